@@ -1,0 +1,136 @@
+"""A transaction either happens whole or is undone, even if the process dies at any point.
+
+The new state is staged, then the journal written, then every file staged beside its target and renamed
+into place. Renaming the staged state commits. So a journal with a staged state beside it means "undo".
+"""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfpatch.checkout import state, store
+from tfpatch.checkout.state import AppliedSet
+from tfpatch.errors import EnvironmentFault, Refused
+from tfpatch.plan import SYMLINK, Change, File
+from tfpatch.tree.folder import read_file
+
+JOURNAL = "journal.json"
+_STAGED_STATE = "state.json.new"
+
+
+def commit(root: Path, folder: Path, changes: Sequence[Change], sets: Sequence[AppliedSet]) -> None:
+    try:
+        try:
+            _begin(folder, changes, sets)
+            _write(root, changes)
+            os.replace(folder / _STAGED_STATE, folder / state.STATE)
+        finally:
+            recover(root, folder)
+    except OSError as error:
+        pending = (folder / JOURNAL).exists()
+        raise EnvironmentFault(
+            f"cannot write {error.filename or root}: {error.strerror}",
+            hint="Mend that; the next tfpatch command then settles the tree."
+            if pending
+            else "Nothing was changed.",
+        ) from error
+    if not sets:
+        (folder / state.STATE).unlink()
+        _remove_if_unused(folder)
+
+
+def recover(root: Path, folder: Path) -> str | None:
+    """Settle a transaction that did not end, and say how."""
+    outcome = None
+    if (folder / JOURNAL).exists():
+        outcome = "completed an interrupted command"
+        if (folder / _STAGED_STATE).exists():
+            with store.reading(folder / JOURNAL) as (document, blobs):
+                changes = [blobs.load_change(record) for record in document["changes"]]
+            kept = _undo(root, changes)
+            outcome = "undid an interrupted command" + (
+                f", but not in {', '.join(kept)}, edited since" if kept else ""
+            )
+        (folder / JOURNAL).unlink()
+    if (folder / _STAGED_STATE).exists():
+        _staging_path(folder / JOURNAL).unlink(missing_ok=True)
+        (folder / _STAGED_STATE).unlink()
+        _remove_if_unused(folder)
+    return outcome
+
+
+def _begin(folder: Path, changes: Sequence[Change], sets: Sequence[AppliedSet]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    _create(folder / _STAGED_STATE, File(state.encode(sets)), durable=True)
+    if folder.name == state.FOLDER_WITHOUT_GIT:
+        (folder / ".gitignore").write_text("*\n")
+    journal = store.encode(lambda blobs: {"changes": [blobs.dump_change(change) for change in changes]})
+    _create(_staging_path(folder / JOURNAL), File(journal), durable=True)
+    os.replace(_staging_path(folder / JOURNAL), folder / JOURNAL)
+
+
+def _remove_if_unused(folder: Path) -> None:
+    if set(os.listdir(folder)) <= {".gitignore"}:
+        (folder / ".gitignore").unlink(missing_ok=True)
+        folder.rmdir()
+
+
+def _write(root: Path, changes: Sequence[Change]) -> None:
+    """All that needs space or permission comes first, so a full disk stops it before any file changes."""
+    for change in changes:
+        target = root / change.path
+        if target.parent.resolve() != target.parent:
+            raise Refused(f"{change.path} lies behind a symlink; nothing was changed")
+        if change.after:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _create(_staging_path(target), change.after)
+    for change in changes:
+        target = root / change.path
+        if read_file(target) != change.before:
+            raise Refused(
+                f"{change.path} was edited while tfpatch ran; nothing was changed", hint="Run it again."
+            )
+        if change.after:
+            os.replace(_staging_path(target), target)
+        else:
+            target.unlink()
+    _remove_empty_folders(root, changes)
+
+
+def _undo(root: Path, changes: Sequence[Change]) -> list[str]:
+    """Returns the files that hold neither version, which are left alone."""
+    found = {change.path: read_file(root / change.path) for change in changes}
+    for change in changes:
+        if os.path.lexists(staged := _staging_path(root / change.path)):
+            staged.unlink()
+    _write(root, [Change(c.path, c.after, c.before) for c in changes if found[c.path] == c.after])
+    _remove_empty_folders(root, changes)
+    return [change.path for change in changes if found[change.path] not in (change.before, change.after)]
+
+
+def _remove_empty_folders(root: Path, changes: Sequence[Change]) -> None:
+    for change in changes:
+        with contextlib.suppress(OSError):
+            for folder in Path(change.path).parents[:-1]:
+                if (root / folder).exists():
+                    (root / folder).rmdir()
+
+
+def _staging_path(target: Path) -> Path:
+    return target.with_name(f".tfpatch-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}")
+
+
+def _create(path: Path, file: File, durable: bool = False) -> None:
+    if os.path.lexists(path):
+        path.unlink()
+    if file.mode == SYMLINK:
+        os.symlink(file.data, path)
+        return
+    with open(path, "xb") as stream:
+        stream.write(file.data)
+        os.fchmod(stream.fileno(), file.mode & 0o777 if file.permissions is None else file.permissions)
+        if durable:
+            stream.flush()
+            os.fsync(stream.fileno())

@@ -1,0 +1,70 @@
+"""Changes as JSON, with each file's contents stored once under its hash. docs/state.md has the format."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tfpatch.errors import BadInput
+from tfpatch.plan import Change, File
+
+FORMAT = 1
+
+Json = dict[str, Any]
+
+
+class Blobs:
+    def __init__(self, table: Json) -> None:
+        self.table = table
+
+    def dump(self, file: File | None) -> Json | None:
+        if file is None:
+            return None
+        key = hashlib.sha256(file.data).hexdigest()
+        try:
+            self.table[key] = {"text": file.data.decode()}
+        except UnicodeDecodeError:
+            self.table[key] = {"base64": base64.b64encode(file.data).decode()}
+        return {"blob": key, "mode": file.mode, "permissions": file.permissions}
+
+    def load(self, record: Json) -> File:
+        blob = self.table[record["blob"]]
+        data = blob["text"].encode() if "text" in blob else base64.b64decode(blob["base64"])
+        if hashlib.sha256(data).hexdigest() != record["blob"]:
+            raise ValueError("a stored file does not match its hash")
+        return File(data, record["mode"], record["permissions"])
+
+    def dump_change(self, change: Change) -> Json:
+        return {"path": change.path, "before": self.dump(change.before), "after": self.dump(change.after)}
+
+    def load_change(self, record: Json) -> Change:
+        before, after = (self.load(record[side]) if record[side] else None for side in ("before", "after"))
+        if {"", ".."} & set(record["path"].split("/")):
+            raise ValueError(f"{record['path']} is not in the tree")
+        return Change(record["path"], before, after)
+
+
+def encode(body: Callable[[Blobs], Json]) -> bytes:
+    blobs = Blobs({})
+    return json.dumps({"format": FORMAT, **body(blobs), "blobs": blobs.table}, indent=1).encode()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[tuple[Json, Blobs]]:
+    """Whatever is amiss in the document, here or in the caller's block, is reported as damage."""
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format"] != FORMAT:
+            raise BadInput(
+                f"{path} has format {document['format']}, and this tfpatch reads format {FORMAT}",
+                hint="Upgrade tfpatch.",
+            )
+        yield document, Blobs(document["blobs"])
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise BadInput(
+            f"{path} is damaged: {type(error).__name__}: {error}",
+            hint=f"Move {path.parent} away to start afresh. The tree keeps its changes; undo those with git.",
+        ) from error

@@ -1,0 +1,68 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tfpatch.checkout import access, commits, transition
+from tfpatch.cli import bazel_options, changes, options, output
+from tfpatch.layout.root import find_root
+from tfpatch.sets import library, sources
+
+
+@click.command("apply", cls=bazel_options.PassingThrough)
+@options.sets
+@options.mode
+@options.patches
+@options.tree
+@options.dry_run
+@click.option("--commit", is_flag=True, help="Make one git commit for each set.")
+@click.option("-v", "--verbose", is_flag=True, help="List each edit.")
+@click.option("--test", is_flag=True, help="Then run bazel-test. The options below are that verb's.")
+@bazel_options.for_tests
+@options.as_json
+def command(
+    words: tuple[str, ...],
+    modes: tuple[str, ...],
+    patches: Path | None,
+    tree: Path | None,
+    dry_run: bool,
+    commit: bool,
+    verbose: bool,
+    test: bool,
+    as_json: bool,
+    **test_options: Any,
+) -> int:
+    """Apply sets, and those that they require.
+
+    All or nothing. A set that is applied already is replaced, and only what differs is written.
+
+    \b
+    Examples:
+      tfpatch apply --mode standard
+      tfpatch apply ./my_op --test --prebuilt
+    """
+    if not words and not modes:
+        raise click.UsageError("Name a set, or give --mode. `tfpatch list` shows the sets.")
+    if dry_run and (test or commit):
+        raise click.UsageError("--dry-run goes with neither --test nor --commit.")
+    bazel_options.check(test_options, enabled=test)
+    folder = sources.choose_library(patches)
+    chosen = library.select(words, modes, folder)
+    with access.opened(find_root(tree), output.note) as checkout:
+        change = transition.to_apply(checkout, chosen, folder)
+        prepared = commits.prepare(checkout, change) if commit else None
+        if not dry_run:
+            transition.carry_out(checkout, change)
+        if prepared:
+            commits.publish(checkout, prepared)
+    report = changes.as_document(checkout, change, dry_run, prepared.ids if prepared else {})
+    if not as_json:
+        changes.show(report, verbose)
+    status = 0
+    if test:
+        from tfpatch.cli import bazel_test
+
+        status, report["test"] = bazel_test.run(checkout.root, as_json, **test_options)
+    if as_json:
+        output.document(report)
+    return status

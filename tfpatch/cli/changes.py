@@ -1,0 +1,65 @@
+"""How apply and revert report a transition."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from tfpatch.checkout.access import Checkout
+from tfpatch.checkout.transition import Transition
+from tfpatch.cli import output
+
+
+def as_document(
+    checkout: Checkout, transition: Transition, dry_run: bool, commits: Mapping[str, str]
+) -> dict[str, Any]:
+    plans = {applied.name: applied.plan for applied in (*checkout.sets, *transition.sets)}
+    staying = {applied.name: applied.plan for applied in transition.sets}
+    reasons = [
+        (plan.name, step)
+        for plan in staying.values()
+        if plan.name in transition.outcomes
+        for step in plan.steps
+    ]
+    return {
+        "tree": str(checkout.root),
+        "dry_run": dry_run,
+        "sets": [
+            {
+                "name": name,
+                "version": plan.version,
+                "result": transition.outcomes[name],
+                "notes": list(plan.notes) if name in staying else [],
+                "commit": commits.get(name),
+            }
+            for name, plan in plans.items()
+            if name in transition.outcomes
+        ],
+        "files": [
+            {
+                "path": change.path,
+                "action": change.action,
+                "edits": [
+                    {"set": name, "origin": step.origin, "summary": step.summary}
+                    for name, step in reasons
+                    if step.path == change.path
+                ],
+            }
+            for change in transition.writes
+        ],
+    }
+
+
+def show(report: Mapping[str, Any], verbose: bool = False) -> None:
+    for file in report["files"]:
+        click.echo(f"  {output.word(file['action'].ljust(6))} {file['path']}")
+        for edit in file["edits"] if verbose and file["action"] == "edit" else ():
+            click.echo(f"           {edit['summary']} ({edit['set']})")
+    for found in report["sets"]:
+        result = f"{'would be ' * report['dry_run']}{output.word(found['result'])}"
+        commit = f", committed as {found['commit'][:12]}" if found["commit"] else ""
+        click.echo(f"{found['name']} {found['version']}: {result}{commit}")
+        for message in found["notes"]:
+            output.note(f"{found['name']}: {message}")
+    files = output.count(len(report["files"]), "file")
+    click.echo(f"{files} would change; nothing was written." if report["dry_run"] else f"{files} changed.")

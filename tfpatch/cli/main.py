@@ -1,0 +1,64 @@
+"""The entry point, and the one place where an error becomes a message and an exit status."""
+
+import importlib
+import sys
+from typing import NoReturn
+
+import click
+
+from tfpatch import __version__
+from tfpatch.cli import output
+from tfpatch.errors import EnvironmentFault, TfpatchError
+
+VERBS = ("apply", "revert", "status", "diff", "list", "targets", "bazel-build", "bazel-test", "demo")
+INTERRUPTED = 130
+
+
+class _Verbs(click.Group):
+    """Imports only the verb that is run, which keeps the quick ones quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(VERBS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in VERBS:
+            return None
+        command: click.Command = importlib.import_module(f"tfpatch.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+
+@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="tfpatch")
+def tfpatch() -> None:
+    """Apply patch sets to a TensorFlow checkout, then build and test them with Bazel.
+
+    \b
+    Example, in a TensorFlow checkout:
+      tfpatch apply --mode standard
+      tfpatch bazel-test --prebuilt
+    """
+
+
+def run(arguments: list[str]) -> int:
+    wants_json = "--json" in arguments[: [*arguments, "--"].index("--")]
+    try:
+        return tfpatch.main(arguments, "tfpatch", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        if wants_json:
+            output.json_error(error.format_message(), error.exit_code)
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        output.say("interrupted")
+        return INTERRUPTED
+    except TfpatchError as error:
+        return output.error(error, wants_json)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return output.error(EnvironmentFault(f"{place}{error.strerror or error}"), wants_json)
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        getattr(stream, "reconfigure")(errors="backslashreplace")  # noqa: B009 (not part of TextIO)
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,43 @@
+"""The options that several verbs share."""
+
+from pathlib import Path
+
+import click
+
+PATH = click.Path(path_type=Path)
+
+sets = click.argument("words", metavar="[SET]...", nargs=-1)
+mode = click.option(
+    "--mode",
+    "modes",
+    multiple=True,
+    type=click.Choice(["user", "standard", "xla", "all"], case_sensitive=False),
+    help="The set user_ops, standard_ops or xla, or all three. Repeatable.",
+)
+patches = click.option(
+    "--patches",
+    type=PATH,
+    metavar="DIR",
+    help="Where named sets are. Default: TFPATCH_PATCHES, else ./patches, else the bundled ones.",
+)
+tree = click.option(
+    "--tree",
+    type=PATH,
+    metavar="DIR",
+    envvar="TFPATCH_TREE",
+    help="TensorFlow's source. Default: TFPATCH_TREE, else found upwards from here.",
+)
+rev = click.option(
+    "--rev", metavar="REV", help="Read this git revision, not the files. --tree may then be bare."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
+scope = click.option(
+    "--scope",
+    type=click.Choice(["own", "upstream", "all"], case_sensitive=False),
+    default="own",
+    show_default=True,
+    help="own: the sets' rules and tests. upstream: also TensorFlow's tests that a new op can break. "
+    "all: every reverse dependency.",
+)
+bazel = click.option("--bazel", metavar="PATH", help="The Bazel to run. Default: bazelisk or bazel on PATH.")

@@ -1,0 +1,59 @@
+"""Results go to stdout; progress and errors to stderr. Colour appears only on a terminal."""
+
+import json
+import os
+from collections.abc import Sequence
+
+import click
+
+from tfpatch.errors import TfpatchError
+
+_COLOURS = {
+    "green": ("add", "applied", "passed", "built", "replaced", "restored", "reverted"),
+    "yellow": ("edit", "modified", "out of date", "not run", "note:", "forgotten", "skipped", "flaky"),
+    "red": ("delete", "gone", "failed", "error:"),
+}
+
+
+def word(text: str) -> str:
+    """A status word in its colour."""
+    colour = next((colour for colour, words in _COLOURS.items() if text.strip() in words), None)
+    return click.style(text, fg=colour) if colour and not os.environ.get("NO_COLOR") else text
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def note(message: str) -> None:
+    say(f"{word('note:')} {message}")
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = [word(cell.ljust(width)) for cell, width in zip(row[:-1], widths, strict=False)]
+        click.echo((indent + "  ".join([*cells, word(row[-1])])).rstrip())
+
+
+def document(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def json_error(message: str, status: int, problems: Sequence[str] = (), hint: str = "") -> None:
+    document({"error": {"message": message, "problems": problems, "hint": hint, "exit_status": status}})
+
+
+def error(failure: TfpatchError, as_json: bool) -> int:
+    say(f"{word('error:')} {failure.message}")
+    for problem in failure.problems:
+        say("  " + problem.replace("\n", "\n    "))
+    if failure.hint:
+        say(failure.hint)
+    if as_json:
+        json_error(failure.message, failure.exit_status, failure.problems, failure.hint)
+    return failure.exit_status

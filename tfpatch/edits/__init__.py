@@ -1,0 +1,1 @@
+"""Bytes in, bytes out. Nothing here touches the disk or knows TensorFlow."""

@@ -1,0 +1,106 @@
+"""What a BUILD or .bzl file declares, as far as that can be read without running it."""
+
+import ast
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tfpatch.edits import syntax
+from tfpatch.edits.syntax import string_of
+from tfpatch.errors import Misfit, did_you_mean
+
+
+class Glob(NamedTuple):
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A top-level call: a rule, a macro or `package`."""
+
+    kind: str
+    node: ast.Call
+    attributes: dict[str, ast.expr]
+
+    @property
+    def name(self) -> str | None:
+        return self.string("name")
+
+    def string(self, attribute: str) -> str | None:
+        return string_of(self.attributes.get(attribute))
+
+
+class BuildFile:
+    def __init__(self, data: bytes) -> None:
+        self.source = syntax.parse(data)
+        self.calls: list[Call] = []
+        self.load_calls: list[ast.Call] = []
+        self.loads: dict[str, tuple[str, str]] = {}  # local name: the file's label, the symbol there
+        self.variables: dict[str, ast.expr] = {}
+
+        for statement in self.source.statements:
+            match statement:
+                case ast.Expr(ast.Call(ast.Name("load"), [label, *symbols]) as call):
+                    self.load_calls.append(call)
+                    aliases = [(keyword.arg, keyword.value) for keyword in call.keywords]
+                    for local, symbol in [(string_of(plain), plain) for plain in symbols] + aliases:
+                        self.loads[local or ""] = (string_of(label) or "", string_of(symbol) or "")
+                case ast.Expr(ast.Call() as call):
+                    attributes = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+                    self.calls.append(Call(ast.unparse(call.func), call, attributes))
+                case ast.Assign([ast.Name(name)], value):
+                    self.variables[name] = value
+
+        self.rules = {name: call for call in self.calls if (name := call.name)}
+
+    def rule(self, name: str) -> Call:
+        if name not in self.rules:
+            raise Misfit(f"no rule named {name!r}{did_you_mean(name, self.rules)}")
+        return self.rules[name]
+
+    def strings(self, call: Call, *attributes: str) -> list[str]:
+        """Every string that these attributes may hold, under any condition."""
+        return [item for item in self.items(call, *attributes) if isinstance(item, str)]
+
+    def items(self, call: Call, *attributes: str) -> Iterator[str | Glob]:
+        for attribute in attributes:
+            yield from self._items(call.attributes.get(attribute), frozenset())
+
+    def certain_strings(self, node: ast.expr | None, seen: frozenset[str] = frozenset()) -> Iterator[str]:
+        """The strings that a list holds in every configuration."""
+        match node:
+            case ast.List(elements):
+                yield from filter(None, map(string_of, elements))
+            case ast.BinOp(left, ast.Add(), right):
+                yield from self.certain_strings(left, seen)
+                yield from self.certain_strings(right, seen)
+            case ast.Name(name) if name not in seen:
+                yield from self.certain_strings(self.variables.get(name), seen | {name})
+
+    def _items(self, node: ast.expr | None, seen: frozenset[str]) -> Iterator[str | Glob]:
+        children: list[ast.expr] = []
+        match node:
+            case ast.Constant(str(value)):
+                yield value
+            case ast.Name(name) if name not in seen:
+                yield from self._items(self.variables.get(name), seen | {name})
+            case ast.Call(ast.Name("glob"), arguments, keywords):
+                given = dict(zip(("include", "exclude"), arguments, strict=False))
+                given |= {keyword.arg: keyword.value for keyword in keywords if keyword.arg}
+                include, exclude = (self.certain_strings(given.get(key)) for key in ("include", "exclude"))
+                yield Glob(tuple(include), tuple(exclude))
+            case ast.Call(ast.Name(), arguments, keywords):
+                children = [*arguments, *(keyword.value for keyword in keywords)]
+            case ast.List(elements) | ast.Tuple(elements) | ast.Dict(values=elements):
+                children = elements
+            case ast.BinOp(left, ast.Add(), right) | ast.IfExp(body=left, orelse=right):
+                children = [left, right]
+        for child in children:
+            yield from self._items(child, seen)
+
+
+@functools.lru_cache(maxsize=256)
+def parse(data: bytes) -> BuildFile:
+    return BuildFile(data)

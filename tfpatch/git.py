@@ -1,0 +1,100 @@
+"""Every call to git: in bytes, and deaf to the variables that redirect it to another repository."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tfpatch.errors import EnvironmentFault
+
+# Hooks and `git rebase --exec` export these for their own repository.
+_REDIRECTING = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_WORK_TREE",
+)
+
+
+class GitFailed(EnvironmentFault):
+    """git ran and exited with an error."""
+
+
+@dataclass(frozen=True)
+class Repository:
+    top: Path
+    git_dir: Path
+    prefix: str  # from the top to the folder asked about: "" or "sub/folder/"
+
+
+def find_repository(folder: Path) -> Repository | None:
+    """The work tree around a folder. Reads `.git` itself, as starting git would double `status`'s time."""
+    for top in (folder, *folder.parents):
+        git_dir = top / ".git"
+        if git_dir.is_file():
+            git_dir = top / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()
+        if (git_dir / "HEAD").is_file():
+            prefix = "" if top == folder else f"{folder.relative_to(top).as_posix()}/"
+            return Repository(top, git_dir.resolve(), prefix)
+    return None
+
+
+def _start(folder: Path, args: tuple[str, ...], env: Mapping[str, str] | None = None) -> Any:
+    # GitPython can only add to the environment, so these must leave the process's own.
+    for name in _REDIRECTING:
+        os.environ.pop(name, None)
+    try:
+        from git.cmd import Git
+    except ImportError as error:
+        raise EnvironmentFault("git was not found", hint="Install git and put it on PATH.") from error
+    command = ["git", "--literal-pathspecs", "-C", str(folder), *args]
+    start: Any = Git().execute
+    return start(command, as_process=True, istream=subprocess.PIPE, env=env)
+
+
+def run(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    process = _start(folder, args, env)
+    output, errors = process.communicate(stdin)
+    if process.returncode:
+        raise GitFailed(
+            f"`git {' '.join(args)}` failed with status {process.returncode} in {folder}",
+            problems=errors.decode(errors="replace").strip().splitlines(),
+        )
+    return bytes(output)
+
+
+def line(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+    return os.fsdecode(run(folder, *args, stdin=stdin, env=env)).rstrip("\n")
+
+
+def resolve(folder: Path, name: str) -> str | None:
+    """The id of the object with this name, if there is one."""
+    try:
+        return line(folder, "rev-parse", "--quiet", "--verify", "--end-of-options", name)
+    except GitFailed as error:
+        if error.problems:
+            raise
+        return None
+
+
+class Objects:
+    """Reads many objects through one child, which ends with this reader."""
+
+    def __init__(self, folder: Path) -> None:
+        self._process = _start(folder, ("cat-file", "--batch"))
+
+    def read(self, object_id: str) -> bytes | None:
+        self._process.stdin.write(f"{object_id}\n".encode())
+        self._process.stdin.flush()
+        header = self._process.stdout.readline().split()
+        if len(header) != 3:
+            return None
+        return bytes(self._process.stdout.read(int(header[2]) + 1)[:-1])

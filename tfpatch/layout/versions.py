@@ -1,0 +1,36 @@
+"""The release that a tree calls itself, and the Bazel that it asks for."""
+
+import re
+
+from packaging.version import Version
+
+from tfpatch.edits import text
+from tfpatch.errors import BadInput
+from tfpatch.tree.view import Tree, contents
+
+_RELEASE_PATTERNS = {
+    "tensorflow/tf_version.bzl": r"""^TF_VERSION\s*=\s*["'](\d+)\.(\d+)\.(\d+)""",
+    "tensorflow/core/public/version.h": r".*?".join(
+        rf"^#define TF_{part}_VERSION\s+(\d+)" for part in ("MAJOR", "MINOR", "PATCH")
+    ),
+    "tensorflow/tensorflow.bzl": r"""^VERSION\s*=\s*["'](\d+)\.(\d+)\.(\d+)""",
+}
+
+
+def release(tree: Tree) -> Version:
+    """Without its suffix: 2.16.0rc1 and 2.16.0-dev count as 2.16.0."""
+    for path, pattern in _RELEASE_PATTERNS.items():
+        if match := re.search(pattern, text.decode(contents(tree, path)), re.MULTILINE | re.DOTALL):
+            return Version(".".join(match.groups()))
+    raise BadInput(f"this is not a TensorFlow tree: no version in {', '.join(_RELEASE_PATTERNS)}")
+
+
+def bazel_range(tree: Tree) -> tuple[Version, Version] | None:
+    """The lowest and highest Bazel that the tree asks for."""
+    if match := re.search(r"^\s*(\d+\.\d+\.\d+)", text.decode(contents(tree, ".bazelversion")), re.MULTILINE):
+        return Version(match[1]), Version(match[1])
+    script = text.decode(contents(tree, "configure.py"))
+    number = r"'(\d+\.\d+\.\d+)'"
+    match = re.search(rf"_TF_MIN_BAZEL_VERSION = {number}\s+_TF_MAX_BAZEL_VERSION = {number}", script)
+    match = match or re.search(rf"check_bazel_version\({number},\s*{number}\)", script)
+    return (Version(match[1]), Version(match[2])) if match else None

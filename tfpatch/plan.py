@@ -1,0 +1,61 @@
+"""The plan: a pure value that holds every file before and after, and why it changes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+REGULAR = 0o100644
+EXECUTABLE = 0o100755
+SYMLINK = 0o120000
+
+
+@dataclass(frozen=True)
+class File:
+    """Contents and git mode. A symlink's contents are its target."""
+
+    data: bytes
+    mode: int = REGULAR
+    # The exact bits on disk, kept so that revert restores them. Like git, equality ignores them.
+    permissions: int | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Change:
+    """None stands for a file that does not exist."""
+
+    path: str
+    before: File | None
+    after: File | None
+
+    @property
+    def action(self) -> str:
+        return "add" if self.before is None else "delete" if self.after is None else "edit"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One edit of one file, and the part of the set that asked for it."""
+
+    origin: str
+    path: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class SetPlan:
+    """What one set does to the tree as the sets before it left it."""
+
+    name: str
+    version: str
+    changes: tuple[Change, ...]
+    steps: tuple[Step, ...] = ()
+    notes: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()  # the test files that it names, new or not
+
+
+def combine(plans: Iterable[SetPlan]) -> tuple[Change, ...]:
+    """The net change of consecutive plans, by path."""
+    net: dict[str, Change] = {}
+    for plan in plans:
+        for change in plan.changes:
+            net[change.path] = Change(change.path, net.get(change.path, change).before, change.after)
+    return tuple(net[path] for path in sorted(net) if net[path].before != net[path].after)

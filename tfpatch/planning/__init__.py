@@ -1,0 +1,1 @@
+"""Sets and a tree to a plan. Nothing here writes."""

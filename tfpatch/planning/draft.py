@@ -1,0 +1,138 @@
+"""One set's plan while it is being worked out."""
+
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from tfpatch.edits import build_edits, buildifier
+from tfpatch.edits.buildifier import Value
+from tfpatch.edits.labels import Label
+from tfpatch.edits.starlark import BuildFile, Call
+from tfpatch.errors import Misfit, did_you_mean
+from tfpatch.layout.owners import Owners
+from tfpatch.layout.packages import Packages, Rule
+from tfpatch.layout.places import Macro
+from tfpatch.plan import SYMLINK, Change, File, SetPlan, Step
+from tfpatch.sets.folder import MANIFEST
+from tfpatch.sets.model import Entry, PatchSet
+from tfpatch.tree.view import Overlay, Tree, contents, parents
+
+
+class Draft:
+    def __init__(self, patch_set: PatchSet, base: Tree) -> None:
+        self.set = patch_set
+        self.base = base
+        self.tree = Overlay(base, {})
+        self.packages = Packages(self.tree)
+        self.owners = Owners(self.packages)
+        self.misfits: list[str] = []
+        self.tests: list[str] = []
+        self._steps: list[Step] = []
+        self._notes: list[str] = []
+        self._origin = ""
+
+    @contextmanager
+    def working_on(self, entry: Entry) -> Iterator[None]:
+        """A misfit is recorded, and planning goes on, so that the user sees them all at once."""
+        self._origin = entry.origin
+        try:
+            yield
+        except Misfit as error:
+            place = f" ({MANIFEST}:{entry.line})" if entry.line else ""
+            self.misfits.append(f"{self.set.name}: {entry.origin}{place}: {error.message}")
+
+    def plan(self) -> SetPlan:
+        changes = (Change(path, self.base.read(path), file) for path, file in sorted(self.tree.files.items()))
+        return SetPlan(
+            self.set.name,
+            self.set.version,
+            tuple(change for change in changes if change.before != change.after),
+            tuple(self._steps),
+            tuple(dict.fromkeys(self._notes)),
+            tuple(dict.fromkeys(self.tests)),
+        )
+
+    def note(self, message: str) -> None:
+        self._notes.append(f"{self._origin}: {message}")
+
+    def read(self, path: str) -> bytes:
+        return contents(self.tree, path)
+
+    def is_new(self, path: str) -> bool:
+        return self.base.read(path) is None
+
+    def require(self, path: str) -> File:
+        file = self.tree.read(path)
+        if file is None:
+            folder, name = posixpath.split(path)
+            raise Misfit(
+                f"{path}: no such file in the tree or the set{did_you_mean(name, self.tree.entries(folder))}"
+            )
+        return file
+
+    def write(self, path: str, file: File, summary: str) -> None:
+        for folder in parents(path):
+            if folder and self.tree.read(folder):
+                raise Misfit(f"{path}: {folder} is a file or a symlink, not a folder")
+        if self.tree.read(path) is None and self.tree.entries(path):
+            raise Misfit(f"{path}: the tree has a folder there")
+        if file != self.tree.read(path):
+            self.tree.files[path] = file
+            self._steps.append(Step(self._origin, path, summary))
+
+    def edit(self, path: str, summary: str, change: Callable[[bytes], bytes]) -> None:
+        file = self.require(path)
+        if file.mode == SYMLINK:
+            raise Misfit(f"{path}: it is a symlink; edit the file that it points to")
+        try:
+            data = change(file.data)
+        except Misfit as error:
+            raise Misfit(f"{path}: {error.message}") from error
+        self.write(path, replace(file, data=data), summary)
+
+    def add_items(self, rule: Rule, attribute: str, items: Iterable[str | Label]) -> None:
+        package = rule.label.package
+        for item in items:
+            written = item.written_in(package) if isinstance(item, Label) else item
+
+            def add(data: bytes, written: str = written) -> bytes:
+                return build_edits.add_items(
+                    data, lambda build: _call(build, rule), attribute, [written], package
+                )
+
+            self.edit(rule.build_path, f"add {written} to {attribute} of {rule.call.name or rule.kind}", add)
+
+    def remove_item(self, rule: Rule, attribute: str, item: str) -> None:
+        def remove(data: bytes) -> bytes:
+            return build_edits.remove_item(data, rule.label.name, attribute, item, rule.label.package)
+
+        self.edit(rule.build_path, f"remove {item} from {attribute} of {rule.label.name}", remove)
+
+    def add_rule(self, package: str, macro: Macro, attributes: Mapping[str, Value]) -> None:
+        """Add a rule, with its load, after the last one of its kind."""
+        path = self.packages.build_path(package)
+        if path is None:
+            raise Misfit(f"{package or 'the root'} has no BUILD file")
+        if macro.file and macro.name not in self.packages.build_file(path).loads:
+            file = str(macro.file)
+            self.edit(
+                path, f"load {macro.name}", lambda data: build_edits.add_load(data, file, macro.name, package)
+            )
+        after = next(
+            (c for c in reversed(self.packages.build_file(path).calls) if c.kind == macro.name), None
+        )
+        rule = buildifier.call_text(macro.name, attributes)
+        summary = f"add {macro.name} {attributes.get('name', '')}".strip()
+        self.edit(path, summary, lambda data: build_edits.add_rule(data, rule, after))
+
+    def rule(self, package: str, name: str) -> Rule:
+        return self.packages.rules(package)[name]
+
+
+def _call(build: BuildFile, rule: Rule) -> Call:
+    """The rule's call in a newer version of its file."""
+    if rule.call.name:
+        return build.rule(rule.call.name)
+    name = rule.label.name.removesuffix("_op_lib")
+    return next(call for call in build.calls if name in build.strings(call, "op_lib_names"))

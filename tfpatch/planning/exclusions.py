@@ -1,0 +1,66 @@
+"""The table of the tensors that each gradient does not use.
+
+A wrong entry frees a tensor that the gradient needs, so entries come only from what the manifest states.
+"""
+
+import re
+from functools import partial
+
+from tfpatch.edits import text
+from tfpatch.errors import Misfit, did_you_mean
+from tfpatch.layout import cpp, places
+from tfpatch.planning.draft import Draft
+from tfpatch.planning.parts import Parts
+from tfpatch.sets.model import Unused
+
+_MOST_INDICES = 4  # the size of the array in each entry
+
+
+def wire_exclusions(draft: Draft, parts: Parts) -> None:
+    op, path = parts.op, places.GRADIENT_EXCLUSIONS
+    if not draft.tree.read(path):
+        return
+    if parts.gradient and None in (op.unused_inputs, op.unused_outputs):
+        draft.note(f"state `unused_inputs` and `unused_outputs`, or upstream's test of {path} may fail")
+    definition = cpp.op_definitions(draft.read(parts.definition)).get(op.name)
+    for side, unused, specs in (
+        ("Input", op.unused_inputs, definition.inputs if definition else ()),
+        ("Output", op.unused_outputs, definition.outputs if definition else ()),
+    ):
+        if unused:
+            entry = _entry(op.name, unused, specs)
+            summary = f"list the unused {side.lower()}s of {op.name}"
+            draft.edit(path, summary, partial(_insert, side=side, op=op.name, entry=entry))
+
+
+def _entry(op: str, unused: Unused, specs: tuple[str, ...]) -> str:
+    names = [cpp.spec_name(spec) for spec in specs]
+    if unused == "all" or set(unused) == set(names):
+        return f'{{"{op}"}},'
+    for name in set(unused) - set(names):
+        raise Misfit(f"{op} has no input or output {name!r} to call unused{did_you_mean(name, names)}")
+    indices = sorted({names.index(name) for name in unused})
+    if len(indices) > _MOST_INDICES or any("*" in spec for spec in specs[: indices[-1] + 1]):
+        raise Misfit(
+            f"TensorFlow's table holds {_MOST_INDICES} unused tensors at most, and none from a list on"
+        )
+    return f'{{"{op}", {len(indices)}, {{{", ".join(map(str, indices))}}}}},'
+
+
+def _insert(data: bytes, side: str, op: str, entry: str) -> bytes:
+    pattern = rb"OpGradientUnused%sIndices\(.*?OpIndexInfo, (\d+)> a = \{\{(.*?)\}\};" % side.encode()
+    table = re.search(pattern, data, re.DOTALL)
+    rows = (
+        list(re.compile(rb'^( *)(\{"(\w+)".*,)', re.MULTILINE).finditer(data, *table.span(2)))
+        if table
+        else []
+    )
+    if not table or not rows:
+        raise places.unknown_layout(f"table in OpGradientUnused{side}Indices")
+    for row in rows:
+        if row[3].decode() == op:
+            return text.splice(data, *row.span(2), entry)
+    # The last row is out of order on purpose, and stays last.
+    later = next((row for row in rows[:-1] if row[3].decode() > op), rows[-1])
+    data = text.insert_lines(data, later.start(), f"{later[1].decode()}{entry}\n")
+    return text.splice(data, *table.span(1), str(int(table[1]) + 1))

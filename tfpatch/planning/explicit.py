@@ -1,0 +1,49 @@
+"""[[edit]] entries."""
+
+import posixpath
+from functools import partial
+
+from tfpatch.edits import build_edits, python_edits, starlark, text
+from tfpatch.layout.packages import BUILD_NAMES
+from tfpatch.planning.draft import Draft
+from tfpatch.sets.model import Edit, Replacement
+
+
+def apply(draft: Draft, edit: Edit) -> None:
+    draft.require(edit.file)
+    change = partial(draft.edit, edit.file)
+    package = draft.packages.label_of(edit.file).package
+    rule = edit.rule or ""
+    for file, symbols in edit.load.items():
+        for symbol in symbols:
+            change(f"load {symbol}", partial(build_edits.add_load, file=file, symbol=symbol, package=package))
+    if edit.new_rule is not None:
+        change("add a rule", partial(build_edits.add_rule, rule=edit.new_rule))
+    for attribute, items in edit.remove.items():
+        for item in items:
+            remove = partial(
+                build_edits.remove_item, which=rule, attribute=attribute, item=item, package=package
+            )
+            change(f"remove {item} from {attribute} of {rule}", remove)
+    for attribute, items in edit.add.items():
+        add = partial(build_edits.add_items, which=rule, attribute=attribute, items=items, package=package)
+        change(f"add {', '.join(items)} to {attribute} of {rule}", add)
+    for attribute, value in edit.set.items():
+        set_value = partial(build_edits.set_attribute, which=rule, attribute=attribute, value=value)
+        change(f"set {attribute} of {rule}", set_value)
+    if edit.python_import is not None:
+        change(edit.python_import, partial(python_edits.add_import, line=edit.python_import))
+    if edit.replace:
+        change("replace text", partial(_replace, replacement=edit.replace, rule=rule))
+    if edit.append is not None:
+        change("append text", partial(text.append, text=edit.append))
+    if posixpath.basename(edit.file) in BUILD_NAMES or edit.file.endswith(".bzl"):
+        draft.packages.build_file(edit.file)  # refuses a result that does not parse
+
+
+def _replace(data: bytes, replacement: Replacement, rule: str) -> bytes:
+    span = None
+    if rule:
+        build = starlark.parse(data)
+        span = build_edits.span(build, build.rule(rule).node)
+    return text.replace(data, replacement.old, replacement.new, replacement.count, span)

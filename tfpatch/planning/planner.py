@@ -1,0 +1,97 @@
+"""The order of work: for each set its files, then its ops, its XLA kernels and its edits."""
+
+from collections.abc import Callable, Sequence
+
+from packaging.version import Version
+
+from tfpatch.edits import text
+from tfpatch.errors import Misfit, Refused
+from tfpatch.layout import versions
+from tfpatch.plan import SetPlan
+from tfpatch.planning import deps, exclusions, explicit, native, parts, public_api, python, tests, xla
+from tfpatch.planning.draft import Draft
+from tfpatch.planning.parts import Parts
+from tfpatch.sets.model import NewFile, PatchSet
+from tfpatch.tree.view import Tree
+
+# Each stage runs for all of a set's ops before the next, since one op's files may use another's rules.
+_STAGES: tuple[Callable[[Draft, Parts], None], ...] = (
+    native.wire_definition,
+    native.wire_kernels,
+    python.wire_generated_wrapper,
+    python.wire_wrapper,
+    python.wire_gradient,
+    deps.wire_deps,
+    python.wire_raw_ops,
+    public_api.wire_public_names,
+    exclusions.wire_exclusions,
+    tests.wire_op_tests,
+)
+
+
+class DoesNotFit(Refused):
+    """Holds every misfit of every set."""
+
+
+def plan_sets(sets: Sequence[PatchSet], base: Tree) -> list[SetPlan]:
+    """`sets` are in order."""
+    release = versions.release(base)
+    plans = []
+    misfits = []
+    tree = base
+    for patch_set in sets:
+        if release not in patch_set.tensorflow:
+            misfits.append(
+                f"{patch_set.name}: it is for TensorFlow {patch_set.tensorflow}, and this is {release}"
+            )
+            continue
+        draft = Draft(patch_set, tree)
+        _plan_set(draft, release)
+        plans.append(draft.plan())
+        misfits += dict.fromkeys(draft.misfits)
+        tree = draft.tree
+    if misfits:
+        count = "1 edit does" if len(misfits) == 1 else f"{len(misfits)} edits do"
+        raise DoesNotFit(
+            f"{count} not fit TensorFlow {release}; nothing was changed",
+            problems=misfits,
+            hint="Mend the set, or give each entry a `tensorflow` range of the releases that it fits.",
+        )
+    return plans
+
+
+def _plan_set(draft: Draft, release: Version) -> None:
+    for file in draft.set.files:
+        if file.serves(release):
+            with draft.working_on(file):
+                _add_file(draft, file)
+    own_paths = [file.file for file in draft.set.files if file.serves(release)]
+    ops = []
+    for op in draft.set.ops:
+        if op.serves(release):
+            with draft.working_on(op):
+                ops.append(parts.find(draft, op, own_paths))
+    for stage in _STAGES:
+        for found in ops:
+            with draft.working_on(found.op):
+                stage(draft, found)
+    for kernel in draft.set.xla_kernels:
+        if kernel.serves(release):
+            with draft.working_on(kernel):
+                xla.wire(draft, kernel, own_paths)
+    for edit in draft.set.edits:
+        if edit.serves(release):
+            with draft.working_on(edit):
+                explicit.apply(draft, edit)
+
+
+def _add_file(draft: Draft, entry: NewFile) -> None:
+    present = draft.tree.read(entry.file)
+    if present is None:
+        draft.write(entry.file, entry.contents, "add the file")
+    elif entry.file in draft.tree.files:
+        raise Misfit(f"{entry.file}: the set has two versions of it for this release")
+    elif text.with_lf(present.data) == text.with_lf(entry.contents.data):
+        draft.note(f"{entry.file} is already in the tree")
+    else:
+        raise Misfit(f"{entry.file}: the tree already has this file, with other contents")

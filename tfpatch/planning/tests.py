@@ -1,0 +1,49 @@
+"""A Bazel target for each test file."""
+
+from collections.abc import Mapping, Sequence
+
+from tfpatch.edits.buildifier import Value
+from tfpatch.errors import Misfit
+from tfpatch.layout import places
+from tfpatch.layout.packages import stem, within
+from tfpatch.planning import deps
+from tfpatch.planning.draft import Draft
+from tfpatch.planning.parts import Parts
+
+
+def wire_op_tests(draft: Draft, parts: Parts) -> None:
+    for path in parts.tests:
+        wire_test(draft, path, [parts.definition, *parts.kernels], parts.op.deps, {})
+
+
+def wire_test(
+    draft: Draft,
+    path: str,
+    sources: Sequence[str],
+    listed: Mapping[str, Sequence[str]],
+    options: Mapping[str, Value],
+) -> None:
+    """`sources` are the C++ files under test; `options` go to a new Python test."""
+    draft.tests.append(path)
+    packages = draft.packages
+    package = packages.label_of(path).package
+    owner = packages.compiler_of(path)
+    if owner and not owner.is_test and path.endswith(".cc"):
+        raise Misfit(f"{path} would be compiled into {owner.label}; move the test to {places.KERNELS}")
+    attributes: dict[str, Value] = {"name": stem(path), "size": "small", "srcs": [within(package, path)]}
+    if path.endswith(".cc"):
+        if not owner:
+            attributes["deps"] = [places.TEST_MAIN.written_in(package)]
+            draft.add_rule(package, places.cc_test_macro(packages), attributes)
+        if draft.is_new(path):
+            tested = [places.compiler_of(packages, source) for source in sources]
+            deps.depend(draft, places.compiler_of(packages, path), tested)
+    elif not path.endswith(".py"):
+        raise Misfit(f"{path}: a test is a .py or a .cc file")
+    elif not owner:
+        needed = [label.written_in(package) for label in deps.labels_for(draft, [path], package)]
+        attributes |= {**options, places.py_test_deps_attribute(packages): needed}
+        if stem(path) in packages.rules(package):  # its C++ twin, in a package that holds both
+            attributes |= {"name": f"{stem(path)}_py", "main": within(package, path)}
+        draft.add_rule(package, places.py_test_macro(packages), attributes)
+    deps.complete(draft, [path], listed, "tests")

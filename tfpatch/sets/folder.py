@@ -1,0 +1,45 @@
+"""A set's folder as a value. Reading it runs nothing and never leaves the folder."""
+
+import os
+import re
+from pathlib import Path
+
+from tfpatch.errors import BadInput
+from tfpatch.plan import EXECUTABLE, REGULAR, File
+
+MANIFEST = "patchset.toml"
+MOST_BYTES = 256 * 2**20
+
+_LITTER = re.compile(r"__pycache__|\.git|\.DS_Store|Thumbs\.db|\..*\.sw.|.*~|\.#.*|#.*#")
+
+
+def read_folder(folder: Path) -> dict[str, File]:
+    """Every file by its relative path, without editors' litter or hidden top-level entries."""
+    root = folder.resolve()
+    contents = {}
+    size = 0
+    try:
+        for parent, folders, names in os.walk(root, onerror=_raise):
+            for entries in (folders, names):
+                entries[:] = sorted(name for name in entries if not _ignored(name, parent == str(root)))
+            for name in names + [name for name in folders if Path(parent, name).is_symlink()]:
+                path = Path(parent, name)
+                if not (path.is_file() and path.resolve().is_relative_to(root)):
+                    raise BadInput(f"{path} is neither a file nor a link to a file of this set")
+                status = path.stat()
+                size += status.st_size
+                if size > MOST_BYTES:
+                    raise BadInput(f"{folder} holds more than {MOST_BYTES // 2**20} MB, the limit for a set")
+                mode = EXECUTABLE if status.st_mode & 0o100 else REGULAR
+                contents[path.relative_to(root).as_posix()] = File(path.read_bytes(), mode)
+    except OSError as error:
+        raise BadInput(f"cannot read {error.filename}: {error.strerror}") from error
+    return contents
+
+
+def _ignored(name: str, at_top: bool) -> bool:
+    return bool(_LITTER.fullmatch(name)) or (at_top and name.startswith("."))
+
+
+def _raise(error: OSError) -> None:
+    raise error

@@ -1,0 +1,42 @@
+"""A folder on disk."""
+
+import os
+import stat
+from pathlib import Path
+
+from tfpatch.errors import EnvironmentFault
+from tfpatch.plan import EXECUTABLE, REGULAR, SYMLINK, File
+
+
+def read_file(path: Path) -> File | None:
+    try:
+        mode = path.lstat().st_mode
+        if stat.S_ISLNK(mode):
+            return File(os.fsencode(os.readlink(path)), SYMLINK)
+        if stat.S_ISREG(mode):
+            return File(path.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR, stat.S_IMODE(mode))
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError as error:
+        raise EnvironmentFault(f"cannot read {path}: {error.strerror}") from error
+    return None
+
+
+class FolderTree:
+    """Remembers what it has read, so that one plan sees one version of each file."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._files: dict[str, File | None] = {}
+
+    def read(self, path: str) -> File | None:
+        if path not in self._files:
+            self._files[path] = read_file(self.root / path)
+        return self._files[path]
+
+    def entries(self, folder: str) -> list[str]:
+        try:
+            with os.scandir(self.root / folder) as found:
+                return sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in found)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
