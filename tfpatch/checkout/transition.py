@@ -163,8 +163,8 @@ def _merged(
             merged = merge_files(left.get(path, disk), result.read(path), disk)
         except Collision as collision:
             where = f"{path}:{collision.line}" if collision.line else path
-            what = "lines that tfpatch must change" if collision.line else "a file that tfpatch must replace"
-            collisions.append(f"{where}: you changed {what if result.read(path) else 'a file that must go'}")
+            action = "change" if result.read(path) else "remove"
+            collisions.append(f"{where}: you edited what tfpatch must {action}")
             continue
         if merged != disk:
             writes.append(Change(path, disk, merged))
@@ -172,7 +172,8 @@ def _merged(
         raise EditsCollide(
             "your own edits are in the way; nothing was changed",
             problems=collisions,
-            hint="Save those edits elsewhere and undo them here. `tfpatch revert --forget` leaves every file as it is.",
+            hint="Save those edits elsewhere and undo them here. "
+            "`tfpatch revert --forget` leaves every file as it is.",
         )
     applied_sets = [
         AppliedSet(plan, found.source, found.contents) for plan, found in zip(plans, sets, strict=True)

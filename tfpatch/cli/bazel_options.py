@@ -9,45 +9,51 @@ from tfpatch.cli import options
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-configure = click.option(
-    "--configure", is_flag=True, help="First run ./configure for a CPU build, with no questions."
-)
-python = click.option(
+_python = click.option(
     "--python",
     metavar="PATH",
     help="With --prebuilt, a Python that has TensorFlow. With --configure, the Python to build for.",
 )
+_FOR_BUILDS = (
+    click.option("--prebuilt", is_flag=True, help="Build only the sets' own rules, against the pip wheel."),
+    click.option("--wheel", metavar="VERSION", help="With --prebuilt, this release. Default: the tree's."),
+    _python,
+    options.scope,
+    click.option("--configure", is_flag=True, help="First configure the tree for a CPU, with no questions."),
+    options.bazel,
+)
+_CLASHES = (
+    ("prebuilt", "scope"),
+    ("prebuilt", "configure"),
+    ("prebuilt", "pip-package"),
+    ("python", "wheel"),
+)
 
 
-def for_tests(command: Command) -> Command:
-    for option in (
-        click.option("--junit", type=options.PATH, metavar="FILE", help="Write the results as JUnit XML."),
-        click.option(
-            "--wheel", metavar="VERSION", help="With --prebuilt, this release's wheel. Default: the tree's."
-        ),
-        python,
-        configure,
-        options.bazel,
-        options.scope,
-        click.option(
-            "--prebuilt", is_flag=True, help="Build only the sets' own rules, against TensorFlow's pip wheel."
-        ),
-    ):
+def for_builds(command: Command) -> Command:
+    for option in reversed(_FOR_BUILDS):
         command = option(command)
     return command
 
 
+def for_tests(command: Command) -> Command:
+    junit = click.option("--junit", type=options.PATH, metavar="FILE", help="Write the results as JUnit XML.")
+    return for_builds(junit(command))
+
+
 def check(given: Mapping[str, Any], enabled: bool = True) -> None:
-    used = {name for name, value in given.items() if value and (name, value) != ("scope", "own")}
+    used = {
+        name.replace("_", "-") for name, value in given.items() if value and (name, value) != ("scope", "own")
+    }
     if used and not enabled:
-        raise click.UsageError(f"--{min(used).replace('bazel_arguments', '')} needs --test.")
-    for first, second in (("prebuilt", "scope"), ("prebuilt", "configure"), ("python", "wheel")):
+        raise click.UsageError(f"`--{min(used).removeprefix('bazel-arguments')}` needs --test.")
+    for first, second in _CLASHES:
         if {first, second} <= used:
             raise click.UsageError(f"--{first} and --{second} do not go together.")
     if "wheel" in used and "prebuilt" not in used:
         raise click.UsageError("--wheel needs --prebuilt.")
     if "python" in used and not used & {"prebuilt", "configure"}:
-        raise click.UsageError(f"--python needs {'--prebuilt or ' * ('prebuilt' in given)}--configure.")
+        raise click.UsageError("--python needs --prebuilt or --configure.")
 
 
 class PassingThrough(click.Command):

@@ -158,8 +158,8 @@ def add_load(data: bytes, file: str, symbol: str, package: str) -> bytes:
     build = starlark.parse(data)
     label = Label.parse(file, package)
     if symbol in build.loads:
-        if Label.parse(build.loads[symbol][0], package) != label:
-            raise Misfit(f"{symbol} is already loaded from {build.loads[symbol][0]}")
+        if Label.parse(build.loads[symbol], package) != label:
+            raise Misfit(f"{symbol} is already loaded from {build.loads[symbol]}")
         return data
     files = {call: string_of(call.args[0]) or "" for call in build.load_calls}
     for call, loaded in files.items():

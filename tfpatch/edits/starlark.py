@@ -37,23 +37,22 @@ class BuildFile:
         self.source = syntax.parse(data)
         self.calls: list[Call] = []
         self.load_calls: list[ast.Call] = []
-        self.loads: dict[str, tuple[str, str]] = {}  # local name: the file's label, the symbol there
+        self.loads: dict[str, str] = {}  # each symbol, with the label of its file
         self.variables: dict[str, ast.expr] = {}
 
         for statement in self.source.statements:
             match statement:
                 case ast.Expr(ast.Call(ast.Name("load"), [label, *symbols]) as call):
                     self.load_calls.append(call)
-                    aliases = [(keyword.arg, keyword.value) for keyword in call.keywords]
-                    for local, symbol in [(string_of(plain), plain) for plain in symbols] + aliases:
-                        self.loads[local or ""] = (string_of(label) or "", string_of(symbol) or "")
+                    for local in [*map(string_of, symbols), *(keyword.arg for keyword in call.keywords)]:
+                        self.loads[local or ""] = string_of(label) or ""
                 case ast.Expr(ast.Call() as call):
                     attributes = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
                     self.calls.append(Call(ast.unparse(call.func), call, attributes))
                 case ast.Assign([ast.Name(name)], value):
                     self.variables[name] = value
 
-        self.rules = {name: call for call in self.calls if (name := call.name)}
+        self.rules = {call.name: call for call in self.calls if call.name}
 
     def rule(self, name: str) -> Call:
         if name not in self.rules:

@@ -32,15 +32,16 @@ class Owners:
         self.packages = packages
 
     @functools.cached_property
-    def _known_labels(self) -> list[str]:
+    def known_labels(self) -> list[Label]:
         """Outside code is not in the tree, so its labels are learnt from the tree's own use of them."""
         source = "".join(
             text.decode(contents(self.packages.tree, f"{folder}/BUILD")) for folder in _KNOWN_FROM
         )
-        return sorted(set(re.findall(r'^[^#\n]*?"((?:@|//third_party/)[^"]+)"', source, re.MULTILINE)))
+        written = re.findall(r'^[^#\n]*?"((?:@|//third_party/)[^"]+)"', source, re.MULTILINE)
+        return [Label.parse(label) for label in sorted(set(written))]
 
     def _known(self, pattern: str) -> list[Label]:
-        return [Label.parse(label) for label in self._known_labels if re.fullmatch(pattern, label)]
+        return [label for label in self.known_labels if re.fullmatch(pattern, str(label))]
 
     def header_path(self, include: str, source: str) -> str | None:
         """The file in the tree that an include means. For a generated header, that is its proto."""
@@ -53,14 +54,14 @@ class Owners:
 
     def of_outside_header(self, include: str) -> Label | None:
         if re.search(r"(^|/)Eigen/", include):
-            return next(iter(self._known(r"@eigen_archive//:eigen3|//third_party/eigen3")[-1:]), None)
+            return next(iter(self._known(r"@eigen_archive//:eigen3|//third_party/eigen3:eigen3")[-1:]), None)
         if include.startswith(("gtest/", "gmock/")):
             return Label.parse("@com_google_googletest//:gtest")
         if include.startswith("absl/"):
             folder, name = posixpath.dirname(include), stem(include)
             for target in (_ABSL_EXCEPTIONS.get(name, name), posixpath.basename(folder)):
                 label = Label("com_google_absl", folder, target)
-                if label in self._known("@com_google_absl//.*"):
+                if label in self.known_labels:
                     return label
         return None
 
@@ -110,16 +111,19 @@ class Owners:
 
     def of_module(self, name: str) -> list[Rule]:
         """The libraries that offer a dotted name, which may end in a member of a module. Best first."""
-        for module in (name, name.rpartition(".")[0]):
-            path = module.replace(".", "/") + ".py"
-            if self.packages.tree.read(path):
-                libraries = (rule for rule in self.packages.owners(path, "srcs") if rule.compiles)
-                return sorted(libraries, key=preference(path))
-            if generated := list(self._generators(module, path)):
-                return generated
-        return []
+        if path := self.module_path(name):
+            libraries = (rule for rule in self.packages.owners(path, "srcs") if rule.compiles)
+            return sorted(libraries, key=preference(path))
+        return [rule for module in (name, name.rpartition(".")[0]) for rule in self._generators(module)]
 
-    def _generators(self, module: str, path: str) -> Iterator[Rule]:
+    def module_path(self, name: str) -> str | None:
+        paths = (module.replace(".", "/") + ".py" for module in (name, name.rpartition(".")[0]))
+        return next(
+            (path for path in paths if not path.startswith("/") and self.packages.tree.read(path)), None
+        )
+
+    def _generators(self, module: str) -> Iterator[Rule]:
+        path = module.replace(".", "/").lstrip("/") + ".py"
         if stem(path).startswith("gen_"):
             rules = self.packages.rules(self.packages.label_of(path).package).values()
             yield from (

@@ -40,6 +40,13 @@ class Rule:
         return bool(re.fullmatch(r"tf_gen_op_\w*wrapper\w*_py", self.kind))
 
     @property
+    def declares_its_name(self) -> bool:
+        """False for the macros that use `name` only as a stem, and for what is no rule."""
+        return not re.search(
+            r"proto_library|^gentbl|lit_tests?$|^tf_cc_tests$|package_group|config_setting", self.kind
+        )
+
+    @property
     def compiles(self) -> bool:
         """Whether it builds its files, rather than only listing them."""
         return "filegroup" not in self.kind and self.kind not in ("genrule", "alias")

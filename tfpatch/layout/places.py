@@ -19,6 +19,8 @@ PYTHON_OPS = "tensorflow/python/ops"
 API_DEFS = "tensorflow/core/api_def"
 GOLDENS = "tensorflow/tools/api/golden"
 
+STATIC_API_GENERATOR = "tensorflow/python/tools/api/generator2"  # it parses modules rather than import them
+
 USER_OPS_PY = "tensorflow/python/user_ops/user_ops.py"
 STANDARD_OPS_PY = "tensorflow/python/ops/standard_ops.py"
 GRADIENTS_PY = "tensorflow/python/ops/gradients_impl.py"
@@ -47,7 +49,7 @@ def macro_of(rule: Rule, name: str = "") -> Macro:
     """A macro as the file of this rule knows it: the rule's own, unless another is named."""
     name = name or rule.kind
     loaded = rule.build.loads.get(name)
-    return Macro(name, rule.label.sibling(loaded[0]) if loaded else None)
+    return Macro(name, rule.label.sibling(loaded) if loaded else None)
 
 
 def unknown_layout(looked_for: str) -> Misfit:
@@ -120,6 +122,12 @@ def py_test_deps_attribute(packages: Packages) -> str:
 
 def module_name(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def wraps(rule: Rule, library: Label) -> bool:
+    """Whether the rule generates the Python of this op library."""
+    names = [dep.name for dep in rule.deps] or [rule.label.name.removesuffix("_gen") + "_op_lib"]
+    return rule.is_generated_wrapper and library.name in names
 
 
 def generated_module(rule: Rule) -> str:

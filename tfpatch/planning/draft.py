@@ -119,9 +119,8 @@ class Draft:
             self.edit(
                 path, f"load {macro.name}", lambda data: build_edits.add_load(data, file, macro.name, package)
             )
-        after = next(
-            (c for c in reversed(self.packages.build_file(path).calls) if c.kind == macro.name), None
-        )
+        calls = reversed(self.packages.build_file(path).calls)
+        after = next((call for call in calls if call.kind == macro.name), None)
         rule = buildifier.call_text(macro.name, attributes)
         summary = f"add {macro.name} {attributes.get('name', '')}".strip()
         self.edit(path, summary, lambda data: build_edits.add_rule(data, rule, after))

@@ -17,11 +17,8 @@ _UNUSED = "  # pylint: disable=unused-import"
 
 def _generated_wrapper(draft: Draft, parts: Parts) -> Rule | None:
     library = places.compiler_of(draft.packages, parts.definition).label
-    name = library.name.removesuffix("_op_lib") + "_gen"
     rules = draft.packages.rules(places.model_module(draft.packages).label.package).values()
-    return next(
-        (r for r in rules if r.is_generated_wrapper and (r.label.name == name or library in r.deps)), None
-    )
+    return next((rule for rule in rules if places.wraps(rule, library)), None)
 
 
 def wire_generated_wrapper(draft: Draft, parts: Parts) -> None:

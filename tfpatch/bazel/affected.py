@@ -1,0 +1,89 @@
+"""What the applied sets do to the tree's rules, read from the BUILD files as they are now."""
+
+import functools
+import posixpath
+from collections.abc import Iterator
+
+from tfpatch.checkout import survey, transition
+from tfpatch.checkout.access import Checkout
+from tfpatch.errors import BadInput, Refused
+from tfpatch.layout import cpp
+from tfpatch.layout.packages import BUILD_NAMES, Packages, Rule
+from tfpatch.tree import view
+from tfpatch.tree.view import contents
+
+
+class Affected:
+    def __init__(self, checkout: Checkout) -> None:
+        if not checkout.sets:
+            raise BadInput(f"no sets are applied to {checkout.root}", hint="Run `tfpatch apply` first.")
+        if gone := [standing.applied.name for standing in survey.survey(checkout) if standing.is_gone]:
+            raise Refused(
+                f"the edits of {', '.join(gone)} are gone from the tree", hint="Apply or revert that first."
+            )
+        self.root = checkout.root
+        self.tree = checkout.disk
+        self.base = transition.base(checkout)
+        self.packages = Packages(self.tree)
+        self.base_packages = Packages(self.base)
+        # Each changed file, and each test that a set names, with the names of those sets.
+        self.files = {
+            path: ", ".join(name for name, _ in history)
+            for path, history in survey.histories(checkout.sets).items()
+        }
+        self.named_tests = {path: applied.name for applied in checkout.sets for path in applied.plan.tests}
+        self._plans = [applied.plan for applied in checkout.sets]
+
+    @functools.cached_property
+    def sources(self) -> list[str]:
+        """The changed files that exist, other than BUILD files."""
+        return [
+            p for p in sorted(self.files) if posixpath.basename(p) not in BUILD_NAMES and self.tree.read(p)
+        ]
+
+    def is_new(self, path: str) -> bool:
+        return self.base.read(path) is None
+
+    @functools.cached_property
+    def changed_rules(self) -> list[tuple[Rule, Rule | None]]:
+        """Each added or edited rule, with what it was before."""
+        return [
+            pair for path in sorted(self.files) for pair in _changed(self.base_packages, self.packages, path)
+        ]
+
+    def sets_behind(self, rule: Rule) -> str:
+        names = []
+        for plan in self._plans:
+            before, after = (Packages(side(self.tree, plan.changes)) for side in (view.before, view.after))
+            if any(other.label == rule.label for other, _ in _changed(before, after, rule.build_path)):
+                names.append(plan.name)
+        return ", ".join(names) or "your own edit"
+
+    @functools.cached_property
+    def new_ops(self) -> dict[str, str]:
+        """Each op that was not there before, with its file."""
+        return {
+            op: path
+            for path in self.sources
+            if path.endswith(".cc") and not path.endswith("_test.cc")
+            for op in cpp.op_definitions(contents(self.tree, path))
+            if op not in cpp.op_definitions(contents(self.base, path))
+        }
+
+
+def _changed(before: Packages, after: Packages, path: str) -> Iterator[tuple[Rule, Rule | None]]:
+    if posixpath.basename(path) in BUILD_NAMES and after.tree.read(path) not in (
+        None,
+        before.tree.read(path),
+    ):
+        repository, package, _ = after.label_of(path)
+        old = before.rules(package, repository)
+        for name, rule in after.rules(package, repository).items():
+            if name not in old or _meaning(old[name]) != _meaning(rule):
+                yield rule, old.get(name)
+
+
+def _meaning(rule: Rule) -> object:
+    source = rule.build.source
+    values = (value for key, value in rule.call.attributes.items() if key != "op_lib_names")
+    return rule.kind, [source.data[source.start(value) : source.end(value)].split() for value in values]

@@ -1,0 +1,163 @@
+"""Running a build or a test, and reading what happened from Bazel's build events."""
+
+import json
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlparse
+from xml.etree import ElementTree
+
+from tfpatch.bazel.report import BUILT, FAILED, PASSED, SKIPPED, Case, Outcome, Report
+from tfpatch.bazel.tool import Bazel
+from tfpatch.edits.labels import Label
+from tfpatch.errors import BadInput, EnvironmentFault
+
+Event = dict[str, Any]
+
+_USAGE, _LAST_ORDINARY_STATUS = 2, 4
+_TAIL_LINES = 25
+_MOST_TARGETS_AS_ARGUMENTS = 500
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# Bazel writes this report itself for a test that wrote none.
+_STAND_IN_REPORT = "Generated test.log"
+_CASES_IN_LOG = re.compile(r"^Ran [1-9]\d* tests? in|\b[1-9]\d* passed|Passed\s*: [1-9]", re.MULTILINE)
+
+
+def run(bazel: Bazel, command: str, targets: dict[Label, bool], arguments: Sequence[str]) -> Report:
+    """`targets` tells which are tests. Build and test share their flags, or each would rebuild it all."""
+    with tempfile.TemporaryDirectory() as scratch:
+        patterns = [str(label) for label in targets]
+        if len(patterns) > _MOST_TARGETS_AS_ARGUMENTS and bazel.version().major >= 4:
+            Path(scratch, "targets").write_text("\n".join(patterns))
+            patterns = [f"--target_pattern_file={scratch}/targets"]
+        file = Path(scratch, "events.json")
+        verb = command if any(targets.values()) else "build"
+        status = bazel.stream(verb, "--keep_going", f"--build_event_json_file={file}", *patterns, *arguments)
+        if status == _USAGE:
+            raise BadInput("Bazel refused its command line or its workspace; its message is above")
+        if not 0 <= status <= _LAST_ORDINARY_STATUS or not file.exists():
+            raise EnvironmentFault(f"Bazel could not run (status {status}); its message is above")
+        with file.open(encoding="utf-8", errors="replace") as lines:
+            events = [json.loads(line) for line in lines]
+    report = Report(command, _outcomes(events, targets, command))
+    if status in (1, 3) and report.result != FAILED:
+        report.problems.append("\n".join([f"Bazel failed with status {status}", *_errors(events)[:10]]))
+    return report
+
+
+def _of_kind(events: Iterable[Event], kind: str) -> defaultdict[Label, list[Event]]:
+    found = defaultdict(list)
+    for event in events:
+        if label := event["id"].get(kind, {}).get("label"):
+            found[Label.parse(label)].append(event)
+    return found
+
+
+def _errors(events: Iterable[Event]) -> list[str]:
+    progress = _COLOUR.sub("", "".join(event.get("progress", {}).get("stderr", "") for event in events))
+    return [line.strip() for line in progress.splitlines() if line.startswith("ERROR")]
+
+
+def _outcomes(events: list[Event], targets: dict[Label, bool], command: str) -> list[Outcome]:
+    configured, completed, actions, runs, summaries = (
+        _of_kind(events, kind)
+        for kind in ("targetConfigured", "targetCompleted", "actionCompleted", "testResult", "testSummary")
+    )
+    suites = {
+        Label.parse(s["suiteLabel"])
+        for e in events
+        for s in e.get("expanded", {}).get("testSuiteExpansions", ())
+    }
+    outcomes = []
+    for label in dict.fromkeys([*targets, *runs, *configured]):
+        if label in suites:
+            continue  # its tests are reported instead
+        outcome = Outcome(str(label), targets.get(label, label in runs), cause="Bazel left it out")
+        results = [event["testResult"] for event in runs[label] if "testResult" in event]
+        ends = [*configured[label], *completed[label]]
+        if results:
+            kind = "".join(event.get("configured", {}).get("targetKind", "") for event in configured[label])
+            overall = next(
+                (e["testSummary"].get("overallStatus") for e in summaries[label] if "testSummary" in e), None
+            )
+            _read_test(outcome, results, overall or results[-1].get("status", "NO_STATUS"), "py_" in kind)
+        elif any(event.get("completed", {}).get("success") for event in ends):
+            if command == "build" or not outcome.is_test:
+                outcome.result, outcome.cause = BUILT, ""
+        elif any("completed" in e or "FAILURE" in e.get("aborted", {}).get("reason", "") for e in ends):
+            outcome.result, outcome.cause = FAILED, "it did not build"
+            logs = (_read(event.get("action", {}).get("stderr", {})) for event in actions[label])
+            own_errors = [line for line in _errors(events) if str(label) in line]
+            outcome.log_tail = _first_errors("".join(logs)) or "\n".join(own_errors[:5])
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _path(file: Event) -> Path | None:
+    address = urlparse(file.get("uri", ""))
+    return Path(unquote(address.path)) if address.scheme == "file" else None
+
+
+def _read(file: Event) -> str:
+    path = _path(file)
+    return _COLOUR.sub("", path.read_text("utf-8", "replace")) if path and path.is_file() else ""
+
+
+def _first_errors(log: str) -> str:
+    """A compiler's first error is the one that matters."""
+    lines = log.splitlines()
+    start = next((at for at, line in enumerate(lines) if "error" in line), 0)
+    return "\n".join(lines[start : start + _TAIL_LINES])
+
+
+def _read_test(outcome: Outcome, results: list[Event], status: str, is_python: bool) -> None:
+    """`results` has one entry for each shard, run and attempt."""
+    outcome.cached = all(
+        r.get("cachedLocally") or r.get("executionInfo", {}).get("cachedRemotely") for r in results
+    )
+    outcome.seconds = sum(int(result.get("testAttemptDurationMillis", 0)) for result in results) / 1000
+    passed = status in ("PASSED", "FLAKY")
+    telling = [result for result in results if (result.get("status") == "PASSED") == passed] or results
+    readable = True
+    for result in telling if passed else results:
+        files = {file["name"]: file for file in result.get("testActionOutput", ())}
+        log, xml = (_read(files.get(name, {})) for name in ("test.log", "test.xml"))
+        readable &= bool(xml)
+        if xml and _STAND_IN_REPORT not in xml:
+            outcome.cases += _cases(xml)
+        elif passed and (not is_python or _CASES_IN_LOG.search(log)):
+            outcome.cases.append(Case(outcome.label, PASSED))
+        if result is telling[0]:
+            path = _path(files.get("test.log", {}))
+            outcome.log, outcome.log_tail = str(path) if path else None, "\n".join(log.splitlines()[-_TAIL_LINES:])
+    if not passed:
+        outcome.result, outcome.cause = FAILED, "" if status == "FAILED" else status.lower().replace("_", " ")
+    elif readable and all(case.result == SKIPPED for case in outcome.cases):
+        outcome.result = FAILED
+        outcome.cause = (
+            "it skipped every case" if outcome.cases else "it ran no case; does it call test.main()?"
+        )
+    else:
+        outcome.result, outcome.log_tail = PASSED, ""
+        outcome.cause = "flaky" if status == "FLAKY" else "" if readable else "its cases could not be read"
+
+
+def _cases(xml: str) -> list[Case]:
+    try:
+        elements = ElementTree.fromstring(xml).iter("testcase")
+    except ElementTree.ParseError:
+        return []
+    cases = []
+    for element in elements:
+        name = f"{element.get('classname', '').removeprefix('__main__.')}.{element.get('name')}".lstrip(".")
+        problems = [*element.iter("failure"), *element.iter("error")]
+        skipped = element.get("status") == "notrun" or element.get("result") in ("skipped", "suppressed")
+        result = FAILED if problems else SKIPPED if skipped or element.find("skipped") is not None else PASSED
+        if result == SKIPPED and name.endswith(".test_session"):
+            continue  # a method of TensorFlow's TestCase that only looks like a test
+        message = "\n".join(problem.get("message") or problem.text or "" for problem in problems)
+        cases.append(Case(name, result, float(element.get("time") or 0), message.strip()))
+    return cases

@@ -1,0 +1,134 @@
+"""The steps of a prebuilt run, and the account of what it leaves out."""
+
+from collections.abc import Iterator, Sequence
+
+from packaging.version import Version
+
+from tfpatch.bazel import events
+from tfpatch.bazel.affected import Affected
+from tfpatch.bazel.prebuilt import audit, own, repository, workspace
+from tfpatch.bazel.prebuilt.graph import Graph, Node
+from tfpatch.bazel.prebuilt.own import Own
+from tfpatch.bazel.report import FAILED, Outcome, Report
+from tfpatch.bazel.tool import Bazel
+from tfpatch.errors import EnvironmentFault
+from tfpatch.layout import versions
+from tfpatch.layout.owners import Owners
+from tfpatch.tree.view import contents
+from tfpatch.wheel import cache
+from tfpatch.wheel.probe import Wheel
+
+_NEVER_COVERED = "link order, real API generation, the API goldens, TensorFlow's own tests, and GPU code"
+
+
+def run(
+    affected: Affected,
+    bazel: Bazel,
+    wheel: Wheel,
+    command: str,
+    arguments: Sequence[str],
+    say: cache.Say,
+    keep_server: bool = True,
+) -> Report:
+    if taken := sorted(set(affected.new_ops) & set(wheel.ops)):
+        raise EnvironmentFault(
+            f"TensorFlow {wheel.version} already has {', '.join(taken)}, and would ignore the set's version",
+            hint="Use a wheel without it, or run the full build.",
+        )
+    with cache.reserved(say, "prebuilt", cache.key(affected.root)) as place:
+        bazel = workspace.prepare(affected, bazel, place)
+        try:
+            say("checking the sets' rules with TensorFlow's own macros")
+            parts = Own(affected, Graph(bazel, own.packages_to_load(affected)))
+            if problems := audit.problems(affected, parts.graph):
+                tests = [
+                    Outcome(str(rule.label), True, cause="the rules have errors")
+                    for rule in own.tests(affected)
+                ]
+                report = Report(command, tests, problems)
+            else:
+                report = _build(parts, bazel, wheel, command, arguments)
+        finally:
+            if not keep_server:
+                bazel.capture("shutdown")
+    report.wheel = wheel.version
+    report.not_covered += _not_covered(parts, wheel)
+    return report
+
+
+def _obstacles(parts: Own, wheel: Wheel) -> dict[object, str]:
+    found: dict[object, str] = {}
+    for label, library in parts.libraries.items():
+        if label.package.startswith("tensorflow/compiler/tf2xla") and not wheel.has_xla_headers:
+            found[label] = f"TensorFlow {wheel.version} has no tf2xla headers for {label}"
+        elif obstacle := next(
+            filter(None, (parts.libraries[dep].obstacle for dep in parts.closure(library))), ""
+        ):
+            found[label] = obstacle
+    return found
+
+
+def _main_file(parts: Own, node: Node) -> str | None:
+    paths = [path for path in map(parts.path_of, node.labels("main") or node.labels("srcs")) if path]
+    return next(
+        (path for path in paths if path.endswith(f"/{node.declared_as.name}.py")), paths[0] if paths else None
+    )
+
+
+def _build(parts: Own, bazel: Bazel, wheel: Wheel, command: str, arguments: Sequence[str]) -> Report:
+    generated = repository.Repository(parts, wheel)
+    obstacles = _obstacles(parts, wheel)
+    left_out = [Outcome(str(label), False, cause=cause) for label, cause in obstacles.items()]
+    targets = {label: False for label in parts.libraries if label not in obstacles}
+    for label in targets:
+        generated.add_library(parts.libraries[label])
+    unlinked = {}
+    for rule in own.tests(parts.affected):
+        node = parts.graph.main_node(rule.label, "py_test")
+        main = node and _main_file(parts, node)
+        if not node or not main:
+            left_out.append(Outcome(str(rule.label), True, cause=f"a {rule.kind} needs the full build"))
+            continue
+        reach = parts.reach(node)
+        if blocked := [obstacles[label] for label in reach.libraries if label in obstacles]:
+            left_out.append(Outcome(str(rule.label), True, cause=blocked[0]))
+            continue
+        generated.add_test(rule.label, node, main, reach)
+        targets[rule.label] = True
+        unlinked[str(rule.label)] = set(parts.libraries) - set(reach.libraries)
+    workspace.mirror(bazel.workspace.parent / workspace.REPOSITORY, generated.files())
+    report = Report(command, [])
+    if targets:
+        report = events.run(
+            bazel, command, {repository.label_for(real): test for real, test in targets.items()}, arguments
+        )
+    real_labels = {str(repository.label_for(real)): str(real) for real in targets}
+    for outcome in report.targets:
+        outcome.label = real_labels.get(outcome.label, outcome.label)
+        outcome.log_tail = outcome.log_tail.replace(f"external/{workspace.REPOSITORY}/", "")
+    report.targets += left_out
+    # Some test must reach each library, or a full build would leave it out of TensorFlow too.
+    for label in sorted(set.intersection(*unlinked.values())) if unlinked else ():
+        message = f"{label} is not linked: no older library that a test reaches lists it"
+        (report.problems if report.result == FAILED else report.not_covered).append(message)
+    return report
+
+
+def _not_covered(parts: Own, wheel: Wheel) -> Iterator[str]:
+    affected = parts.affected
+    release, found = versions.release(affected.tree), Version(wheel.version)
+    if release.release[:2] != found.release[:2]:
+        yield f"the tree is TensorFlow {release}, and the wheel is {found}"
+    compiled = {path for library in parts.libraries.values() for path in library.files}
+    for path in affected.sources:
+        old, new = contents(affected.base, path), contents(affected.tree, path)
+        if path in parts.python_files and old and own.added_code(old, new)[1]:
+            yield f"{path}: changes to its existing code"
+        elif path.endswith((".cc", ".h", ".c", ".proto", ".td")) and (old or path not in compiled):
+            yield f"{path}: {'changes to existing code' if old else 'not compiled'}"
+    known = Owners(affected.base_packages).known_labels
+    for rule, old_rule in affected.changed_rules:
+        for label in audit.added_deps(rule, old_rule):
+            if affected.packages.folder(*label[:2]) is None and label not in known:
+                yield f"{label}, a dep of {rule.label}: its repository was not fetched"
+    yield _NEVER_COVERED

@@ -1,0 +1,97 @@
+"""A workspace in the cache that links to the tree, so that the tree itself is never changed."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from tfpatch.bazel.affected import Affected
+from tfpatch.bazel.prebuilt import support
+from tfpatch.bazel.tool import HOW_TO_GET, Bazel
+from tfpatch.errors import EnvironmentFault
+from tfpatch.layout import versions
+from tfpatch.layout.packages import BUILD_NAMES
+
+REPOSITORY = "prebuilt"  # the one that is generated for the sets' own rules
+
+_BAZEL_MAJORS = (6, 7)
+_BAZEL_FOR_BAZELISK = "7.7.1"
+_IDLE_SECONDS = 900
+_NOT_LINKED = ("WORKSPACE", "MODULE.bazel", "bazel-", ".")
+
+
+def prepare(affected: Affected, bazel: Bazel, place: Path) -> Bazel:
+    """Returns a Bazel that works in the workspace."""
+    workspace = place / "workspace"
+    workspace.mkdir(exist_ok=True)
+    wanted = versions.bazel_range(affected.tree)
+    version = wanted[0] if wanted and wanted[0].major in _BAZEL_MAJORS else _BAZEL_FOR_BAZELISK
+    (workspace / ".bazelversion").write_text(f"{version}\n")
+    found = bazel.within(workspace).version()
+    if found.major not in _BAZEL_MAJORS:
+        raise EnvironmentFault(
+            f"--prebuilt needs Bazel 6 or 7, and {bazel.program} is {found}", hint=HOW_TO_GET
+        )
+    vendored = affected.packages.vendored
+    stand_ins = support.repositories(support.outside_loads(_starlark_files(affected.root), vendored))
+    mirror(place / "outside", stand_ins)
+    folders = {name: place / "outside" / name for name in {path.split("/")[0] for path in stand_ins}}
+    for name, folder in vendored.items():
+        folders[name] = place / "vendored" / name
+        mirror(folders[name], {**_links(affected.root / folder), "WORKSPACE": b""})
+    folders[REPOSITORY] = place / REPOSITORY
+    if not folders[REPOSITORY].exists():
+        mirror(folders[REPOSITORY], {"WORKSPACE": b""})
+    flags = [
+        *support.offline_flags(found.major),
+        "common --experimental_cc_shared_library --experimental_repo_remote_exec",
+        "build --symlink_prefix=/",
+        f"try-import %workspace%/../{REPOSITORY}/wheel.bazelrc",
+    ]
+    own = {
+        "WORKSPACE": support.workspace_text({name: str(folder) for name, folder in folders.items()}),
+        ".bazelrc": "\n".join([*flags, ""]),
+        ".bazelversion": f"{version}\n",
+    }
+    mirror(workspace, {**_links(affected.root), **{name: os.fsencode(body) for name, body in own.items()}})
+    startup = [f"--output_user_root={place.parent / 'bazel'}", f"--output_base={place / 'output'}"]
+    return bazel.within(
+        workspace, *startup, f"--max_idle_secs={_IDLE_SECONDS}", "--nohome_rc", "--nosystem_rc"
+    )
+
+
+def rc_line(command: str, *flags: str) -> str:
+    return " ".join([command, *map(shlex.quote, flags)]) + "\n"
+
+
+def _links(folder: Path) -> dict[str, Path]:
+    return {entry.name: entry for entry in folder.iterdir() if not entry.name.startswith(_NOT_LINKED)}
+
+
+def _starlark_files(root: Path) -> Iterator[bytes]:
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in names:
+            if (name in BUILD_NAMES or name.endswith(".bzl")) and os.path.isfile(path := f"{folder}/{name}"):
+                yield Path(path).read_bytes()
+
+
+def mirror(folder: Path, wanted: Mapping[str, bytes | Path]) -> None:
+    """Make a folder hold exactly these files and links, touching only what differs."""
+    for parent, folders, names in os.walk(folder):
+        for path in (Path(parent, name) for name in [*names, *folders]):
+            entry = wanted.get(path.relative_to(folder).as_posix())
+            if path.is_symlink():
+                if path.readlink() != entry:
+                    path.unlink()
+            elif path.is_file():
+                if path.read_bytes() != entry:
+                    path.unlink()
+            elif entry is not None:
+                shutil.rmtree(path)
+    for name, entry in wanted.items():
+        path = folder / name
+        if not os.path.lexists(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.symlink_to(entry) if isinstance(entry, Path) else path.write_bytes(entry)

@@ -1,0 +1,38 @@
+"""What bazel-build, bazel-test and `apply --test` have in common."""
+
+from pathlib import Path
+
+from tfpatch.bazel import full, tool
+from tfpatch.bazel.affected import Affected
+from tfpatch.bazel.prebuilt import run as prebuilt_run
+from tfpatch.bazel.report import Report
+from tfpatch.checkout import access
+from tfpatch.cli import output
+from tfpatch.layout import versions
+from tfpatch.wheel import install, probe
+
+
+def run(
+    root: Path,
+    command: str,
+    *,
+    prebuilt: bool,
+    scope: str,
+    bazel: str | None,
+    configure: bool,
+    python: str | None,
+    wheel: str | None,
+    bazel_arguments: tuple[str, ...],
+    pip_package: bool = False,
+) -> Report:
+    with access.opened(root, output.note) as checkout:
+        affected = Affected(checkout)
+    found = tool.find(bazel, root)
+    if prebuilt:
+        release = install.parse_release(wheel) if wheel else versions.release(affected.tree)
+        installed = probe.probe(python or str(install.python_with(release, output.say)))
+        return prebuilt_run.run(affected, found, installed, command, bazel_arguments, output.say)
+    full.check_version(affected, found, output.note)
+    if configure:
+        full.configure(root, found, python)
+    return full.run(affected, found, command, scope, bazel_arguments, pip_package)

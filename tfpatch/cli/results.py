@@ -1,0 +1,56 @@
+"""How the Bazel verbs show a report."""
+
+import click
+
+from tfpatch.bazel.report import BUILT, FAILED, NOT_RUN, PASSED, SKIPPED, Outcome, Report
+from tfpatch.cli import output
+
+_MOST_ROWS = 40  # beyond these, only what needs attention is listed
+
+
+def show(report: Report) -> None:
+    for outcome in report.targets:
+        if outcome.result == FAILED and outcome.log_tail:
+            click.echo(
+                f"--- {outcome.label}{f' ({outcome.log})' if outcome.log else ''}\n{outcome.log_tail}\n"
+            )
+    rows = []
+    is_brief = len(report.targets) > _MOST_ROWS
+    for outcome in sorted(report.targets, key=lambda outcome: (outcome.is_test, outcome.label)):
+        if not (is_brief and outcome.result in (PASSED, BUILT)):
+            rows.append((outcome.result.replace("-", " "), outcome.label, _detail(outcome)))
+            listed = [
+                case
+                for case in outcome.cases
+                if case.result != PASSED or len(outcome.cases) <= _MOST_ROWS // 2
+            ]
+            rows += [
+                (f"  {case.result}", f"  {case.name}", "") for case in listed if case.name != outcome.label
+            ]
+    output.table(rows)
+    for problem in report.problems:
+        click.echo(f"{output.word('error:')} {problem}")
+    if report.public_names:
+        click.echo(f"In the generated API: {', '.join(report.public_names)}")
+    if report.not_covered:
+        click.echo("Not covered:\n" + "\n".join(f"  {item}" for item in report.not_covered))
+    click.echo(_summary(report))
+
+
+def _detail(outcome: Outcome) -> str:
+    ran = [case for case in outcome.cases if case.result != SKIPPED]
+    facts = [outcome.cause, output.count(len(ran), "case") if ran else ""]
+    facts.append("cached" if outcome.cached else f"{outcome.seconds:.1f} s" if outcome.seconds else "")
+    return ", ".join(filter(None, facts))
+
+
+def _summary(report: Report) -> str:
+    is_test = report.command == "test"
+    results = [outcome.result for outcome in report.targets if outcome.is_test or not is_test]
+    counts = [
+        f"{results.count(r)} {r.replace('-', ' ')}" for r in (PASSED, BUILT, FAILED, NOT_RUN) if r in results
+    ]
+    noun = "Tests" if is_test else "Targets"
+    against = f", against the TensorFlow {report.wheel} wheel" if report.wheel else ""
+    verdict = output.word(report.result.replace("-", " "))
+    return f"{noun}: {', '.join(counts) or 'the sets have none'}{against}. Result: {verdict}."
