@@ -18,9 +18,7 @@ class Affected:
         if not checkout.sets:
             raise BadInput(f"no sets are applied to {checkout.root}", hint="Run `tfpatch apply` first.")
         if gone := [standing.applied.name for standing in survey.survey(checkout) if standing.is_gone]:
-            raise Refused(
-                f"the edits of {', '.join(gone)} are gone from the tree", hint="Apply or revert that first."
-            )
+            raise Refused(f"the edits of {', '.join(gone)} are gone from the tree", hint="Apply or revert that first.")
         self.root = checkout.root
         self.tree = checkout.disk
         self.base = transition.base(checkout)
@@ -28,8 +26,7 @@ class Affected:
         self.base_packages = Packages(self.base)
         # Each changed file, and each test that a set names, with the names of those sets.
         self.files = {
-            path: ", ".join(name for name, _ in history)
-            for path, history in survey.histories(checkout.sets).items()
+            path: ", ".join(name for name, _ in history) for path, history in survey.histories(checkout.sets).items()
         }
         self.named_tests = {path: applied.name for applied in checkout.sets for path in applied.plan.tests}
         self._plans = [applied.plan for applied in checkout.sets]
@@ -37,9 +34,7 @@ class Affected:
     @functools.cached_property
     def sources(self) -> list[str]:
         """The changed files that exist, other than BUILD files."""
-        return [
-            p for p in sorted(self.files) if posixpath.basename(p) not in BUILD_NAMES and self.tree.read(p)
-        ]
+        return [p for p in sorted(self.files) if posixpath.basename(p) not in BUILD_NAMES and self.tree.read(p)]
 
     def is_new(self, path: str) -> bool:
         return self.base.read(path) is None
@@ -47,9 +42,7 @@ class Affected:
     @functools.cached_property
     def changed_rules(self) -> list[tuple[Rule, Rule | None]]:
         """Each added or edited rule, with what it was before."""
-        return [
-            pair for path in sorted(self.files) for pair in _changed(self.base_packages, self.packages, path)
-        ]
+        return [pair for path in sorted(self.files) for pair in _changed(self.base_packages, self.packages, path)]
 
     def sets_behind(self, rule: Rule) -> str:
         names = []
@@ -72,10 +65,7 @@ class Affected:
 
 
 def _changed(before: Packages, after: Packages, path: str) -> Iterator[tuple[Rule, Rule | None]]:
-    if posixpath.basename(path) in BUILD_NAMES and after.tree.read(path) not in (
-        None,
-        before.tree.read(path),
-    ):
+    if posixpath.basename(path) in BUILD_NAMES and after.tree.read(path) not in (None, before.tree.read(path)):
         repository, package, _ = after.label_of(path)
         old = before.rules(package, repository)
         for name, rule in after.rules(package, repository).items():

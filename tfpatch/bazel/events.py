@@ -67,9 +67,7 @@ def _outcomes(events: list[Event], targets: dict[Label, bool], command: str) -> 
         for kind in ("targetConfigured", "targetCompleted", "actionCompleted", "testResult", "testSummary")
     )
     suites = {
-        Label.parse(s["suiteLabel"])
-        for e in events
-        for s in e.get("expanded", {}).get("testSuiteExpansions", ())
+        Label.parse(s["suiteLabel"]) for e in events for s in e.get("expanded", {}).get("testSuiteExpansions", ())
     }
     outcomes = []
     for label in dict.fromkeys([*targets, *runs, *configured]):
@@ -115,9 +113,7 @@ def _first_errors(log: str) -> str:
 
 def _read_test(outcome: Outcome, results: list[Event], status: str, is_python: bool) -> None:
     """`results` has one entry for each shard, run and attempt."""
-    outcome.cached = all(
-        r.get("cachedLocally") or r.get("executionInfo", {}).get("cachedRemotely") for r in results
-    )
+    outcome.cached = all(r.get("cachedLocally") or r.get("executionInfo", {}).get("cachedRemotely") for r in results)
     outcome.seconds = sum(int(result.get("testAttemptDurationMillis", 0)) for result in results) / 1000
     passed = status in ("PASSED", "FLAKY")
     telling = [result for result in results if (result.get("status") == "PASSED") == passed] or results
@@ -137,9 +133,7 @@ def _read_test(outcome: Outcome, results: list[Event], status: str, is_python: b
         outcome.result, outcome.cause = FAILED, "" if status == "FAILED" else status.lower().replace("_", " ")
     elif readable and all(case.result == SKIPPED for case in outcome.cases):
         outcome.result = FAILED
-        outcome.cause = (
-            "it skipped every case" if outcome.cases else "it ran no case; does it call test.main()?"
-        )
+        outcome.cause = "it skipped every case" if outcome.cases else "it ran no case; does it call test.main()?"
     else:
         outcome.result, outcome.log_tail = PASSED, ""
         outcome.cause = "flaky" if status == "FLAKY" else "" if readable else "its cases could not be read"

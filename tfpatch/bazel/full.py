@@ -35,9 +35,7 @@ def check_version(affected: Affected, bazel: Bazel, say: Say) -> None:
     asked = " to ".join(dict.fromkeys(map(str, wanted)))
     message = f"this tree asks for Bazel {asked}, and {bazel.program} is {found}"
     if found < wanted[0] or found.major != wanted[1].major or found.major == 0:
-        raise EnvironmentFault(
-            message, hint="bazelisk picks the right one by itself. `--prebuilt` takes Bazel 6 or 7."
-        )
+        raise EnvironmentFault(message, hint="bazelisk picks the right one by itself. `--prebuilt` takes Bazel 6 or 7.")
     say(message)
 
 
@@ -76,16 +74,10 @@ def run(
 def _confirm_public_names(affected: Affected, bazel: Bazel, arguments: Sequence[str], report: Report) -> None:
     exports = api.added_exports(affected.base, affected.tree, affected.sources)
     flags = [argument for argument in arguments if not argument.startswith(("//", "@", "--test_"))]
-    places_of_output = (
-        bazel.capture("info", *flags, key).stdout.strip() for key in ("bazel-bin", "bazel-genfiles")
-    )
-    generated = [
-        api for folder in places_of_output if folder for api in Path(folder).glob("tensorflow/_api/v[12]")
-    ]
+    places_of_output = (bazel.capture("info", *flags, key).stdout.strip() for key in ("bazel-bin", "bazel-genfiles"))
+    generated = [api for folder in places_of_output if folder for api in Path(folder).glob("tensorflow/_api/v[12]")]
     if not generated:
-        report.problems += ["the generated API was not found, so no public name was confirmed"] * bool(
-            exports
-        )
+        report.problems += ["the generated API was not found, so no public name was confirmed"] * bool(exports)
         return
     default = max(generated, key=lambda folder: folder.stat().st_mtime)
     for export in exports:

@@ -58,15 +58,11 @@ class Report:
             cases = list(outcome.cases)
             if outcome.result in (FAILED, NOT_RUN) and all(case.result != FAILED for case in cases):
                 result = FAILED if outcome.result == FAILED else SKIPPED
-                cases.append(
-                    Case(outcome.label, result, message=f"{outcome.cause}\n{outcome.log_tail}".strip())
-                )
+                cases.append(Case(outcome.label, result, message=f"{outcome.cause}\n{outcome.log_tail}".strip()))
             if cases:
                 _add_suite(root, outcome.label, cases)
         if self.problems:
-            _add_suite(
-                root, "tfpatch", [Case(text.splitlines()[0], FAILED, message=text) for text in self.problems]
-            )
+            _add_suite(root, "tfpatch", [Case(text.splitlines()[0], FAILED, message=text) for text in self.problems])
         for key in ("tests", "failures", "skipped"):
             root.set(key, str(sum(int(suite.attrib[key]) for suite in root)))
         ElementTree.indent(root)

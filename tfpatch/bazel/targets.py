@@ -50,9 +50,7 @@ def choose(affected: Affected, scope: str, bazel: Bazel | None) -> list[Target]:
     if bazel:
         targets = _confirmed(bazel, targets)
     if scope == "all" and bazel:
-        answer, _ = bazel.query(
-            f"kind(rule, rdeps(//tensorflow/..., {label_set(seeds)}))", "--output=label_kind"
-        )
+        answer, _ = bazel.query(f"kind(rule, rdeps(//tensorflow/..., {label_set(seeds)}))", "--output=label_kind")
         for label, is_test in _kinds(answer).items():
             if label not in targets:
                 targets.add(label, is_test, "depends on what the sets change")
@@ -70,8 +68,7 @@ def _own(affected: Affected) -> Targets:
     for path in affected.sources:
         for rule in _owners(affected, path):
             targets.add_rule(
-                rule,
-                f"holds {path}, {'added' if affected.is_new(path) else 'changed'} by {affected.files[path]}",
+                rule, f"holds {path}, {'added' if affected.is_new(path) else 'changed'} by {affected.files[path]}"
             )
             owners[rule.label] = rule
     for path, name in affected.named_tests.items():
@@ -122,9 +119,7 @@ def _add_reverse_deps(affected: Affected, targets: Targets, seeds: list[Label]) 
 
 def _kinds(answer: str) -> dict[Label, bool]:
     rows = (line.split() for line in answer.splitlines())
-    return {
-        Label.parse(row[-1]): row[0].endswith(("_test", "test_suite")) for row in rows if row[1:2] == ["rule"]
-    }
+    return {Label.parse(row[-1]): row[0].endswith(("_test", "test_suite")) for row in rows if row[1:2] == ["rule"]}
 
 
 def _confirmed(bazel: Bazel, targets: Targets) -> Targets:

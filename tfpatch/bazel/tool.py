@@ -74,9 +74,7 @@ class Bazel:
             if match := re.search(r"^(?:bazel|Build label:) (\d+\.\d+\.\d+)", done.stdout, re.MULTILINE):
                 return Version(match[1])
         raise EnvironmentFault(
-            f"{self.program} does not say which Bazel it is",
-            problems=output.splitlines()[-5:],
-            hint=HOW_TO_GET,
+            f"{self.program} does not say which Bazel it is", problems=output.splitlines()[-5:], hint=HOW_TO_GET
         )
 
     def query(self, expression: str, *flags: str) -> tuple[str, str]:
@@ -84,9 +82,7 @@ class Bazel:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".query") as file:
             file.write(expression)
             file.flush()
-            done = self.capture(
-                "query", "--keep_going", "--noimplicit_deps", f"--query_file={file.name}", *flags
-            )
+            done = self.capture("query", "--keep_going", "--noimplicit_deps", f"--query_file={file.name}", *flags)
         if done.returncode not in (0, 3):
             raise EnvironmentFault(
                 f"`bazel query` failed with status {done.returncode}", problems=done.stderr.splitlines()[-12:]
@@ -101,9 +97,7 @@ def label_set(labels: Iterable[object]) -> str:
 def find(given: str | None, workspace: Path) -> Bazel:
     found = shutil.which(given) if given else shutil.which("bazelisk") or shutil.which("bazel")
     if not found:
-        raise EnvironmentFault(
-            f"{given} is not a program" if given else "Bazel was not found", hint=HOW_TO_GET
-        )
+        raise EnvironmentFault(f"{given} is not a program" if given else "Bazel was not found", hint=HOW_TO_GET)
     program = Path(found).absolute()
     environment = dict(os.environ)
     prefix = program.resolve().parents[1]

@@ -43,9 +43,7 @@ def locked(folder: Path, say: Callable[[str], None], patience: float = _PATIENCE
             say(f"waiting for another tfpatch that is using {folder}")
             while not _try_lock(descriptor):
                 if time.monotonic() > deadline:
-                    raise EnvironmentFault(
-                        f"another tfpatch is using {folder}", hint="Run this again when it ends."
-                    )
+                    raise EnvironmentFault(f"another tfpatch is using {folder}", hint="Run this again when it ends.")
                 time.sleep(0.05)
         yield
     finally:

@@ -59,22 +59,14 @@ def publish(checkout: Checkout, commits: Commits) -> None:
     repository = git.find_repository(checkout.root)
     if repository and commits.ids:
         git.run(
-            repository.top,
-            "update-ref",
-            "-m",
-            "tfpatch apply",
-            "HEAD",
-            [*commits.ids.values()][-1],
-            commits.parent,
+            repository.top, "update-ref", "-m", "tfpatch apply", "HEAD", [*commits.ids.values()][-1], commits.parent
         )
         git.run(repository.top, "update-index", "-z", "--index-info", stdin=commits.index_entries)
 
 
 def _changes(root: Path, commit: str, old: Sequence[Change], applied: AppliedSet) -> list[Change]:
     """Take the set's old version out of the committed files, and put its new one in."""
-    old_changes, new_changes = (
-        {change.path: change for change in side} for side in (old, applied.plan.changes)
-    )
+    old_changes, new_changes = ({change.path: change for change in side} for side in (old, applied.plan.changes))
     changes = []
     for path in sorted(old_changes | new_changes):
         file = committed = _committed(root, commit, path)
@@ -87,11 +79,7 @@ def _changes(root: Path, commit: str, old: Sequence[Change], applied: AppliedSet
             if current:
                 file = merge_files(current.before, current.after, file)
         except Collision:
-            cause = (
-                "its edit there rests on changes that are not committed"
-                if committed
-                else "git does not track it"
-            )
+            cause = "its edit there rests on changes that are not committed" if committed else "git does not track it"
             raise Refused(
                 f"cannot commit {applied.name}: {path}: {cause}; nothing was changed",
                 hint="Commit that file first, or leave out --commit.",

@@ -32,9 +32,7 @@ def commit(root: Path, folder: Path, changes: Sequence[Change], sets: Sequence[A
         pending = (folder / JOURNAL).exists()
         raise EnvironmentFault(
             f"cannot write {error.filename or root}: {error.strerror}",
-            hint="Mend that; the next tfpatch command then settles the tree."
-            if pending
-            else "Nothing was changed.",
+            hint="Mend that; the next tfpatch command then settles the tree." if pending else "Nothing was changed.",
         ) from error
     if not sets:
         (folder / state.STATE).unlink()
@@ -50,9 +48,7 @@ def recover(root: Path, folder: Path) -> str | None:
             with store.reading(folder / JOURNAL) as (document, blobs):
                 changes = [blobs.load_change(record) for record in document["changes"]]
             kept = _undo(root, changes)
-            outcome = "undid an interrupted command" + (
-                f", but not in {', '.join(kept)}, edited since" if kept else ""
-            )
+            outcome = "undid an interrupted command" + (f", but not in {', '.join(kept)}, edited since" if kept else "")
         (folder / JOURNAL).unlink()
     if (folder / _STAGED_STATE).exists():
         _staging_path(folder / JOURNAL).unlink(missing_ok=True)
@@ -89,9 +85,7 @@ def _write(root: Path, changes: Sequence[Change]) -> None:
     for change in changes:
         target = root / change.path
         if read_file(target) != change.before:
-            raise Refused(
-                f"{change.path} was edited while tfpatch ran; nothing was changed", hint="Run it again."
-            )
+            raise Refused(f"{change.path} was edited while tfpatch ran; nothing was changed", hint="Run it again.")
         if change.after:
             os.replace(_staging_path(target), target)
         else:

@@ -64,6 +64,4 @@ def _load_set(record: Json, blobs: Blobs) -> AppliedSet:
         tuple(record["notes"]),
         tuple(record["tests"]),
     )
-    return AppliedSet(
-        plan, record["source"], {path: blobs.load(file) for path, file in record["contents"].items()}
-    )
+    return AppliedSet(plan, record["source"], {path: blobs.load(file) for path, file in record["contents"].items()})

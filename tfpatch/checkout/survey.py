@@ -63,11 +63,7 @@ def survey(checkout: Checkout) -> list[Standing]:
         Standing(
             applied,
             gone[applied.name],
-            tuple(
-                c.path
-                for c in applied.plan.changes
-                if c.path in modified and c.path not in gone[applied.name]
-            ),
+            tuple(c.path for c in applied.plan.changes if c.path in modified and c.path not in gone[applied.name]),
         )
         for applied in checkout.sets
     ]
@@ -80,9 +76,7 @@ def _gone_files(checkout: Checkout, applied: AppliedSet, differing: set[str]) ->
     if len(edits) > 1 and all(change in traceless for change in edits):
         return tuple(change.path for change in traceless)
     # Other text stands where the change was: the user's rewrite of it, unless git put that file there.
-    return tuple(
-        c.path for c in traceless if not _is_overwritten(c, read(c.path)) or _is_committed(checkout, c.path)
-    )
+    return tuple(c.path for c in traceless if not _is_overwritten(c, read(c.path)) or _is_committed(checkout, c.path))
 
 
 def has_trace(change: Change, file: File | None) -> bool:
@@ -93,9 +87,7 @@ def has_trace(change: Change, file: File | None) -> bool:
         return file is not None and after is not None
     if before.data == after.data:
         return file.mode == after.mode
-    old, new, now = (
-        Counter(line.strip() for line in text.lines(side.data)) for side in (before, after, file)
-    )
+    old, new, now = (Counter(line.strip() for line in text.lines(side.data)) for side in (before, after, file))
     if own := [line for line in new if line not in old and any(map(str.isalnum, text.decode(line)))]:
         return any(line in now for line in own)
     return any((now[line] - old[line]) * (new[line] - old[line]) > 0 for line in old | new)

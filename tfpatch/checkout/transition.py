@@ -57,9 +57,7 @@ def to_revert(checkout: Checkout, names: Collection[str]) -> Transition:
                 f"{name} is not applied{did_you_mean(name, applied)}", hint="`tfpatch status` shows what is."
             )
     staying = _copies([s.applied for s in standings if s.applied.name not in names and not s.is_gone])
-    wanted = {
-        name: found for name, found in _with_required_copies(checkout, staying).items() if name not in names
-    }
+    wanted = {name: found for name, found in _with_required_copies(checkout, staying).items() if name not in names}
     outcomes = {name: "reverted" if name in names else "forgotten" for name in applied if name not in wanted}
     return _transition(checkout, standings, wanted, outcomes)
 
@@ -90,25 +88,18 @@ def _with_required_copies(checkout: Checkout, wanted: dict[str, PatchSet]) -> di
     for applied in reversed(checkout.sets):
         if any(needs.name == applied.name for found in wanted.values() for needs in found.requires):
             wanted = _copies([applied]) | wanted
-    return {
-        applied.name: wanted[applied.name] for applied in checkout.sets if applied.name in wanted
-    } | wanted
+    return {applied.name: wanted[applied.name] for applied in checkout.sets if applied.name in wanted} | wanted
 
 
 def _transition(
-    checkout: Checkout,
-    standings: Sequence[survey.Standing],
-    wanted: dict[str, PatchSet],
-    outcomes: dict[str, str],
+    checkout: Checkout, standings: Sequence[survey.Standing], wanted: dict[str, PatchSet], outcomes: dict[str, str]
 ) -> Transition:
     sets = library.in_order(list(wanted.values()))
     before: dict[str, File | None] = {}  # each file without the sets
     left: dict[str, File | None] = {}  # each file as it would be had the user not edited it
     for path, history in survey.histories(checkout.sets).items():
         gone = [s.applied.name for s in standings if path in s.gone]
-        renewed = [
-            s.applied.name for s in standings if path in s.gone and (s.is_gone or s.applied.name in outcomes)
-        ]
+        renewed = [s.applied.name for s in standings if path in s.gone and (s.is_gone or s.applied.name in outcomes)]
         if not (renewed and len(gone) == len(history)):  # otherwise the file on disk is the new base
             before[path], left[path] = history[0][1].before, survey.expected(history, renewed)
     try:
@@ -147,9 +138,7 @@ def _merged(
     plans: list[SetPlan] = []
     for applied, found in zip(checkout.sets, sets, strict=False):  # keep the plans that still hold
         tree = view.after(start, combine(plans))
-        if applied.contents != found.contents or any(
-            tree.read(c.path) != c.before for c in applied.plan.changes
-        ):
+        if applied.contents != found.contents or any(tree.read(c.path) != c.before for c in applied.plan.changes):
             break
         plans.append(applied.plan)
     if len(plans) < len(sets):
@@ -172,10 +161,7 @@ def _merged(
         raise EditsCollide(
             "your own edits are in the way; nothing was changed",
             problems=collisions,
-            hint="Save those edits elsewhere and undo them here. "
-            "`tfpatch revert --forget` leaves every file as it is.",
+            hint="Save those edits elsewhere and undo them here. `tfpatch revert --forget` leaves every file as it is.",
         )
-    applied_sets = [
-        AppliedSet(plan, found.source, found.contents) for plan, found in zip(plans, sets, strict=True)
-    ]
+    applied_sets = [AppliedSet(plan, found.source, found.contents) for plan, found in zip(plans, sets, strict=True)]
     return Transition(applied_sets, writes, outcomes)

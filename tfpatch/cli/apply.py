@@ -60,9 +60,9 @@ def command(
         changes.show(report, verbose)
     status = 0
     if test:
-        from tfpatch.cli import bazel_test
+        from tfpatch.cli.bazel_test import run
 
-        status, report["test"] = bazel_test.run(checkout.root, as_json, **test_options)
+        status, report["test"] = run(checkout.root, as_json, **test_options)
     if as_json:
         output.document(report)
     return status

@@ -10,9 +10,7 @@ from tfpatch.layout.root import find_root
 @click.command("bazel-build", cls=bazel_options.PassingThrough)
 @options.tree
 @bazel_options.for_builds
-@click.option(
-    "--pip-package", is_flag=True, help="Also build the pip package's target, as this release names it."
-)
+@click.option("--pip-package", is_flag=True, help="Also build the pip package's target, as this release names it.")
 @options.as_json
 def command(tree: Path | None, as_json: bool, **given: Any) -> int:
     """Build what the applied sets affect.

@@ -22,12 +22,7 @@ _FOR_BUILDS = (
     click.option("--configure", is_flag=True, help="First configure the tree for a CPU, with no questions."),
     options.bazel,
 )
-_CLASHES = (
-    ("prebuilt", "scope"),
-    ("prebuilt", "configure"),
-    ("prebuilt", "pip-package"),
-    ("python", "wheel"),
-)
+_CLASHES = (("prebuilt", "scope"), ("prebuilt", "configure"), ("prebuilt", "pip-package"), ("python", "wheel"))
 
 
 def for_builds(command: Command) -> Command:
@@ -42,9 +37,7 @@ def for_tests(command: Command) -> Command:
 
 
 def check(given: Mapping[str, Any], enabled: bool = True) -> None:
-    used = {
-        name.replace("_", "-") for name, value in given.items() if value and (name, value) != ("scope", "own")
-    }
+    used = {name.replace("_", "-") for name, value in given.items() if value and (name, value) != ("scope", "own")}
     if used and not enabled:
         raise click.UsageError(f"`--{min(used).removeprefix('bazel-arguments')}` needs --test.")
     for first, second in _CLASHES:

@@ -17,13 +17,14 @@ def run(
     command: str,
     *,
     prebuilt: bool,
-    scope: str,
     bazel: str | None,
-    configure: bool,
     python: str | None,
-    wheel: str | None,
-    bazel_arguments: tuple[str, ...],
+    scope: str = "own",
+    configure: bool = False,
+    wheel: str | None = None,
+    bazel_arguments: tuple[str, ...] = (),
     pip_package: bool = False,
+    keep_server: bool = True,
 ) -> Report:
     with access.opened(root, output.note) as checkout:
         affected = Affected(checkout)
@@ -31,7 +32,7 @@ def run(
     if prebuilt:
         release = install.parse_release(wheel) if wheel else versions.release(affected.tree)
         installed = probe.probe(python or str(install.python_with(release, output.say)))
-        return prebuilt_run.run(affected, found, installed, command, bazel_arguments, output.say)
+        return prebuilt_run.run(affected, found, installed, command, bazel_arguments, output.say, keep_server)
     full.check_version(affected, found, output.note)
     if configure:
         full.configure(root, found, python)

@@ -16,10 +16,7 @@ def as_document(
     plans = {applied.name: applied.plan for applied in (*checkout.sets, *transition.sets)}
     staying = {applied.name: applied.plan for applied in transition.sets}
     reasons = [
-        (plan.name, step)
-        for plan in staying.values()
-        if plan.name in transition.outcomes
-        for step in plan.steps
+        (plan.name, step) for plan in staying.values() if plan.name in transition.outcomes for step in plan.steps
     ]
     return {
         "tree": str(checkout.root),

@@ -45,11 +45,7 @@ def command(
         plans = plan_sets(sets, RevisionTree(find_root(tree, or_repository=True), rev))
     else:
         with access.opened(find_root(tree), output.note) as checkout:
-            plans = (
-                plan_sets(sets, transition.base(checkout))
-                if sets
-                else [found.plan for found in checkout.sets]
-            )
+            plans = plan_sets(sets, transition.base(checkout)) if sets else [found.plan for found in checkout.sets]
     if not plans:
         output.note("no sets are applied; name one, or give --mode")
     for plan in plans:

@@ -41,8 +41,7 @@ def command(patches: Path | None, as_json: bool) -> int:
         output.document({"patches": str(folder.resolve()), "sets": rows, "unreadable": unreadable})
     elif sets:
         lines = [
-            (s.name, s.version, str(s.tensorflow) or "any", ", ".join(map(str, s.requires)), s.summary)
-            for s in sets
+            (s.name, s.version, str(s.tensorflow) or "any", ", ".join(map(str, s.requires)), s.summary) for s in sets
         ]
         output.table([("SET", "VERSION", "TENSORFLOW", "REQUIRES", "SUMMARY"), *lines])
     else:

@@ -27,9 +27,7 @@ tree = click.option(
     envvar="TFPATCH_TREE",
     help="TensorFlow's source. Default: TFPATCH_TREE, else found upwards from here.",
 )
-rev = click.option(
-    "--rev", metavar="REV", help="Read this git revision, not the files. --tree may then be bare."
-)
+rev = click.option("--rev", metavar="REV", help="Read this git revision, not the files. --tree may then be bare.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
 scope = click.option(

@@ -11,22 +11,14 @@ _MOST_ROWS = 40  # beyond these, only what needs attention is listed
 def show(report: Report) -> None:
     for outcome in report.targets:
         if outcome.result == FAILED and outcome.log_tail:
-            click.echo(
-                f"--- {outcome.label}{f' ({outcome.log})' if outcome.log else ''}\n{outcome.log_tail}\n"
-            )
+            click.echo(f"--- {outcome.label}{f' ({outcome.log})' if outcome.log else ''}\n{outcome.log_tail}\n")
     rows = []
     is_brief = len(report.targets) > _MOST_ROWS
     for outcome in sorted(report.targets, key=lambda outcome: (outcome.is_test, outcome.label)):
         if not (is_brief and outcome.result in (PASSED, BUILT)):
             rows.append((outcome.result.replace("-", " "), outcome.label, _detail(outcome)))
-            listed = [
-                case
-                for case in outcome.cases
-                if case.result != PASSED or len(outcome.cases) <= _MOST_ROWS // 2
-            ]
-            rows += [
-                (f"  {case.result}", f"  {case.name}", "") for case in listed if case.name != outcome.label
-            ]
+            listed = [case for case in outcome.cases if case.result != PASSED or len(outcome.cases) <= _MOST_ROWS // 2]
+            rows += [(f"  {case.result}", f"  {case.name}", "") for case in listed if case.name != outcome.label]
     output.table(rows)
     for problem in report.problems:
         click.echo(f"{output.word('error:')} {problem}")
@@ -47,9 +39,7 @@ def _detail(outcome: Outcome) -> str:
 def _summary(report: Report) -> str:
     is_test = report.command == "test"
     results = [outcome.result for outcome in report.targets if outcome.is_test or not is_test]
-    counts = [
-        f"{results.count(r)} {r.replace('-', ' ')}" for r in (PASSED, BUILT, FAILED, NOT_RUN) if r in results
-    ]
+    counts = [f"{results.count(r)} {r.replace('-', ' ')}" for r in (PASSED, BUILT, FAILED, NOT_RUN) if r in results]
     noun = "Tests" if is_test else "Targets"
     against = f", against the TensorFlow {report.wheel} wheel" if report.wheel else ""
     verdict = output.word(report.result.replace("-", " "))

@@ -32,21 +32,14 @@ def command(tree: Path | None, as_json: bool) -> None:
     if not sets:
         click.echo("No sets are applied.")
     for found in sets:
-        states = [
-            found["state"],
-            *["out of date"] * (found["state"] == "modified" and found["out_of_date"] is True),
-        ]
+        states = [found["state"], *["out of date"] * (found["state"] == "modified" and found["out_of_date"] is True)]
         missing = ", which cannot be read now" * (found["out_of_date"] is None)
         words = ", ".join(output.word(state.replace("-", " ")) for state in states)
         click.echo(f"{found['name']} {found['version']}: {words} (from {found['source']}{missing})")
         if found["state"] == "modified":
-            output.table(
-                [(kind, path) for kind in ("modified", "gone") for path in found[f"{kind}_files"]], "  "
-            )
+            output.table([(kind, path) for kind in ("modified", "gone") for path in found[f"{kind}_files"]], "  ")
         elif found["state"] == "gone" and len(found["gone_files"]) < len(found["files"]):
-            click.echo(
-                "  its new files are still there; `tfpatch apply` restores it, `tfpatch revert` removes them"
-            )
+            click.echo("  its new files are still there; `tfpatch apply` restores it, `tfpatch revert` removes them")
 
 
 def _describe(standing: survey.Standing) -> dict[str, Any]:

@@ -14,9 +14,7 @@ from tfpatch.layout.root import find_root
 @options.scope
 @click.option("--why", is_flag=True, help="Give each target's reasons.")
 @click.option("--tests", is_flag=True, help="List only the tests.")
-@click.option(
-    "--query", is_flag=True, help="Ask Bazel, which sees through macros but fetches the tree's dependencies."
-)
+@click.option("--query", is_flag=True, help="Ask Bazel, which sees through macros but fetches the tree's dependencies.")
 @options.bazel
 @options.as_json
 def command(

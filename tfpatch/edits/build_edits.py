@@ -40,9 +40,7 @@ def add_items(data: bytes, which: Which, attribute: str, items: Iterable[str], p
         build, call = _find(data, which)
         value = call.attributes.get(attribute)
         # An item under a condition counts, since Bazel refuses a label that is listed twice.
-        if Label.parse(item, package) in (
-            Label.parse(held, package) for held in build.strings(call, attribute)
-        ):
+        if Label.parse(item, package) in (Label.parse(held, package) for held in build.strings(call, attribute)):
             continue
         if value is None:
             data = set_attribute(data, which, attribute, [item])
@@ -123,14 +121,10 @@ def set_attribute(data: bytes, which: Which, attribute: str, value: Value) -> by
             return data
         return _confirmed(data, text.splice(data, *span(build, old), new))
     order = buildifier.attribute_order
-    earlier = [
-        at for at, key in enumerate(call.node.keywords, 1) if key.arg and order(key.arg) < order(attribute)
-    ]
+    earlier = [at for at, key in enumerate(call.node.keywords, 1) if key.arg and order(key.arg) < order(attribute)]
     index = len(call.node.args) + max(earlier, default=0)
     elements: list[Node] = [*call.node.args, *call.node.keywords]
-    return _confirmed(
-        data, sequences.insert(build.source, call.node, elements, index, f"{attribute} = {new}")
-    )
+    return _confirmed(data, sequences.insert(build.source, call.node, elements, index, f"{attribute} = {new}"))
 
 
 def span(build: BuildFile, node: ast.expr) -> tuple[int, int]:
@@ -174,9 +168,7 @@ def add_load(data: bytes, file: str, symbol: str, package: str) -> bytes:
     code = [s for s in build.source.statements if not (isinstance(s, ast.Expr) and string_of(s.value))]
     offset = _above_comments(data, build.source.start(code[0])) if code else len(data)
     before_load = code and isinstance(code[0], ast.Expr) and code[0].value in files
-    return _confirmed(
-        data, text.insert_lines(data, offset, statement + "\n" * bool(code and not before_load))
-    )
+    return _confirmed(data, text.insert_lines(data, offset, statement + "\n" * bool(code and not before_load)))
 
 
 def _above_comments(data: bytes, offset: int) -> int:

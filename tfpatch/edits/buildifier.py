@@ -11,11 +11,7 @@ Value = str | bool | int | Sequence[str]
 INDENT = "    "
 _ATTRIBUTE_RANK = {
     **dict(
-        zip(
-            ["name", "size", "timeout", "testonly", "src", "srcs", "out", "outs", "hdrs"],
-            range(-9, 0),
-            strict=True,
-        )
+        zip(["name", "size", "timeout", "testonly", "src", "srcs", "out", "outs", "hdrs"], range(-9, 0), strict=True)
     ),
     "exports": 1,
     "runtime_deps": 2,
@@ -70,8 +66,4 @@ def value_text(attribute: str, value: Value, indent: str = INDENT) -> str:
 def call_text(kind: str, attributes: Mapping[str, Value]) -> str:
     """A rule. Empty lists are left out."""
     present = sorted((key for key, value in attributes.items() if value != []), key=attribute_order)
-    return (
-        f"{kind}(\n"
-        + "".join(f"{INDENT}{key} = {value_text(key, attributes[key])},\n" for key in present)
-        + ")\n"
-    )
+    return f"{kind}(\n" + "".join(f"{INDENT}{key} = {value_text(key, attributes[key])},\n" for key in present) + ")\n"

@@ -19,9 +19,7 @@ def blob_id(data: bytes) -> str:
 
 
 def render(changes: Iterable[Change]) -> bytes:
-    return b"".join(
-        part for change in changes for part in _file_diff(change.path, change.before, change.after)
-    )
+    return b"".join(part for change in changes for part in _file_diff(change.path, change.before, change.after))
 
 
 def _file_diff(path: str, before: File | None, after: File | None) -> Iterator[bytes]:

@@ -72,9 +72,7 @@ def _unique(lines: Lines, start: int, end: int) -> dict[bytes, int]:
 def _anchors(old: Lines, new: Lines, block: Block) -> list[tuple[int, int]]:
     """The longest run of unique lines that both sides hold in the same order."""
     in_new = _unique(new, block.new_start, block.new_end)
-    pairs = [
-        (at, in_new[line]) for line, at in _unique(old, block.start, block.end).items() if line in in_new
-    ]
+    pairs = [(at, in_new[line]) for line, at in _unique(old, block.start, block.end).items() if line in in_new]
     tails: list[int] = []
     previous: list[int] = []
     for index, (_, new_at) in enumerate(pairs):

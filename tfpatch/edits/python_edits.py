@@ -11,9 +11,7 @@ _IMPORTS = ast.Import | ast.ImportFrom
 
 def _bindings(statement: ast.stmt) -> Iterator[tuple[str, str | None]]:
     if isinstance(statement, _IMPORTS):
-        parent = (
-            f"{'.' * statement.level}{statement.module}." if isinstance(statement, ast.ImportFrom) else ""
-        )
+        parent = f"{'.' * statement.level}{statement.module}." if isinstance(statement, ast.ImportFrom) else ""
         yield from ((parent + alias.name, alias.asname) for alias in statement.names)
 
 

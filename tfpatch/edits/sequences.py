@@ -26,9 +26,7 @@ def insert(source: Source, outer: ast.expr, elements: Sequence[Node], index: int
     data, close = source.data, source.end(outer) - 1
     if not elements:
         if _starts_line(data, close):
-            return text.insert_lines(
-                data, text.line_start(data, close), f"{indent_at(data, close)}{INDENT}{new},\n"
-            )
+            return text.insert_lines(data, text.line_start(data, close), f"{indent_at(data, close)}{INDENT}{new},\n")
         return text.splice(data, close, close, new)
     start = source.start(elements[max(index - 1, 0)])
     row = f"{indent_at(data, start)}{new},\n"

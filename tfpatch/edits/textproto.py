@@ -59,9 +59,7 @@ def parse(source: str) -> Message:
         elif token["word"] and not name:
             name = last_name = token["word"]
         elif name and not mark:
-            fields.append(
-                (name, token["string"][1:-1] if token["string"] else token["word"] or token["block"])
-            )
+            fields.append((name, token["string"][1:-1] if token["string"] else token["word"] or token["block"]))
             name = name if in_list else ""
         elif token["string"] and fields and isinstance(fields[-1][1], str):
             fields[-1] = (last_name, fields[-1][1] + token["string"][1:-1])

@@ -65,9 +65,7 @@ def op_exports(op: OpDefinition, definitions: list[Message]) -> list[Export]:
     op_is_dropped = any(d.value("deprecation_version") in ("1", "2") for d in definitions)
     for endpoint in endpoints or [Message([("name", op.name)])]:
         is_dropped = op_is_dropped or endpoint.value("deprecation_version") in ("1", "2")
-        exports += [
-            Export(v, snake_case(endpoint.value("name")), signature) for v in (1, 2)[: 2 - is_dropped]
-        ]
+        exports += [Export(v, snake_case(endpoint.value("name")), signature) for v in (1, 2)[: 2 - is_dropped]]
     return exports
 
 
@@ -132,9 +130,7 @@ def _attr_value(kind: str, written: str) -> object:
 def python_exports(data: bytes) -> list[Export]:
     """The names that `@tf_export` gives to a module's functions and classes."""
     return [
-        Export(
-            version, name, _function_signature(statement) if isinstance(statement, ast.FunctionDef) else None
-        )
+        Export(version, name, _function_signature(statement) if isinstance(statement, ast.FunctionDef) else None)
         for statement in syntax.parse(data).statements
         if isinstance(statement, ast.FunctionDef | ast.ClassDef)
         for decorator in statement.decorator_list

@@ -34,9 +34,7 @@ class Owners:
     @functools.cached_property
     def known_labels(self) -> list[Label]:
         """Outside code is not in the tree, so its labels are learnt from the tree's own use of them."""
-        source = "".join(
-            text.decode(contents(self.packages.tree, f"{folder}/BUILD")) for folder in _KNOWN_FROM
-        )
+        source = "".join(text.decode(contents(self.packages.tree, f"{folder}/BUILD")) for folder in _KNOWN_FROM)
         written = re.findall(r'^[^#\n]*?"((?:@|//third_party/)[^"]+)"', source, re.MULTILINE)
         return [Label.parse(label) for label in sorted(set(written))]
 
@@ -118,16 +116,10 @@ class Owners:
 
     def module_path(self, name: str) -> str | None:
         paths = (module.replace(".", "/") + ".py" for module in (name, name.rpartition(".")[0]))
-        return next(
-            (path for path in paths if not path.startswith("/") and self.packages.tree.read(path)), None
-        )
+        return next((path for path in paths if not path.startswith("/") and self.packages.tree.read(path)), None)
 
     def _generators(self, module: str) -> Iterator[Rule]:
         path = module.replace(".", "/").lstrip("/") + ".py"
         if stem(path).startswith("gen_"):
             rules = self.packages.rules(self.packages.label_of(path).package).values()
-            yield from (
-                rule
-                for rule in rules
-                if rule.is_generated_wrapper and places.generated_module(rule) == module
-            )
+            yield from (rule for rule in rules if rule.is_generated_wrapper and places.generated_module(rule) == module)

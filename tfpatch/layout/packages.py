@@ -42,9 +42,7 @@ class Rule:
     @property
     def declares_its_name(self) -> bool:
         """False for the macros that use `name` only as a stem, and for what is no rule."""
-        return not re.search(
-            r"proto_library|^gentbl|lit_tests?$|^tf_cc_tests$|package_group|config_setting", self.kind
-        )
+        return not re.search(r"proto_library|^gentbl|lit_tests?$|^tf_cc_tests$|package_group|config_setting", self.kind)
 
     @property
     def compiles(self) -> bool:
@@ -89,9 +87,7 @@ def _glob_pattern(patterns: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def glob_matches(glob: Glob, name: str) -> bool:
-    return bool(_glob_pattern(glob.include).fullmatch(name)) and not _glob_pattern(glob.exclude).fullmatch(
-        name
-    )
+    return bool(_glob_pattern(glob.include).fullmatch(name)) and not _glob_pattern(glob.exclude).fullmatch(name)
 
 
 def within(package: str, path: str) -> str:
@@ -103,9 +99,7 @@ def _declared(build: BuildFile, build_path: str, repository: str, package: str) 
     calls = dict(build.rules)
     for call in build.calls:
         calls |= {f"{name}_op_lib": call for name in build.strings(call, "op_lib_names")}
-    return {
-        name: Rule(Label(repository, package, name), call, build, build_path) for name, call in calls.items()
-    }
+    return {name: Rule(Label(repository, package, name), call, build, build_path) for name, call in calls.items()}
 
 
 class Packages:
@@ -152,11 +146,7 @@ class Packages:
     def owners(self, path: str, *attributes: str) -> list[Rule]:
         """The rules of a file's package that hold it."""
         label = self.label_of(path)
-        return [
-            r
-            for r in self.rules(label.package, label.repository).values()
-            if r.holds(label.name, *attributes)
-        ]
+        return [r for r in self.rules(label.package, label.repository).values() if r.holds(label.name, *attributes)]
 
     def compiler_of(self, path: str) -> Rule | None:
         """The rule that best counts as building this file."""
@@ -177,21 +167,15 @@ class Packages:
             return rule.labels("visibility")
         if rule.call.name is None:
             return [Label("", "visibility", "public")]
-        defaults = [
-            call for call in rule.build.calls if call.kind == "package" and not rule.is_generated_wrapper
-        ]
-        return [
-            rule.label.sibling(s) for call in defaults for s in rule.build.strings(call, "default_visibility")
-        ]
+        defaults = [call for call in rule.build.calls if call.kind == "package" and not rule.is_generated_wrapper]
+        return [rule.label.sibling(s) for call in defaults for s in rule.build.strings(call, "default_visibility")]
 
     def is_visible(self, rule: Rule, package: str) -> bool:
         if (rule.label.repository, rule.label.package) == ("", package):
             return True
         written = rule.call.attributes.get("visibility")
         if rule.label.repository or isinstance(written, ast.Call):
-            return "//visibility:private" not in syntax.strings_in(
-                written or ast.Pass()
-            )  # computed by a macro
+            return "//visibility:private" not in syntax.strings_in(written or ast.Pass())  # computed by a macro
         return any(self._admits(label, package, ()) for label in self.visibility(rule))
 
     def _admits(self, label: Label, package: str, seen: tuple[Label, ...]) -> bool:

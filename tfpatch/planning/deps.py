@@ -69,12 +69,7 @@ def _needs(draft: Draft, path: str, package: str) -> Iterator[Rule | Label]:
         for name in python_edits.imported_names(new):
             if name not in known and name.split(".")[0] not in sys.stdlib_module_names:
                 yield from _choose(
-                    draft,
-                    path,
-                    name,
-                    package,
-                    draft.owners.of_module(name),
-                    draft.owners.of_outside_module(name),
+                    draft, path, name, package, draft.owners.of_module(name), draft.owners.of_outside_module(name)
                 )
         return
     had = {include.path for include in cpp.includes(old)}
@@ -91,9 +86,7 @@ def _header_need(draft: Draft, path: str, include: cpp.Include, package: str) ->
         return
     if header is None:
         if "/" in include.path and not include.path.startswith(_SYSTEM_HEADERS):
-            yield from _choose(
-                draft, path, include.path, package, [], draft.owners.of_outside_header(include.path)
-            )
+            yield from _choose(draft, path, include.path, package, [], draft.owners.of_outside_header(include.path))
     elif header.endswith(".proto"):
         yield from _choose(draft, path, include.path, package, [], draft.owners.of_proto(header))
     else:
@@ -110,6 +103,4 @@ def _choose(
     if found := next(visible, rules[0] if rules else outside):
         yield found
     else:
-        draft.note(
-            f"{path} uses {name}, and no rule for that was found; list its label under `deps` if it needs one"
-        )
+        draft.note(f"{path} uses {name}, and no rule for that was found; list its label under `deps` if it needs one")

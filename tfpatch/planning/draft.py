@@ -66,9 +66,7 @@ class Draft:
         file = self.tree.read(path)
         if file is None:
             folder, name = posixpath.split(path)
-            raise Misfit(
-                f"{path}: no such file in the tree or the set{did_you_mean(name, self.tree.entries(folder))}"
-            )
+            raise Misfit(f"{path}: no such file in the tree or the set{did_you_mean(name, self.tree.entries(folder))}")
         return file
 
     def write(self, path: str, file: File, summary: str) -> None:
@@ -97,9 +95,7 @@ class Draft:
             written = item.written_in(package) if isinstance(item, Label) else item
 
             def add(data: bytes, written: str = written) -> bytes:
-                return build_edits.add_items(
-                    data, lambda build: _call(build, rule), attribute, [written], package
-                )
+                return build_edits.add_items(data, lambda build: _call(build, rule), attribute, [written], package)
 
             self.edit(rule.build_path, f"add {written} to {attribute} of {rule.call.name or rule.kind}", add)
 
@@ -116,9 +112,7 @@ class Draft:
             raise Misfit(f"{package or 'the root'} has no BUILD file")
         if macro.file and macro.name not in self.packages.build_file(path).loads:
             file = str(macro.file)
-            self.edit(
-                path, f"load {macro.name}", lambda data: build_edits.add_load(data, file, macro.name, package)
-            )
+            self.edit(path, f"load {macro.name}", lambda data: build_edits.add_load(data, file, macro.name, package))
         calls = reversed(self.packages.build_file(path).calls)
         after = next((call for call in calls if call.kind == macro.name), None)
         rule = buildifier.call_text(macro.name, attributes)

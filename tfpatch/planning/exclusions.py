@@ -41,20 +41,14 @@ def _entry(op: str, unused: Unused, specs: tuple[str, ...]) -> str:
         raise Misfit(f"{op} has no input or output {name!r} to call unused{did_you_mean(name, names)}")
     indices = sorted({names.index(name) for name in unused})
     if len(indices) > _MOST_INDICES or any("*" in spec for spec in specs[: indices[-1] + 1]):
-        raise Misfit(
-            f"TensorFlow's table holds {_MOST_INDICES} unused tensors at most, and none from a list on"
-        )
+        raise Misfit(f"TensorFlow's table holds {_MOST_INDICES} unused tensors at most, and none from a list on")
     return f'{{"{op}", {len(indices)}, {{{", ".join(map(str, indices))}}}}},'
 
 
 def _insert(data: bytes, side: str, op: str, entry: str) -> bytes:
     pattern = rb"OpGradientUnused%sIndices\(.*?OpIndexInfo, (\d+)> a = \{\{(.*?)\}\};" % side.encode()
     table = re.search(pattern, data, re.DOTALL)
-    rows = (
-        list(re.compile(rb'^( *)(\{"(\w+)".*,)', re.MULTILINE).finditer(data, *table.span(2)))
-        if table
-        else []
-    )
+    rows = list(re.compile(rb'^( *)(\{"(\w+)".*,)', re.MULTILINE).finditer(data, *table.span(2))) if table else []
     if not table or not rows:
         raise places.unknown_layout(f"table in OpGradientUnused{side}Indices")
     for row in rows:

@@ -21,9 +21,7 @@ def apply(draft: Draft, edit: Edit) -> None:
         change("add a rule", partial(build_edits.add_rule, rule=edit.new_rule))
     for attribute, items in edit.remove.items():
         for item in items:
-            remove = partial(
-                build_edits.remove_item, which=rule, attribute=attribute, item=item, package=package
-            )
+            remove = partial(build_edits.remove_item, which=rule, attribute=attribute, item=item, package=package)
             change(f"remove {item} from {attribute} of {rule}", remove)
     for attribute, items in edit.add.items():
         add = partial(build_edits.add_items, which=rule, attribute=attribute, items=items, package=package)

@@ -18,9 +18,7 @@ def wire_definition(draft: Draft, parts: Parts) -> None:
     library = draft.packages.compiler_of(path)
     if parts.op.kind == "user":
         if not library or library.label.name != "user_ops_op_lib":
-            raise Misfit(
-                f"{path}: user_ops_op_lib does not take this file; put it directly in {places.USER_OPS}"
-            )
+            raise Misfit(f"{path}: user_ops_op_lib does not take this file; put it directly in {places.USER_OPS}")
         return
     if library and library.label.name == "user_ops_op_lib":
         raise Misfit(f'{path} is where user ops go; say kind = "user", or move it to {places.OPS}')
@@ -102,9 +100,7 @@ def _add_source(draft: Draft, rule: Rule, path: str, siblings: Sequence[str]) ->
     draft.add_items(rule, _attribute_for(path), [within(package, path)])
     if any(".cu." in other for other in siblings) and rule.kind.endswith("kernel_library"):
         # The GPU half is a library of its own, and sees only the headers that it lists.
-        draft.add_items(
-            rule, "gpu_srcs", [within(package, other) for other in siblings if other.endswith(".h")]
-        )
+        draft.add_items(rule, "gpu_srcs", [within(package, other) for other in siblings if other.endswith(".h")])
 
 
 def _add_kernel_library(draft: Draft, package: str, paths: Sequence[str]) -> None:
@@ -114,9 +110,7 @@ def _add_kernel_library(draft: Draft, package: str, paths: Sequence[str]) -> Non
         raise Misfit(f"{package}/BUILD already has a rule named {name}; give {main} another name")
     names = [within(package, path) for path in paths]
     attributes: dict[str, Value] = {"name": name}
-    matched = [
-        entry for entry in draft.tree.entries(package) if entry.startswith(name) and "test" not in entry
-    ]
+    matched = [entry for entry in draft.tree.entries(package) if entry.startswith(name) and "test" not in entry]
     if sorted(names) == matched and package != places.XLA_KERNELS:
         attributes["prefix"] = name
     else:  # a prefix would take too many files, or too few

@@ -69,9 +69,7 @@ def _kernels(draft: Draft, op: Op, own_paths: Sequence[str], definition: str) ->
     found = found or tuple(
         path
         for path in own_paths
-        if path.startswith(places.KERNELS)
-        and not path.endswith("_test.cc")
-        and cpp.mentions(draft.read(path), op.name)
+        if path.startswith(places.KERNELS) and not path.endswith("_test.cc") and cpp.mentions(draft.read(path), op.name)
     )
     if not found and b"REGISTER_KERNEL" not in draft.read(definition):
         draft.note("the set has no kernel for it; name the files with `kernels`, or say `kernels = []`")

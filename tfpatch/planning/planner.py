@@ -41,9 +41,7 @@ def plan_sets(sets: Sequence[PatchSet], base: Tree) -> list[SetPlan]:
     tree = base
     for patch_set in sets:
         if release not in patch_set.tensorflow:
-            misfits.append(
-                f"{patch_set.name}: it is for TensorFlow {patch_set.tensorflow}, and this is {release}"
-            )
+            misfits.append(f"{patch_set.name}: it is for TensorFlow {patch_set.tensorflow}, and this is {release}")
             continue
         draft = Draft(patch_set, tree)
         _plan_set(draft, release)

@@ -43,9 +43,7 @@ def _add_namespace(draft: Draft, api_version: int, namespace: list[str]) -> None
         raise places.unknown_layout(path)
     if f'"{init_file}"'.encode() in draft.read(path):
         return
-    draft.edit(
-        path, f"add {init_file}", partial(build_edits.add_to_variable, variable=variable, item=init_file)
-    )
+    draft.edit(path, f"add {init_file}", partial(build_edits.add_to_variable, variable=variable, item=init_file))
     parent = _golden_path(api_version, namespace[:-1])
     if not draft.tree.read(parent):
         return
@@ -53,14 +51,10 @@ def _add_namespace(draft: Draft, api_version: int, namespace: list[str]) -> None
     top = draft.read(_golden_path(api_version, []))
     module_type = re.search(rb"""mtype: "<\w+ \\'module\\'>\"""", top)
     detail = module_type[0].decode() if module_type else "mtype: \"<type \\'module\\'>\""
-    draft.edit(
-        parent, f"list {namespace[-1]}", partial(_insert, kind="member", name=namespace[-1], detail=detail)
-    )
+    draft.edit(parent, f"list {namespace[-1]}", partial(_insert, kind="member", name=namespace[-1], detail=detail))
     if namespace[0] not in _NOT_COMPARED:
         golden = f'path: "{".".join(["tensorflow", *namespace])}"\ntf_module {{\n}}\n'
-        draft.write(
-            _golden_path(api_version, namespace), File(text.encode_like(top, golden)), "add the golden"
-        )
+        draft.write(_golden_path(api_version, namespace), File(text.encode_like(top, golden)), "add the golden")
 
 
 def _add_golden(draft: Draft, export: Export) -> None:

@@ -46,9 +46,7 @@ def _append_user_wrapper(draft: Draft, parts: Parts) -> None:
         append = partial(python_edits.append_code, code=parts.op.user_wrapper)
         draft.edit(places.USER_OPS_PY, "append the wrapper", append)
     elif api.snake_case(parts.op.name).encode() not in draft.read(places.USER_OPS_PY):
-        raise Misfit(
-            'it has no Python wrapper; name a file of the set with `user_wrapper`, or say wrapper = "none"'
-        )
+        raise Misfit('it has no Python wrapper; name a file of the set with `user_wrapper`, or say wrapper = "none"')
 
 
 def wire_gradient(draft: Draft, parts: Parts) -> None:
@@ -64,9 +62,7 @@ def wire_raw_ops(draft: Draft, parts: Parts) -> None:
     generated = _generated_wrapper(draft, parts) if parts.op.kind == "standard" else None
     if generated and draft.is_new(parts.definition):
         module = places.generated_module(generated)
-        wrappers = [
-            p for p in draft.tree.files if p.endswith(".py") and not p.endswith(("_test.py", "_grad.py"))
-        ]
+        wrappers = [p for p in draft.tree.files if p.endswith(".py") and not p.endswith(("_test.py", "_grad.py"))]
         if not any(stem(module.replace(".", "/")).encode() in draft.read(path) for path in wrappers):
             _import(draft, places.STANDARD_OPS_PY, _import_line(module))
 
@@ -88,8 +84,6 @@ def _add_library(draft: Draft, path: str) -> None:
     package = draft.packages.label_of(path).package
     attributes: dict[str, Value] = {"name": stem(path), "srcs": [within(package, path)]}
     for key in ("srcs_version", "strict_deps"):
-        if isinstance(value := model.call.attributes.get(key), ast.Constant) and isinstance(
-            value.value, str | int
-        ):
+        if isinstance(value := model.call.attributes.get(key), ast.Constant) and isinstance(value.value, str | int):
             attributes[key] = value.value
     draft.add_rule(package, places.macro_of(model), attributes)

@@ -17,11 +17,7 @@ def wire_op_tests(draft: Draft, parts: Parts) -> None:
 
 
 def wire_test(
-    draft: Draft,
-    path: str,
-    sources: Sequence[str],
-    listed: Mapping[str, Sequence[str]],
-    options: Mapping[str, Value],
+    draft: Draft, path: str, sources: Sequence[str], listed: Mapping[str, Sequence[str]], options: Mapping[str, Value]
 ) -> None:
     """`sources` are the C++ files under test; `options` go to a new Python test."""
     draft.tests.append(path)

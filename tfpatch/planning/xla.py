@@ -14,12 +14,7 @@ from tfpatch.sets.model import XlaKernel
 from tfpatch.tree.view import walk
 
 _ALLOWLIST = re.compile(rb"GetKnownXLA(?:White|Allow)listOp\(\)\s*\{.*?result\s*\{(.*?)\};", re.DOTALL)
-_DEFINITION_FOLDERS = (
-    places.OPS,
-    places.USER_OPS,
-    "tensorflow/compiler/tf2xla/ops",
-    "tensorflow/core/tpu/ops",
-)
+_DEFINITION_FOLDERS = (places.OPS, places.USER_OPS, "tensorflow/compiler/tf2xla/ops", "tensorflow/core/tpu/ops")
 
 
 def wire(draft: Draft, kernel: XlaKernel, own_paths: Sequence[str]) -> None:
@@ -35,9 +30,7 @@ def wire(draft: Draft, kernel: XlaKernel, own_paths: Sequence[str]) -> None:
     if "srcs" in aggregate.call.attributes:
         package = aggregate.label.package
         loose = [
-            p
-            for p in sources
-            if draft.packages.label_of(p).package == package and not draft.packages.compiler_of(p)
+            p for p in sources if draft.packages.label_of(p).package == package and not draft.packages.compiler_of(p)
         ]
         draft.add_items(aggregate, "srcs", [within(package, path) for path in loose])
     # Where xla_ops has no sources it is not `alwayslink`, so each kernel needs a rule of its own.

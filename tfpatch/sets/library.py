@@ -48,9 +48,7 @@ def by_word(word: str, library: Path) -> PatchSet:
     is_set = (folder / MANIFEST).is_file()
     if os.sep in word or word in (".", "..", MANIFEST):
         if not is_set:
-            raise BadInput(
-                f"{word} is not a patch set: {f'it has no {MANIFEST}' if path.exists() else 'no such path'}"
-            )
+            raise BadInput(f"{word} is not a patch set: {f'it has no {MANIFEST}' if path.exists() else 'no such path'}")
         return load(folder)
     if not is_set:
         return by_name(word, library)
@@ -71,9 +69,7 @@ def select(words: Iterable[str], modes: Iterable[str], library: Path) -> list[Pa
     return list(chosen.values())
 
 
-def with_requirements(
-    chosen: Sequence[PatchSet], applied: Mapping[str, PatchSet], library: Path
-) -> list[PatchSet]:
+def with_requirements(chosen: Sequence[PatchSet], applied: Mapping[str, PatchSet], library: Path) -> list[PatchSet]:
     """The chosen sets and all that they require. An applied set that will do is kept as it is."""
     wanted = {found.name: found for found in chosen}
     queue = list(chosen)
@@ -86,9 +82,7 @@ def with_requirements(
                 siblings = sources.folder_of(needy.source).parent
                 found = named(requirement.name, siblings) or named(requirement.name, library) or found
             if not found or found.name != requirement.name:
-                raise BadInput(
-                    f"{needy.name} requires {requirement}, which is neither beside it nor in {library}"
-                )
+                raise BadInput(f"{needy.name} requires {requirement}, which is neither beside it nor in {library}")
             wanted[found.name] = found
             queue.append(found)
     return list(wanted.values())
@@ -105,9 +99,7 @@ def in_order(sets: Sequence[PatchSet]) -> list[PatchSet]:
         for requirement in current.requires:
             required = known.get(requirement.name)
             if not required:
-                raise Refused(
-                    f"{current.name} requires {requirement}", hint=f"Revert {current.name} as well."
-                )
+                raise Refused(f"{current.name} requires {requirement}", hint=f"Revert {current.name} as well.")
             if required.version not in requirement.versions:
                 raise Refused(f"{current.name} requires {requirement}, not version {required.version}")
             if required.name not in ordered:

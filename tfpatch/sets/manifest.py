@@ -20,8 +20,7 @@ _OP_NAME = r"_?[A-Z][A-Za-z0-9_]*"
 
 _KEYS = {
     "file": "source file",
-    "op": "name kind wrapper definition kernels module user_wrapper gradient tests deps "
-    "unused_inputs unused_outputs",
+    "op": "name kind wrapper definition kernels module user_wrapper gradient tests deps unused_inputs unused_outputs",
     "xla_kernel": "op kernels tests deps",
     "edit": "file rule add remove set new_rule load import append replace with count",
 }
@@ -96,9 +95,7 @@ def _plain_files(contents: Contents, source: str) -> Iterator[NewFile]:
         if path.startswith("files/"):
             if problem := path_problem(path):
                 raise BadInput(f"{source}: {path!r} {problem}")
-            yield NewFile(
-                path.removeprefix("files/"), file, origin="files", line=0, tensorflow=SpecifierSet()
-            )
+            yield NewFile(path.removeprefix("files/"), file, origin="files", line=0, tensorflow=SpecifierSet())
 
 
 def _own_file(table: Table, key: str, contents: Contents) -> File:
@@ -128,9 +125,7 @@ def _op(table: Table, line: int, contents: Contents) -> Op:
         definition=table.path("definition"),
         kernels=table.paths("kernels"),
         module=table.path("module"),
-        user_wrapper=_own_file(table, "user_wrapper", contents).data
-        if "user_wrapper" in table.values
-        else None,
+        user_wrapper=_own_file(table, "user_wrapper", contents).data if "user_wrapper" in table.values else None,
         gradient=table.path("gradient"),
         tests=table.paths("tests"),
         deps=table.lists("deps", ["definition", "kernels", "wrapper", "gradient", "tests"]),
@@ -180,12 +175,8 @@ def _edit(table: Table, line: int) -> Edit:
         if not (name.isascii() and name.isidentifier()):
             raise table.error(f"{name!r} is not a Starlark name")
     for name, value in edit.set.items():
-        if not (
-            isinstance(value, str | int) or (isinstance(value, list) and all(type(v) is str for v in value))
-        ):
-            raise table.error(
-                f"`set.{name}` must be a string, a boolean, a whole number or a list of strings"
-            )
+        if not (isinstance(value, str | int) or (isinstance(value, list) and all(type(v) is str for v in value))):
+            raise table.error(f"`set.{name}` must be a string, a boolean, a whole number or a list of strings")
     return edit
 
 

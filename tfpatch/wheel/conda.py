@@ -31,8 +31,6 @@ def program(name: str, version: str, say: cache.Say) -> Path:
             command = [sys.executable, "-c", _INSTALL, str(prefix), f"{name}={version}"]
             done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
             if done.returncode:
-                raise EnvironmentFault(
-                    f"cannot install {name} {version}", problems=done.stderr.splitlines()[-3:]
-                )
+                raise EnvironmentFault(f"cannot install {name} {version}", problems=done.stderr.splitlines()[-3:])
             (place / "complete").touch()
         return prefix / "bin" / name

@@ -33,9 +33,7 @@ def python_with(release: Version, say: cache.Say) -> Path:
     with cache.reserved(say, "wheels", str(release)) as place:
         python = place / "venv/bin/python"
         if not ((place / "complete").exists() and python.exists()):
-            python_version, pins = next(
-                needs for since, *needs in _NEEDS if (release.major, release.minor) >= since
-            )
+            python_version, pins = next(needs for since, *needs in _NEEDS if (release.major, release.minor) >= since)
             base = _interpreter(str(python_version), say)
             requirement = _requirement(release)
             say(f"installing {requirement} into {place} (once; about 1.5 GB)")
@@ -43,16 +41,7 @@ def python_with(release: Version, say: cache.Say) -> Path:
             shutil.rmtree(place / "venv", ignore_errors=True)
             _uv(requirement, "venv", "--python", base, str(place / "venv"))
             # Without bytecode, every import of TensorFlow takes three times as long.
-            _uv(
-                requirement,
-                "pip",
-                "install",
-                "--compile-bytecode",
-                "--python",
-                str(python),
-                requirement,
-                *pins,
-            )
+            _uv(requirement, "pip", "install", "--compile-bytecode", "--python", str(python), requirement, *pins)
             (place / "complete").touch()
         return python
 
@@ -63,15 +52,7 @@ def _requirement(release: Version) -> str:
 
 
 def _interpreter(version: str, say: cache.Say) -> str:
-    search = [
-        uv.find_uv_bin(),
-        "python",
-        "find",
-        "--system",
-        "--no-project",
-        "--no-python-downloads",
-        version,
-    ]
+    search = [uv.find_uv_bin(), "python", "find", "--system", "--no-project", "--no-python-downloads", version]
     found = subprocess.run(search, capture_output=True, text=True)
     return found.stdout.strip() if found.returncode == 0 else str(conda.program("python", version, say))
 

@@ -17,23 +17,18 @@ from tfpatch.tree.view import contents
 def problems(affected: Affected, graph: Graph) -> list[str]:
     """Each kind of check needs the one before it to have passed."""
     unloaded = [
-        rule
-        for rule, _ in affected.changed_rules
-        if not (rule.label in graph.nodes or graph.expansions[rule.label])
+        rule for rule, _ in affected.changed_rules if not (rule.label in graph.nodes or graph.expansions[rule.label])
     ]
     for path in dict.fromkeys(rule.build_path for rule in unloaded if rule.declares_its_name):
         return [
-            f"Bazel cannot load {path}:\n"
-            + "\n".join(graph.errors_about(path)[:3] or graph.errors.splitlines()[-12:])
+            f"Bazel cannot load {path}:\n" + "\n".join(graph.errors_about(path)[:3] or graph.errors.splitlines()[-12:])
         ]
     return list(_bad_deps(affected, graph)) or list(_missing_deps(affected, graph))
 
 
 def added_deps(rule: Rule, old: Rule | None) -> list[Label]:
     """Those under a condition are left out: upstream has dangling labels in branches that nobody takes."""
-    written = (
-        item for key in DEP_ATTRIBUTES for item in rule.build.certain_strings(rule.call.attributes.get(key))
-    )
+    written = (item for key in DEP_ATTRIBUTES for item in rule.build.certain_strings(rule.call.attributes.get(key)))
     return [label for label in map(rule.label.sibling, written) if not (old and label in old.deps)]
 
 

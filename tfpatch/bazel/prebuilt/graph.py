@@ -20,9 +20,7 @@ class Node:
     attributes: dict[str, list[str]]
 
     def labels(self, *attributes: str) -> list[Label]:
-        return [
-            Label.parse(value) for attribute in attributes for value in self.attributes.get(attribute, ())
-        ]
+        return [Label.parse(value) for attribute in attributes for value in self.attributes.get(attribute, ())]
 
     @property
     def deps(self) -> list[Label]:
@@ -62,11 +60,7 @@ class Graph:
         """Bazel's errors, each with its traceback, that name this file or its package."""
         blocks = re.split(r"^(?=ERROR|WARNING|INFO|DEBUG|Loading)", self.errors, flags=re.MULTILINE)
         names = (f"/{build_path}:", f"'{build_path.rpartition('/')[0]}'")
-        return [
-            block.strip()
-            for block in blocks
-            if block.startswith("ERROR") and any(name in block for name in names)
-        ]
+        return [block.strip() for block in blocks if block.startswith("ERROR") and any(name in block for name in names)]
 
 
 def _node(rule: ElementTree.Element) -> Node:

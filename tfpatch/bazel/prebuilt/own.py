@@ -38,16 +38,12 @@ class Reach:
 
 def tests(affected: Affected) -> list[Rule]:
     added = [rule for rule, old in affected.changed_rules if not old]
-    holders = [
-        rule for path in (*affected.sources, *affected.named_tests) for rule in affected.packages.owners(path)
-    ]
+    holders = [rule for path in (*affected.sources, *affected.named_tests) for rule in affected.packages.owners(path)]
     return list({rule.label: rule for rule in added + holders if rule.is_test}.values())
 
 
 def packages_to_load(affected: Affected) -> set[Label]:
-    code = [
-        path for path in (*affected.sources, *affected.named_tests) if path.endswith((".cc", ".h", ".py"))
-    ]
+    code = [path for path in (*affected.sources, *affected.named_tests) if path.endswith((".cc", ".h", ".py"))]
     return {*map(affected.packages.label_of, code), *(rule.label for rule, _ in affected.changed_rules)}
 
 
@@ -114,9 +110,7 @@ class Own:
     def python_files(self) -> dict[str, Label]:
         """Each changed module, with its library."""
         rules = {
-            path: self.affected.packages.compiler_of(path)
-            for path in self.affected.sources
-            if path.endswith(".py")
+            path: self.affected.packages.compiler_of(path) for path in self.affected.sources if path.endswith(".py")
         }
         return {path: rule.label for path, rule in rules.items() if rule and not rule.is_test}
 
@@ -127,10 +121,7 @@ class Own:
         folders = {packages.label_of(path).package for path in (places.USER_OPS_PY, places.STANDARD_OPS_PY)}
         folders |= {rule.label.package for rule, _ in self.affected.changed_rules}
         rules = [
-            rule
-            for folder in sorted(folders)
-            for rule in packages.rules(folder).values()
-            if rule.is_generated_wrapper
+            rule for folder in sorted(folders) for rule in packages.rules(folder).values() if rule.is_generated_wrapper
         ]
         libraries = {path: packages.compiler_of(path) for path in self.affected.new_ops.values()}
         return {
@@ -142,11 +133,7 @@ class Own:
 
     def reach(self, test: Node) -> Reach:
         """A wrapper generator depends on the op library too, so being reached is not yet being linked."""
-        own = {
-            *self.libraries,
-            *self.python_files.values(),
-            *(rule.label for rule in self._wrappers.values()),
-        }
+        own = {*self.libraries, *self.python_files.values(), *(rule.label for rule in self._wrappers.values())}
         listers = [
             node
             for node in self.graph.nodes.values()
@@ -160,22 +147,14 @@ class Own:
                 found = self.added.intersection(self.graph.nodes[label].deps) - linked
                 linked |= found
                 queue += found
-        modules = {
-            path: places.module_name(path) for path, label in self.python_files.items() if label in reached
-        }
+        modules = {path: places.module_name(path) for path, label in self.python_files.items() if label in reached}
         by_parsing = self.affected.tree.entries(places.STATIC_API_GENERATOR)
         exporting = [
-            p
-            for p in modules
-            if self.python_files[p] in linked and b"tf_export" in contents(self.affected.tree, p)
+            p for p in modules if self.python_files[p] in linked and b"tf_export" in contents(self.affected.tree, p)
         ]
         return Reach(
             libraries=tuple(sorted(linked.intersection(self.libraries))),
-            generated={
-                p: places.generated_module(rule)
-                for p, rule in self._wrappers.items()
-                if rule.label in reached
-            },
+            generated={p: places.generated_module(rule) for p, rule in self._wrappers.items() if rule.label in reached},
             modules=modules,
             public=tuple(modules[path] for path in exporting if by_parsing),
         )
@@ -187,12 +166,8 @@ def added_code(old: bytes, new: bytes) -> tuple[bytes, bool]:
     known = set(map(ast.dump, before))
     bound = {name for statement in before for name in _bound_names(statement)}
     added = [s for s in after if ast.dump(s) not in known and bound.isdisjoint(_bound_names(s))]
-    spans = [
-        (min(n.lineno for n in (s, *getattr(s, "decorator_list", ()))), s.end_lineno or 0) for s in added
-    ]
-    lines = (
-        line if any(a <= at <= b for a, b in spans) else b"\n" for at, line in enumerate(text.lines(new), 1)
-    )
+    spans = [(min(n.lineno for n in (s, *getattr(s, "decorator_list", ()))), s.end_lineno or 0) for s in added]
+    lines = (line if any(a <= at <= b for a, b in spans) else b"\n" for at, line in enumerate(text.lines(new), 1))
     return b"".join(lines), [ast.dump(s) for s in after if s not in added] != list(map(ast.dump, before))
 
 
@@ -200,6 +175,4 @@ def _bound_names(statement: ast.stmt) -> Iterator[str]:
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
         yield statement.name
     else:
-        yield from (
-            n.id for n in ast.walk(statement) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
-        )
+        yield from (n.id for n in ast.walk(statement) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))

@@ -43,9 +43,7 @@ class Repository:
         return {**self._files, "BUILD": os.fsencode("\n".join(rules))}
 
     def _add(self, kind: str, name: str, **attributes: object) -> None:
-        lines = "".join(
-            f"    {key} = {_starlark(value)},\n" for key, value in {"name": name, **attributes}.items()
-        )
+        lines = "".join(f"    {key} = {_starlark(value)},\n" for key, value in {"name": name, **attributes}.items())
         self._rules[name] = f"{kind}(\n{lines})\n"
 
     def _linked(self, *paths: str) -> list[str]:
@@ -74,20 +72,15 @@ class Repository:
         affected = self._own.affected
         library = f"ops-{cache.key(reach.libraries)}.so" if reach.libraries else None
         if library:
-            self._add(
-                "cc_binary",
-                library,
-                linkshared=True,
-                deps=[label_for(label).name for label in reach.libraries],
-            )
+            self._add("cc_binary", library, linkshared=True, deps=[label_for(label).name for label in reach.libraries])
         self._linked(*reach.generated)
         for path in reach.modules:
             if affected.is_new(path):
                 self._linked(path)
             else:
-                self._files[path] = own_parts.added_code(
-                    contents(affected.base, path), contents(affected.tree, path)
-                )[0]
+                self._files[path] = own_parts.added_code(contents(affected.base, path), contents(affected.tree, path))[
+                    0
+                ]
         self._add(
             "wheel_py_test",
             label_for(real).name,
@@ -95,11 +88,7 @@ class Repository:
             library=library,
             generated=reach.generated,
             api_defs=self._linked(
-                *(
-                    path
-                    for path in affected.sources
-                    if path.startswith(places.API_DEFS) and path.endswith(".pbtxt")
-                )
+                *(path for path in affected.sources if path.startswith(places.API_DEFS) and path.endswith(".pbtxt"))
             ),
             modules=reach.modules,
             public=reach.public,

@@ -41,10 +41,7 @@ def run(
             say("checking the sets' rules with TensorFlow's own macros")
             parts = Own(affected, Graph(bazel, own.packages_to_load(affected)))
             if problems := audit.problems(affected, parts.graph):
-                tests = [
-                    Outcome(str(rule.label), True, cause="the rules have errors")
-                    for rule in own.tests(affected)
-                ]
+                tests = [Outcome(str(rule.label), True, cause="the rules have errors") for rule in own.tests(affected)]
                 report = Report(command, tests, problems)
             else:
                 report = _build(parts, bazel, wheel, command, arguments)
@@ -61,18 +58,14 @@ def _obstacles(parts: Own, wheel: Wheel) -> dict[object, str]:
     for label, library in parts.libraries.items():
         if label.package.startswith("tensorflow/compiler/tf2xla") and not wheel.has_xla_headers:
             found[label] = f"TensorFlow {wheel.version} has no tf2xla headers for {label}"
-        elif obstacle := next(
-            filter(None, (parts.libraries[dep].obstacle for dep in parts.closure(library))), ""
-        ):
+        elif obstacle := next(filter(None, (parts.libraries[dep].obstacle for dep in parts.closure(library))), ""):
             found[label] = obstacle
     return found
 
 
 def _main_file(parts: Own, node: Node) -> str | None:
     paths = [path for path in map(parts.path_of, node.labels("main") or node.labels("srcs")) if path]
-    return next(
-        (path for path in paths if path.endswith(f"/{node.declared_as.name}.py")), paths[0] if paths else None
-    )
+    return next((path for path in paths if path.endswith(f"/{node.declared_as.name}.py")), paths[0] if paths else None)
 
 
 def _build(parts: Own, bazel: Bazel, wheel: Wheel, command: str, arguments: Sequence[str]) -> Report:

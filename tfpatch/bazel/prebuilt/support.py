@@ -14,7 +14,7 @@ from tfpatch.wheel.probe import INSIDE
 Loads = dict[Label, set[str]]  # each outside .bzl file, with the symbols that are loaded from it
 
 _LOAD = re.compile(r"""^load\(\s*(?:#.*\s*)*["'](@[^"']+)["']((?:#.*|[^)#])*)""", re.MULTILINE)
-_BUILT_IN = ("", "bazel_tools", "local_config_cc", "local_config_platform", "org_tensorflow", "platforms")
+_BUILT_IN = ("", "bazel_tools", "local_config_cc", "local_config_platform", "org_tensorflow", "platforms", "tfpatch")
 # What Bazel's own tools load, in any workspace.
 _BAZELS_LOADS = {
     "@rules_cc//cc:defs.bzl": "cc_binary cc_library cc_toolchain cc_toolchain_suite",
@@ -37,10 +37,7 @@ def outside_loads(files: Iterable[bytes], inside: Collection[str]) -> Loads:
 
 def repositories(loads: Loads) -> dict[str, bytes]:
     """Files by path, with one folder for each repository. `tfpatch` holds the rules and the test runner."""
-    files = {
-        f"tfpatch/{file.name}": file.read_bytes()
-        for file in (Path(__file__).parent / "starlark").glob("*.bzl")
-    }
+    files = {f"tfpatch/{file.name}": file.read_bytes() for file in (Path(__file__).parent / "starlark").glob("*.bzl")}
     files |= {f"tfpatch/{file.name}": file.read_bytes() for file in INSIDE.glob("[a-z]*.py")}
     files["tfpatch/BUILD"] = (
         b'filegroup(name = "runner", srcs = glob(["*.py"]), visibility = ["//visibility:public"])\n'
@@ -70,7 +67,4 @@ def offline_flags(bazel_major: int) -> list[str]:
     if bazel_major < 7:
         return ["common --experimental_repository_disable_download"]
     # A private /tmp would hide a wheel, or Bazel itself, that lives there.
-    return [
-        "common --noenable_bzlmod --repository_disable_download",
-        "build --noincompatible_sandbox_hermetic_tmp",
-    ]
+    return ["common --noenable_bzlmod --repository_disable_download", "build --noincompatible_sandbox_hermetic_tmp"]

@@ -6,6 +6,8 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from packaging.version import Version
+
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import support
 from tfpatch.bazel.tool import HOW_TO_GET, Bazel
@@ -15,8 +17,8 @@ from tfpatch.layout.packages import BUILD_NAMES
 
 REPOSITORY = "prebuilt"  # the one that is generated for the sets' own rules
 
-_BAZEL_MAJORS = (6, 7)
-_BAZEL_FOR_BAZELISK = "7.7.1"
+BAZEL_MAJORS = (6, 7)
+DEFAULT_BAZEL = Version("7.7.1")
 _IDLE_SECONDS = 900
 _NOT_LINKED = ("WORKSPACE", "MODULE.bazel", "bazel-", ".")
 
@@ -26,13 +28,11 @@ def prepare(affected: Affected, bazel: Bazel, place: Path) -> Bazel:
     workspace = place / "workspace"
     workspace.mkdir(exist_ok=True)
     wanted = versions.bazel_range(affected.tree)
-    version = wanted[0] if wanted and wanted[0].major in _BAZEL_MAJORS else _BAZEL_FOR_BAZELISK
+    version = wanted[0] if wanted and wanted[0].major in BAZEL_MAJORS else DEFAULT_BAZEL
     (workspace / ".bazelversion").write_text(f"{version}\n")
     found = bazel.within(workspace).version()
-    if found.major not in _BAZEL_MAJORS:
-        raise EnvironmentFault(
-            f"--prebuilt needs Bazel 6 or 7, and {bazel.program} is {found}", hint=HOW_TO_GET
-        )
+    if found.major not in BAZEL_MAJORS:
+        raise EnvironmentFault(f"--prebuilt needs Bazel 6 or 7, and {bazel.program} is {found}", hint=HOW_TO_GET)
     vendored = affected.packages.vendored
     stand_ins = support.repositories(support.outside_loads(_starlark_files(affected.root), vendored))
     mirror(place / "outside", stand_ins)
@@ -56,9 +56,7 @@ def prepare(affected: Affected, bazel: Bazel, place: Path) -> Bazel:
     }
     mirror(workspace, {**_links(affected.root), **{name: os.fsencode(body) for name, body in own.items()}})
     startup = [f"--output_user_root={place.parent / 'bazel'}", f"--output_base={place / 'output'}"]
-    return bazel.within(
-        workspace, *startup, f"--max_idle_secs={_IDLE_SECONDS}", "--nohome_rc", "--nosystem_rc"
-    )
+    return bazel.within(workspace, *startup, f"--max_idle_secs={_IDLE_SECONDS}", "--nohome_rc", "--nosystem_rc")
 
 
 def rc_line(command: str, *flags: str) -> str:

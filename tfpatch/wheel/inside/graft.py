@@ -76,9 +76,7 @@ def _generate(description: dict[str, Any]) -> list[Any]:
         functions = {}
         for op in wrappers.op_names(library):
             if f'"{op}"' in code:
-                functions.update(
-                    wrappers.functions(library, op, wrappers.read_api_defs(description["api_defs"], op))
-                )
+                functions.update(wrappers.functions(library, op, wrappers.read_api_defs(description["api_defs"], op)))
         for module in _with_wildcard_importers(_module(name)) if functions else ():
             vars(module).update(functions)
         exported += functions.values()

@@ -32,9 +32,7 @@ def read_api_defs(paths: list[str], op: str) -> list[Any]:
     for path in sorted(paths, key=lambda path: "python_api" in path):
         if os.path.basename(path) == f"api_def_{op}.pbtxt":
             with open(path, encoding="utf-8") as stream:
-                text_format.Merge(
-                    _HEREDOC.sub(lambda m: json.dumps(m[2], ensure_ascii=False), stream.read()), found
-                )
+                text_format.Merge(_HEREDOC.sub(lambda m: json.dumps(m[2], ensure_ascii=False), stream.read()), found)
     return [definition for definition in found.op if definition.graph_op_name == op]
 
 
@@ -65,14 +63,10 @@ def _with_api_signature(generated: Any, definitions: list[Any]) -> Any:
     names = list(inspect.signature(plain).parameters)
     arguments = (argument for d in definitions for argument in (*d.in_arg, *d.attr) if argument.rename_to)
     renames = {_python_name(argument.name): _python_name(argument.rename_to) for argument in arguments}
-    order = [
-        _python_name(name) for name in next((d.arg_order for d in reversed(definitions) if d.arg_order), [])
-    ]
+    order = [_python_name(name) for name in next((d.arg_order for d in reversed(definitions) if d.arg_order), [])]
     unknown = {*renames, *order} - set(names)
     if unknown:
-        raise SystemExit(
-            f"the api_def of {plain.__name__} names arguments that the op lacks: {sorted(unknown)}"
-        )
+        raise SystemExit(f"the api_def of {plain.__name__} names arguments that the op lacks: {sorted(unknown)}")
     parameters = ", ".join(renames.get(name, name) for name in order + names[len(order) :])
     scope = {"_generated": generated}
     call = ", ".join(renames.get(name, name) for name in names)

@@ -1,0 +1,64 @@
+import shutil
+from pathlib import Path
+
+import click
+
+from tfpatch.bazel import tool
+from tfpatch.bazel.prebuilt import workspace
+from tfpatch.checkout import access, transition
+from tfpatch.cli import building, changes, options, output, results
+from tfpatch.errors import BadInput, EnvironmentFault
+from tfpatch.sample.layouts import LAYOUTS
+from tfpatch.sample.write import write_sample
+from tfpatch.sets import library, sources
+from tfpatch.wheel import cache
+
+
+@click.command("demo")
+@click.option("--out", type=options.PATH, metavar="DIR", help="Write the sample here. Default: in the cache.")
+@click.option(
+    "--layout", type=click.Choice(list(LAYOUTS)), default="2.16", show_default=True, help="The release to imitate."
+)
+@click.option("--python", metavar="PATH", help="A Python that has TensorFlow. Default: install that release.")
+@options.bazel
+@options.as_json
+def command(out: Path | None, layout: str, python: str | None, bazel: str | None, as_json: bool) -> int:
+    """Apply the bundled sets to a small sample tree, and test them with Bazel.
+
+    The first run installs TensorFlow's wheel, about 1.5 GB, into the cache.
+
+    \b
+    Example:
+      tfpatch demo --out sample
+    """
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise BadInput(f"{out} exists and is not an empty folder")
+    with cache.reserved(output.say, "demo") as place:
+        root = (out or place / "tensorflow").resolve()
+        try:
+            version = tool.find(bazel, place).version()
+        except EnvironmentFault:
+            version = None  # the changes can be shown all the same
+        if not out:
+            shutil.rmtree(root, ignore_errors=True)
+        write_sample(
+            root, layout, version if version and version.major in workspace.BAZEL_MAJORS else workspace.DEFAULT_BAZEL
+        )
+        output.say(
+            f"Wrote a sample tree shaped like TensorFlow {layout} to {root}\n\n$ tfpatch apply --mode all --verbose"
+        )
+        with access.opened(root, output.note) as checkout:
+            bundled = sources.bundled_folder()
+            change = transition.to_apply(checkout, library.select([], ["all"], bundled), bundled)
+            transition.carry_out(checkout, change)
+        applied = changes.as_document(checkout, change, False, {})
+        if not as_json:
+            changes.show(applied, verbose=True)
+        output.say("\n$ tfpatch bazel-test --prebuilt")
+        report = building.run(root, "test", prebuilt=True, bazel=bazel, python=python, keep_server=False)
+    if as_json:
+        output.document({**applied, "test": report.as_document()})
+    else:
+        results.show(report)
+        output.say(f"\nThe sample stays. Try `tfpatch diff`, `status` and `revert` with --tree {root}")
+    return report.exit_status

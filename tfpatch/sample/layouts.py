@@ -1,0 +1,19 @@
+"""The ways in which releases differ, as far as wiring can tell."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Layout:
+    release: str
+    has_small_packages: bool  # core/ops, both user_ops, and python's util, platform and framework
+    has_python_ops_package: bool  # with strict macros, one rule for each XLA kernel, and a static API generator
+    is_newest: bool  # tf_version.bzl, and `strict_deps` in place of the strict library macro
+
+
+LAYOUTS = {
+    "1.15": Layout("1.15.5", False, False, False),
+    "2.8": Layout("2.8.4", True, False, False),
+    "2.16": Layout("2.16.1", True, True, False),
+    "2.22": Layout("2.22.0", True, True, True),
+}
