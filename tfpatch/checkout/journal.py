@@ -4,7 +4,6 @@ The new state is staged, then the journal written, then every file staged beside
 into place. Renaming the staged state commits. So a journal with a staged state beside it means "undo".
 """
 
-import contextlib
 import hashlib
 import os
 from collections.abc import Sequence
@@ -106,10 +105,9 @@ def _undo(root: Path, changes: Sequence[Change]) -> list[str]:
 
 def _remove_empty_folders(root: Path, changes: Sequence[Change]) -> None:
     for change in changes:
-        with contextlib.suppress(OSError):
-            for folder in Path(change.path).parents[:-1]:
-                if (root / folder).exists():
-                    (root / folder).rmdir()
+        for folder in [] if os.path.lexists(root / change.path) else Path(change.path).parents[:-1]:
+            if (root / folder).is_dir() and not os.listdir(root / folder):
+                (root / folder).rmdir()
 
 
 def _staging_path(target: Path) -> Path:

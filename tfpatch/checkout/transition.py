@@ -120,11 +120,16 @@ def _absorb(
         disk = checkout.disk.read(path)
         try:
             theirs = merge_files(left[path], before[path], disk)
-            if merge_files(before[path], left[path], theirs) == disk:  # they undid none of our lines
-                before[path], left[path] = theirs, disk
         except Collision:
             continue
+        # Where they undid some of our lines, planning from their version would bring those back.
+        if _size(disk) - _size(theirs) == _size(left[path]) - _size(before[path]):
+            before[path], left[path] = theirs, disk
     return before, left
+
+
+def _size(file: File | None) -> int:
+    return len(file.data) if file else 0
 
 
 def _merged(

@@ -8,7 +8,7 @@ from tfpatch.edits import text
 from tfpatch.edits.buildifier import INDENT, item_order
 from tfpatch.edits.syntax import Node, Source, string_of
 
-_COMMA = re.compile(rb"(?:[\s)]|#[^\n]*)*,")
+_COMMA = re.compile(rb"(?:[\s)]|#[^\n]*+)*,")
 _REST_OF_LINE = re.compile(rb"[ \t]*(?:#[^\n]*)?\r?\n")
 
 

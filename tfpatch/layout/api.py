@@ -15,6 +15,7 @@ from tfpatch.tree.view import Tree, contents
 
 # The generator's list dates from Python 2.
 _RESERVED = {*keyword.kwlist, "print", "exec"} - {"async", "await", "nonlocal"}
+_ATTR = re.compile(r"[^:]*:?((?:\{[^}]*\}|>=|[^=])*)=?(.*)", re.DOTALL)  # the type, and any default
 _DTYPE_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
 
 
@@ -81,14 +82,18 @@ def _op_signature(op: OpDefinition, definitions: list[Message]) -> Signature | N
     order = next((d.values("arg_order") for d in reversed(definitions) if d.values("arg_order")), None)
     required = order or [spec_name(spec) for spec in op.inputs]
     inferred = {word for spec in op.inputs for word in re.findall(r"\w+", spec.partition(":")[2])}
+    attrs = (attr for definition in definitions for attr in definition.messages("attr"))
+    overrides = {attr.value("name"): value for attr in attrs for value in attr.messages("default_value")}
     optional = {}
     for spec in op.attrs:
-        kind, *default = re.split(r"(?<!>)=", spec.partition(":")[2], maxsplit=1)
+        kind, default = _ATTR.findall(spec)[0]
+        if override := overrides.get(spec_name(spec)):
+            default = repr(override.value("s")) if override.values("s") else override.value(kind.strip()[:1]) or "?"
         if spec_name(spec) in inferred:
             continue
         if not default:
             required.append(spec_name(spec))
-        elif (value := _attr_default(kind.strip(), default[0].strip())) is not None:
+        elif (value := _attr_default(kind.strip(), default.strip())) is not None:
             optional[spec_name(spec)] = value
         else:
             return None
@@ -127,12 +132,13 @@ def _attr_value(kind: str, written: str) -> object:
     return ast.literal_eval(written)
 
 
-def python_exports(data: bytes) -> list[Export]:
-    """The names that `@tf_export` gives to a module's functions and classes."""
+def python_exports(data: bytes, using: str = "") -> list[Export]:
+    """The names that `@tf_export` gives to a module's functions and classes, or to those that use a word."""
     return [
         Export(version, name, _function_signature(statement) if isinstance(statement, ast.FunctionDef) else None)
         for statement in syntax.parse(data).statements
         if isinstance(statement, ast.FunctionDef | ast.ClassDef)
+        if not using or any(using in (getattr(n, "attr", ""), getattr(n, "name", "")) for n in ast.walk(statement))
         for decorator in statement.decorator_list
         for version, name in _exported_names(decorator)
     ]
@@ -164,16 +170,17 @@ def _function_signature(function: ast.FunctionDef) -> Signature | None:
     )
 
 
-def added_exports(base: Tree, tree: Tree, paths: list[str]) -> list[Export]:
-    """The public names that these files give in `tree` and did not give in `base`."""
+def added_exports(base: Tree, tree: Tree, paths: list[str], op_name: str = "") -> list[Export]:
+    """The public names that these files give in `tree` and did not give in `base`, and those of the named op."""
     exports = []
     for path in paths:
         old, new = contents(base, path), contents(tree, path)
         if path.endswith(".py") and b"tf_export" in new:
             known = {(export.api_version, export.name) for export in python_exports(old)}
-            exports += [e for e in python_exports(new) if (e.api_version, e.name) not in known]
+            own = python_exports(new, using=snake_case(op_name)) if op_name else []
+            exports += [e for e in python_exports(new) if e in own or (e.api_version, e.name) not in known]
         elif path.endswith(".cc"):
             for name, op in op_definitions(new).items():
-                if name not in op_definitions(old):
+                if name == op_name or name not in op_definitions(old):
                     exports += op_exports(op, api_defs(tree, name))
     return exports

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 import posixpath
 import re
 from collections.abc import Iterator
@@ -11,8 +12,9 @@ from tfpatch.edits import starlark, syntax, text
 from tfpatch.edits.labels import Label
 from tfpatch.edits.starlark import BuildFile, Call, Glob
 from tfpatch.errors import Misfit
-from tfpatch.tree.view import Tree, contents, parents
+from tfpatch.tree.view import Tree, contents, parents, walk
 
+_WORKSPACE_FILES = ("WORKSPACE", "MODULE.bazel", *(f"tensorflow/workspace{n}.bzl" for n in ("", 0, 1, 2, 3)))
 BUILD_NAMES = ("BUILD.bazel", "BUILD")
 FILE_ATTRIBUTES = ("srcs", "hdrs", "textual_hdrs", "gpu_srcs", "src")
 DEP_ATTRIBUTES = ("deps", "additional_deps", "gpu_deps", "cuda_deps", "actual")
@@ -109,9 +111,15 @@ class Packages:
     @functools.cached_property
     def vendored(self) -> dict[str, str]:
         """The repositories that lie inside the tree, such as XLA: name to folder."""
-        files = ["WORKSPACE", *(f"tensorflow/workspace{n}.bzl" for n in range(4))]
-        source = "".join(text.decode(contents(self.tree, path)) for path in files)
+        source = "".join(text.decode(contents(self.tree, path)) for path in _WORKSPACE_FILES)
         return dict(re.findall(r'tf_vendored\(\s*name = "(\w+)",\s*(?:rel)?path = "([^"]+)"', source))
+
+    def names_repository(self, name: str) -> bool:
+        """Whether the files that set the workspace up mention this outside repository."""
+        folders = ["third_party", *(f"{folder}/third_party" for folder in self.vendored.values())]
+        scripts = (path for folder in folders for path in walk(self.tree, folder) if path.endswith(".bzl"))
+        is_in = re.compile(rb'["@]%s["/]' % re.escape(name.encode())).search
+        return any(is_in(contents(self.tree, path)) for path in itertools.chain(_WORKSPACE_FILES, scripts))
 
     def folder(self, repository: str, package: str) -> str | None:
         if repository and repository not in self.vendored:

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from tfpatch.edits import python_edits
 from tfpatch.edits.labels import Label
 from tfpatch.layout import cpp, places
-from tfpatch.layout.packages import Rule
+from tfpatch.layout.packages import Rule, within
 from tfpatch.planning.draft import Draft
 from tfpatch.planning.parts import Parts
 from tfpatch.tree.view import contents
+
+Candidates = Sequence[Rule | Label] | None  # best first; None where no dep is needed
 
 _GPU_HEADER = re.compile("gpu|cuda|rocm|stream_executor")
 _SYSTEM_HEADERS = ("sys/", "linux/", "netinet/", "arpa/")
@@ -63,44 +65,53 @@ def depend(draft: Draft, rule: Rule, needs: Iterable[Rule | Label]) -> None:
 
 
 def _needs(draft: Draft, path: str, package: str) -> Iterator[Rule | Label]:
-    old, new = contents(draft.base, path), draft.read(path)
-    if path.endswith(".py"):
-        known = python_edits.imported_names(old)
-        for name in python_edits.imported_names(new):
-            if name not in known and name.split(".")[0] not in sys.stdlib_module_names:
-                yield from _choose(
-                    draft, path, name, package, draft.owners.of_module(name), draft.owners.of_outside_module(name)
-                )
-        return
-    had = {include.path for include in cpp.includes(old)}
-    for include in cpp.includes(new):
-        if include.path not in had:
-            yield from _header_need(draft, path, include, package)
+    """For a line that was there before, only a rule that this set adds: the rest is upstream's business."""
+    old = b"" if draft.is_new(path) else contents(draft.base, path)
+    had = set(_uses(path, old))
+    for use in _uses(path, draft.read(path)):
+        if use in had and draft.read(path) != old:
+            continue
+        candidates = _module_owners(draft, use) if isinstance(use, str) else _header_owners(draft, path, use)
+        if candidates is None:
+            continue
+        visible = (c for c in candidates if isinstance(c, Label) or draft.packages.is_visible(c, package))
+        need = next(visible, candidates[0] if candidates else None)
+        if use in had:
+            if isinstance(need, Rule) and not draft.base_packages.rule(need.label):
+                yield need
+        elif need:
+            yield need
+        else:
+            name = use if isinstance(use, str) else use.path
+            draft.note(f"{path} uses {name}, and no rule for that was found; list its label under `deps`")
 
 
-def _header_need(draft: Draft, path: str, include: cpp.Include, package: str) -> Iterator[Rule | Label]:
+def _uses(path: str, data: bytes) -> Sequence[str | cpp.Include]:
+    return python_edits.imported_names(data) if path.endswith(".py") else cpp.includes(data)
+
+
+def _module_owners(draft: Draft, name: str) -> Candidates:
+    if name.split(".")[0] in sys.stdlib_module_names:
+        return None
+    return draft.owners.of_module(name) or list(filter(None, [draft.owners.of_outside_module(name)]))
+
+
+def _header_owners(draft: Draft, path: str, include: cpp.Include) -> Candidates:
     header = draft.owners.header_path(include.path, path)
     # The kernel macro brings CUDA's libraries in, and only when it builds for a GPU.
     is_gpu_library = (include.for_gpu or ".cu." in path) and _GPU_HEADER.search(include.path)
     if is_gpu_library and not (header and header.startswith(places.KERNELS)):
-        return
+        return None
     if header is None:
-        if "/" in include.path and not include.path.startswith(_SYSTEM_HEADERS):
-            yield from _choose(draft, path, include.path, package, [], draft.owners.of_outside_header(include.path))
-    elif header.endswith(".proto"):
-        yield from _choose(draft, path, include.path, package, [], draft.owners.of_proto(header))
-    else:
-        own = draft.packages.compiler_of(path)
-        if not (own and own.label in [rule.label for rule in draft.packages.owners(header)]):
-            yield from _choose(draft, path, include.path, package, draft.owners.of_header(header), None)
-
-
-def _choose(
-    draft: Draft, path: str, name: str, package: str, rules: Sequence[Rule], outside: Label | None
-) -> Iterator[Rule | Label]:
-    """The first owner that the package may see, or else the best one."""
-    visible = (rule for rule in rules if draft.packages.is_visible(rule, package))
-    if found := next(visible, rules[0] if rules else outside):
-        yield found
-    else:
-        draft.note(f"{path} uses {name}, and no rule for that was found; list its label under `deps` if it needs one")
+        is_system = "/" not in include.path or include.path.startswith(_SYSTEM_HEADERS)
+        return None if is_system else list(filter(None, [draft.owners.of_outside_header(include.path)]))
+    if header.endswith(".proto"):
+        return list(filter(None, [draft.owners.of_proto(header)]))
+    own = draft.packages.compiler_of(path)
+    if (
+        own
+        and own.label.package == draft.packages.label_of(header).package
+        and own.holds(within(own.label.package, header))
+    ):
+        return None
+    return draft.owners.of_header(header)

@@ -25,6 +25,7 @@ class Draft:
         self.base = base
         self.tree = Overlay(base, {})
         self.packages = Packages(self.tree)
+        self.base_packages = Packages(base)
         self.owners = Owners(self.packages)
         self.misfits: list[str] = []
         self.tests: list[str] = []
@@ -60,7 +61,8 @@ class Draft:
         return contents(self.tree, path)
 
     def is_new(self, path: str) -> bool:
-        return self.base.read(path) is None
+        """Whether no rule built the file before this set, be it the set's own or one that was lying there."""
+        return self.base.read(path) is None or self.base_packages.compiler_of(path) is None
 
     def require(self, path: str) -> File:
         file = self.tree.read(path)

@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Sequence
 
 from tfpatch.edits.buildifier import Value
-from tfpatch.edits.labels import Label
 from tfpatch.errors import Misfit
 from tfpatch.layout import places
 from tfpatch.layout.packages import Rule, stem, within
@@ -56,14 +55,10 @@ def _add_op_library(draft: Draft, parts: Parts) -> Rule:
 
 
 def wire_kernels(draft: Draft, parts: Parts) -> None:
+    library = places.compiler_of(draft.packages, parts.definition)
     for rule in place_sources(draft, parts.kernels, parts.definition):
-        if rule.label.name != "user_ops_op_lib" and rule.label != _library_of(draft, parts.definition):
+        if rule.label.name not in ("user_ops_op_lib", library.label.name):
             _link(draft, rule)
-
-
-def _library_of(draft: Draft, path: str) -> Label | None:
-    rule = draft.packages.compiler_of(path)
-    return rule.label if rule else None
 
 
 def place_sources(draft: Draft, paths: Sequence[str], definition: str = "") -> list[Rule]:
@@ -123,6 +118,8 @@ def _link(draft: Draft, kernel: Rule) -> None:
     """Make all_kernels reach the rule: through its sub-package's own aggregate, where there is one."""
     aggregate, package = places.all_kernels(draft.packages), kernel.label.package
     reached = draft.packages.reached(aggregate.label, places.KERNELS)
+    if everything := draft.packages.rule(aggregate.label._replace(name="all_kernels")):
+        reached |= draft.packages.reached(everything.label, places.KERNELS)  # it lists a few itself
     if kernel.label in reached:
         return
     if package != places.KERNELS:

@@ -46,7 +46,11 @@ def find(draft: Draft, op: Op, own_paths: Sequence[str]) -> Parts:
             raise Misfit(f"{path}: {error.message}") from error
     if not cpp.mentions(draft.read(definition), op.name):
         registered = cpp.op_definitions(draft.read(definition))
-        raise Misfit(f"{definition} does not register {op.name}{did_you_mean(op.name, registered)}")
+        too_late = any(edit.file == definition for edit in draft.set.edits)
+        hint = "; ops are wired before any [[edit]], so make that edit in a set that this one requires"
+        raise Misfit(
+            f"{definition} does not register {op.name}{hint if too_late else did_you_mean(op.name, registered)}"
+        )
     if not op.name.startswith("_") and not draft.tree.read(api.api_def_path(op.name)):
         draft.note(f"there is no {api.api_def_path(op.name)}, so TensorFlow's api_test will fail")
     return found

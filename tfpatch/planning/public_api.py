@@ -19,7 +19,9 @@ _NOT_COMPARED = ("user_ops", "compat")  # the compatibility test does not look i
 def wire_public_names(draft: Draft, parts: Parts) -> None:
     if parts.op.name not in cpp.op_definitions(draft.read(parts.definition)):
         draft.note("a macro registers it, so its entries in the API goldens were not written")
-    exports = api.added_exports(draft.base, draft.tree, list(filter(None, (parts.definition, parts.wrapper))))
+    exports = api.added_exports(
+        draft.base, draft.tree, list(filter(None, (parts.definition, parts.wrapper))), parts.op.name
+    )
     times = Counter((export.api_version, export.name) for export in exports)
     for export in exports:
         if times[export.api_version, export.name] > 1:
@@ -60,7 +62,7 @@ def _add_namespace(draft: Draft, api_version: int, namespace: list[str]) -> None
 def _add_golden(draft: Draft, export: Export) -> None:
     *namespace, name = export.name.split(".")
     path = _golden_path(export.api_version, namespace)
-    if not draft.tree.read(path):
+    if not draft.tree.read(path) or f'\n    name: "{name}"'.encode() in draft.read(path):
         return
     if export.signature is None:
         draft.note(f"source does not show the signature of tf.{export.name}; update the API goldens for it")

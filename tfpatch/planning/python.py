@@ -22,9 +22,12 @@ def _generated_wrapper(draft: Draft, parts: Parts) -> Rule | None:
 
 
 def wire_generated_wrapper(draft: Draft, parts: Parts) -> None:
-    if parts.op.kind == "user" or not draft.is_new(parts.definition) or _generated_wrapper(draft, parts):
+    if parts.op.kind == "user" or _generated_wrapper(draft, parts):
         return
     library = places.compiler_of(draft.packages, parts.definition).label
+    is_imported = parts.wrapper and f"gen_{stem(parts.definition)}".encode() in draft.read(parts.wrapper)
+    if not draft.is_new(parts.definition) and not (is_imported and library.name.endswith("_op_lib")):
+        return  # an older library may be wrapped in another package
     model = places.model_generated_wrapper(draft.packages)
     attributes: dict[str, Value] = {"name": library.name.removesuffix("_op_lib") + "_gen"}
     if library.package != "tensorflow/core" or not library.name.endswith("_op_lib"):  # the macro's default

@@ -37,7 +37,7 @@ def _where(rule: Rule) -> str:
 
 
 def _bad_deps(affected: Affected, graph: Graph) -> Iterator[str]:
-    packages = affected.packages
+    packages, known = affected.packages, Owners(affected.base_packages).known_labels
     deps = {
         rule: [label for label in added_deps(rule, old) if packages.folder(*label[:2]) is not None]
         for rule, old in affected.changed_rules
@@ -45,9 +45,11 @@ def _bad_deps(affected: Affected, graph: Graph) -> Iterator[str]:
     # Bazel takes a name in the same package that nothing declares for a source file.
     wanted = label_set({label for labels in deps.values() for label in labels})
     existing = graph.labels(f'{wanted} except kind("source file", {wanted})')
-    for rule, labels in deps.items():
-        for label in labels:
-            if label not in existing:
+    for rule, old in affected.changed_rules:
+        for label in added_deps(rule, old):
+            if label not in deps[rule] and label not in known and not packages.names_repository(label.repository):
+                yield f"{_where(rule)} depends on {label}, but the tree defines no repository of that name"
+            elif label in deps[rule] and label not in existing:
                 hint = did_you_mean(label.name, packages.rules(label.package, label.repository))
                 yield f"{_where(rule)} depends on {label}, which does not exist{hint}"
     checks = {}

@@ -1,6 +1,7 @@
 """The steps of a prebuilt run, and the account of what it leaves out."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -11,6 +12,7 @@ from tfpatch.bazel.prebuilt.graph import Graph, Node
 from tfpatch.bazel.prebuilt.own import Own
 from tfpatch.bazel.report import FAILED, Outcome, Report
 from tfpatch.bazel.tool import Bazel
+from tfpatch.edits.labels import Label
 from tfpatch.errors import EnvironmentFault
 from tfpatch.layout import versions
 from tfpatch.layout.owners import Owners
@@ -53,11 +55,15 @@ def run(
     return report
 
 
-def _obstacles(parts: Own, wheel: Wheel) -> dict[object, str]:
-    found: dict[object, str] = {}
+def _is_xla(label: Label) -> bool:
+    return label.package.startswith("tensorflow/compiler/tf2xla")
+
+
+def _obstacles(parts: Own, wheel: Wheel) -> dict[Label, str]:
+    found = {}
     for label, library in parts.libraries.items():
-        if label.package.startswith("tensorflow/compiler/tf2xla") and not wheel.has_xla_headers:
-            found[label] = f"TensorFlow {wheel.version} has no tf2xla headers for {label}"
+        if _is_xla(label) and not wheel.has_xla_headers:
+            found[label] = f"the wheel of TensorFlow {wheel.version} has no tf2xla headers"
         elif obstacle := next(filter(None, (parts.libraries[dep].obstacle for dep in parts.closure(library))), ""):
             found[label] = obstacle
     return found
@@ -83,12 +89,15 @@ def _build(parts: Own, bazel: Bazel, wheel: Wheel, command: str, arguments: Sequ
             left_out.append(Outcome(str(rule.label), True, cause=f"a {rule.kind} needs the full build"))
             continue
         reach = parts.reach(node)
+        if "xla_enabled" not in rule.call.attributes:  # it does without an XLA kernel that cannot be built
+            usable = (label for label in reach.libraries if label not in obstacles or not _is_xla(label))
+            reach = replace(reach, libraries=tuple(usable))
         if blocked := [obstacles[label] for label in reach.libraries if label in obstacles]:
             left_out.append(Outcome(str(rule.label), True, cause=blocked[0]))
             continue
         generated.add_test(rule.label, node, main, reach)
         targets[rule.label] = True
-        unlinked[str(rule.label)] = set(parts.libraries) - set(reach.libraries)
+        unlinked[str(rule.label)] = set(parts.libraries) - {*reach.libraries, *obstacles}
     workspace.mirror(bazel.workspace.parent / workspace.REPOSITORY, generated.files())
     report = Report(command, [])
     if targets:

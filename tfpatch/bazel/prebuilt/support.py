@@ -17,8 +17,9 @@ _LOAD = re.compile(r"""^load\(\s*(?:#.*\s*)*["'](@[^"']+)["']((?:#.*|[^)#])*)"""
 _BUILT_IN = ("", "bazel_tools", "local_config_cc", "local_config_platform", "org_tensorflow", "platforms", "tfpatch")
 # What Bazel's own tools load, in any workspace.
 _BAZELS_LOADS = {
-    "@rules_cc//cc:defs.bzl": "cc_binary cc_library cc_toolchain cc_toolchain_suite",
-    "@rules_java//java:defs.bzl": "java_binary java_import java_library",
+    "@rules_cc//cc:defs.bzl": "cc_binary cc_library cc_proto_library cc_toolchain cc_toolchain_suite",
+    "@rules_proto//proto:defs.bzl": "proto_library",
+    "@rules_java//java:defs.bzl": "java_binary java_import java_library java_runtime java_toolchain",
     "@rules_java//java:repositories.bzl": "rules_java_dependencies rules_java_toolchains",
     "@rules_python//python:defs.bzl": "py_binary py_library py_test",
     "@bazel_skylib//:bzl_library.bzl": "bzl_library",

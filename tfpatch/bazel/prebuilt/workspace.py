@@ -55,8 +55,14 @@ def prepare(affected: Affected, bazel: Bazel, place: Path) -> Bazel:
         ".bazelversion": f"{version}\n",
     }
     mirror(workspace, {**_links(affected.root), **{name: os.fsencode(body) for name, body in own.items()}})
+    return bazel_in(place, bazel)
+
+
+def bazel_in(place: Path, bazel: Bazel) -> Bazel:
     startup = [f"--output_user_root={place.parent / 'bazel'}", f"--output_base={place / 'output'}"]
-    return bazel.within(workspace, *startup, f"--max_idle_secs={_IDLE_SECONDS}", "--nohome_rc", "--nosystem_rc")
+    return bazel.within(
+        place / "workspace", *startup, f"--max_idle_secs={_IDLE_SECONDS}", "--nohome_rc", "--nosystem_rc"
+    )
 
 
 def rc_line(command: str, *flags: str) -> str:

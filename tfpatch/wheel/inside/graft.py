@@ -20,8 +20,9 @@ import types
 from typing import Any
 
 import tensorflow as tf
-import wrappers
 from tensorflow.python.util import tf_decorator
+
+import wrappers
 
 
 class _Finder(importlib.abc.MetaPathFinder):

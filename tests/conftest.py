@@ -1,0 +1,90 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from packaging.version import Version
+
+from scenario import Project, git
+from tfpatch.bazel import tool
+from tfpatch.errors import EnvironmentFault
+from tfpatch.sample.layouts import LAYOUTS
+from tfpatch.sample.write import write_sample
+from tfpatch.wheel import cache, install
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("seeded")
+
+WHEEL = Version("2.16.1")
+
+
+def missing(what):
+    """A tool may be absent on a developer's machine. In CI nothing is skipped for that."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sealed_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TFPATCH_CACHE", str(cache.folder()))
+        for name in (
+            "TFPATCH_TREE",
+            "TFPATCH_PATCHES",
+            "NO_COLOR",
+            *(n for n in os.environ if n.startswith("GIT_CONFIG")),
+        ):
+            patch.delenv(name, raising=False)
+        config = tmp_path_factory.mktemp("config") / "gitconfig"
+        config.write_text("[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n")
+        patch.setenv("GIT_CONFIG_GLOBAL", str(config))
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        yield
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    """One committed sample for each layout, to copy from."""
+    folder = tmp_path_factory.mktemp("samples")
+    for layout in LAYOUTS:
+        write_sample(folder / layout, layout, Version("7.7.1"))
+        for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "upstream"]):
+            git(folder / layout, *command)
+    return folder
+
+
+@pytest.fixture
+def make_project(samples, tmp_path, capfdbinary, monkeypatch):
+    def make(layout="2.16", name="tensorflow"):
+        return Project(Path(shutil.copytree(samples / layout, tmp_path / name)), capfdbinary)
+
+    monkeypatch.chdir(tmp_path)
+    return make
+
+
+@pytest.fixture
+def project(make_project):
+    return make_project()
+
+
+@pytest.fixture(params=list(LAYOUTS))
+def any_layout(request, make_project):
+    return make_project(request.param)
+
+
+@pytest.fixture(scope="session")
+def bazel(tmp_path_factory):
+    try:
+        return tool.find(None, tmp_path_factory.mktemp("empty"))
+    except EnvironmentFault:
+        missing("Bazel")
+
+
+@pytest.fixture(scope="session")
+def buildifier():
+    return shutil.which("buildifier") or missing("buildifier")
+
+
+@pytest.fixture(scope="session")
+def wheel_python():
+    return str(install.python_with(WHEEL, print))
