@@ -86,7 +86,9 @@ def test_an_interrupt_stops_bazel(project, tmp_path):
     started = tmp_path / "started"
     rule = f'genrule(name = "slow", outs = ["slow.txt"], cmd = "touch {started}; sleep 600", local = True)'
     project.run("apply", project.write_set("slow", f"[[edit]]\nfile = '{KERNELS_BUILD}'\nnew_rule = '{rule}'"))
-    with subprocess.Popen([sys.executable, "-m", "tfpatch", "bazel-build", "--tree", project.root]) as child:
+    command = [sys.executable, "-m", "tfpatch", "bazel-build", "--tree", project.root]
+    # A shell starts background jobs with interrupts ignored, and children inherit that.
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
         while not started.exists() and child.poll() is None:
             time.sleep(0.1)
         child.send_signal(signal.SIGINT)
