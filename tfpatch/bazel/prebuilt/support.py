@@ -43,7 +43,11 @@ def repositories(loads: Loads) -> dict[str, bytes]:
     files["tfpatch/BUILD"] = (
         b'filegroup(name = "runner", srcs = glob(["*.py"]), visibility = ["//visibility:public"])\n'
     )
-    files["tfpatch/WORKSPACE"] = b""
+    files["tfpatch/WORKSPACE"] = files["remote_coverage_tools/WORKSPACE"] = b""
+    files["remote_coverage_tools/BUILD"] = b"".join(  # every test rule names these
+        b'filegroup(name = "%s", visibility = ["//visibility:public"])\n' % name
+        for name in (b"coverage_report_generator", b"lcov_merger")
+    )
     own = {Label.parse(file): set(symbols.split()) for file, symbols in _BAZELS_LOADS.items()}
     for label in {*loads, *own}:
         symbols = sorted(loads.get(label, set()) | own.get(label, set()))
