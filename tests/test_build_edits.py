@@ -26,7 +26,6 @@ def added(data, item=":m"):
         ("SHARED", 'SHARED + [":m"]'),
         ('select({"c": [":a"]})', 'select({"c": [":a"]}) + [":m"]'),
         ('if_x([":a"]) + []', 'if_x([":a"]) + [":m"]'),
-        ('if_x([":m"])', 'if_x([":m"])'),
         ("A if B else C", '(A if B else C) + [":m"]'),
         ('[\n        ":a"  # é, why\n    ]', '[\n        ":a",  # é, why\n        ":m",\n    ]'),
         ('[\n        # about z\n        ":z",\n    ]', '[\n        ":m",\n        # about z\n        ":z",\n    ]'),
@@ -36,6 +35,11 @@ def added(data, item=":m"):
 )
 def test_adding_to_each_shape_of_list(before, after):
     assert added(rule(before)) == rule(after)
+
+
+def test_a_dep_under_a_condition_is_neither_repeated_nor_passed_over():
+    with pytest.raises(Misfit, match="under a condition"):
+        added(rule('if_x([":m"])'))
 
 
 def test_removing_never_reaches_into_a_condition():

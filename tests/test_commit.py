@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from scenario import CORE_BUILD, KERNELS_BUILD, add_dep, git
 
 
@@ -46,6 +48,15 @@ def test_a_new_version_commits_only_its_difference(project):
     project.run("apply", project.write_set("s", add_dep(":b"), version="2"), "--commit")
     assert project.git("show", "--numstat", "--format=") == f"1\t1\t{KERNELS_BUILD}\n"
     assert project.git("status", "--short") == ""
+
+
+@pytest.mark.parametrize("between", ["apply", "revert"])
+def test_a_commit_follows_head_whatever_was_applied_since(project, between):
+    project.run("apply", project.write_set("s", add_dep(":a"), {"f": "1"}), "--commit")
+    folder = project.write_set("s", add_dep(":b"), {"f": "2"})
+    project.run(between, folder)
+    project.run("apply", folder, "--commit")
+    assert (len(subjects(project)), project.git("status", "--short")) == (2, "")
 
 
 def test_in_a_vendored_tree_with_converted_line_ends(project, tmp_path):

@@ -64,5 +64,5 @@ def test_list_shows_the_bundled_sets_unless_there_are_others(project, monkeypatc
 
 def test_a_word_that_is_both_a_name_and_another_folder_is_refused(project):
     project.write_set("xla").rename("xla")
-    assert "both a folder here and a different set" in project.run("diff", "xla", status=2).err
+    assert "both a path here and a different set" in project.run("diff", "xla", status=2).err
     assert project.run("diff", "./xla").raw == b""

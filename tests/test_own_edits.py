@@ -1,5 +1,7 @@
 """The user's edits, and git's, around those of the sets."""
 
+import pytest
+
 from scenario import CORE_BUILD, KERNEL, KERNEL_DEP, KERNELS_BUILD, USER_OPS_PY, add_dep
 
 MINE = '        "//tensorflow/core/kernels:y_mine",\n'
@@ -94,12 +96,46 @@ def test_after_a_hard_reset_sets_are_gone_and_can_be_applied_or_cleared(project)
     assert project.git("status", "--short") == ""
 
 
-def test_a_set_that_is_gone_does_not_come_back_with_another(project):
+def test_a_stashed_set_is_left_alone_and_known_again_when_it_returns(project):
+    project.run("apply", "standard_ops")
+    project.git("stash")
+    project.run("apply", project.write_set("other", add_dep("//a:b", rule="all_kernels", file=CORE_BUILD)))
+    assert project.states() == {"other": "applied", "standard_ops": "gone"}
+    assert "XDoNothing" not in project.git("diff")
+    project.git("commit", "-qam", "other")
+    project.git("stash", "pop")
+    assert project.states() == {"other": "applied", "standard_ops": "applied"}
+    project.run("revert")
+    assert project.git("diff", "HEAD~") + project.git("ls-files", "--others") == ""
+
+
+def test_a_line_that_the_user_wrote_first_stays_theirs(project):
+    project.run("apply", "standard_ops")
+    project.replace(KERNELS_BUILD, 'deps = [":roll_op"]', 'deps = [\n        ":mine",\n        ":roll_op",\n    ]')
+    project.run("apply", project.write_set("same", add_dep(":mine", rule="manip")))
+    project.run("revert")
+    assert '":mine"' in project.read(KERNELS_BUILD)
+
+
+@pytest.mark.parametrize("also_edits_our_line", [False, True])
+def test_a_set_never_repeats_a_rule_that_the_user_added(project, also_edits_our_line):
+    project.run("apply", "standard_ops")
+    project.replace(KERNELS_BUILD, "\ncc_library(\n", '\ncc_library(name = "helper")\n\ncc_library(\n')
+    if also_edits_our_line:
+        project.replace(KERNELS_BUILD, 'prefix = "x_do', 'prefix = "y_do')
+    body = f"[[edit]]\nfile = '{KERNELS_BUILD}'\nnew_rule = 'filegroup(name = \"helper\")'"
+    assert KERNELS_BUILD in project.run("apply", project.write_set("s", body), status=1).err
+
+
+def test_lines_that_another_release_has_by_chance_are_no_trace_of_a_set(project):
     project.run("apply", "standard_ops")
     project.git("reset", "--hard")
-    project.run("apply", "user_ops")
-    assert project.states() == {"user_ops": "applied"}
-    assert "XDoNothing" not in project.git("diff")
+    project.append(
+        "tensorflow/python/ops/BUILD",
+        '\nx(\n    size = "small",\n    deps = [\n        "//tensorflow:tensorflow_py",\n    ],\n)\n',
+    )
+    project.git("commit", "-qam", "next release")
+    assert project.states() == {"standard_ops": "gone"}
 
 
 def test_a_switch_to_another_release_plans_afresh(project, make_project):

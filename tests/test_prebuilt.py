@@ -67,7 +67,7 @@ def test_the_bundled_sets_pass_and_the_tree_is_left_alone(project, tmp_path):
         (CORE_BUILD, KERNEL_DEP, {OP_TEST}, "x_do_nothing_op is not linked"),
         ("tensorflow/core/ops/BUILD", '":x_do_nothing_op_op_lib",', {OP_TEST, XLA_TEST}, "op_lib is not linked"),
         ("tensorflow/compiler/tf2xla/kernels/BUILD", '":x_do_nothing_op",', {XLA_TEST}, "is not linked"),
-        (PYTHON_BUILD, '":x_do_nothing_op",', {OP_TEST, XLA_TEST}, "No module named"),
+        (PYTHON_BUILD, '":x_do_nothing_op",', set(), "which is in none of its deps"),
     ],
     ids=["all_kernels_impl", "ops", "xla_ops", "standard_ops"],
 )

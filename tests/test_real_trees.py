@@ -21,6 +21,7 @@ from tfpatch.planning.planner import plan_sets
 from tfpatch.planning.public_api import argspec
 from tfpatch.sets import library, sources
 from tfpatch.tree import view
+from tfpatch.tree.history import History
 from tfpatch.tree.revision import RevisionTree
 
 REPOSITORY = os.environ.get("TFPATCH_TEST_REPOSITORY")
@@ -42,7 +43,7 @@ pytestmark = [
 
 def test_the_bundled_sets_fit(revision, tmp_path, buildifier):
     tree = RevisionTree(Path(REPOSITORY), revision)
-    plans = plan_sets(library.select([], ["all"], sources.bundled_folder()), tree)
+    plans = plan_sets(library.select([], ["all"], sources.bundled_folder()), tree, History())
     changes = combine(plans)
     assert [note for plan in plans for note in plan.notes] == []
     assert_bundled_sets_are_wired(Packages(view.after(tree, changes)))

@@ -157,6 +157,28 @@ def test_gpu_files_and_headers_in_a_folder_without_a_build_file(project):
     ]
 
 
+def test_helpers_and_further_tests_are_found_and_strays_are_noted(project):
+    project.append(KERNELS_BUILD, 'cc_library(name = "loose_headers", hdrs = glob(["*.h"]), tags = ["avoid_dep"])\n')
+    project.append("tensorflow/python/ops/BUILD", 'py_library(name = "all", srcs = glob(["sub/*.py"]))\n')
+    files = {
+        "core/kernels/foo_op.cc": ops.kernel("Foo", includes=["tensorflow/core/kernels/util.h"]),
+        **dict.fromkeys(["core/kernels/util.h", "core/kernels/util.cc", "core/kernels/stray.cc"], "\n"),
+        "python/ops/sub/foo_grad_test.py": ops.python_test("1"),
+    }
+    notes = project.run("apply", project.write_set("foo", NO_WRAPPER, FOO | files)).err.splitlines()
+    assert [note.split()[3] for note in notes] == [f"{places.KERNELS}/stray.cc"]
+    assert {project.owner(f"{places.KERNELS}/util.{ending}").label.name for ending in ("h", "cc")} == {"foo_op"}
+    assert project.packages.test_of(f"{places.PYTHON_OPS}/sub/foo_grad_test.py").label.name == "foo_grad_test"
+    assert project.packages.rules(places.PYTHON_OPS)["all"].deps == []
+
+
+def test_a_user_wrappers_header_is_not_appended(project):
+    code = '"""Doc."""\nfrom __future__ import division\nimport os\n\n\ndef foo(): pass\n'
+    body = '[[op]]\nname = "Foo"\nwrapper = "user"\nuser_wrapper = "w.py"\nkernels = []'
+    project.run("apply", project.write_set("foo", body, FOO, extra={"w.py": code}))
+    assert "foo" in compile(project.read(USER_OPS_PY), "user_ops.py", "exec").co_names
+
+
 def test_a_prefix_never_takes_another_rules_file(project):
     files = {"core/ops/roll.cc": ops.definition("Foo"), "core/kernels/roll.cc": ops.kernel("Foo")}
     project.run("apply", project.write_set("foo", NO_WRAPPER, files))
@@ -244,6 +266,14 @@ def test_gradient_exclusions_come_only_from_the_manifest(project):
             {"core/user_ops/foo.cc": ops.definition("Foo"), "core/user_ops/foo_test.cc": "\n"},
             "would be compiled into",
         ),
+        (NO_WRAPPER, {**FOO, "python/ops/foo_grad.py": "import tensorflow as tf\n"}, "of which it becomes a part"),
+        (
+            NO_WRAPPER + 'unused_inputs = "all"',
+            {**FOO, "python/ops/foo_grad.py": '@Register("Foo")\ndef f(op, g):\n  return op.inputs[0]\n'},
+            "foo_grad.py:3: the gradient reads op.inputs",
+        ),
+        ('[[op]]\nname = "Foo"', {**FOO, "python/ops/foo_op.py": ops.wrapper("Foo", '"roll"')}, "already has tf.roll"),
+        (NO_WRAPPER.replace("Foo", "Roll"), {"core/ops/again.cc": ops.definition("Roll")}, "has tf.raw_ops.Roll"),
         (NO_WRAPPER + 'unused_inputs = ["z"]', FOO, "no input or output 'z'"),
         ('[[xla_kernel]]\nop = "Foo"', {"compiler/tf2xla/kernels/foo_op.cc": "\n"}, "nothing registers the op Foo"),
     ],

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ def find_repository(folder: Path) -> Repository | None:
     return None
 
 
-def _start(folder: Path, args: tuple[str, ...], env: Mapping[str, str] | None = None) -> Any:
+def _start(folder: Path, args: tuple[str, ...], env: Mapping[str, str] | None = None, quiet: bool = False) -> Any:
     # GitPython can only add to the environment, so these must leave the process's own.
     for name in _REDIRECTING:
         os.environ.pop(name, None)
@@ -56,6 +56,8 @@ def _start(folder: Path, args: tuple[str, ...], env: Mapping[str, str] | None = 
     except ImportError as error:
         raise EnvironmentFault("git was not found", hint="Install git and put it on PATH.") from error
     command = ["git", "--literal-pathspecs", "-C", str(folder), *args]
+    if quiet:  # nobody reads a long-lived child's errors, and a full pipe would stop it
+        command = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh", *command]
     start: Any = Git().execute
     return start(command, as_process=True, istream=subprocess.PIPE, env=env)
 
@@ -85,11 +87,24 @@ def resolve(folder: Path, name: str) -> str | None:
         return None
 
 
+def merge_file(ancestor: bytes, ours: bytes, theirs: bytes, labels: Sequence[str] = ("", "", "")) -> tuple[bytes, bool]:
+    """git's merge of `ours` into `theirs`, and whether it has conflict markers. Labels go in the markers' order."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, data in (("theirs", theirs), ("ancestor", ancestor), ("ours", ours)):
+            Path(scratch, name).write_bytes(data)
+        named = [argument for label in labels for argument in ("-L", label)]
+        process = _start(Path(scratch), ("merge-file", "--stdout", "--diff3", *named, "theirs", "ancestor", "ours"))
+        output, _ = process.communicate()
+    return bytes(output), process.returncode != 0
+
+
 class Objects:
     """Reads many objects through one child, which ends with this reader."""
 
     def __init__(self, folder: Path) -> None:
-        self._process = _start(folder, ("cat-file", "--batch"))
+        self._process = _start(folder, ("cat-file", "--batch"), quiet=True)
 
     def read(self, object_id: str) -> bytes | None:
         self._process.stdin.write(f"{object_id}\n".encode())

@@ -41,6 +41,17 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Unit:
+    """What one part of a set does: a file, one message of a patch, all the wiring, or an edit."""
+
+    kind: str  # file, patch, wiring or edit
+    index: int  # among the set's entries of that kind
+    message: int  # within a patch file
+    prose: bytes
+    changes: tuple[Change, ...]
+
+
+@dataclass(frozen=True)
 class SetPlan:
     """What one set does to the tree as the sets before it left it."""
 
@@ -50,9 +61,10 @@ class SetPlan:
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()  # the test files that it names, new or not
+    units: tuple[Unit, ...] = field(default=(), compare=False)  # only in a fresh plan: the state does not keep them
 
 
-def combine(plans: Iterable[SetPlan]) -> tuple[Change, ...]:
+def combine(plans: Iterable[SetPlan | Unit]) -> tuple[Change, ...]:
     """The net change of consecutive plans, by path."""
     net: dict[str, Change] = {}
     for plan in plans:

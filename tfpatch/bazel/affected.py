@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterator
 
 from tfpatch.checkout import survey, transition
-from tfpatch.checkout.access import Checkout
+from tfpatch.checkout.state import Checkout
 from tfpatch.errors import BadInput, Refused
 from tfpatch.layout import cpp
 from tfpatch.layout.packages import BUILD_NAMES, Packages, Rule
@@ -15,10 +15,12 @@ from tfpatch.tree.view import contents
 
 class Affected:
     def __init__(self, checkout: Checkout) -> None:
-        if not checkout.sets:
+        if not checkout.sets and not checkout.aside:
             raise BadInput(f"no sets are applied to {checkout.root}", hint="Run `tfpatch apply` first.")
-        if gone := [standing.applied.name for standing in survey.survey(checkout) if standing.is_gone]:
-            raise Refused(f"the edits of {', '.join(gone)} are gone from the tree", hint="Apply or revert that first.")
+        if gone := [applied.name for applied in checkout.aside]:
+            raise Refused(
+                f"the edits of {', '.join(gone)} are gone from the tree", hint="Apply that again, or revert it."
+            )
         self.root = checkout.root
         self.tree = checkout.disk
         self.base = transition.base(checkout)
@@ -43,6 +45,12 @@ class Affected:
     def changed_rules(self) -> list[tuple[Rule, Rule | None]]:
         """Each added or edited rule, with what it was before."""
         return [pair for path in sorted(self.files) for pair in _changed(self.base_packages, self.packages, path)]
+
+    def tests(self) -> list[Rule]:
+        """The tests that the sets add, change or name."""
+        added = [rule for rule, old in self.changed_rules if not old]
+        holders = [rule for path in (*self.sources, *self.named_tests) for rule in self.packages.owners(path)]
+        return list({rule.label: rule for rule in added + holders if rule.is_test}.values())
 
     def sets_behind(self, rule: Rule) -> str:
         names = []

@@ -18,6 +18,7 @@ from tfpatch.errors import BadInput, EnvironmentFault
 Event = dict[str, Any]
 
 _USAGE, _LAST_ORDINARY_STATUS = 2, 4
+ALL_SKIPPED = "it skipped every case"
 _TAIL_LINES = 25
 _MOST_TARGETS_AS_ARGUMENTS = 500
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -35,7 +36,9 @@ def run(bazel: Bazel, command: str, targets: dict[Label, bool], arguments: Seque
             patterns = [f"--target_pattern_file={scratch}/targets"]
         file = Path(scratch, "events.json")
         verb = command if any(targets.values()) else "build"
-        status = bazel.stream(verb, "--keep_going", f"--build_event_json_file={file}", *patterns, *arguments)
+        # With a remote cache, the events would otherwise name logs by their remote addresses.
+        flags = ["--keep_going", f"--build_event_json_file={file}", "--nobuild_event_json_file_path_conversion"]
+        status = bazel.stream(verb, *flags, *patterns, *arguments)
         if status == _USAGE:
             raise BadInput("Bazel refused its command line or its workspace; its message is above")
         if not 0 <= status <= _LAST_ORDINARY_STATUS or not file.exists():
@@ -131,9 +134,11 @@ def _read_test(outcome: Outcome, results: list[Event], status: str, is_python: b
             outcome.log, outcome.log_tail = str(path) if path else None, "\n".join(log.splitlines()[-_TAIL_LINES:])
     if not passed:
         outcome.result, outcome.cause = FAILED, "" if status == "FAILED" else status.lower().replace("_", " ")
+    elif any(case.result == FAILED for case in outcome.cases):
+        outcome.result, outcome.cause = FAILED, "a case failed, although the test exited with 0"
     elif readable and all(case.result == SKIPPED for case in outcome.cases):
         outcome.result = FAILED
-        outcome.cause = "it skipped every case" if outcome.cases else "it ran no case; does it call test.main()?"
+        outcome.cause = ALL_SKIPPED if outcome.cases else "it ran no case; does it call test.main()?"
     else:
         outcome.result, outcome.log_tail = PASSED, ""
         outcome.cause = "flaky" if status == "FLAKY" else "" if readable else "its cases could not be read"

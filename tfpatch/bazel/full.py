@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tfpatch.bazel import events, targets
 from tfpatch.bazel.affected import Affected
-from tfpatch.bazel.report import BUILT, Report
+from tfpatch.bazel.report import BUILT, NOT_RUN, Report
 from tfpatch.bazel.tool import Bazel
 from tfpatch.errors import EnvironmentFault
 from tfpatch.layout import api, places, versions
@@ -66,6 +66,10 @@ def run(
     if not chosen:
         return Report(command, [], not_covered=["no rule holds the files that the sets change"])
     report = events.run(bazel, command, chosen, arguments)
+    own = tuple(str(rule.label) for rule in affected.tests())
+    for outcome in report.targets:
+        if outcome.cause == events.ALL_SKIPPED and not outcome.label.startswith(own):
+            outcome.result = NOT_RUN  # many of upstream's tests are for a GPU only
     if any(o.label == str(places.ROOT_INIT_GEN) and o.result == BUILT for o in report.targets):
         _confirm_public_names(affected, bazel, arguments, report)
     return report

@@ -5,23 +5,13 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
-from tfpatch.checkout import journal, state
-from tfpatch.checkout.state import AppliedSet
+from tfpatch.checkout import journal, state, survey
+from tfpatch.checkout.state import Checkout
 from tfpatch.errors import EnvironmentFault
-from tfpatch.tree.folder import FolderTree
 
 _PATIENCE_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class Checkout:
-    root: Path
-    state_folder: Path
-    disk: FolderTree
-    sets: list[AppliedSet]
 
 
 @contextmanager
@@ -30,7 +20,7 @@ def opened(root: Path, say: Callable[[str], None]) -> Iterator[Checkout]:
         folder = state.state_folder(root)
         if outcome := journal.recover(root, folder):
             say(outcome)
-        yield Checkout(root, folder, FolderTree(root), state.load(folder))
+        yield survey.settled(state.load(root, folder))
 
 
 @contextmanager

@@ -7,13 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfpatch import git
-from tfpatch.checkout.access import Checkout
-from tfpatch.checkout.state import AppliedSet
-from tfpatch.checkout.survey import has_trace
+from tfpatch.checkout.state import AppliedSet, Checkout
+from tfpatch.checkout.survey import MOSTLY, presence
 from tfpatch.checkout.transition import Transition
 from tfpatch.edits.merge import Collision, merge_files
 from tfpatch.errors import BadInput, EnvironmentFault, Refused
 from tfpatch.plan import SYMLINK, Change, File
+from tfpatch.tree import view
+from tfpatch.tree.view import Tree
+
+_TRAILER = "Tfpatch-Set: "
+_MOST_COMMITS_SEARCHED = 2000
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,18 @@ def prepare(checkout: Checkout, transition: Transition) -> Commits:
     ids: dict[str, str] = {}
     entries = b""
     tip = head
+    on_disk = view.after(checkout.disk, transition.writes)
     with tempfile.TemporaryDirectory() as scratch:
         index = {"GIT_INDEX_FILE": f"{scratch}/index"}
         git.run(root, "read-tree", head, env=index)
         for applied in (found for found in transition.sets if found.name in transition.outcomes):
-            old = [c for other in checkout.sets if other.name == applied.name for c in other.plan.changes]
-            changes = _changes(root, tip, old, applied)
+            changes = _changes(root, tip, _earlier_changes(root, head, applied.name), applied, on_disk)
             if not changes:
                 continue
             _refuse_staged(root, changes)
             new_entries = b"".join(_entry(root, repository.prefix, change, len(head)) for change in changes)
             git.run(repository.top, "update-index", "-z", "--index-info", stdin=new_entries, env=index)
-            message = f"Apply {applied.name} {applied.plan.version}\n\nWritten by tfpatch.\n"
+            message = f"Apply {applied.name} {applied.plan.version}\n\n{_TRAILER}{applied.name}\n"
             tree = git.line(repository.top, "write-tree", env=index)
             tip = ids[applied.name] = git.line(root, "commit-tree", tree, "-p", tip, stdin=message.encode())
             entries += new_entries
@@ -64,22 +68,35 @@ def publish(checkout: Checkout, commits: Commits) -> None:
         git.run(repository.top, "update-index", "-z", "--index-info", stdin=commits.index_entries)
 
 
-def _changes(root: Path, commit: str, old: Sequence[Change], applied: AppliedSet) -> list[Change]:
-    """Take the set's old version out of the committed files, and put its new one in."""
-    old_changes, new_changes = ({change.path: change for change in side} for side in (old, applied.plan.changes))
+def _earlier_changes(root: Path, head: str, name: str) -> list[Change]:
+    """What the set's own recent commits did, newest first. The state may have moved on since, or gone."""
+    log = git.line(root, "rev-list", f"--max-count={_MOST_COMMITS_SEARCHED}", "--format=%B%x00", head)
     changes = []
-    for path in sorted(old_changes | new_changes):
+    for entry in log.split("\0"):
+        if f"\n{_TRAILER}{name}\n" in entry:
+            commit = entry.split()[1]
+            paths = git.run(root, "diff-tree", "-r", "-z", "--name-only", "--relative", f"{commit}~", commit)
+            for path in filter(None, os.fsdecode(paths).split("\0")):
+                changes.append(Change(path, _committed(root, f"{commit}~", path), _committed(root, commit, path)))
+    return changes
+
+
+def _changes(root: Path, commit: str, old: Sequence[Change], applied: AppliedSet, on_disk: Tree) -> list[Change]:
+    """Take the set's old version out of the committed files, and put its new one in."""
+    new = {change.path: change for change in applied.plan.changes}
+    changes = []
+    for path in sorted({*new, *(change.path for change in old)}):
         file = committed = _committed(root, commit, path)
-        previous, current = old_changes.get(path), new_changes.get(path)
+        if committed == on_disk.read(path):
+            continue
         try:
-            if previous and has_trace(previous, file):
-                if previous == current:
-                    continue
-                file = merge_files(previous.after, previous.before, file)
-            if current:
-                file = merge_files(current.before, current.after, file)
+            for previous in (change for change in old if change.path == path):
+                if presence(previous, file) >= MOSTLY:
+                    file = merge_files(previous.after, previous.before, file)
+            if path in new:
+                file = merge_files(new[path].before, new[path].after, file)
         except Collision:
-            cause = "its edit there rests on changes that are not committed" if committed else "git does not track it"
+            cause = "its edit there is entangled with other changes" if committed else "git does not track it"
             raise Refused(
                 f"cannot commit {applied.name}: {path}: {cause}; nothing was changed",
                 hint="Commit that file first, or leave out --commit.",

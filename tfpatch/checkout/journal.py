@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfpatch.checkout import state, store
-from tfpatch.checkout.state import AppliedSet
+from tfpatch.checkout.state import Checkout
 from tfpatch.errors import EnvironmentFault, Refused
 from tfpatch.plan import SYMLINK, Change, File
 from tfpatch.tree.folder import read_file
@@ -19,10 +19,12 @@ JOURNAL = "journal.json"
 _STAGED_STATE = "state.json.new"
 
 
-def commit(root: Path, folder: Path, changes: Sequence[Change], sets: Sequence[AppliedSet]) -> None:
+def commit(checkout: Checkout, changes: Sequence[Change]) -> None:
+    """`checkout` is the state to record."""
+    root, folder = checkout.root, checkout.state_folder
     try:
         try:
-            _begin(folder, changes, sets)
+            _begin(folder, changes, state.encode(checkout))
             _write(root, changes)
             os.replace(folder / _STAGED_STATE, folder / state.STATE)
         finally:
@@ -33,7 +35,7 @@ def commit(root: Path, folder: Path, changes: Sequence[Change], sets: Sequence[A
             f"cannot write {error.filename or root}: {error.strerror}",
             hint="Mend that; the next tfpatch command then settles the tree." if pending else "Nothing was changed.",
         ) from error
-    if not sets:
+    if not checkout.sets and not checkout.aside:
         (folder / state.STATE).unlink()
         _remove_if_unused(folder)
 
@@ -56,9 +58,9 @@ def recover(root: Path, folder: Path) -> str | None:
     return outcome
 
 
-def _begin(folder: Path, changes: Sequence[Change], sets: Sequence[AppliedSet]) -> None:
+def _begin(folder: Path, changes: Sequence[Change], new_state: bytes) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    _create(folder / _STAGED_STATE, File(state.encode(sets)), durable=True)
+    _create(folder / _STAGED_STATE, File(new_state), durable=True)
     if folder.name == state.FOLDER_WITHOUT_GIT:
         (folder / ".gitignore").write_text("*\n")
     journal = store.encode(lambda blobs: {"changes": [blobs.dump_change(change) for change in changes]})

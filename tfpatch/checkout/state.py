@@ -1,13 +1,14 @@
 """What a checkout remembers: each applied set in order, with a copy of it and the changes that it made."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from tfpatch import git
 from tfpatch.checkout import store
 from tfpatch.checkout.store import Blobs, Json
 from tfpatch.plan import File, SetPlan, Step
+from tfpatch.tree.folder import FolderTree
 
 STATE = "state.json"
 FOLDER_WITHOUT_GIT = ".tfpatch"
@@ -24,6 +25,17 @@ class AppliedSet:
         return self.plan.name
 
 
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+    state_folder: Path
+    disk: FolderTree
+    sets: list[AppliedSet]
+    aside: list[AppliedSet]  # those whose edits git has taken away, and may bring back
+    # What differed from git's HEAD before the first set. None is a missing file or an untracked path.
+    earlier: Mapping[str, File | None]
+
+
 def state_folder(root: Path) -> Path:
     repository = git.find_repository(root)
     if repository is None or (root / FOLDER_WITHOUT_GIT).is_dir():
@@ -31,15 +43,24 @@ def state_folder(root: Path) -> Path:
     return repository.git_dir / "tfpatch" / ("trees" if repository.prefix else "") / repository.prefix
 
 
-def load(folder: Path) -> list[AppliedSet]:
+def load(root: Path, folder: Path) -> Checkout:
     if not (folder / STATE).exists():
-        return []
+        return Checkout(root, folder, FolderTree(root), [], [], {})
     with store.reading(folder / STATE) as (document, blobs):
-        return [_load_set(record, blobs) for record in document["sets"]]
+        sets, aside = ([_load_set(record, blobs) for record in document[key]] for key in ("sets", "aside"))
+        earlier = {path: record and blobs.load(record) for path, record in document["earlier"].items()}
+    return Checkout(root, folder, FolderTree(root), sets, aside, earlier)
 
 
-def encode(sets: Sequence[AppliedSet]) -> bytes:
-    return store.encode(lambda blobs: {"sets": [_dump_set(applied, blobs) for applied in sets]})
+def encode(checkout: Checkout) -> bytes:
+    def body(blobs: Blobs) -> Json:
+        return {
+            "sets": [_dump_set(applied, blobs) for applied in checkout.sets],
+            "aside": [_dump_set(applied, blobs) for applied in checkout.aside],
+            "earlier": {path: blobs.dump(file) for path, file in checkout.earlier.items()},
+        }
+
+    return store.encode(body)
 
 
 def _dump_set(applied: AppliedSet, blobs: Blobs) -> Json:
@@ -49,7 +70,7 @@ def _dump_set(applied: AppliedSet, blobs: Blobs) -> Json:
         "source": applied.source,
         "contents": {path: blobs.dump(file) for path, file in applied.contents.items()},
         "changes": [blobs.dump_change(change) for change in applied.plan.changes],
-        "steps": [asdict(step) for step in applied.plan.steps],
+        "steps": [{"origin": step.origin, "path": step.path, "summary": step.summary} for step in applied.plan.steps],
         "notes": applied.plan.notes,
         "tests": applied.plan.tests,
     }
@@ -60,7 +81,7 @@ def _load_set(record: Json, blobs: Blobs) -> AppliedSet:
         record["name"],
         record["version"],
         tuple(map(blobs.load_change, record["changes"])),
-        tuple(Step(**step) for step in record["steps"]),
+        tuple(Step(step["origin"], step["path"], step["summary"]) for step in record["steps"]),
         tuple(record["notes"]),
         tuple(record["tests"]),
     )

@@ -4,20 +4,26 @@ Nothing is undone by reverse patching. The wanted sets are planned from the byte
 tfpatch, and the user's later edits are merged onto the result.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+import contextlib
+import posixpath
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from tfpatch.checkout import journal, survey
-from tfpatch.checkout.access import Checkout
-from tfpatch.checkout.state import AppliedSet
+from tfpatch.checkout import journal, survey, uncommitted
+from tfpatch.checkout.state import AppliedSet, Checkout
+from tfpatch.edits import starlark
 from tfpatch.edits.merge import Collision, merge_files
 from tfpatch.errors import BadInput, Refused, did_you_mean
+from tfpatch.layout.packages import BUILD_NAMES
 from tfpatch.plan import Change, File, SetPlan, combine
 from tfpatch.planning.planner import DoesNotFit, plan_sets
 from tfpatch.sets import library, manifest
+from tfpatch.sets.bare import MADE_UP_MANIFEST
 from tfpatch.sets.model import PatchSet
 from tfpatch.tree import view
+from tfpatch.tree.history import History
 
 
 class EditsCollide(Refused):
@@ -31,134 +37,155 @@ class Transition:
     outcomes: dict[str, str]  # by name: applied, replaced, restored, unchanged, reverted or forgotten
 
 
-def to_apply(checkout: Checkout, chosen: Sequence[PatchSet], library_folder: Path) -> Transition:
+class Ground(NamedTuple):
+    """One file as it is without the sets, and as it would be had the user not edited it."""
+
+    before: File | None
+    left: File | None
+
+
+Grounds = Mapping[str, Ground]
+
+
+def to_apply(
+    checkout: Checkout, chosen: Sequence[PatchSet], library_folder: Path, adopted: Grounds | None = None
+) -> Transition:
+    """`adopted` holds the files whose edits have just become part of a set."""
     standings = {standing.applied.name: standing for standing in survey.survey(checkout)}
-    present = _copies([standing.applied for standing in standings.values() if not standing.is_gone])
-    asked = {found.name: found for found in library.with_requirements(chosen, present, library_folder)}
-    wanted = _with_required_copies(checkout, present | asked)
-    outcomes = {name: "forgotten" for name in standings if name not in wanted}
+    active, aside = copies(checkout.sets), copies(checkout.aside)
+    asked = {found.name: found for found in library.with_requirements(chosen, aside | active, library_folder)}
+    outcomes = {}
     for name, found in asked.items():
         old = standings.get(name)
-        if not old or old.is_gone:
+        if not old:
             outcomes[name] = "applied"
+        elif old.applied.source != found.source and MADE_UP_MANIFEST in {*old.applied.contents, *found.contents}:
+            raise Refused(
+                f"a set named {name} is applied from {old.applied.source}",
+                hint="Give this one another name with --name, or revert that one first.",
+            )
         elif old.applied.contents != found.contents:
             outcomes[name] = "replaced"
         else:
             outcomes[name] = "restored" if old.gone else "unchanged"
-    return _transition(checkout, list(standings.values()), wanted, outcomes)
+    sets = library.in_order(list((active | asked).values()), absent=aside)
+    grounds = {**_grounds(checkout, outcomes), **(adopted or {})}
+    # A new plan must see the user's later edits, or it would repeat or claim them.
+    attempts = [_absorbed(checkout, grounds), grounds] if set(outcomes.values()) != {"unchanged"} else [grounds]
+    return _first_that_works(checkout, sets, attempts, outcomes)
 
 
 def to_revert(checkout: Checkout, names: Collection[str]) -> Transition:
-    standings = survey.survey(checkout)
-    applied = [standing.applied.name for standing in standings]
+    known = [applied.name for applied in (*checkout.sets, *checkout.aside)]
     for name in names:
-        if name not in applied:
-            raise BadInput(
-                f"{name} is not applied{did_you_mean(name, applied)}", hint="`tfpatch status` shows what is."
-            )
-    staying = _copies([s.applied for s in standings if s.applied.name not in names and not s.is_gone])
-    wanted = {name: found for name, found in _with_required_copies(checkout, staying).items() if name not in names}
-    outcomes = {name: "reverted" if name in names else "forgotten" for name in applied if name not in wanted}
-    return _transition(checkout, standings, wanted, outcomes)
+        if name not in known:
+            raise BadInput(f"{name} is not applied{did_you_mean(name, known)}", hint="`tfpatch status` shows what is.")
+    staying = copies([applied for applied in checkout.sets if applied.name not in names])
+    sets = library.in_order(list(staying.values()), absent=[applied.name for applied in checkout.aside])
+    grounds = _grounds(checkout, names)
+    return _first_that_works(checkout, sets, [grounds, _absorbed(checkout, grounds)], dict.fromkeys(names, "reverted"))
 
 
 def to_forget(checkout: Checkout) -> Transition:
-    return Transition([], [], {applied.name: "forgotten" for applied in checkout.sets})
+    return Transition([], [], {applied.name: "forgotten" for applied in (*checkout.sets, *checkout.aside)})
 
 
-def carry_out(checkout: Checkout, transition: Transition) -> None:
-    if transition.writes or transition.sets != checkout.sets:
-        journal.commit(checkout.root, checkout.state_folder, transition.writes, transition.sets)
+def carry_out(checkout: Checkout, transition: Transition, earlier: Mapping[str, File | None] | None = None) -> None:
+    aside = [applied for applied in checkout.aside if applied.name not in transition.outcomes]
+    if transition.writes or (transition.sets, aside) != (checkout.sets, checkout.aside):
+        if earlier is None:
+            earlier = checkout.earlier if checkout.sets else uncommitted.snapshot(checkout.root)
+        journal.commit(replace(checkout, sets=transition.sets, aside=aside, earlier=earlier), transition.writes)
 
 
 def base(checkout: Checkout) -> view.Overlay:
     """The tree without its sets."""
-    gone = {(standing.applied.name, path) for standing in survey.survey(checkout) for path in standing.gone}
-    files = survey.histories(checkout.sets).items()
-    held = {path: history for path, history in files if any((name, path) not in gone for name, _ in history)}
-    return view.Overlay(checkout.disk, {path: history[0][1].before for path, history in held.items()})
+    grounds = _grounds(checkout, [applied.name for applied in (*checkout.sets, *checkout.aside)])
+    return view.Overlay(checkout.disk, {path: ground.before for path, ground in grounds.items()})
 
 
-def _copies(sets: Sequence[AppliedSet]) -> dict[str, PatchSet]:
+def copies(sets: Sequence[AppliedSet]) -> dict[str, PatchSet]:
     return {applied.name: manifest.parse(applied.contents, applied.source) for applied in sets}
 
 
-def _with_required_copies(checkout: Checkout, wanted: dict[str, PatchSet]) -> dict[str, PatchSet]:
-    """A set that is gone comes back if one that stays requires it. Applied sets keep their order."""
-    for applied in reversed(checkout.sets):
-        if any(needs.name == applied.name for found in wanted.values() for needs in found.requires):
-            wanted = _copies([applied]) | wanted
-    return {applied.name: wanted[applied.name] for applied in checkout.sets if applied.name in wanted} | wanted
-
-
-def _transition(
-    checkout: Checkout, standings: Sequence[survey.Standing], wanted: dict[str, PatchSet], outcomes: dict[str, str]
-) -> Transition:
-    sets = library.in_order(list(wanted.values()))
-    before: dict[str, File | None] = {}  # each file without the sets
-    left: dict[str, File | None] = {}  # each file as it would be had the user not edited it
+def _grounds(checkout: Checkout, renewed: Collection[str]) -> dict[str, Ground]:
+    """Where a set that is `renewed` has gone from a file, that is not taken for an edit by the user."""
+    grounds = {
+        change.path: Ground(None, change.after)
+        for applied in checkout.aside
+        for change in applied.plan.changes
+        if applied.name in renewed and not change.before and checkout.disk.read(change.path)
+    }
+    standings = survey.survey(checkout)
     for path, history in survey.histories(checkout.sets).items():
-        gone = [s.applied.name for s in standings if path in s.gone]
-        renewed = [s.applied.name for s in standings if path in s.gone and (s.is_gone or s.applied.name in outcomes)]
-        if not (renewed and len(gone) == len(history)):  # otherwise the file on disk is the new base
-            before[path], left[path] = history[0][1].before, survey.expected(history, renewed)
-    try:
-        return _merged(checkout, sets, before, left, outcomes)
-    except (DoesNotFit, EditsCollide):
-        # A set may need the user's later edits, or add a line just where they did. Take those into the base.
-        absorbed = _absorb(checkout, before, left)
-        if absorbed == (before, left):
-            raise
-        return _merged(checkout, sets, *absorbed, outcomes)
+        gone = [standing.applied.name for standing in standings if path in standing.gone]
+        excused = [name for name in gone if name in renewed]
+        if not (excused and len(gone) == len(history)):  # otherwise the file on disk is the new base
+            grounds[path] = Ground(history[0][1].before, survey.expected(history, excused))
+    return grounds
 
 
-def _absorb(
-    checkout: Checkout, before: dict[str, File | None], left: dict[str, File | None]
-) -> tuple[dict[str, File | None], dict[str, File | None]]:
-    before, left = dict(before), dict(left)
-    for path in left:
+def _absorbed(checkout: Checkout, grounds: Grounds) -> Grounds:
+    """With the user's later edits taken into the base, where they can be told from the sets'."""
+    result = dict(grounds)
+    for path, (before, left) in grounds.items():
         disk = checkout.disk.read(path)
-        try:
-            theirs = merge_files(left[path], before[path], disk)
-        except Collision:
-            continue
-        # Where they undid some of our lines, planning from their version would bring those back.
-        if _size(disk) - _size(theirs) == _size(left[path]) - _size(before[path]):
-            before[path], left[path] = theirs, disk
-    return before, left
+        with contextlib.suppress(Collision):
+            theirs = merge_files(left, before, disk)
+            # Where they undid some of our lines, planning from their version would bring those back.
+            if _size(disk) - _size(theirs) == _size(left) - _size(before):
+                result[path] = Ground(theirs, disk)
+    return result
 
 
 def _size(file: File | None) -> int:
     return len(file.data) if file else 0
 
 
-def _merged(
-    checkout: Checkout,
-    sets: Sequence[PatchSet],
-    before: dict[str, File | None],
-    left: dict[str, File | None],
-    outcomes: dict[str, str],
+def _first_that_works(
+    checkout: Checkout, sets: Sequence[PatchSet], attempts: Sequence[Grounds], outcomes: dict[str, str]
 ) -> Transition:
-    start = view.Overlay(checkout.disk, before)
-    plans: list[SetPlan] = []
+    try:
+        plans = _plans(checkout, sets, attempts[0])
+        writes = _writes(checkout, attempts[0], combine(plans))
+    except (DoesNotFit, EditsCollide) as error:
+        # A new set that misfits only for the user's edits must not be planned as if they were not there.
+        blames_new_set = any(
+            outcomes.get(problem.split(":")[0]) in ("applied", "replaced") for problem in error.problems
+        )
+        if attempts[0] == attempts[-1] or blames_new_set:
+            raise
+        try:
+            return _first_that_works(checkout, sets, attempts[1:], outcomes)
+        except Refused:
+            raise error from None
+    return Transition([AppliedSet(p, s.source, s.contents) for p, s in zip(plans, sets, strict=True)], writes, outcomes)
+
+
+def _plans(checkout: Checkout, sets: Sequence[PatchSet], grounds: Grounds) -> list[SetPlan]:
+    tree = view.Overlay(checkout.disk, {path: ground.before for path, ground in grounds.items()})
+    plans = []
     for applied, found in zip(checkout.sets, sets, strict=False):  # keep the plans that still hold
-        tree = view.after(start, combine(plans))
         if applied.contents != found.contents or any(tree.read(c.path) != c.before for c in applied.plan.changes):
             break
         plans.append(applied.plan)
-    if len(plans) < len(sets):
-        plans += plan_sets(sets[len(plans) :], view.after(start, combine(plans)))
-    result = view.after(start, combine(plans))
+        tree = view.after(tree, applied.plan.changes)
+    return plans + plan_sets(sets[len(plans) :], tree, History(checkout.root)) if sets[len(plans) :] else plans
+
+
+def _writes(checkout: Checkout, grounds: Grounds, changes: Sequence[Change]) -> list[Change]:
+    results = {path: ground.before for path, ground in grounds.items()} | {c.path: c.after for c in changes}
     writes = []
     collisions = []
-    for path in sorted({*before, *result.files}):
+    for path, result in sorted(results.items()):
         disk = checkout.disk.read(path)
         try:
-            merged = merge_files(left.get(path, disk), result.read(path), disk)
+            merged = merge_files(grounds[path].left if path in grounds else disk, result, disk)
+            if merged and merged not in (disk, result) and posixpath.basename(path) in BUILD_NAMES:
+                _refuse_repeats(merged, disk)
         except Collision as collision:
             where = f"{path}:{collision.line}" if collision.line else path
-            action = "change" if result.read(path) else "remove"
-            collisions.append(f"{where}: you edited what tfpatch must {action}")
+            collisions.append(f"{where}: you edited what tfpatch must {'change' if result else 'remove'}")
             continue
         if merged != disk:
             writes.append(Change(path, disk, merged))
@@ -166,7 +193,13 @@ def _merged(
         raise EditsCollide(
             "your own edits are in the way; nothing was changed",
             problems=collisions,
-            hint="Save those edits elsewhere and undo them here. `tfpatch revert --forget` leaves every file as it is.",
+            hint="Save them into the set with `tfpatch capture`, or undo them. "
+            "`tfpatch revert --forget` leaves every file as it is.",
         )
-    applied_sets = [AppliedSet(plan, found.source, found.contents) for plan, found in zip(plans, sets, strict=True)]
-    return Transition(applied_sets, writes, outcomes)
+    return writes
+
+
+def _refuse_repeats(merged: File, disk: File | None) -> None:
+    """Lines can merge cleanly and still give two rules one name."""
+    if repeats := starlark.repeats(merged.data).keys() - starlark.repeats(disk.data if disk else b"").keys():
+        raise Collision(starlark.repeats(merged.data)[min(repeats)])

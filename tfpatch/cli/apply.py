@@ -14,6 +14,7 @@ from tfpatch.sets import library, sources
 @options.mode
 @options.patches
 @options.tree
+@options.bare
 @options.dry_run
 @click.option("--commit", is_flag=True, help="Make one git commit for each set.")
 @click.option("-v", "--verbose", is_flag=True, help="List each edit.")
@@ -40,14 +41,16 @@ def command(
     Examples:
       tfpatch apply --mode standard
       tfpatch apply ./my_op --test --prebuilt
+      tfpatch apply fix-gcc13.patch --base v2.15.1
     """
     if not words and not modes:
         raise click.UsageError("Name a set, or give --mode. `tfpatch list` shows the sets.")
     if dry_run and (test or commit):
         raise click.UsageError("--dry-run goes with neither --test nor --commit.")
+    for_bare = {key: test_options.pop(key) for key in options.BARE_NAMES}
     bazel_options.check(test_options, enabled=test)
     folder = sources.choose_library(patches)
-    chosen = library.select(words, modes, folder)
+    chosen = library.select(words, modes, folder, **for_bare)
     with access.opened(find_root(tree), output.note) as checkout:
         change = transition.to_apply(checkout, chosen, folder)
         prepared = commits.prepare(checkout, change) if commit else None

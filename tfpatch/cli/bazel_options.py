@@ -1,13 +1,13 @@
 """The options of the verbs that run Bazel. Nothing slow is imported here, since `apply` has them too."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+import shutil
+from collections.abc import Mapping
+from typing import Any
 
 import click
 
 from tfpatch.cli import options
-
-Command = TypeVar("Command", bound=Callable[..., Any])
+from tfpatch.cli.options import Command
 
 _python = click.option(
     "--python",
@@ -43,6 +43,8 @@ def check(given: Mapping[str, Any], enabled: bool = True) -> None:
     for first, second in _CLASHES:
         if {first, second} <= used:
             raise click.UsageError(f"--{first} and --{second} do not go together.")
+    if "python" in used and not shutil.which(given["python"]):
+        raise click.UsageError(f"--python: {given['python']} is not a program.")
     if "wheel" in used and "prebuilt" not in used:
         raise click.UsageError("--wheel needs --prebuilt.")
     if "python" in used and not used & {"prebuilt", "configure"}:

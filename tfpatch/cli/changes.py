@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tfpatch.checkout.access import Checkout
+from tfpatch.checkout.state import Checkout
 from tfpatch.checkout.transition import Transition
 from tfpatch.cli import output
 
@@ -13,7 +13,7 @@ from tfpatch.cli import output
 def as_document(
     checkout: Checkout, transition: Transition, dry_run: bool, commits: Mapping[str, str]
 ) -> dict[str, Any]:
-    plans = {applied.name: applied.plan for applied in (*checkout.sets, *transition.sets)}
+    plans = {applied.name: applied.plan for applied in (*checkout.aside, *checkout.sets, *transition.sets)}
     staying = {applied.name: applied.plan for applied in transition.sets}
     reasons = [
         (plan.name, step) for plan in staying.values() if plan.name in transition.outcomes for step in plan.steps

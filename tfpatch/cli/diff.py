@@ -1,5 +1,6 @@
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,6 +11,7 @@ from tfpatch.layout.root import find_root
 from tfpatch.plan import combine
 from tfpatch.planning.planner import plan_sets
 from tfpatch.sets import library, sources
+from tfpatch.tree.history import History
 from tfpatch.tree.revision import RevisionTree
 
 
@@ -19,6 +21,7 @@ from tfpatch.tree.revision import RevisionTree
 @options.patches
 @options.tree
 @options.rev
+@options.bare
 @options.as_json
 def command(
     words: tuple[str, ...],
@@ -27,6 +30,7 @@ def command(
     tree: Path | None,
     rev: str | None,
     as_json: bool,
+    **for_bare: Any,
 ) -> None:
     """Print what sets do to the tree, as one git-style diff.
 
@@ -38,14 +42,19 @@ def command(
       tfpatch diff ./my_op --rev v2.16.1 > my_op.diff
     """
     folder = sources.choose_library(patches)
-    sets = library.in_order(library.with_requirements(library.select(words, modes, folder), {}, folder))
+    sets = library.in_order(library.with_requirements(library.select(words, modes, folder, **for_bare), {}, folder))
     if rev is not None:
         if not sets:
             raise click.UsageError("With --rev, name a set or give --mode.")
-        plans = plan_sets(sets, RevisionTree(find_root(tree, or_repository=True), rev))
+        root = find_root(tree, or_repository=True)
+        plans = plan_sets(sets, RevisionTree(root, rev), History(root))
     else:
         with access.opened(find_root(tree), output.note) as checkout:
-            plans = plan_sets(sets, transition.base(checkout)) if sets else [found.plan for found in checkout.sets]
+            plans = (
+                plan_sets(sets, transition.base(checkout), History(checkout.root))
+                if sets
+                else [found.plan for found in checkout.sets]
+            )
     if not plans:
         output.note("no sets are applied; name one, or give --mode")
     for plan in plans:

@@ -1,8 +1,12 @@
 """The options that several verbs share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
 
@@ -28,6 +32,22 @@ tree = click.option(
     help="TensorFlow's source. Default: TFPATCH_TREE, else found upwards from here.",
 )
 rev = click.option("--rev", metavar="REV", help="Read this git revision, not the files. --tree may then be bare.")
+_BARE = (
+    click.option("--name", help="For a bare patch or series: the set's name. Default: its stem."),
+    click.option("--base", metavar="REV", help="For those: the revision that they were made on."),
+    click.option("--strip", type=click.IntRange(0), help="For those: leading folders to drop. Default: detected."),
+    click.option("--fuzz", type=click.IntRange(0, 3), help="For those: lines of context that may differ."),
+    click.option("--nearest", is_flag=True, default=None, help="For those: take the nearest of several matches."),
+)
+BARE_NAMES = ("name", "base", "strip", "fuzz", "nearest")
+
+
+def bare(command: Command) -> Command:
+    for option in reversed(_BARE):
+        command = option(command)
+    return command
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
 scope = click.option(

@@ -36,7 +36,7 @@ def command(
     if forget and (words or modes):
         raise click.UsageError("--forget drops all sets, and takes no names.")
     with access.opened(find_root(tree), output.note) as checkout:
-        applied = {found.name: found.source for found in checkout.sets}
+        applied = {found.name: found.source for found in (*checkout.sets, *checkout.aside)}
         names = [_name(word, applied, patches) for word in words]
         names += [name for mode in modes for name in library.MODES[mode] if mode != "all" or name in applied]
         if forget:
@@ -48,7 +48,7 @@ def command(
     report = changes.as_document(checkout, change, dry_run, {})
     if as_json:
         output.document(report)
-    elif checkout.sets:
+    elif applied:
         changes.show(report)
     else:
         click.echo("No sets are applied.")

@@ -25,7 +25,7 @@ def command(tree: Path | None, as_json: bool) -> None:
       tfpatch status --tree ~/tensorflow
     """
     with access.opened(find_root(tree), output.note) as checkout:
-        sets = [_describe(standing) for standing in survey.survey(checkout)]
+        sets = [_describe(standing) for standing in survey.survey(checkout) + survey.survey_aside(checkout)]
     if as_json:
         output.document({"tree": str(checkout.root), "sets": sets})
         return

@@ -14,6 +14,10 @@ from tfpatch.errors import Misfit, did_you_mean
 Which = str | Callable[[BuildFile], Call]
 
 
+class OnlyConditional(Misfit):
+    """An item to add is there already, but not in every configuration."""
+
+
 def _find(data: bytes, which: Which) -> tuple[BuildFile, Call]:
     build = starlark.parse(data)
     return build, build.rule(which) if isinstance(which, str) else which(build)
@@ -39,9 +43,10 @@ def add_items(data: bytes, which: Which, attribute: str, items: Iterable[str], p
     for item in items:
         build, call = _find(data, which)
         value = call.attributes.get(attribute)
-        # An item under a condition counts, since Bazel refuses a label that is listed twice.
-        if Label.parse(item, package) in (Label.parse(held, package) for held in build.strings(call, attribute)):
+        if Label.parse(item, package) in (Label.parse(held, package) for held in build.certain_strings(value)):
             continue
+        if string_of(value) is None and holds(data, which, attribute, item, package):
+            raise OnlyConditional(f"{attribute} has {item!r} under a condition, and Bazel refuses a label twice")
         if value is None:
             data = set_attribute(data, which, attribute, [item])
         else:
@@ -98,6 +103,13 @@ def _add_operand(build: BuildFile, value: ast.expr, attribute: str, item: str) -
     return _confirmed(data, data[:start] + old + f" + [{quoted(item)}]".encode() + data[end:])
 
 
+def holds(data: bytes, which: Which, attribute: str, item: str, package: str) -> bool:
+    build, call = _find(data, which)
+    return _identity(attribute, item, package) in (
+        _identity(attribute, held, package) for held in build.strings(call, attribute)
+    )
+
+
 def remove_item(data: bytes, which: Which, attribute: str, item: str, package: str) -> bytes:
     build, call = _find(data, which)
     identity = _identity(attribute, item, package)
@@ -108,7 +120,7 @@ def remove_item(data: bytes, which: Which, attribute: str, item: str, package: s
                     return _confirmed(data, text.splice(data, *span(build, operand), "[]"))
                 return _confirmed(data, sequences.remove(build.source, operand, element))
     held = build.strings(call, attribute)
-    if any(_identity(attribute, other, package) == identity for other in held):
+    if holds(data, which, attribute, item, package):
         raise Misfit(f"{item!r} reaches {attribute} through a condition or a variable; use `replace`")
     raise Misfit(f"{attribute} does not hold {item!r}{did_you_mean(item, held)}")
 

@@ -1,12 +1,10 @@
 """Changes as a git-style diff."""
 
-import base64
 import hashlib
 import os
-import zlib
 from collections.abc import Iterable, Iterator
 
-from tfpatch.edits import text
+from tfpatch.edits import binary, text
 from tfpatch.edits.linediff import Block, differences
 from tfpatch.plan import SYMLINK, Change, File
 
@@ -43,7 +41,7 @@ def _file_diff(path: str, before: File | None, after: File | None) -> Iterator[b
     old_id, new_id = (blob_id(side.data).encode() if side else b"0" * 40 for side in (before, after))
     yield b"index %s..%s%s\n" % (old_id, new_id, same_mode)
     if text.is_binary(old) or text.is_binary(new):
-        yield b"GIT binary patch\n" + _literal(new) + _literal(old)
+        yield b"GIT binary patch\n" + binary.encode(new) + binary.encode(old)
     elif old != new:
         tab = b"\t" if " " in path else b""
         yield b"--- %s\n" % (old_name + tab if before else b"/dev/null")
@@ -55,16 +53,6 @@ def _quoted(path: str) -> bytes:
     raw = os.fsencode(path)
     escaped = b"".join(_ESCAPES.get(c) or (bytes([c]) if 32 <= c < 127 else b"\\%03o" % c) for c in raw)
     return raw if escaped == raw else b'"%s"' % escaped
-
-
-def _literal(data: bytes) -> bytes:
-    packed = zlib.compress(data)
-    rows = [b"literal %d" % len(data)]
-    for start in range(0, len(packed), 52):
-        row = packed[start : start + 52]
-        length = ord("A") + len(row) - 1 if len(row) <= 26 else ord("a") + len(row) - 27
-        rows.append(bytes([length]) + base64.b85encode(row, pad=True))
-    return b"\n".join(rows) + b"\n\n"
 
 
 def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:

@@ -62,16 +62,19 @@ def defined_names(data: bytes) -> set[str]:
 
 
 def append_code(data: bytes, code: bytes) -> bytes:
-    """Append definitions. The code's leading imports join the module's own."""
+    """Append definitions. The code's leading imports join the module's own; its docstring is dropped."""
     source = syntax.parse(code)
     body_start = 0
     for statement in source.statements:
-        if not isinstance(statement, _IMPORTS):
+        if not isinstance(statement, _IMPORTS) and not (
+            isinstance(statement, ast.Expr) and syntax.string_of(statement.value)
+        ):
             break
         body_start = text.next_line_start(code, source.end(statement))
-        data = add_import(data, text.decode(code[source.start(statement) : body_start]))
+        if isinstance(statement, _IMPORTS) and getattr(statement, "module", "") != "__future__":
+            data = add_import(data, text.decode(code[source.start(statement) : body_start]))
     body = text.decode(code[body_start:]).strip("\n")
-    result = text.append(data, body, blank_lines=2) if body else data
+    result = data if f"{body}\n" in text.decode(data) else text.append(data, body, blank_lines=2)
     if result != data and (taken := defined_names(data) & defined_names(code)):
         raise Misfit(f"it already defines {', '.join(sorted(taken))}")
     return result

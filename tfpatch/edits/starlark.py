@@ -103,3 +103,21 @@ class BuildFile:
 @functools.lru_cache(maxsize=256)
 def parse(data: bytes) -> BuildFile:
     return BuildFile(data)
+
+
+def repeats(data: bytes) -> dict[tuple[str, ...], int]:
+    """Each rule, attribute or dep that Bazel would refuse as given twice, with its line."""
+    try:
+        build = parse(data)
+    except Misfit:
+        return {("syntax",): 0}
+    seen: set[tuple[str, ...]] = set()
+    found = {}
+    for call in filter(lambda call: call.name, build.calls):
+        name = call.name or ""
+        keys: list[tuple[str, ...]] = [(name,), *((name, keyword.arg or "") for keyword in call.node.keywords)]
+        for key in keys + [(name, "deps", dep) for dep in build.certain_strings(call.attributes.get("deps"))]:
+            if key in seen:
+                found[key] = call.node.lineno
+            seen.add(key)
+    return found

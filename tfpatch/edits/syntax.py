@@ -45,6 +45,13 @@ def parse(data: bytes) -> Source:
     return Source(data)
 
 
+def parses(data: bytes) -> bool:
+    try:
+        return bool(parse(data))
+    except Misfit:
+        return False
+
+
 def string_of(node: ast.AST | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 

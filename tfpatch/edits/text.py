@@ -54,9 +54,9 @@ def insert_lines(data: bytes, offset: int, text: str) -> bytes:
 
 
 def append(data: bytes, text: str, blank_lines: int = 0) -> bytes:
-    """Add lines at the end, unless the file holds them already."""
+    """Add lines at the end, unless the file ends with them already."""
     text = text.removesuffix("\n") + "\n"
-    if b"\n" + with_lf(text.encode()) in b"\n" + with_lf(data) + b"\n":
+    if (b"\n" + with_lf(data)).endswith(b"\n" + with_lf(text.encode())):
         return data
     return insert_lines(data, len(data), "\n" * (blank_lines if data else 0) + text)
 

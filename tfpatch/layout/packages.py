@@ -49,7 +49,10 @@ class Rule:
     @property
     def compiles(self) -> bool:
         """Whether it builds its files, rather than only listing them."""
-        return "filegroup" not in self.kind and self.kind not in ("genrule", "alias")
+        is_catch_all = "avoid_dep" in self.build.strings(self.call, "tags") and any(
+            isinstance(i, Glob) for i in self.file_items()
+        )
+        return "filegroup" not in self.kind and self.kind not in ("genrule", "alias") and not is_catch_all
 
     def labels(self, *attributes: str) -> list[Label]:
         return [self.label.sibling(item) for item in self.build.strings(self.call, *attributes)]
@@ -159,6 +162,16 @@ class Packages:
     def compiler_of(self, path: str) -> Rule | None:
         """The rule that best counts as building this file."""
         return min((rule for rule in self.owners(path) if rule.compiles), key=preference(path), default=None)
+
+    def is_orphan(self, path: str) -> bool:
+        """Whether this is code for the ops that no rule builds."""
+        is_code = re.fullmatch(
+            r"tensorflow/(core/(kernels|ops|user_ops)|compiler/tf2xla/kernels|python)/.*\.(cc|py)", path
+        )
+        return bool(is_code) and not path.endswith("/__init__.py") and not self.compiler_of(path)
+
+    def test_of(self, path: str) -> Rule | None:
+        return next((rule for rule in self.owners(path) if rule.is_test), None)
 
     def reached(self, start: Label, under: str) -> set[Label]:
         """What `start` depends on, going only through packages whose name starts with `under`."""

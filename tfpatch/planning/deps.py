@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tfpatch.edits import python_edits
 from tfpatch.edits.labels import Label
+from tfpatch.errors import Misfit
 from tfpatch.layout import cpp, places
 from tfpatch.layout.packages import Rule, within
 from tfpatch.planning.draft import Draft
@@ -15,6 +16,9 @@ from tfpatch.tree.view import contents
 Candidates = Sequence[Rule | Label] | None  # best first; None where no dep is needed
 
 _GPU_HEADER = re.compile("gpu|cuda|rocm|stream_executor")
+_FROM_THE_MACRO = re.compile(
+    r"^third_party/gpus/|stream_executor\.h|util/(gpu|cuda)_(kernel|launch|device|cuda)|^[^/]*$"
+)
 _SYSTEM_HEADERS = ("sys/", "linux/", "netinet/", "arpa/")
 
 
@@ -36,9 +40,14 @@ def extras(listed: Mapping[str, Sequence[str]], role: str, package: str) -> list
 def complete(draft: Draft, paths: Sequence[str], listed: Mapping[str, Sequence[str]], role: str) -> None:
     """Give the rules that build these files the deps that they lack."""
     for path in paths:
-        rule = places.compiler_of(draft.packages, path)
-        needs = _needs(draft, path, rule.label.package)
-        depend(draft, rule, [*needs, *extras(listed, role, rule.label.package)])
+        complete_rule(draft, places.compiler_of(draft.packages, path), path, listed, role)
+
+
+def complete_rule(draft: Draft, rule: Rule, path: str, listed: Mapping[str, Sequence[str]], role: str) -> None:
+    needs = list(_needs(draft, path, rule.label.package))
+    if places.TENSORFLOW_PY in needs and not rule.is_test:
+        raise Misfit(f"{path} imports tensorflow, of which it becomes a part; import from tensorflow.python instead")
+    depend(draft, rule, [*needs, *extras(listed, role, rule.label.package)])
 
 
 def labels_for(draft: Draft, paths: Iterable[str], package: str) -> set[Label]:
@@ -101,6 +110,11 @@ def _header_owners(draft: Draft, path: str, include: cpp.Include) -> Candidates:
     # The kernel macro brings CUDA's libraries in, and only when it builds for a GPU.
     is_gpu_library = (include.for_gpu or ".cu." in path) and _GPU_HEADER.search(include.path)
     if is_gpu_library and not (header and header.startswith(places.KERNELS)):
+        if not _FROM_THE_MACRO.search(include.path):
+            draft.note(f"{path} includes {include.path} for a GPU; give its rule that dep with an [[edit]]")
+        return None
+    if header is None and include.path.startswith("tensorflow/") and not include.path.endswith((".pb.h", ".inc")):
+        draft.note(f"{path} includes {include.path}, which is not in this tree")
         return None
     if header is None:
         is_system = "/" not in include.path or include.path.startswith(_SYSTEM_HEADERS)

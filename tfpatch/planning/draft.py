@@ -1,5 +1,6 @@
 """One set's plan while it is being worked out."""
 
+import functools
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,10 +14,10 @@ from tfpatch.errors import Misfit, did_you_mean
 from tfpatch.layout.owners import Owners
 from tfpatch.layout.packages import Packages, Rule
 from tfpatch.layout.places import Macro
-from tfpatch.plan import SYMLINK, Change, File, SetPlan, Step
+from tfpatch.plan import SYMLINK, Change, File, SetPlan, Step, Unit
 from tfpatch.sets.folder import MANIFEST
-from tfpatch.sets.model import Entry, PatchSet
-from tfpatch.tree.view import Overlay, Tree, contents, parents
+from tfpatch.sets.model import Edit, Entry, NewFile, Patch, PatchSet
+from tfpatch.tree.view import Overlay, Tree, contents, parents, walk
 
 
 class Draft:
@@ -32,6 +33,26 @@ class Draft:
         self._steps: list[Step] = []
         self._notes: list[str] = []
         self._origin = ""
+        self._units: list[Unit] = []
+        self._before_unit: dict[str, File | None] = {}
+
+    @functools.cached_property
+    def all_paths(self) -> list[str]:
+        return [path for top in ("tensorflow", "third_party") for path in walk(self.base, top)]
+
+    @property
+    def step_count(self) -> int:
+        return len(self._steps)
+
+    @contextmanager
+    def unit(self, entry: Entry | None, message: int = 0, prose: bytes = b"") -> Iterator[None]:
+        """Records the changes made within as one unit. The wiring is one, and has no entry."""
+        self._before_unit = {}
+        yield
+        changes = (Change(path, file, self.tree.read(path)) for path, file in sorted(self._before_unit.items()))
+        kind = {NewFile: "file", Patch: "patch", Edit: "edit"}.get(type(entry), "wiring")
+        net = tuple(change for change in changes if change.before != change.after)
+        self._units.append(Unit(kind, entry.index if entry else 0, message, prose, net))
 
     @contextmanager
     def working_on(self, entry: Entry) -> Iterator[None]:
@@ -52,10 +73,11 @@ class Draft:
             tuple(self._steps),
             tuple(dict.fromkeys(self._notes)),
             tuple(dict.fromkeys(self.tests)),
+            tuple(self._units),
         )
 
-    def note(self, message: str) -> None:
-        self._notes.append(f"{self._origin}: {message}")
+    def note(self, message: str, origin: str = "") -> None:
+        self._notes.append(f"{origin or self._origin}: {message}")
 
     def read(self, path: str) -> bytes:
         return contents(self.tree, path)
@@ -75,9 +97,16 @@ class Draft:
         for folder in parents(path):
             if folder and self.tree.read(folder):
                 raise Misfit(f"{path}: {folder} is a file or a symlink, not a folder")
-        if self.tree.read(path) is None and self.tree.entries(path):
+        if self.tree.read(path) is None and self.base.entries(path) and any(walk(self.tree, path)):
             raise Misfit(f"{path}: the tree has a folder there")
+        self._put(path, file, summary)
+
+    def delete(self, path: str, summary: str) -> None:
+        self._put(path, None, summary)
+
+    def _put(self, path: str, file: File | None, summary: str) -> None:
         if file != self.tree.read(path):
+            self._before_unit.setdefault(path, self.tree.read(path))
             self.tree.files[path] = file
             self._steps.append(Step(self._origin, path, summary))
 
@@ -97,7 +126,11 @@ class Draft:
             written = item.written_in(package) if isinstance(item, Label) else item
 
             def add(data: bytes, written: str = written) -> bytes:
-                return build_edits.add_items(data, lambda build: _call(build, rule), attribute, [written], package)
+                try:
+                    return build_edits.add_items(data, lambda build: _call(build, rule), attribute, [written], package)
+                except build_edits.OnlyConditional as error:
+                    self.note(f"{rule.label}: {error.message}; it was left so")
+                    return data
 
             self.edit(rule.build_path, f"add {written} to {attribute} of {rule.call.name or rule.kind}", add)
 

@@ -3,10 +3,11 @@
 A wrong entry frees a tensor that the gradient needs, so entries come only from what the manifest states.
 """
 
+import ast
 import re
 from functools import partial
 
-from tfpatch.edits import text
+from tfpatch.edits import syntax, text
 from tfpatch.errors import Misfit, did_you_mean
 from tfpatch.layout import cpp, places
 from tfpatch.planning.draft import Draft
@@ -29,8 +30,24 @@ def wire_exclusions(draft: Draft, parts: Parts) -> None:
     ):
         if unused:
             entry = _entry(op.name, unused, specs)
+            if parts.gradient:
+                _refuse_if_read(draft, parts.gradient, op.name, f"{side.lower()}s", unused, specs)
             summary = f"list the unused {side.lower()}s of {op.name}"
             draft.edit(path, summary, partial(_insert, side=side, op=op.name, entry=entry))
+
+
+def _refuse_if_read(draft: Draft, path: str, op: str, side: str, unused: Unused, specs: tuple[str, ...]) -> None:
+    """Only a full build frees the tensors, so nothing cheaper would show this mistake."""
+    indices = {at for at, spec in enumerate(specs) if cpp.spec_name(spec) in unused}
+    for function in syntax.parse(draft.read(path)).statements:
+        if isinstance(function, ast.FunctionDef) and any(op in syntax.strings_in(d) for d in function.decorator_list):
+            tensors = f"{''.join(argument.arg for argument in function.args.args[:1])}.{side}"
+            reads = {tensors} if unused == "all" else {f"{tensors}[{at}]" for at in indices}
+            for node in ast.walk(function):
+                if isinstance(node, ast.Attribute | ast.Subscript) and ast.unparse(node) in reads:
+                    raise Misfit(
+                        f"{path}:{node.lineno}: the gradient reads {ast.unparse(node)}, which `unused_{side}` lists"
+                    )
 
 
 def _entry(op: str, unused: Unused, specs: tuple[str, ...]) -> str:

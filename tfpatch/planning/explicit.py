@@ -3,14 +3,14 @@
 import posixpath
 from functools import partial
 
-from tfpatch.edits import build_edits, python_edits, starlark, text
+from tfpatch.edits import build_edits, python_edits, starlark, syntax, text
 from tfpatch.layout.packages import BUILD_NAMES
 from tfpatch.planning.draft import Draft
 from tfpatch.sets.model import Edit, Replacement
 
 
 def apply(draft: Draft, edit: Edit) -> None:
-    draft.require(edit.file)
+    original = draft.require(edit.file).data
     change = partial(draft.edit, edit.file)
     package = draft.packages.label_of(edit.file).package
     rule = edit.rule or ""
@@ -35,7 +35,8 @@ def apply(draft: Draft, edit: Edit) -> None:
         change("replace text", partial(_replace, replacement=edit.replace, rule=rule))
     if edit.append is not None:
         change("append text", partial(text.append, text=edit.append))
-    if posixpath.basename(edit.file) in BUILD_NAMES or edit.file.endswith(".bzl"):
+    is_code = posixpath.basename(edit.file) in BUILD_NAMES or edit.file.endswith((".bzl", ".py"))
+    if is_code and syntax.parses(original):
         draft.packages.build_file(edit.file)  # refuses a result that does not parse
 
 

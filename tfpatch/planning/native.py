@@ -99,7 +99,9 @@ def _add_source(draft: Draft, rule: Rule, path: str, siblings: Sequence[str]) ->
 
 
 def _add_kernel_library(draft: Draft, package: str, paths: Sequence[str]) -> None:
-    main = min(paths, key=lambda path: (_attribute_for(path) != "srcs", len(path)))
+    main = min(
+        paths, key=lambda path: (_attribute_for(path) != "srcs", b"REGISTER_" not in draft.read(path), len(path))
+    )
     name = stem(main)
     if name in draft.packages.rules(package):
         raise Misfit(f"{package}/BUILD already has a rule named {name}; give {main} another name")

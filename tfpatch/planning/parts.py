@@ -35,7 +35,7 @@ def find(draft: Draft, op: Op, own_paths: Sequence[str]) -> Parts:
     gradient = op.gradient or next(iter(named_after(op.name, own_paths, places.PYTHON, r"_grad\.py")), None)
     tests = op.tests
     if tests is None:
-        tests = named_after(op.name, own_paths, "tensorflow/(core|python)", r"_test\.(py|cc)")
+        tests = named_after(op.name, own_paths, "tensorflow/(core|python)", r"(_(?!xla_)[a-z0-9]+)*_test\.(py|cc)")
     found = Parts(op, definition, kernels, _wrapper(draft, op, own_paths), gradient, tests)
     for path in filter(None, (definition, *kernels, found.wrapper, gradient, *tests)):
         data = draft.require(path).data
@@ -47,7 +47,7 @@ def find(draft: Draft, op: Op, own_paths: Sequence[str]) -> Parts:
     if not cpp.mentions(draft.read(definition), op.name):
         registered = cpp.op_definitions(draft.read(definition))
         too_late = any(edit.file == definition for edit in draft.set.edits)
-        hint = "; ops are wired before any [[edit]], so make that edit in a set that this one requires"
+        hint = "; ops are wired before any [[edit]], so make that change with a [[patch]]"
         raise Misfit(
             f"{definition} does not register {op.name}{hint if too_late else did_you_mean(op.name, registered)}"
         )
@@ -70,11 +70,18 @@ def _definition(draft: Draft, op: Op, own_paths: Sequence[str]) -> str:
 
 def _kernels(draft: Draft, op: Op, own_paths: Sequence[str], definition: str) -> tuple[str, ...]:
     found = named_after(op.name, own_paths, f"({places.KERNELS}|{places.USER_OPS})", KERNEL_ENDING)
-    found = found or tuple(
-        path
-        for path in own_paths
-        if path.startswith(places.KERNELS) and not path.endswith("_test.cc") and cpp.mentions(draft.read(path), op.name)
-    )
+    candidates = [
+        p for p in own_paths if p.startswith((places.KERNELS, places.USER_OPS)) and re.search(r"(?<!_test)\.(cc|h)$", p)
+    ]
+    queue = [*found, *(path for path in candidates if cpp.mentions(draft.read(path), op.name))]
+    for path in queue:  # with the set's headers that they include, and the sources that belong to those
+        included = {draft.owners.header_path(include.path, path) for include in cpp.includes(draft.read(path))}
+        for other in (other for other in candidates if other not in queue):
+            if other in included or (
+                path.endswith(".h") and re.fullmatch(rf"{re.escape(path[:-2])}(_\w+)?(\.cu)?\.cc", other)
+            ):
+                queue.append(other)
+    found = tuple(dict.fromkeys(queue))
     if not found and b"REGISTER_KERNEL" not in draft.read(definition):
         draft.note("the set has no kernel for it; name the files with `kernels`, or say `kernels = []`")
     return tuple(path for path in found if path != definition)
@@ -85,7 +92,9 @@ def _wrapper(draft: Draft, op: Op, own_paths: Sequence[str]) -> str | None:
         return None
     if op.wrapper == "user":
         return places.USER_OPS_PY
-    for path in filter(None, (op.module, *named_after(op.name, own_paths, places.PYTHON, r"\.py"))):
+    modules = named_after(op.name, own_paths, places.PYTHON, r"\.py")
+    # FooGrad's name also fits the file with Foo's gradient.
+    for path in filter(None, (op.module, *(path for path in modules if not path.endswith("_grad.py")))):
         return path
     expected = posixpath.join("files", places.PYTHON_OPS, f"{api.snake_case(op.name)}_op.py")
     raise Misfit(f'it has no Python wrapper; add {expected}, name one with `module`, or say wrapper = "none"')

@@ -1,5 +1,6 @@
-"""The order of work: for each set its files, then its ops, its XLA kernels and its edits."""
+"""The order of work: for each set its files, then its patches, its ops, its XLA kernels and its edits."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 
 from packaging.version import Version
@@ -8,10 +9,12 @@ from tfpatch.edits import text
 from tfpatch.errors import Misfit, Refused
 from tfpatch.layout import versions
 from tfpatch.plan import SetPlan
-from tfpatch.planning import deps, exclusions, explicit, native, parts, public_api, python, tests, xla
+from tfpatch.planning import deps, exclusions, explicit, native, parts, patches, public_api, python, tests, xla
 from tfpatch.planning.draft import Draft
+from tfpatch.planning.old_files import OldFiles
 from tfpatch.planning.parts import Parts
 from tfpatch.sets.model import NewFile, PatchSet
+from tfpatch.tree.history import History
 from tfpatch.tree.view import Tree
 
 # Each stage runs for all of a set's ops before the next, since one op's files may use another's rules.
@@ -33,7 +36,7 @@ class DoesNotFit(Refused):
     """Holds every misfit of every set."""
 
 
-def plan_sets(sets: Sequence[PatchSet], base: Tree) -> list[SetPlan]:
+def plan_sets(sets: Sequence[PatchSet], base: Tree, history: History) -> list[SetPlan]:
     """`sets` are in order."""
     release = versions.release(base)
     plans = []
@@ -44,7 +47,7 @@ def plan_sets(sets: Sequence[PatchSet], base: Tree) -> list[SetPlan]:
             misfits.append(f"{patch_set.name}: it is for TensorFlow {patch_set.tensorflow}, and this is {release}")
             continue
         draft = Draft(patch_set, tree)
-        _plan_set(draft, release)
+        _plan_set(draft, release, history)
         plans.append(draft.plan())
         misfits += dict.fromkeys(draft.misfits)
         tree = draft.tree
@@ -58,32 +61,46 @@ def plan_sets(sets: Sequence[PatchSet], base: Tree) -> list[SetPlan]:
     return plans
 
 
-def _plan_set(draft: Draft, release: Version) -> None:
+def _plan_set(draft: Draft, release: Version, history: History) -> None:
     for file in draft.set.files:
         if file.serves(release):
-            with draft.working_on(file):
-                _add_file(draft, file)
-    own_paths = [file.file for file in draft.set.files if file.serves(release)]
-    ops = []
-    for op in draft.set.ops:
-        if op.serves(release):
-            with draft.working_on(op):
-                ops.append(parts.find(draft, op, own_paths))
-    for stage in _STAGES:
-        for found in ops:
-            with draft.working_on(found.op):
-                stage(draft, found)
-    for kernel in draft.set.xla_kernels:
-        if kernel.serves(release):
-            with draft.working_on(kernel):
-                xla.wire(draft, kernel, own_paths)
+            with draft.unit(file), draft.working_on(file):
+                add_file(draft, file)
+    old_files = OldFiles(draft.set, history)
+    for patch in draft.set.patches:
+        if patch.serves(release):
+            patches.apply(draft, patch, old_files)
+    wire(draft, release)
     for edit in draft.set.edits:
         if edit.serves(release):
-            with draft.working_on(edit):
+            with draft.unit(edit), draft.working_on(edit):
                 explicit.apply(draft, edit)
+    for path, added in draft.tree.files.items():
+        with contextlib.suppress(Misfit):
+            if added and not draft.base.read(path) and draft.packages.is_orphan(path):
+                draft.note(f"{path} is in no rule; name it in an [[op]], or add a rule with an [[edit]]", "files")
 
 
-def _add_file(draft: Draft, entry: NewFile) -> None:
+def wire(draft: Draft, release: Version) -> None:
+    own = {file.file for file in draft.set.files if file.serves(release)}
+    own_paths = sorted(own | {path for path, file in draft.tree.files.items() if file})
+    ops = []
+    with draft.unit(None):
+        for op in draft.set.ops:
+            if op.serves(release):
+                with draft.working_on(op):
+                    ops.append(parts.find(draft, op, own_paths))
+        for stage in _STAGES:
+            for found in ops:
+                with draft.working_on(found.op):
+                    stage(draft, found)
+        for kernel in draft.set.xla_kernels:
+            if kernel.serves(release):
+                with draft.working_on(kernel):
+                    xla.wire(draft, kernel, own_paths)
+
+
+def add_file(draft: Draft, entry: NewFile) -> None:
     present = draft.tree.read(entry.file)
     if present is None:
         draft.write(entry.file, entry.contents, "add the file")

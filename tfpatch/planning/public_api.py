@@ -11,6 +11,7 @@ from tfpatch.layout.api import Export, Signature
 from tfpatch.plan import File
 from tfpatch.planning.draft import Draft
 from tfpatch.planning.parts import Parts
+from tfpatch.tree.view import contents
 
 _ENTRY = re.compile(rb'^  (member|member_method) \{\r?\n    name: "(\w+)"', re.MULTILINE)
 _NOT_COMPARED = ("user_ops", "compat")  # the compatibility test does not look inside these
@@ -22,6 +23,12 @@ def wire_public_names(draft: Draft, parts: Parts) -> None:
     exports = api.added_exports(
         draft.base, draft.tree, list(filter(None, (parts.definition, parts.wrapper))), parts.op.name
     )
+    for export in api.added_exports(draft.base, draft.tree, [parts.definition, parts.wrapper or ""]):
+        *namespace, name = export.name.split(".")
+        if _lists(contents(draft.base, _golden_path(export.api_version, namespace)), name):
+            if not draft.set.patches:  # a patch may have moved it here
+                raise Misfit(f"this TensorFlow already has tf.{export.name}")
+            draft.note(f"this TensorFlow already has tf.{export.name}")
     times = Counter((export.api_version, export.name) for export in exports)
     for export in exports:
         if times[export.api_version, export.name] > 1:
@@ -32,6 +39,10 @@ def wire_public_names(draft: Draft, parts: Parts) -> None:
         for depth in range(1, len(namespace) + 1):
             _add_namespace(draft, export.api_version, namespace[:depth])
         _add_golden(draft, export)
+
+
+def _lists(golden: bytes, name: str) -> bool:
+    return f'\n    name: "{name}"'.encode() in golden
 
 
 def _golden_path(api_version: int, namespace: list[str]) -> str:
@@ -62,7 +73,7 @@ def _add_namespace(draft: Draft, api_version: int, namespace: list[str]) -> None
 def _add_golden(draft: Draft, export: Export) -> None:
     *namespace, name = export.name.split(".")
     path = _golden_path(export.api_version, namespace)
-    if not draft.tree.read(path) or f'\n    name: "{name}"'.encode() in draft.read(path):
+    if not draft.tree.read(path) or _lists(draft.read(path), name):
         return
     if export.signature is None:
         draft.note(f"source does not show the signature of tf.{export.name}; update the API goldens for it")

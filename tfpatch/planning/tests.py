@@ -23,9 +23,9 @@ def wire_test(
     draft.tests.append(path)
     packages = draft.packages
     package = packages.label_of(path).package
-    owner = packages.compiler_of(path)
-    if owner and not owner.is_test and path.endswith(".cc"):
-        raise Misfit(f"{path} would be compiled into {owner.label}; move the test to {places.KERNELS}")
+    library, owner = packages.compiler_of(path), packages.test_of(path)
+    if library and not owner and path.endswith(".cc"):
+        raise Misfit(f"{path} would be compiled into {library.label}; move the test to {places.KERNELS}")
     attributes: dict[str, Value] = {"name": stem(path), "size": "small", "srcs": [within(package, path)]}
     if path.endswith(".cc"):
         if not owner:
@@ -42,4 +42,5 @@ def wire_test(
         if stem(path) in packages.rules(package):  # its C++ twin, in a package that holds both
             attributes |= {"name": f"{stem(path)}_py", "main": within(package, path)}
         draft.add_rule(package, places.py_test_macro(packages), attributes)
-    deps.complete(draft, [path], listed, "tests")
+    if rule := packages.test_of(path):
+        deps.complete_rule(draft, rule, path, listed, "tests")

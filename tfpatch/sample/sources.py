@@ -14,6 +14,7 @@ _HEADERS = (
 _IN_THE_WHEEL = "The pip wheel has the real one."
 
 _ROLL = """\
+#include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
 
 REGISTER_OP("Roll")

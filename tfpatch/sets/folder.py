@@ -24,17 +24,23 @@ def read_folder(folder: Path) -> dict[str, File]:
                 entries[:] = sorted(name for name in entries if not _ignored(name, parent == str(root)))
             for name in names + [name for name in folders if Path(parent, name).is_symlink()]:
                 path = Path(parent, name)
-                if not (path.is_file() and path.resolve().is_relative_to(root)):
-                    raise BadInput(f"{path} is neither a file nor a link to a file of this set")
-                status = path.stat()
-                size += status.st_size
-                if size > MOST_BYTES:
-                    raise BadInput(f"{folder} holds more than {MOST_BYTES // 2**20} MB, the limit for a set")
-                mode = EXECUTABLE if status.st_mode & 0o100 else REGULAR
-                contents[path.relative_to(root).as_posix()] = File(path.read_bytes(), mode)
+                file = contents[path.relative_to(root).as_posix()] = read_file(path, root, MOST_BYTES - size)
+                size += len(file.data)
     except OSError as error:
         raise BadInput(f"cannot read {error.filename}: {error.strerror}") from error
     return contents
+
+
+def read_file(path: Path, root: Path, room: int = MOST_BYTES) -> File:
+    if not (path.is_file() and path.resolve().is_relative_to(root)):
+        raise BadInput(f"{path} is neither a file nor a link to a file of this set")
+    try:
+        status = path.stat()
+        if status.st_size > room:
+            raise BadInput(f"with {path}, the set holds more than {MOST_BYTES // 2**20} MB, which is the limit")
+        return File(path.read_bytes(), EXECUTABLE if status.st_mode & 0o100 else REGULAR)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from error
 
 
 def _ignored(name: str, at_top: bool) -> bool:

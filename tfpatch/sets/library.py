@@ -1,11 +1,11 @@
 """Finding the sets that a command names, and putting sets in order."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tfpatch.errors import BadInput, Refused, did_you_mean
-from tfpatch.sets import manifest, sources
+from tfpatch.sets import bare, manifest, sources
 from tfpatch.sets.folder import MANIFEST, read_folder
 from tfpatch.sets.model import PatchSet
 
@@ -41,29 +41,43 @@ def by_name(name: str, library: Path) -> PatchSet:
     )
 
 
-def by_word(word: str, library: Path) -> PatchSet:
-    """A name, or the path of a set or of its manifest."""
-    path = Path(word)
-    folder = path.parent if path.name == MANIFEST else path
-    is_set = (folder / MANIFEST).is_file()
-    if os.sep in word or word in (".", "..", MANIFEST):
-        if not is_set:
-            raise BadInput(f"{word} is not a patch set: {f'it has no {MANIFEST}' if path.exists() else 'no such path'}")
-        return load(folder)
-    if not is_set:
-        return by_name(word, library)
-    if (other := named(word, library)) and other.source != sources.source_of(folder):
+def by_word(word: str, library: Path, name: str | None = None, options: bare.Options | None = None) -> PatchSet:
+    """A set's name, or a path. `name` and `options` are for a bare patch or series."""
+    path = Path(word).parent if Path(word).name in (MANIFEST, bare.SERIES) else Path(word)
+    is_set = (path / MANIFEST).is_file()
+    is_path = os.sep in word or word in (".", "..", MANIFEST) or word.endswith(bare.SUFFIXES)
+    if not is_set and not bare.is_bare(path):
+        if not is_path:
+            return by_name(word, library)
+        raise BadInput(f"{word} is not a set: {f'it has no {MANIFEST} or series' if path.exists() else 'no such path'}")
+    if not is_path and (other := named(word, library)) and other.source != sources.source_of(path):
         raise BadInput(
-            f"{word!r} is both a folder here and a different set in {library}",
+            f"{word!r} is both a path here and a different set in {library}",
             hint=f"Write ./{word} or {sources.folder_of(other.source)}.",
         )
-    return load(folder)
+    if is_set:
+        return load(path)
+    path = path.resolve()
+    contents = bare.with_manifest(
+        path, bare.read(path), name or bare.default_name(Path(word) if path.is_file() else path), options or {}
+    )
+    return manifest.parse(contents, str(path))
 
 
-def select(words: Iterable[str], modes: Iterable[str], library: Path) -> list[PatchSet]:
+def is_bare(found: PatchSet) -> bool:
+    return bare.MADE_UP_MANIFEST in found.contents
+
+
+def select(
+    words: Iterable[str], modes: Iterable[str], library: Path, name: str | None = None, **options: str | int | None
+) -> list[PatchSet]:
+    by_path = [by_word(word, library, name, options) for word in words]
+    given = [key for key, value in {"name": name, **options}.items() if value is not None]
+    if given and not any(map(is_bare, by_path)):
+        raise BadInput(f"--{given[0]} is for a bare patch or series; a set says that in its manifest")
     chosen: dict[str, PatchSet] = {}
-    by_mode = [by_name(name, library) for mode in modes for name in MODES[mode]]
-    for found in by_mode + [by_word(word, library) for word in words]:
+    by_mode = [by_name(word, library) for mode in modes for word in MODES[mode]]
+    for found in by_mode + by_path:
         if chosen.setdefault(found.name, found).source != found.source:
             raise BadInput(f"two sets are named {found.name}: {chosen[found.name].source} and {found.source}")
     return list(chosen.values())
@@ -88,8 +102,8 @@ def with_requirements(chosen: Sequence[PatchSet], applied: Mapping[str, PatchSet
     return list(wanted.values())
 
 
-def in_order(sets: Sequence[PatchSet]) -> list[PatchSet]:
-    """Each set after those it requires, and otherwise as given."""
+def in_order(sets: Sequence[PatchSet], absent: Collection[str] = ()) -> list[PatchSet]:
+    """Each set after those it requires, and otherwise as given. Those that are `absent` may be missing."""
     known = {found.name: found for found in sets}
     ordered: dict[str, PatchSet] = {}
 
@@ -98,6 +112,8 @@ def in_order(sets: Sequence[PatchSet]) -> list[PatchSet]:
             raise BadInput(f"sets require each other: {' -> '.join((*chain, current.name))}")
         for requirement in current.requires:
             required = known.get(requirement.name)
+            if not required and requirement.name in absent:
+                continue
             if not required:
                 raise Refused(f"{current.name} requires {requirement}", hint=f"Revert {current.name} as well.")
             if required.version not in requirement.versions:

@@ -2,16 +2,19 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from tfpatch.edits import patchfile
 from tfpatch.errors import BadInput, did_you_mean
 from tfpatch.plan import File
+from tfpatch.sets.bare import MADE_UP_MANIFEST
 from tfpatch.sets.folder import MANIFEST
-from tfpatch.sets.model import Edit, NewFile, Op, PatchSet, Replacement, Requirement, Unused, XlaKernel
+from tfpatch.sets.model import Edit, Entry, NewFile, Op, Patch, PatchSet, Replacement, Requirement, Unused, XlaKernel
 from tfpatch.sets.table import Table, path_problem
 
 FORMAT = 1
@@ -20,6 +23,7 @@ _OP_NAME = r"_?[A-Z][A-Za-z0-9_]*"
 
 _KEYS = {
     "file": "source file",
+    "patch": "source base strip fuzz nearest",
     "op": "name kind wrapper definition kernels module user_wrapper gradient tests deps unused_inputs unused_outputs",
     "xla_kernel": "op kernels tests deps",
     "edit": "file rule add remove set new_rule load import append replace with count",
@@ -27,14 +31,16 @@ _KEYS = {
 _TOP_KEYS = ["format", "name", "version", "summary", "tensorflow", "requires", *_KEYS]
 
 Contents = Mapping[str, File]
+AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
 
 def parse(contents: Contents, source: str) -> PatchSet:
-    where = f"{source}/{MANIFEST}"
-    if MANIFEST not in contents:
+    is_bare = MADE_UP_MANIFEST in contents
+    where = source if is_bare else f"{source}/{MANIFEST}"
+    if MANIFEST not in contents and not is_bare:
         raise BadInput(f"{source} has no {MANIFEST}")
     try:
-        text = contents[MANIFEST].data.decode("utf-8-sig")
+        text = contents[MADE_UP_MANIFEST if is_bare else MANIFEST].data.decode("utf-8-sig")
         values = tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise BadInput(f"{where} is not UTF-8 text", hint="Save it as UTF-8.") from error
@@ -44,19 +50,31 @@ def parse(contents: Contents, source: str) -> PatchSet:
         hint = "Upgrade tfpatch." if found > FORMAT else ""
         raise BadInput(f"{where} has format {found}, and this tfpatch reads format {FORMAT}", hint=hint)
     top = Table(values, where, _TOP_KEYS)
+    files = [
+        *_plain_files({} if is_bare else contents, source),
+        *(_file(*e, contents) for e in _entries(top, text, "file")),
+    ]
+    folder = source.removesuffix(f"/{next(iter(contents))}") if len(contents) == 2 and is_bare else source
     return PatchSet(
         name=top.matching("name", SET_NAME, "letters, digits and _ . + -"),
         version=_version(top),
         summary=top.optional("summary", str) or "",
         tensorflow=top.releases(),
         requires=tuple(_requirement(top, item) for item in top.strings("requires") or ()),
-        files=(*_plain_files(contents, source), *(_file(*e, contents) for e in _entries(top, text, "file"))),
+        files=_numbered(files),
+        patches=_numbered(
+            _patch(*entry, contents, folder) for entry in _entries(top, "" if is_bare else text, "patch")
+        ),
         ops=tuple(_op(*entry, contents) for entry in _entries(top, text, "op")),
         xla_kernels=tuple(_xla_kernel(*entry) for entry in _entries(top, text, "xla_kernel")),
-        edits=tuple(_edit(*entry) for entry in _entries(top, text, "edit")),
+        edits=_numbered(_edit(*entry) for entry in _entries(top, text, "edit")),
         source=source,
         contents=contents,
     )
+
+
+def _numbered(entries: Iterable[AnyEntry]) -> tuple[AnyEntry, ...]:
+    return tuple(replace(entry, index=index) for index, entry in enumerate(entries))
 
 
 def _version(top: Table) -> str:
@@ -95,7 +113,7 @@ def _plain_files(contents: Contents, source: str) -> Iterator[NewFile]:
         if path.startswith("files/"):
             if problem := path_problem(path):
                 raise BadInput(f"{source}: {path!r} {problem}")
-            yield NewFile(path.removeprefix("files/"), file, origin="files", line=0, tensorflow=SpecifierSet())
+            yield NewFile(path.removeprefix("files/"), file, path, origin="files", line=0, tensorflow=SpecifierSet())
 
 
 def _own_file(table: Table, key: str, contents: Contents) -> File:
@@ -107,8 +125,28 @@ def _own_file(table: Table, key: str, contents: Contents) -> File:
 
 def _file(table: Table, line: int, contents: Contents) -> NewFile:
     file = _own_file(table, "source", contents)
-    origin = f"file {table.values['source']}"
-    return NewFile(table.required_path("file"), file, origin=origin, line=line, tensorflow=table.releases())
+    source = table.required_path("source")
+    return NewFile(
+        table.required_path("file"), file, source, origin=f"file {source}", line=line, tensorflow=table.releases()
+    )
+
+
+def _patch(table: Table, line: int, contents: Contents, folder: str) -> Patch:
+    data, source = _own_file(table, "source", contents).data, table.required_path("source")
+    strip, fuzz = table.optional("strip", int), table.optional("fuzz", int) or 0
+    if (strip or 0) < 0 or not 0 <= fuzz <= 3:
+        raise table.error("`strip` is at least 0, and `fuzz` is from 0 to 3")
+    return Patch(
+        source=source,
+        diffs=tuple(patchfile.parse(data, f"{folder}/{source}")),
+        base=table.optional("base", str),
+        strip=strip,
+        fuzz=fuzz,
+        nearest=table.optional("nearest", bool) or False,
+        origin=f"patch {source}",
+        line=line,
+        tensorflow=table.releases(),
+    )
 
 
 def _op(table: Table, line: int, contents: Contents) -> Op:
@@ -128,7 +166,7 @@ def _op(table: Table, line: int, contents: Contents) -> Op:
         user_wrapper=_own_file(table, "user_wrapper", contents).data if "user_wrapper" in table.values else None,
         gradient=table.path("gradient"),
         tests=table.paths("tests"),
-        deps=table.lists("deps", ["definition", "kernels", "wrapper", "gradient", "tests"]),
+        deps=table.labels("deps", ["definition", "kernels", "wrapper", "gradient", "tests"]),
         unused_inputs=_unused(table, "unused_inputs"),
         unused_outputs=_unused(table, "unused_outputs"),
         origin=f"op {name}",
@@ -143,7 +181,7 @@ def _unused(table: Table, key: str) -> Unused | None:
 
 def _xla_kernel(table: Table, line: int) -> XlaKernel:
     op = table.matching("op", _OP_NAME, "a CamelCase op name")
-    deps = table.lists("deps", ["kernels", "tests"])
+    deps = table.labels("deps", ["kernels", "tests"])
     place: dict[str, Any] = {"origin": f"xla_kernel {op}", "line": line, "tensorflow": table.releases()}
     return XlaKernel(op, table.paths("kernels"), table.paths("tests"), deps, **place)
 

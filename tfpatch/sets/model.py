@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from tfpatch.edits.buildifier import Value
+from tfpatch.edits.patchfile import Diff
 from tfpatch.plan import File
 
 Unused = Literal["all"] | tuple[str, ...]
@@ -18,6 +19,7 @@ class Entry:
     origin: str  # how messages name it, such as "op XDoNothing"
     line: int  # in the manifest; 0 where it has none
     tensorflow: SpecifierSet
+    index: int = 0  # among the set's entries of its kind
 
     def serves(self, release: Version) -> bool:
         return release in self.tensorflow
@@ -27,6 +29,17 @@ class Entry:
 class NewFile(Entry):
     file: str
     contents: File
+    source: str
+
+
+@dataclass(frozen=True)
+class Patch(Entry):
+    source: str
+    diffs: tuple[Diff, ...]
+    base: str | None
+    strip: int | None
+    fuzz: int
+    nearest: bool
 
 
 @dataclass(frozen=True)
@@ -93,6 +106,7 @@ class PatchSet:
     tensorflow: SpecifierSet
     requires: tuple[Requirement, ...]
     files: tuple[NewFile, ...]
+    patches: tuple[Patch, ...]
     ops: tuple[Op, ...]
     xla_kernels: tuple[XlaKernel, ...]
     edits: tuple[Edit, ...]

@@ -10,7 +10,7 @@ from tfpatch.errors import BadInput, did_you_mean
 
 T = TypeVar("T")
 
-_KINDS = {str: "a string in quotes", int: "a whole number", list: "a list", dict: "a table"}
+_KINDS = {str: "a string in quotes", int: "a whole number", bool: "true or false", list: "a list", dict: "a table"}
 
 
 def path_problem(path: str) -> str | None:
@@ -73,6 +73,13 @@ class Table:
         values = self.optional(key, dict) or {}
         inner = Table(values, f"{self.where}: `{key}`", keys or values)
         return {name: inner.strings(name) or () for name in values}
+
+    def labels(self, key: str, keys: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        found = self.lists(key, keys)
+        for label in (label for labels in found.values() for label in labels):
+            if not re.fullmatch(r"(@@?[\w.+~-]*)?(//[^\s:]*)?(:?[^\s:]+)?", label):
+                raise self.error(f"`{key}`: {label!r} is not a Bazel label")
+        return found
 
     def path(self, key: str) -> str | None:
         value = self.optional(key, str)

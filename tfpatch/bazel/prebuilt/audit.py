@@ -23,7 +23,12 @@ def problems(affected: Affected, graph: Graph) -> list[str]:
         return [
             f"Bazel cannot load {path}:\n" + "\n".join(graph.errors_about(path)[:3] or graph.errors.splitlines()[-12:])
         ]
-    return list(_bad_deps(affected, graph)) or list(_missing_deps(affected, graph))
+    orphans = [path for path in affected.sources if affected.is_new(path) and affected.packages.is_orphan(path)]
+    return (
+        [f"{path} is in no rule" for path in orphans]
+        or list(_bad_deps(affected, graph))
+        or list(_missing_deps(affected, graph))
+    )
 
 
 def added_deps(rule: Rule, old: Rule | None) -> list[Label]:
@@ -72,7 +77,7 @@ def _missing_deps(affected: Affected, graph: Graph) -> Iterator[str]:
     owners = Owners(affected.packages)
     used: dict[Rule, dict[Label, str]] = {}
     for path in affected.sources:
-        if ".cu." not in path and (rule := affected.packages.compiler_of(path)):
+        if ".cu." not in path and (rule := affected.packages.test_of(path) or affected.packages.compiler_of(path)):
             used.setdefault(rule, {}).update(
                 (label, f"{path} uses {name}") for label, name in _uses(affected, owners, path)
             )

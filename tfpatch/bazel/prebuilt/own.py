@@ -3,7 +3,8 @@
 import ast
 import functools
 import posixpath
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tfpatch.bazel.affected import Affected
@@ -34,12 +35,6 @@ class Reach:
     generated: dict[str, str]  # by C++ file
     modules: dict[str, str]  # by Python file
     public: tuple[str, ...]
-
-
-def tests(affected: Affected) -> list[Rule]:
-    added = [rule for rule, old in affected.changed_rules if not old]
-    holders = [rule for path in (*affected.sources, *affected.named_tests) for rule in affected.packages.owners(path)]
-    return list({rule.label: rule for rule in added + holders if rule.is_test}.values())
 
 
 def packages_to_load(affected: Affected) -> set[Label]:
@@ -131,6 +126,21 @@ class Own:
             if library and places.wraps(rule, library.label)
         }
 
+    def linked_from(self, reached: Iterable[Label]) -> set[Label]:
+        """The older rules among these, and the added ones that older libraries list."""
+        linked = set(reached) - self.added
+        queue = [label for label in linked if label in self.graph.nodes]
+        for label in queue:
+            if self.graph.nodes[label].kind.endswith(("library", "alias")):
+                found = self.added.intersection(self.graph.nodes[label].deps) - linked
+                linked |= found
+                queue += found
+        return linked
+
+    def registers(self, label: Label) -> bool:
+        files = self.libraries[label].files
+        return any(re.search(rb"\bREGISTER_(OP|KERNEL|XLA_OP)", contents(self.affected.tree, path)) for path in files)
+
     def reach(self, test: Node) -> Reach:
         """A wrapper generator depends on the op library too, so being reached is not yet being linked."""
         own = {*self.libraries, *self.python_files.values(), *(rule.label for rule in self._wrappers.values())}
@@ -140,13 +150,7 @@ class Own:
             if node.label not in self.added and self.added.intersection(node.deps)
         ]
         reached = self.graph.reached(test.label, {*own, *(node.label for node in listers)})
-        linked = reached - self.added
-        queue = [label for label in linked if label in self.graph.nodes]
-        for label in queue:
-            if self.graph.nodes[label].kind.endswith(("library", "alias")):
-                found = self.added.intersection(self.graph.nodes[label].deps) - linked
-                linked |= found
-                queue += found
+        linked = self.linked_from(reached)
         modules = {path: places.module_name(path) for path, label in self.python_files.items() if label in reached}
         by_parsing = self.affected.tree.entries(places.STATIC_API_GENERATOR)
         exporting = [

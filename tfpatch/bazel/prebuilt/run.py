@@ -10,7 +10,7 @@ from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import audit, own, repository, workspace
 from tfpatch.bazel.prebuilt.graph import Graph, Node
 from tfpatch.bazel.prebuilt.own import Own
-from tfpatch.bazel.report import FAILED, Outcome, Report
+from tfpatch.bazel.report import Outcome, Report
 from tfpatch.bazel.tool import Bazel
 from tfpatch.edits.labels import Label
 from tfpatch.errors import EnvironmentFault
@@ -43,7 +43,7 @@ def run(
             say("checking the sets' rules with TensorFlow's own macros")
             parts = Own(affected, Graph(bazel, own.packages_to_load(affected)))
             if problems := audit.problems(affected, parts.graph):
-                tests = [Outcome(str(rule.label), True, cause="the rules have errors") for rule in own.tests(affected)]
+                tests = [Outcome(str(rule.label), True, cause="the rules have errors") for rule in affected.tests()]
                 report = Report(command, tests, problems)
             else:
                 report = _build(parts, bazel, wheel, command, arguments)
@@ -82,7 +82,7 @@ def _build(parts: Own, bazel: Bazel, wheel: Wheel, command: str, arguments: Sequ
     for label in targets:
         generated.add_library(parts.libraries[label])
     unlinked = {}
-    for rule in own.tests(parts.affected):
+    for rule in parts.affected.tests():
         node = parts.graph.main_node(rule.label, "py_test")
         main = node and _main_file(parts, node)
         if not node or not main:
@@ -109,10 +109,12 @@ def _build(parts: Own, bazel: Bazel, wheel: Wheel, command: str, arguments: Sequ
         outcome.label = real_labels.get(outcome.label, outcome.label)
         outcome.log_tail = outcome.log_tail.replace(f"external/{workspace.REPOSITORY}/", "")
     report.targets += left_out
-    # Some test must reach each library, or a full build would leave it out of TensorFlow too.
-    for label in sorted(set.intersection(*unlinked.values())) if unlinked else ():
-        message = f"{label} is not linked: no older library that a test reaches lists it"
-        (report.problems if report.result == FAILED else report.not_covered).append(message)
+    listed = parts.linked_from(parts.graph.nodes)
+    for label in sorted(filter(parts.registers, parts.libraries)):
+        if label not in listed:  # a full build would leave it out of TensorFlow, whatever the tests say
+            report.problems.append(f"{label} is not linked: no library of TensorFlow lists it")
+        elif unlinked and all(label in labels for labels in unlinked.values()):
+            report.not_covered.append(f"{label}: no test reaches it")
     return report
 
 
