@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import textwrap
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ CORE_BUILD = "tensorflow/core/BUILD"
 KERNELS_BUILD = "tensorflow/core/kernels/BUILD"
 KERNEL = "tensorflow/core/kernels/x_do_nothing_op.cc"
 KERNEL_DEP = '        "//tensorflow/core/kernels:x_do_nothing_op",\n'
+NOTES = "tensorflow/notes.txt"
 USER_OPS_PY = "tensorflow/python/user_ops/user_ops.py"
 
 
@@ -73,6 +75,21 @@ class Project:
         assert old in self.read(path)
         self.write(path, self.read(path).replace(old, new))
 
+    def commit(self, files):
+        for path, text in files.items():
+            self.write(path, text)
+        self.git("add", "-A")
+        self.git("commit", "-qm", f"Change {', '.join(files)}"[:60])
+
+    def diff_for(self, files, ids=True):
+        """git's diff from the files as they are to these texts. The tree stays as it is."""
+        self.git("add", "-A")
+        for path, text in files.items():
+            self.write(path, text)
+        diff = self.git("diff")
+        self.git("checkout", "-q", "--", *files)
+        return diff if ids else re.sub("^index .*\n", "", diff, flags=re.MULTILINE)
+
     def _files(self):
         for parent, folders, names in os.walk(self.root):
             folders[:] = [name for name in folders if name != ".git"]
@@ -112,6 +129,19 @@ class Project:
         for path, text in {"patchset.toml": manifest, **in_tree, **(extra or {})}.items():
             self.at(folder).write(path, text)
         return folder
+
+
+def numbered(last, first=1):
+    return "".join(f"{number}\n" for number in range(first, last + 1))
+
+
+def similar_rules(*names, extra=None):
+    """Rules that end alike. The one that `extra` names has one more dep."""
+    deps = '        ":x",\n        ":y",\n        ":z",\n'
+    more = '        "//new:dep",\n'
+    return "\n".join(
+        f'cc_library(\n    name = "{name}",\n    deps = [\n{deps}{more * (name == extra)}    ],\n)\n' for name in names
+    )
 
 
 def add_dep(dep, rule="roll_op", file=KERNELS_BUILD):

@@ -143,7 +143,7 @@ def test_ops_of_other_shapes_run(project):
         "core/kernels/image/foo_op.cc": ops.kernel("Foo", includes=[header]),
         "core/kernels/image/foo_op_test.cc": "\n",
         "python/ops/foo_op_test.py": ops.python_test("tf.extra.foo(value=[2.0])", "tf.raw_ops.Foo(value=[2.0])"),
-        **ops.api_defs("Foo", python='endpoint { name: "extra.Foo" } in_arg { name: "x" rename_to: "value" }'),
+        **ops.api_defs("Foo", python='endpoint { name: "extra.foo" } in_arg { name: "x" rename_to: "value" }'),
     }
     body = "requires = ['definition']\n[[op]]\nname = 'Foo'\nwrapper = 'none'\n"
     body += "definition = 'tensorflow/core/ops/manip_ops.cc'"

@@ -220,7 +220,7 @@ def test_a_definition_with_deps_of_its_own_gets_its_own_call(any_layout):
 
 
 def test_a_new_namespace_from_a_visible_op(project):
-    python = 'endpoint { name: "extra.deep.Foo" }\n  in_arg { name: "x" rename_to: "lambda" }'
+    python = 'endpoint { name: "extra.deep.foo" }\n  in_arg { name: "x" rename_to: "lambda" }'
     files = {
         "core/ops/foo_op.cc": ops.definition("Foo", attrs='.Attr("n: int >= 1 = 2")'),
         **ops.api_defs("Foo", python=python),

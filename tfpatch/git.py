@@ -87,6 +87,13 @@ def resolve(folder: Path, name: str) -> str | None:
         return None
 
 
+def stable_name(folder: Path, revision: str) -> str:
+    """A name that will mean the same later and in other clones: a tag, or else the commit's id."""
+    commit = resolve(folder, f"{revision}^{{commit}}") or revision
+    tags = line(folder, "for-each-ref", "--points-at", commit, "--format=%(refname:strip=2)", "refs/tags").split()
+    return revision if revision in tags else min(tags, key=len, default=commit)
+
+
 def merge_file(ancestor: bytes, ours: bytes, theirs: bytes, labels: Sequence[str] = ("", "", "")) -> tuple[bytes, bool]:
     """git's merge of `ours` into `theirs`, and whether it has conflict markers. Labels go in the markers' order."""
     import tempfile

@@ -9,18 +9,25 @@ from pathlib import Path
 
 from tfpatch.checkout import journal, state, survey
 from tfpatch.checkout.state import Checkout
-from tfpatch.errors import EnvironmentFault
+from tfpatch.errors import EnvironmentFault, Refused
 
 _PATIENCE_SECONDS = 10
 
 
 @contextmanager
-def opened(root: Path, say: Callable[[str], None]) -> Iterator[Checkout]:
+def opened(root: Path, say: Callable[[str], None], during_rebase: bool = False) -> Iterator[Checkout]:
     with locked(root, say):
         folder = state.state_folder(root)
         if outcome := journal.recover(root, folder):
             say(outcome)
-        yield survey.settled(state.load(root, folder))
+        checkout = state.load(root, folder)
+        if checkout.rebase and not during_rebase:
+            raise Refused(
+                f"a rebase of {checkout.rebase.source} is in progress",
+                problems=[f"{path} has its conflict" for path in checkout.rebase.saved],
+                hint="End it with `tfpatch rebase --continue`, `--skip` or `--abort`.",
+            )
+        yield checkout if checkout.rebase else survey.settled(checkout)
 
 
 @contextmanager

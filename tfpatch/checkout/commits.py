@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfpatch import git
+from tfpatch.checkout import uncommitted
 from tfpatch.checkout.state import AppliedSet, Checkout
 from tfpatch.checkout.survey import MOSTLY, presence
 from tfpatch.checkout.transition import Transition
 from tfpatch.edits.merge import Collision, merge_files
 from tfpatch.errors import BadInput, EnvironmentFault, Refused
-from tfpatch.plan import SYMLINK, Change, File
+from tfpatch.plan import SYMLINK, Change
 from tfpatch.tree import view
 from tfpatch.tree.view import Tree
 
@@ -77,7 +78,11 @@ def _earlier_changes(root: Path, head: str, name: str) -> list[Change]:
             commit = entry.split()[1]
             paths = git.run(root, "diff-tree", "-r", "-z", "--name-only", "--relative", f"{commit}~", commit)
             for path in filter(None, os.fsdecode(paths).split("\0")):
-                changes.append(Change(path, _committed(root, f"{commit}~", path), _committed(root, commit, path)))
+                changes.append(
+                    Change(
+                        path, uncommitted.committed(root, f"{commit}~", path), uncommitted.committed(root, commit, path)
+                    )
+                )
     return changes
 
 
@@ -86,7 +91,7 @@ def _changes(root: Path, commit: str, old: Sequence[Change], applied: AppliedSet
     new = {change.path: change for change in applied.plan.changes}
     changes = []
     for path in sorted({*new, *(change.path for change in old)}):
-        file = committed = _committed(root, commit, path)
+        file = committed = uncommitted.committed(root, commit, path)
         if committed == on_disk.read(path):
             continue
         try:
@@ -104,13 +109,6 @@ def _changes(root: Path, commit: str, old: Sequence[Change], applied: AppliedSet
         if file != committed:
             changes.append(Change(path, committed, file))
     return changes
-
-
-def _committed(root: Path, commit: str, path: str) -> File | None:
-    listing = git.run(root, "ls-tree", "-z", commit, "--", path).split()
-    if not listing or listing[1] != b"blob":
-        return None
-    return File(git.run(root, "cat-file", "--filters", f"{commit}:./{path}"), int(listing[0], 8))
 
 
 def _refuse_staged(root: Path, changes: Sequence[Change]) -> None:

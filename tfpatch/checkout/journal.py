@@ -35,7 +35,7 @@ def commit(checkout: Checkout, changes: Sequence[Change]) -> None:
             f"cannot write {error.filename or root}: {error.strerror}",
             hint="Mend that; the next tfpatch command then settles the tree." if pending else "Nothing was changed.",
         ) from error
-    if not checkout.sets and not checkout.aside:
+    if not (checkout.sets or checkout.aside or checkout.rebase):
         (folder / state.STATE).unlink()
         _remove_if_unused(folder)
 
@@ -52,7 +52,7 @@ def recover(root: Path, folder: Path) -> str | None:
             outcome = "undid an interrupted command" + (f", but not in {', '.join(kept)}, edited since" if kept else "")
         (folder / JOURNAL).unlink()
     if (folder / _STAGED_STATE).exists():
-        _staging_path(folder / JOURNAL).unlink(missing_ok=True)
+        _staging_path(folder, JOURNAL).unlink(missing_ok=True)
         (folder / _STAGED_STATE).unlink()
         _remove_if_unused(folder)
     return outcome
@@ -64,8 +64,8 @@ def _begin(folder: Path, changes: Sequence[Change], new_state: bytes) -> None:
     if folder.name == state.FOLDER_WITHOUT_GIT:
         (folder / ".gitignore").write_text("*\n")
     journal = store.encode(lambda blobs: {"changes": [blobs.dump_change(change) for change in changes]})
-    _create(_staging_path(folder / JOURNAL), File(journal), durable=True)
-    os.replace(_staging_path(folder / JOURNAL), folder / JOURNAL)
+    _create(_staging_path(folder, JOURNAL), File(journal), durable=True)
+    os.replace(_staging_path(folder, JOURNAL), folder / JOURNAL)
 
 
 def _remove_if_unused(folder: Path) -> None:
@@ -75,45 +75,48 @@ def _remove_if_unused(folder: Path) -> None:
 
 
 def _write(root: Path, changes: Sequence[Change]) -> None:
-    """All that needs space or permission comes first, so a full disk stops it before any file changes."""
+    """The contents are staged first, so a full disk stops it before any file changes."""
+    staged = {}
     for change in changes:
+        if change.after:
+            # Its folder may not be there yet, and a file may have to make way for it.
+            folder = next(f for f in (root / change.path).parents if f.is_dir() and f.resolve() == f)
+            staged[change.path] = _staging_path(folder, change.path)
+            _create(staged[change.path], change.after)
+    for change in sorted(changes, key=lambda change: change.after is not None):
         target = root / change.path
         if target.parent.resolve() != target.parent:
             raise Refused(f"{change.path} lies behind a symlink; nothing was changed")
-        if change.after:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            _create(_staging_path(target), change.after)
-    for change in changes:
-        target = root / change.path
         if read_file(target) != change.before:
             raise Refused(f"{change.path} was edited while tfpatch ran; nothing was changed", hint="Run it again.")
         if change.after:
-            os.replace(_staging_path(target), target)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            os.replace(staged[change.path], target)
         else:
             target.unlink()
-    _remove_empty_folders(root, changes)
+            _remove_empty_folders(root, change.path)
 
 
 def _undo(root: Path, changes: Sequence[Change]) -> list[str]:
     """Returns the files that hold neither version, which are left alone."""
     found = {change.path: read_file(root / change.path) for change in changes}
     for change in changes:
-        if os.path.lexists(staged := _staging_path(root / change.path)):
-            staged.unlink()
+        for folder in Path(change.path).parents:
+            if os.path.lexists(staged := _staging_path(root / folder, change.path)):
+                staged.unlink()
+        _remove_empty_folders(root, change.path)
     _write(root, [Change(c.path, c.after, c.before) for c in changes if found[c.path] == c.after])
-    _remove_empty_folders(root, changes)
     return [change.path for change in changes if found[change.path] not in (change.before, change.after)]
 
 
-def _remove_empty_folders(root: Path, changes: Sequence[Change]) -> None:
-    for change in changes:
-        for folder in [] if os.path.lexists(root / change.path) else Path(change.path).parents[:-1]:
-            if (root / folder).is_dir() and not os.listdir(root / folder):
-                (root / folder).rmdir()
+def _remove_empty_folders(root: Path, path: str) -> None:
+    for folder in (root / parent for parent in Path(path).parents[:-1]):
+        if folder.is_dir() and not folder.is_symlink() and not os.listdir(folder):
+            folder.rmdir()
 
 
-def _staging_path(target: Path) -> Path:
-    return target.with_name(f".tfpatch-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}")
+def _staging_path(folder: Path, path: str) -> Path:
+    return folder / f".tfpatch-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}"
 
 
 def _create(path: Path, file: File, durable: bool = False) -> None:

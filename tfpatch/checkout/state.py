@@ -13,6 +13,8 @@ from tfpatch.tree.folder import FolderTree
 STATE = "state.json"
 FOLDER_WITHOUT_GIT = ".tfpatch"
 
+Files = Mapping[str, File | None]
+
 
 @dataclass(frozen=True)
 class AppliedSet:
@@ -26,6 +28,20 @@ class AppliedSet:
 
 
 @dataclass(frozen=True)
+class Rebase:
+    """One that has stopped at a conflict."""
+
+    source: str
+    contents: Mapping[str, File]  # the set as it was
+    library: str
+    origin: str
+    onto: str
+    resolutions: Mapping[str, Files | None]  # by part; None where that was skipped
+    pending: str  # the part with the conflict
+    saved: Files  # what the checkout had where the markers now are
+
+
+@dataclass(frozen=True)
 class Checkout:
     root: Path
     state_folder: Path
@@ -33,7 +49,8 @@ class Checkout:
     sets: list[AppliedSet]
     aside: list[AppliedSet]  # those whose edits git has taken away, and may bring back
     # What differed from git's HEAD before the first set. None is a missing file or an untracked path.
-    earlier: Mapping[str, File | None]
+    earlier: Files
+    rebase: Rebase | None = None
 
 
 def state_folder(root: Path) -> Path:
@@ -48,8 +65,9 @@ def load(root: Path, folder: Path) -> Checkout:
         return Checkout(root, folder, FolderTree(root), [], [], {})
     with store.reading(folder / STATE) as (document, blobs):
         sets, aside = ([_load_set(record, blobs) for record in document[key]] for key in ("sets", "aside"))
-        earlier = {path: record and blobs.load(record) for path, record in document["earlier"].items()}
-    return Checkout(root, folder, FolderTree(root), sets, aside, earlier)
+        earlier = blobs.load_all(document["earlier"])
+        rebase = _load_rebase(document["rebase"], blobs) if document["rebase"] else None
+    return Checkout(root, folder, FolderTree(root), sets, aside, earlier, rebase)
 
 
 def encode(checkout: Checkout) -> bytes:
@@ -57,7 +75,8 @@ def encode(checkout: Checkout) -> bytes:
         return {
             "sets": [_dump_set(applied, blobs) for applied in checkout.sets],
             "aside": [_dump_set(applied, blobs) for applied in checkout.aside],
-            "earlier": {path: blobs.dump(file) for path, file in checkout.earlier.items()},
+            "earlier": blobs.dump_all(checkout.earlier),
+            "rebase": _dump_rebase(checkout.rebase, blobs) if checkout.rebase else None,
         }
 
     return store.encode(body)
@@ -68,12 +87,40 @@ def _dump_set(applied: AppliedSet, blobs: Blobs) -> Json:
         "name": applied.name,
         "version": applied.plan.version,
         "source": applied.source,
-        "contents": {path: blobs.dump(file) for path, file in applied.contents.items()},
+        "contents": blobs.dump_all(applied.contents),
         "changes": [blobs.dump_change(change) for change in applied.plan.changes],
         "steps": [{"origin": step.origin, "path": step.path, "summary": step.summary} for step in applied.plan.steps],
         "notes": applied.plan.notes,
         "tests": applied.plan.tests,
     }
+
+
+def _dump_rebase(rebase: Rebase, blobs: Blobs) -> Json:
+    return {
+        "source": rebase.source,
+        "contents": blobs.dump_all(rebase.contents),
+        "library": rebase.library,
+        "from": rebase.origin,
+        "onto": rebase.onto,
+        "resolutions": {part: files and blobs.dump_all(files) for part, files in rebase.resolutions.items()},
+        "pending": rebase.pending,
+        "saved": blobs.dump_all(rebase.saved),
+    }
+
+
+def _load_rebase(record: Json, blobs: Blobs) -> Rebase:
+    contents = {path: blobs.load(file) for path, file in record["contents"].items()}
+    resolutions = {part: files and blobs.load_all(files) for part, files in record["resolutions"].items()}
+    revisions = record["from"], record["onto"]
+    return Rebase(
+        record["source"],
+        contents,
+        record["library"],
+        *revisions,
+        resolutions,
+        record["pending"],
+        blobs.load_all(record["saved"]),
+    )
 
 
 def _load_set(record: Json, blobs: Blobs) -> AppliedSet:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,12 @@ class Blobs:
         if hashlib.sha256(data).hexdigest() != record["blob"]:
             raise ValueError("a stored file does not match its hash")
         return File(data, record["mode"], record["permissions"])
+
+    def dump_all(self, files: Mapping[str, File | None]) -> Json:
+        return {path: self.dump(file) for path, file in files.items()}
+
+    def load_all(self, records: Json) -> dict[str, File | None]:
+        return {path: record and self.load(record) for path, record in records.items()}
 
     def dump_change(self, change: Change) -> Json:
         return {"path": change.path, "before": self.dump(change.before), "after": self.dump(change.after)}

@@ -69,7 +69,7 @@ def to_apply(
         else:
             outcomes[name] = "restored" if old.gone else "unchanged"
     sets = library.in_order(list((active | asked).values()), absent=aside)
-    grounds = {**_grounds(checkout, outcomes), **(adopted or {})}
+    grounds = {**grounds_of(checkout, outcomes), **(adopted or {})}
     # A new plan must see the user's later edits, or it would repeat or claim them.
     attempts = [_absorbed(checkout, grounds), grounds] if set(outcomes.values()) != {"unchanged"} else [grounds]
     return _first_that_works(checkout, sets, attempts, outcomes)
@@ -82,7 +82,7 @@ def to_revert(checkout: Checkout, names: Collection[str]) -> Transition:
             raise BadInput(f"{name} is not applied{did_you_mean(name, known)}", hint="`tfpatch status` shows what is.")
     staying = copies([applied for applied in checkout.sets if applied.name not in names])
     sets = library.in_order(list(staying.values()), absent=[applied.name for applied in checkout.aside])
-    grounds = _grounds(checkout, names)
+    grounds = grounds_of(checkout, names)
     return _first_that_works(checkout, sets, [grounds, _absorbed(checkout, grounds)], dict.fromkeys(names, "reverted"))
 
 
@@ -100,7 +100,7 @@ def carry_out(checkout: Checkout, transition: Transition, earlier: Mapping[str, 
 
 def base(checkout: Checkout) -> view.Overlay:
     """The tree without its sets."""
-    grounds = _grounds(checkout, [applied.name for applied in (*checkout.sets, *checkout.aside)])
+    grounds = grounds_of(checkout, [applied.name for applied in (*checkout.sets, *checkout.aside)])
     return view.Overlay(checkout.disk, {path: ground.before for path, ground in grounds.items()})
 
 
@@ -108,7 +108,7 @@ def copies(sets: Sequence[AppliedSet]) -> dict[str, PatchSet]:
     return {applied.name: manifest.parse(applied.contents, applied.source) for applied in sets}
 
 
-def _grounds(checkout: Checkout, renewed: Collection[str]) -> dict[str, Ground]:
+def grounds_of(checkout: Checkout, renewed: Collection[str]) -> dict[str, Ground]:
     """Where a set that is `renewed` has gone from a file, that is not taken for an edit by the user."""
     grounds = {
         change.path: Ground(None, change.after)

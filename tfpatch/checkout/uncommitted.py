@@ -25,3 +25,11 @@ def snapshot(root: Path) -> dict[str, File | None]:
         return {path: read_file(root / path) if tracked else None for path, tracked in status(root, "normal").items()}
     except EnvironmentFault:
         return {}  # applying needs no git, so a repository that git refuses is no obstacle
+
+
+def committed(root: Path, commit: str, path: str) -> File | None:
+    """A file of a commit, as git would check it out."""
+    listing = git.run(root, "ls-tree", "-z", commit, "--", path).split()
+    if not listing or listing[1] != b"blob":
+        return None
+    return File(git.run(root, "cat-file", "--filters", f"{commit}:./{path}"), int(listing[0], 8))

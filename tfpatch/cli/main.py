@@ -10,7 +10,11 @@ from tfpatch import __version__
 from tfpatch.cli import output
 from tfpatch.errors import EnvironmentFault, TfpatchError
 
-VERBS = ("apply", "revert", "status", "diff", "list", "targets", "bazel-build", "bazel-test", "demo")
+VERBS = (
+    *("apply", "revert", "status", "diff", "list"),
+    *("targets", "bazel-build", "bazel-test"),
+    *("import", "capture", "rebase", "export", "demo"),
+)
 INTERRUPTED = 130
 
 

@@ -9,9 +9,9 @@ import click
 from tfpatch.errors import TfpatchError
 
 _COLOURS = {
-    "green": ("add", "applied", "passed", "built", "replaced", "restored", "reverted"),
-    "yellow": ("edit", "modified", "out of date", "not run", "note:", "forgotten", "skipped", "flaky"),
-    "red": ("delete", "gone", "failed", "error:"),
+    "green": ("add", "applied", "passed", "built", "replaced", "restored", "reverted", "fits"),
+    "yellow": ("edit", "modified", "out of date", "not run", "note:", "forgotten", "skipped", "merged"),
+    "red": ("delete", "gone", "failed", "error:", "conflict"),
 }
 
 

@@ -24,10 +24,12 @@ def command(tree: Path | None, as_json: bool) -> None:
     Example:
       tfpatch status --tree ~/tensorflow
     """
-    with access.opened(find_root(tree), output.note) as checkout:
+    with access.opened(find_root(tree), output.note, during_rebase=True) as checkout:
+        if checkout.rebase:
+            output.note(f"a rebase waits for you to resolve {', '.join(checkout.rebase.saved)}")
         sets = [_describe(standing) for standing in survey.survey(checkout) + survey.survey_aside(checkout)]
     if as_json:
-        output.document({"tree": str(checkout.root), "sets": sets})
+        output.document({"tree": str(checkout.root), "sets": sets, "rebase_in_progress": bool(checkout.rebase)})
         return
     if not sets:
         click.echo("No sets are applied.")

@@ -45,6 +45,11 @@ def message_end(message: bytes) -> int:
     return max((stat.end() for stat in _DIFFSTAT.finditer(message)), default=0) if is_mail(message) else 0
 
 
+def without_diffstat(prose: bytes) -> bytes:
+    """For a message whose diff has changed."""
+    return re.sub(rb"^---\n(?: .*\n)+\n\Z", b"---\n", prose, flags=re.MULTILINE)
+
+
 def subject(prose: bytes) -> bytes:
     """Without `[PATCH 1/2]`, and still encoded as a header."""
     if not is_mail(prose):

@@ -63,7 +63,22 @@ def defined_names(data: bytes) -> set[str]:
 
 def append_code(data: bytes, code: bytes) -> bytes:
     """Append definitions. The code's leading imports join the module's own; its docstring is dropped."""
+    imports, body = _split(code)
+    for line in imports:
+        data = add_import(data, line)
+    result = data if body in text.decode(data) else text.append(data, body, blank_lines=2)
+    if result != data and (taken := defined_names(data) & defined_names(code)):
+        raise Misfit(f"it already defines {', '.join(sorted(taken))}")
+    return result
+
+
+def appended_part(code: bytes) -> bytes:
+    return _split(code)[1].encode()
+
+
+def _split(code: bytes) -> tuple[list[str], str]:
     source = syntax.parse(code)
+    imports = []
     body_start = 0
     for statement in source.statements:
         if not isinstance(statement, _IMPORTS) and not (
@@ -72,9 +87,5 @@ def append_code(data: bytes, code: bytes) -> bytes:
             break
         body_start = text.next_line_start(code, source.end(statement))
         if isinstance(statement, _IMPORTS) and getattr(statement, "module", "") != "__future__":
-            data = add_import(data, text.decode(code[source.start(statement) : body_start]))
-    body = text.decode(code[body_start:]).strip("\n")
-    result = data if f"{body}\n" in text.decode(data) else text.append(data, body, blank_lines=2)
-    if result != data and (taken := defined_names(data) & defined_names(code)):
-        raise Misfit(f"it already defines {', '.join(sorted(taken))}")
-    return result
+            imports.append(text.decode(code[source.start(statement) : body_start]))
+    return imports, text.decode(code[body_start:]).strip("\n") + "\n"

@@ -26,7 +26,7 @@ class Source:
                 warnings.simplefilter("ignore")  # old releases have escapes such as "\."
                 self.statements = ast.parse(code).body
         except SyntaxError as error:
-            raise Misfit(f"syntax error on line {error.lineno}: {error.msg}") from error
+            raise Misfit(f"syntax error on line {error.lineno or 1}: {error.msg}") from error
         except (ValueError, RecursionError, MemoryError) as error:
             raise Misfit(f"cannot be parsed: {error or 'nested too deeply'}") from error
         lengths = map(len, body.splitlines(keepends=True))

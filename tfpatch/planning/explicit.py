@@ -10,7 +10,7 @@ from tfpatch.sets.model import Edit, Replacement
 
 
 def apply(draft: Draft, edit: Edit) -> None:
-    original = draft.require(edit.file).data
+    draft.require(edit.file)
     change = partial(draft.edit, edit.file)
     package = draft.packages.label_of(edit.file).package
     rule = edit.rule or ""
@@ -18,7 +18,9 @@ def apply(draft: Draft, edit: Edit) -> None:
         for symbol in symbols:
             change(f"load {symbol}", partial(build_edits.add_load, file=file, symbol=symbol, package=package))
     if edit.new_rule is not None:
-        change("add a rule", partial(build_edits.add_rule, rule=edit.new_rule))
+        # `after` is only about looks, so a release that lacks that rule gets the new one last.
+        anchor = draft.packages.build_file(edit.file).rules.get(edit.after or "")
+        change("add a rule", partial(build_edits.add_rule, rule=edit.new_rule, after=anchor))
     for attribute, items in edit.remove.items():
         for item in items:
             remove = partial(build_edits.remove_item, which=rule, attribute=attribute, item=item, package=package)
@@ -35,9 +37,13 @@ def apply(draft: Draft, edit: Edit) -> None:
         change("replace text", partial(_replace, replacement=edit.replace, rule=rule))
     if edit.append is not None:
         change("append text", partial(text.append, text=edit.append))
-    is_code = posixpath.basename(edit.file) in BUILD_NAMES or edit.file.endswith((".bzl", ".py"))
+
+
+def check_syntax(draft: Draft, path: str, original: bytes) -> None:
+    """For the file's last edit: it may take several to get from one valid text to the next."""
+    is_code = posixpath.basename(path) in BUILD_NAMES or path.endswith((".bzl", ".py"))
     if is_code and syntax.parses(original):
-        draft.packages.build_file(edit.file)  # refuses a result that does not parse
+        draft.packages.build_file(path)
 
 
 def _replace(data: bytes, replacement: Replacement, rule: str) -> bytes:

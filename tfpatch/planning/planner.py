@@ -71,10 +71,14 @@ def _plan_set(draft: Draft, release: Version, history: History) -> None:
         if patch.serves(release):
             patches.apply(draft, patch, old_files)
     wire(draft, release)
-    for edit in draft.set.edits:
-        if edit.serves(release):
-            with draft.unit(edit), draft.working_on(edit):
-                explicit.apply(draft, edit)
+    edits = [edit for edit in draft.set.edits if edit.serves(release)]
+    last_edits = {edit.file: (edit, draft.read(edit.file)) for edit in edits}
+    for edit in edits:
+        with draft.unit(edit), draft.working_on(edit):
+            explicit.apply(draft, edit)
+    for path, (edit, original) in last_edits.items():
+        with draft.working_on(edit):
+            explicit.check_syntax(draft, path, original)
     for path, added in draft.tree.files.items():
         with contextlib.suppress(Misfit):
             if added and not draft.base.read(path) and draft.packages.is_orphan(path):

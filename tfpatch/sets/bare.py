@@ -22,7 +22,10 @@ def is_bare(path: Path) -> bool:
 
 
 def default_name(path: Path) -> str:
-    stem = path.resolve().name if path.is_dir() else path.stem
+    return safe_name(path.resolve().name if path.is_dir() else path.stem)
+
+
+def safe_name(stem: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.+-]+", "_", stem).lstrip(".+-") or "patch"
 
 

@@ -43,6 +43,10 @@ def read_file(path: Path, root: Path, room: int = MOST_BYTES) -> File:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
 
 
+def is_litter(path: str) -> bool:
+    return any(_ignored(name, at_top=False) for name in path.split("/"))
+
+
 def _ignored(name: str, at_top: bool) -> bool:
     return bool(_LITTER.fullmatch(name)) or (at_top and name.startswith("."))
 

@@ -26,7 +26,7 @@ _KEYS = {
     "patch": "source base strip fuzz nearest",
     "op": "name kind wrapper definition kernels module user_wrapper gradient tests deps unused_inputs unused_outputs",
     "xla_kernel": "op kernels tests deps",
-    "edit": "file rule add remove set new_rule load import append replace with count",
+    "edit": "file rule add remove set new_rule after load import append replace with count",
 }
 _TOP_KEYS = ["format", "name", "version", "summary", "tensorflow", "requires", *_KEYS]
 
@@ -188,7 +188,7 @@ def _xla_kernel(table: Table, line: int) -> XlaKernel:
 
 def _edit(table: Table, line: int) -> Edit:
     given = table.values.keys()
-    if not given - {"file", "rule", "tensorflow"}:
+    if not given - {"file", "rule", "after", "tensorflow"}:
         raise table.error("it does nothing; give add, remove, set, new_rule, load, import, append or replace")
     if given & {"add", "remove", "set"} and "rule" not in given:
         raise table.error("`add`, `remove` and `set` need `rule`, the name of the rule to edit")
@@ -199,6 +199,7 @@ def _edit(table: Table, line: int) -> Edit:
         rule=table.optional("rule", str),
         load=table.lists("load"),
         new_rule=table.optional("new_rule", str),
+        after=table.optional("after", str),
         remove=table.lists("remove"),
         add=table.lists("add"),
         set=table.optional("set", dict) or {},

@@ -81,6 +81,7 @@ class Edit(Entry):
     rule: str | None
     load: Mapping[str, tuple[str, ...]]
     new_rule: str | None
+    after: str | None
     remove: Mapping[str, tuple[str, ...]]
     add: Mapping[str, tuple[str, ...]]
     set: Mapping[str, Value]

@@ -19,8 +19,12 @@ def source_of(folder: Path) -> str:
     return _BUNDLED + folder.name if folder.parent == bundled_folder() else str(folder)
 
 
+def is_bundled(source: str) -> bool:
+    return source.startswith(_BUNDLED)
+
+
 def folder_of(source: str) -> Path:
-    return bundled_folder() / source.removeprefix(_BUNDLED) if source.startswith(_BUNDLED) else Path(source)
+    return bundled_folder() / source.removeprefix(_BUNDLED) if is_bundled(source) else Path(source)
 
 
 def set_folders(library: Path) -> list[Path]:

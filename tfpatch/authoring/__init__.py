@@ -1,0 +1,1 @@
+"""Making and changing sets: import, export, capture and rebase."""

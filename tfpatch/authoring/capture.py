@@ -1,0 +1,203 @@
+"""Edits made in a checkout, saved to the sets that own their files. Nothing is written until applying
+the changed sets is seen to give those very edits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tfpatch import git
+from tfpatch.authoring import set_files
+from tfpatch.authoring.folding import Folder
+from tfpatch.checkout import survey, transition, uncommitted
+from tfpatch.checkout.state import Checkout
+from tfpatch.checkout.transition import Ground, Transition
+from tfpatch.edits.merge import Collision, merge_files
+from tfpatch.errors import BadInput, Refused, did_you_mean
+from tfpatch.plan import Change, File, SetPlan, Unit
+from tfpatch.planning.planner import DoesNotFit, plan_sets
+from tfpatch.sets import bare, library, manifest, sources
+from tfpatch.sets.folder import MANIFEST
+from tfpatch.sets.model import PatchSet
+from tfpatch.tree.history import History
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A set, and perhaps one of its patches, which need not exist yet."""
+
+    name: str
+    patch: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.patch}" if self.patch else self.name
+
+
+@dataclass
+class Capture:
+    sets: dict[str, PatchSet]  # as they are now
+    changed: list[PatchSet] = field(default_factory=list)
+    rows: list[tuple[str, str, str]] = field(default_factory=list)  # a path, its set, and where in the set
+    transition: Transition | None = None
+
+
+def new_set(folder: Path) -> PatchSet:
+    set_files.require_free(folder)
+    contents = {MANIFEST: File(bare.manifest_text(bare.safe_name(folder.resolve().name), "1.0.0", {}, []).encode())}
+    return manifest.parse(contents, str(folder.resolve()))
+
+
+def prepare(
+    checkout: Checkout, edits: Sequence[Change], into: str | None, out: Path | None, copy: Path | None
+) -> Capture:
+    """`out` is the folder for a new set; `copy` is the one for a copy of a bundled set."""
+    sets = transition.copies(checkout.sets)
+    plans = plan_sets(list(sets.values()), transition.base(checkout), History(checkout.root))
+    chosen = _named(into, sets) if into else None
+    if into and not chosen:
+        out = Path(into)
+    if out:
+        fresh = new_set(out)
+        if fresh.name in sets:
+            raise BadInput(f"a set named {fresh.name} is applied already")
+        touched = {edit.path for edit in edits}
+        needs = [plan.name for plan in plans if touched & {change.path for change in plan.changes}]
+        sets[fresh.name], chosen = (
+            _requiring(fresh, [n for n in needs if not library.is_bare(sets[n])]),
+            Destination(fresh.name),
+        )
+        plans.append(SetPlan(fresh.name, fresh.version, ()))
+    routes = _routes(edits, chosen, sets, plans)
+    result = Capture(sets)
+    for at, plan in enumerate(plans):
+        if own := [(edit, route) for edit, route in routes if route.name == plan.name]:
+            folder = Folder(sets[plan.name], plan, _head(checkout), checkout.disk)
+            for edit, route in own:
+                ours = _without_others(checkout, edit, plans[: at + 1], plans[at + 1 :])
+                result.rows.append((edit.path, plan.name, folder.fold(ours, route.patch)))
+            result.changed.append(folder.finish(_source(checkout, sets[plan.name], copy)))
+    result.transition = _proven(checkout, result.changed, edits)
+    return result
+
+
+def carry_out(checkout: Checkout, capture: Capture) -> None:
+    for found in capture.changed:
+        old, folder = capture.sets[found.name], sources.folder_of(found.source)
+        own = [{p: f for p, f in side.contents.items() if p != bare.MADE_UP_MANIFEST} for side in (old, found)]
+        if old.source == found.source and any(applied.name == found.name for applied in checkout.sets):
+            set_files.update(folder.parent if folder.is_file() else folder, *own)
+        else:
+            set_files.create(folder, own[1])
+    if capture.transition:
+        captured = {path for path, _, _ in capture.rows}
+        earlier = (
+            {path: file for path, file in checkout.earlier.items() if path not in captured} if checkout.sets else {}
+        )
+        transition.carry_out(checkout, capture.transition, earlier)
+
+
+def _requiring(fresh: PatchSet, names: Sequence[str]) -> PatchSet:
+    files = set_files.SetFiles(fresh.contents)
+    if names:
+        files.document["requires"] = list(names)
+    return files.as_set(fresh.source)
+
+
+def _head(checkout: Checkout) -> str | None:
+    head = git.resolve(checkout.root, "HEAD^{commit}") if git.find_repository(checkout.root) else None
+    return git.stable_name(checkout.root, head) if head else None
+
+
+def _named(into: str, sets: dict[str, PatchSet]) -> Destination | None:
+    """None for the path of a set that is yet to be made."""
+    word, _, patch = into.partition(":")
+    for name, found in sets.items():
+        if word == name or sources.source_of(Path(word)) == found.source:
+            return Destination(name, patch or None)
+    if patch or ("/" not in word and not Path(word).exists()):
+        raise BadInput(
+            f"{word} is not applied{did_you_mean(word, sets)}", hint=f"For a new set, write --into ./{word}."
+        )
+    if (Path(word) / MANIFEST).exists():
+        raise BadInput(f"the set in {word} is not applied", hint="Apply it first; your edits stay.")
+    return None
+
+
+def _destination(patch_set: PatchSet, unit: Unit) -> Destination:
+    return Destination(patch_set.name, patch_set.patches[unit.index].source if unit.kind == "patch" else None)
+
+
+def _routes(
+    edits: Sequence[Change], chosen: Destination | None, sets: dict[str, PatchSet], plans: Sequence[SetPlan]
+) -> list[tuple[Change, Destination]]:
+    routes = []
+    unclear = []
+    for edit in edits:
+        units = (
+            (plan, unit) for plan in plans for unit in plan.units if any(c.path == edit.path for c in unit.changes)
+        )
+        owners = list(dict.fromkeys(_destination(sets[plan.name], unit) for plan, unit in units))
+        if chosen:
+            owners = [chosen] if chosen.patch else [owner for owner in owners if owner.name == chosen.name] or [chosen]
+            owners = [chosen] if chosen in owners else owners
+        elif not owners and len(sets) == 1:
+            owners = [Destination(*sets)]
+        if len(owners) == 1:
+            routes.append((edit, owners[0]))
+        else:
+            unclear.append(f"{edit.path}: {'changed by ' + ', '.join(map(str, owners)) if owners else 'no set has it'}")
+    if unclear:
+        raise Refused(
+            "it is not clear where these edits belong; nothing was captured",
+            problems=unclear,
+            hint="Say where with --into SET or --into SET:PATCH, and name the paths. --out DIR makes a new set.",
+        )
+    return routes
+
+
+def _without_others(checkout: Checkout, edit: Change, upto: Sequence[SetPlan], later: Sequence[SetPlan]) -> Change:
+    """The edit as it would be had later sets not been applied, nor the file been edited before tfpatch."""
+    own, theirs = ([c for plan in side for c in plan.changes if c.path == edit.path] for side in (upto, later))
+    before = own[-1].after if own else theirs[0].before if theirs else edit.before
+    if not own and checkout.sets and checkout.earlier.get(edit.path):
+        before = uncommitted.committed(checkout.root, "HEAD", edit.path)
+    try:
+        return Change(edit.path, before, merge_files(edit.before, before, edit.after))
+    except Collision:
+        raise Refused(
+            f"{edit.path}: the edit rests on lines from {'a later set' if theirs else 'before the sets were applied'}",
+            hint="Capture it into the last set that changes the file, or commit the earlier edit first.",
+        ) from None
+
+
+def _source(checkout: Checkout, found: PatchSet, copy: Path | None) -> str:
+    if sources.is_bundled(found.source):
+        if not copy:
+            raise Refused(
+                f"{found.name} is bundled with tfpatch, and is never written to",
+                hint="Add --copy-to DIR to copy it to DIR/NAME and capture into the copy.",
+            )
+        set_files.require_free(copy / found.name)
+        return str((copy / found.name).resolve())
+    if any(applied.name == found.name and survey.is_out_of_date(applied) is not False for applied in checkout.sets):
+        raise Refused(
+            f"{found.source} has changed or gone since it was applied", hint="Apply it again; your edits stay."
+        )
+    return found.source
+
+
+def _proven(checkout: Checkout, changed: Sequence[PatchSet], edits: Sequence[Change]) -> Transition:
+    grounds = transition.grounds_of(checkout, ())
+    adopted = {e.path: Ground(grounds[e.path].before if e.path in grounds else e.before, e.after) for e in edits}
+    try:
+        result = transition.to_apply(checkout, changed, sources.bundled_folder(), adopted)
+    except DoesNotFit as error:
+        raise Refused(
+            "with these edits the sets would not apply; nothing was captured", problems=error.problems
+        ) from None
+    if lost := [write.path for write in result.writes if write.path in adopted]:
+        raise Refused(
+            "the set would not give these edits back exactly; nothing was captured",
+            problems=lost,
+            hint="Capture them into a new set with --out DIR, or name the other paths.",
+        )
+    return result

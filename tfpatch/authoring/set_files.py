@@ -1,0 +1,106 @@
+"""A set's files while they are being changed, and writing them out. The manifest keeps its comments."""
+
+import itertools
+import os
+import posixpath
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from tfpatch.edits import text
+from tfpatch.errors import BadInput
+from tfpatch.plan import File
+from tfpatch.sets import manifest
+from tfpatch.sets.folder import MANIFEST
+from tfpatch.sets.model import PatchSet
+
+
+class SetFiles:
+    def __init__(self, contents: Mapping[str, File]) -> None:
+        self.files = dict(contents)
+        self._original = contents.get(MANIFEST, File(b""))
+        self.document: Any = tomlkit.parse(text.decode(self._original.data))
+
+    def entry(self, kind: str, index: int) -> Any:
+        return self.document[kind][index]
+
+    def add_entry(self, kind: str, values: Mapping[str, Any], after: int | None = None) -> None:
+        table = tomlkit.table()
+        for key, value in values.items():
+            if value not in (None, "", {}) or key == "with":
+                table[key] = _inline(value)
+        entries = self.document.get(kind)
+        if entries is None:
+            self.document[kind] = entries = tomlkit.aot()
+        position = len(entries) if after is None else after + 1
+        if position < len(entries):
+            table.add(tomlkit.nl())
+        entries.insert(position, table)
+
+    def free_name(self, wanted: str) -> str:
+        stem, ending = posixpath.splitext(wanted)
+        names = itertools.chain([wanted], (f"{stem}-{number}{ending}" for number in itertools.count(2)))
+        return next(name for name in names if name not in self.files)
+
+    def contents(self) -> dict[str, File]:
+        written, old = tomlkit.dumps(self.document), self._original.data
+        if MANIFEST not in self.files or written == text.decode(old):
+            return dict(self.files)
+        data = text.BOM * old.startswith(text.BOM) + text.encode_like(old, written)
+        return {**self.files, MANIFEST: replace(self._original, data=data)}
+
+    def as_set(self, source: str) -> PatchSet:
+        return manifest.parse(self.contents(), source)
+
+
+def _inline(value: Any) -> Any:
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update(value)
+        return table
+    if isinstance(value, str) and "\n" in value and "'''" not in value and value.replace("\n", "").isprintable():
+        return tomlkit.string(value, literal=True, multiline=True) if not value.startswith("\n") else value
+    return value
+
+
+def require_free(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInput(f"{folder} exists and is not an empty folder")
+
+
+def create(folder: Path, files: Mapping[str, File]) -> None:
+    """A new folder appears whole or not at all."""
+    require_free(folder)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    staging = Path(tempfile.mkdtemp(prefix=".tfpatch-", dir=folder.parent))
+    try:
+        update(staging, {}, files)
+        staging.chmod(0o755)
+        os.replace(staging, folder)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def update(folder: Path, old: Mapping[str, File], new: Mapping[str, File]) -> list[str]:
+    """Returns the files that changed. All are staged first, and the manifest goes in last."""
+    changed = sorted((path for path in new if new[path] != old.get(path)), key=lambda path: (path == MANIFEST, path))
+    staged = {path: (folder / path).resolve().with_name(f".#tfpatch-{number}") for number, path in enumerate(changed)}
+    try:
+        for path, staging in staged.items():
+            staging.parent.mkdir(parents=True, exist_ok=True)
+            staging.write_bytes(new[path].data)
+            staging.chmod(new[path].mode & 0o777)
+        for path, staging in staged.items():
+            os.replace(staging, (folder / path).resolve())
+    finally:
+        for staging in staged.values():
+            staging.unlink(missing_ok=True)
+    removed = sorted(old.keys() - new.keys())
+    for path in removed:
+        (folder / path).unlink()
+    return changed + removed

@@ -1,0 +1,69 @@
+import os
+from pathlib import Path
+
+import click
+
+from tfpatch.authoring import capture
+from tfpatch.authoring.edits_made import edits_made
+from tfpatch.checkout import access
+from tfpatch.cli import options, output
+from tfpatch.errors import BadInput
+from tfpatch.layout.root import find_root
+from tfpatch.sets import sources
+
+
+@click.command("capture")
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option("--into", metavar="SET[:PATCH]", help="The applied set, and its patch, that gets the edits.")
+@click.option("--out", type=options.PATH, metavar="DIR", help="Make a new set here.")
+@click.option("--copy-to", type=options.PATH, metavar="DIR", help="Copy a bundled set to DIR/NAME, and capture there.")
+@options.tree
+@options.dry_run
+@options.as_json
+def command(
+    paths: tuple[str, ...],
+    into: str | None,
+    out: Path | None,
+    copy_to: Path | None,
+    tree: Path | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Save edits made in a checkout to a set.
+
+    Each goes to the set and patch that own its file. Edits from before `apply` are left out.
+
+    \b
+    Examples:
+      tfpatch capture
+      tfpatch capture --into fork:0003-fix-gcc.patch tensorflow/core/BUILD
+      tfpatch capture --out ~/sets/my_fix
+    """
+    if into and out:
+        raise click.UsageError("--into and --out do not go together.")
+    with access.opened(find_root(tree), output.note) as checkout:
+        edits = edits_made(checkout, [_in_tree(checkout.root, path) for path in paths])
+        result = capture.prepare(checkout, edits, into, out, copy_to) if edits else capture.Capture({})
+        if not dry_run:
+            capture.carry_out(checkout, result)
+    folders = {found.name: str(sources.folder_of(found.source)) for found in result.changed}
+    if as_json:
+        files = [{"path": path, "set": name, "into": where} for path, name, where in result.rows]
+        sets = [{"name": name, "path": folder} for name, folder in folders.items()]
+        output.document({"tree": str(checkout.root), "dry_run": dry_run, "files": files, "sets": sets})
+    elif result.rows:
+        output.table([(path, f"-> {name}: {where}") for path, name, where in result.rows], "  ")
+        verb = "Would capture" if dry_run else "Captured"
+        click.echo(f"{verb} {output.count(len(edits), 'file')} into {', '.join(folders.values())}.")
+    else:
+        click.echo("There are no edits to capture.")
+
+
+def _in_tree(root: Path, word: str) -> str:
+    """Relative to the current folder where that is in the tree, and otherwise to the tree's root."""
+    for start in (Path.cwd(), root):
+        path = Path(os.path.normpath(start / word))
+        for candidate in (path.parent.resolve() / path.name, path.resolve()):
+            if candidate.is_relative_to(root):
+                return "/".join(candidate.relative_to(root).parts)
+    raise BadInput(f"{word} is not in {root}")

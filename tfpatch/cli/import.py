@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import click
+
+from tfpatch.authoring import importing, set_files
+from tfpatch.cli import options, output
+from tfpatch.errors import BadInput
+from tfpatch.layout.root import find_root
+from tfpatch.sets import bare
+
+
+@click.command("import")
+@click.argument("source")
+@click.option("--out", type=options.PATH, metavar="DIR", required=True, help="The folder of the new set.")
+@click.option("--name", help="The set's name. Default: that of its folder.")
+@click.option("--base", metavar="REV", help="The revision that the patches were made on. A range of commits tells it.")
+@click.option("--tensorflow", "releases", metavar="RANGE", help='The releases that it is for, such as "==2.16.*".')
+@options.tree
+@options.as_json
+def command(
+    source: str, out: Path, name: str | None, base: str | None, releases: str | None, tree: Path | None, as_json: bool
+) -> None:
+    """Make a set from a series of patches.
+
+    SOURCE is a quilt series, a folder of patches, a mailbox, or a range of commits.
+
+    \b
+    Examples:
+      tfpatch import debian/patches --base v2.16.1 --out sets/debian
+      tfpatch import v2.16.1..my-fork --tree ~/tensorflow --out sets/fork
+    """
+    if Path(source).exists():
+        patches = importing.from_path(Path(source))
+        if Path(source).is_dir() and not (Path(source) / bare.SERIES).exists():
+            output.note("the folder has no series file, so the patches are in the order of their names")
+    elif ".." in source and not source.startswith("."):
+        patches, parent = importing.from_commits(find_root(tree, or_repository=True), source)
+        base = base or parent
+    else:
+        raise BadInput(f"{source} is neither a path nor a range of commits such as v2.16.1..HEAD")
+    found = importing.as_set(patches, name or bare.safe_name(out.resolve().name), base, releases, out)
+    set_files.create(out, found.contents)
+    if not base:
+        output.note("with no --base, hunks are placed by their context wherever the old file cannot be found")
+    if as_json:
+        output.document(
+            {"name": found.name, "path": str(out.resolve()), "base": base, "patches": [p.source for p in found.patches]}
+        )
+    else:
+        click.echo(f"Wrote {found.name} to {out}: {len(patches)} patch{'es' * (len(patches) != 1)}.")

@@ -1,0 +1,42 @@
+"""The plan that the verbs which only read start from."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tfpatch.checkout import access, transition
+from tfpatch.cli import output
+from tfpatch.layout.root import find_root
+from tfpatch.plan import SetPlan
+from tfpatch.planning.planner import plan_sets
+from tfpatch.sets import library, sources
+from tfpatch.sets.model import PatchSet
+from tfpatch.tree.history import History
+from tfpatch.tree.revision import RevisionTree
+
+
+def planned(
+    words: tuple[str, ...],
+    modes: tuple[str, ...],
+    patches: Path | None,
+    tree: Path | None,
+    rev: str | None,
+    **for_bare: Any,
+) -> tuple[list[PatchSet], list[SetPlan]]:
+    """The named sets, or else the applied ones, against the tree without any set."""
+    folder = sources.choose_library(patches)
+    sets = library.in_order(library.with_requirements(library.select(words, modes, folder, **for_bare), {}, folder))
+    root = find_root(tree, or_repository=rev is not None)
+    if rev is not None:
+        if not sets:
+            raise click.UsageError("With --rev, name a set or give --mode.")
+        plans = plan_sets(sets, RevisionTree(root, rev), History(root))
+    else:
+        with access.opened(root, output.note) as checkout:
+            sets = sets or list(transition.copies(checkout.sets).values())
+            plans = plan_sets(sets, transition.base(checkout), History(root))
+    for plan in plans:
+        for message in plan.notes:
+            output.note(f"{plan.name}: {message}")
+    return sets, plans
