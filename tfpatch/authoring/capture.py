@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tfpatch import git
 from tfpatch.authoring import set_files
-from tfpatch.authoring.folding import Folder
+from tfpatch.authoring.folding import Folding
 from tfpatch.checkout import survey, transition, uncommitted
 from tfpatch.checkout.state import Checkout
 from tfpatch.checkout.transition import Ground, Transition
@@ -70,11 +70,11 @@ def prepare(
     result = Capture(sets)
     for at, plan in enumerate(plans):
         if own := [(edit, route) for edit, route in routes if route.name == plan.name]:
-            folder = Folder(sets[plan.name], plan, _head(checkout), checkout.disk)
+            folding = Folding(sets[plan.name], plan, _head(checkout), checkout.disk)
             for edit, route in own:
                 ours = _without_others(checkout, edit, plans[: at + 1], plans[at + 1 :])
-                result.rows.append((edit.path, plan.name, folder.fold(ours, route.patch)))
-            result.changed.append(folder.finish(_source(checkout, sets[plan.name], copy)))
+                result.rows.append((edit.path, plan.name, folding.fold(ours, route.patch)))
+            result.changed.append(folding.finish(_source(checkout, sets[plan.name], copy)))
     result.transition = _proven(checkout, result.changed, edits)
     return result
 

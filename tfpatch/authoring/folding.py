@@ -21,7 +21,7 @@ from tfpatch.tree.view import Tree
 _NEW_PATCH = "captured.patch"
 
 
-class Folder:
+class Folding:
     def __init__(self, patch_set: PatchSet, plan: SetPlan, base: str | None, tree: Tree) -> None:
         self._set = patch_set
         self._units = plan.units
