@@ -46,9 +46,9 @@ def test_an_edited_set_replaces_the_old_one_and_touches_only_what_differs(projec
 
 
 def test_another_version_takes_away_what_it_no_longer_has(project):
-    project.run("apply", project.write_set("mine", add_dep(":old"), {"old.txt": "x"}))
+    project.run("apply", "--no-check", project.write_set("mine", add_dep(":old"), {"old.txt": "x"}))
     shutil.rmtree(project.root.parent / "sets")
-    project.run("apply", project.write_set("mine", add_dep(":new"), version="2"))
+    project.run("apply", "--no-check", project.write_set("mine", add_dep(":new"), version="2"))
     assert '":old"' not in project.read(KERNELS_BUILD)
     assert project.git("status", "--short") == f" M {KERNELS_BUILD}\n"
 
@@ -89,7 +89,7 @@ def test_sets_that_require_each_other_are_refused(project):
 
 def test_a_set_is_reverted_after_its_folder_has_gone(project):
     first, second = (project.write_set(name, add_dep(f":{name}")) for name in ("first", "second"))
-    project.run("apply", first, second)
+    project.run("apply", "--no-check", first, second)
     shutil.rmtree(first.parent)
     project.run("revert", first)
     assert project.owner("tensorflow/core/kernels/roll_op.cc").deps[0].name == "second"

@@ -93,7 +93,7 @@ def test_edits_from_before_apply_are_left_out(project):
     project.replace(NOTES, "\n2\n", "\nearlier\n")
     project.write("scratch/earlier.txt", "x")
     folder = project.write_set("mine", add_dep(":a"))
-    project.run("apply", folder)
+    project.run("apply", "--no-check", folder)
     assert "no edits" in project.run("capture").out
     project.replace(NOTES, "\n20\n", "\nlater\n")
     project.run("capture")
@@ -147,7 +147,7 @@ def test_any_edit_is_reproduced_by_apply_and_undone_by_revert(project, tmp_path,
     library = tmp_path / "library"
     shutil.rmtree(library, ignore_errors=True)
     shutil.copytree(sources.bundled_folder(), library)
-    project.run("apply", "user_ops", "standard_ops", "--patches", library)
+    project.run("apply", "--no-check", "user_ops", "standard_ops", "--patches", library)
     lines = project.read(path).splitlines(keepends=True)
     for place, removed, piece in splices:
         at = int(place * len(lines))

@@ -44,18 +44,18 @@ def test_a_set_applied_earlier_can_be_committed_alone(project):
 
 
 def test_a_new_version_commits_only_its_difference(project):
-    project.run("apply", project.write_set("s", add_dep(":a")), "--commit")
-    project.run("apply", project.write_set("s", add_dep(":b"), version="2"), "--commit")
+    project.run("apply", "--no-check", project.write_set("s", add_dep(":a")), "--commit")
+    project.run("apply", "--no-check", project.write_set("s", add_dep(":b"), version="2"), "--commit")
     assert project.git("show", "--numstat", "--format=") == f"1\t1\t{KERNELS_BUILD}\n"
     assert project.git("status", "--short") == ""
 
 
 @pytest.mark.parametrize("between", ["apply", "revert"])
 def test_a_commit_follows_head_whatever_was_applied_since(project, between):
-    project.run("apply", project.write_set("s", add_dep(":a"), {"f": "1"}), "--commit")
+    project.run("apply", "--no-check", project.write_set("s", add_dep(":a"), {"f": "1"}), "--commit")
     folder = project.write_set("s", add_dep(":b"), {"f": "2"})
     project.run(between, folder)
-    project.run("apply", folder, "--commit")
+    project.run("apply", "--no-check", folder, "--commit")
     assert (len(subjects(project)), project.git("status", "--short")) == (2, "")
 
 

@@ -78,7 +78,7 @@ def test_every_kind_of_edit(project):
         append = "# never"
         tensorflow = "<2"
     """
-    project.run("apply", project.write_set("edits", body))
+    project.run("apply", "--no-check", project.write_set("edits", body))
     build = project.read(KERNELS_BUILD)
     assert build.startswith('load("//tensorflow:macros.bzl", "sample_py_library")\n')
     assert build.endswith(

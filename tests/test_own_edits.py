@@ -43,7 +43,9 @@ def test_a_line_added_to_the_sets_rule_never_slides_into_another(project):
     rule = 'cc_library(\n    name = "{}",\n    deps = [\n        ":a",\n        ":b",\n    ],\n)\n'
     project.append(KERNELS_BUILD, "\n" + rule.format("theirs"))
     project.run(
-        "apply", project.write_set("s", f"[[edit]]\nfile = '{KERNELS_BUILD}'\nnew_rule = '''{rule.format('ours')}'''")
+        "apply",
+        "--no-check",
+        project.write_set("s", f"[[edit]]\nfile = '{KERNELS_BUILD}'\nnew_rule = '''{rule.format('ours')}'''"),
     )
     project.write(KERNELS_BUILD, project.read(KERNELS_BUILD).removesuffix("    ],\n)\n") + MINE + "    ],\n)\n")
     assert KERNELS_BUILD in project.run("revert", status=1).err
@@ -64,9 +66,9 @@ def test_an_edited_file_of_one_set_does_not_block_another(project):
 
 
 def test_a_later_set_may_edit_a_rule_that_the_user_added(project):
-    project.run("apply", "standard_ops")
+    project.run("apply", "--no-check", "standard_ops")
     project.append(KERNELS_BUILD, '\ncc_library(\n    name = "mine",\n)\n')
-    project.run("apply", project.write_set("later", add_dep(":dep", rule="mine")))
+    project.run("apply", "--no-check", project.write_set("later", add_dep(":dep", rule="mine")))
     assert '":dep"' in project.read(KERNELS_BUILD)
     project.run("revert")
     assert (
@@ -97,9 +99,11 @@ def test_after_a_hard_reset_sets_are_gone_and_can_be_applied_or_cleared(project)
 
 
 def test_a_stashed_set_is_left_alone_and_known_again_when_it_returns(project):
-    project.run("apply", "standard_ops")
+    project.run("apply", "--no-check", "standard_ops")
     project.git("stash")
-    project.run("apply", project.write_set("other", add_dep("//a:b", rule="all_kernels", file=CORE_BUILD)))
+    project.run(
+        "apply", "--no-check", project.write_set("other", add_dep("//a:b", rule="all_kernels", file=CORE_BUILD))
+    )
     assert project.states() == {"other": "applied", "standard_ops": "gone"}
     assert "XDoNothing" not in project.git("diff")
     project.git("commit", "-qam", "other")

@@ -151,7 +151,7 @@ def test_with_the_old_file_a_hunk_goes_to_the_rule_of_that_name(project, known_b
     project.git("tag", "old")
     diff = project.diff_for({KERNELS_BUILD: similar_rules("a", "b", "c", extra="b")}, ids=known_by == "blob")
     project.commit({KERNELS_BUILD: similar_rules("c", "a", "z", "b")})
-    project.run("apply", patch_file(project, diff), *["--base", "old"] * (known_by == "base"))
+    project.run("apply", "--no-check", patch_file(project, diff), *["--base", "old"] * (known_by == "base"))
     assert project.read(KERNELS_BUILD) == similar_rules("c", "a", "z", "b", extra="b")
 
 

@@ -38,7 +38,7 @@ def project(root, capfdbinary, wheel_python):
 
 
 def run(project, *arguments, status=0):
-    report = project.run("bazel-test", "--prebuilt", "--json", *arguments, status=status).json
+    report = project.run("bazel-test", "--prebuilt", "--no-check", "--json", *arguments, status=status).json
     return report, {target["label"]: target for target in report["targets"] if target["is_test"]}
 
 
@@ -73,6 +73,7 @@ def test_the_bundled_sets_pass_and_the_tree_is_left_alone(project, tmp_path):
 )
 def test_a_forgotten_entry_fails_as_in_a_full_build(project, path, line, failures, symptom):
     project.replace(path, line, "")
+    project.run("check", status=1)
     report, tests = run(project, status=1)
     assert failures <= failed(tests)
     assert symptom in str(report)
@@ -107,6 +108,7 @@ def test_a_forgotten_entry_fails_as_in_a_full_build(project, path, line, failure
 )
 def test_a_mistake_in_the_rules_is_found_before_anything_is_built(project, path, old, new, message):
     project.replace(path, old, new)
+    assert project.run("check", "--json", status=int("@" not in new and "its deps" not in message)).json["findings"]
     report, tests = run(project, status=1)
     assert message in "\n".join(report["problems"])
     assert {test["result"] for test in tests.values()} == {"not-run"}

@@ -15,10 +15,10 @@ from scenario import Project, buildifier_changes, git
 from test_wiring import assert_bundled_sets_are_wired
 from tfpatch.edits import gitdiff, text
 from tfpatch.layout import api, cpp, places
+from tfpatch.layout.goldens import argspec
 from tfpatch.layout.packages import Packages
 from tfpatch.plan import combine
 from tfpatch.planning.planner import plan_sets
-from tfpatch.planning.public_api import argspec
 from tfpatch.sets import library, sources
 from tfpatch.tree import view
 from tfpatch.tree.history import History

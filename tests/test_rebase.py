@@ -62,7 +62,7 @@ def test_each_outcome_and_both_releases_are_served_with_no_history(project, tmp_
     assert project.run("rebase", folder, "--onto", "new", "--json").json["written"] == []
     assert without_history(project, tmp_path, "old").run("diff", folder).raw == on_old
     new = without_history(project, tmp_path, "new")
-    new.run("apply", folder)
+    new.run("apply", "--no-check", folder)
     assert (new.read("merged"), new.read(KERNELS_BUILD)) == (
         four.replace("6", "six"),
         similar_rules("b", "a", "c", extra="b"),

@@ -24,7 +24,7 @@ def test_a_changed_file_brings_its_packages_tests(project):
 
 
 def test_each_scope_adds_to_the_last(project):
-    project.run("apply", project.write_set("s", add_dep(":helper")))
+    project.run("apply", "--no-check", project.write_set("s", add_dep(":helper")))
     own, upstream, everything = (set(labels(project, "--scope", scope)) for scope in ("own", "upstream", "all"))
     assert own == {"//tensorflow/core/kernels:roll_op"}
     assert upstream - own == {"//tensorflow:root_init_gen"}

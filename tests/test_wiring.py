@@ -125,7 +125,7 @@ def test_files_that_lie_in_the_tree_are_wired_like_the_sets_own(project):
             f"tensorflow/{path}", (sources.bundled_folder() / "standard_ops/files/tensorflow" / path).read_text()
         )
     body = '[[op]]\nname = "XDoNothing"\n' + "".join(f'{key} = "tensorflow/{path}"\n' for key, path in paths.items())
-    project.run("apply", project.write_set("lying", body))
+    project.run("apply", "--no-check", project.write_set("lying", body))
     assert project.reaches(ALL_KERNELS, KERNEL)
     assert dep_names(project, KERNEL) == ["framework"]
     assert project.reaches(places.STANDARD_OPS_PY, f"tensorflow/{paths['module']}")
@@ -165,7 +165,7 @@ def test_helpers_and_further_tests_are_found_and_strays_are_noted(project):
         **dict.fromkeys(["core/kernels/util.h", "core/kernels/util.cc", "core/kernels/stray.cc"], "\n"),
         "python/ops/sub/foo_grad_test.py": ops.python_test("1"),
     }
-    notes = project.run("apply", project.write_set("foo", NO_WRAPPER, FOO | files)).err.splitlines()
+    notes = project.run("apply", "--no-check", project.write_set("foo", NO_WRAPPER, FOO | files)).err.splitlines()
     assert [note.split()[3] for note in notes] == [f"{places.KERNELS}/stray.cc"]
     assert {project.owner(f"{places.KERNELS}/util.{ending}").label.name for ending in ("h", "cc")} == {"foo_op"}
     assert project.packages.test_of(f"{places.PYTHON_OPS}/sub/foo_grad_test.py").label.name == "foo_grad_test"
@@ -175,13 +175,13 @@ def test_helpers_and_further_tests_are_found_and_strays_are_noted(project):
 def test_a_user_wrappers_header_is_not_appended(project):
     code = '"""Doc."""\nfrom __future__ import division\nimport os\n\n\ndef foo(): pass\n'
     body = '[[op]]\nname = "Foo"\nwrapper = "user"\nuser_wrapper = "w.py"\nkernels = []'
-    project.run("apply", project.write_set("foo", body, FOO, extra={"w.py": code}))
+    project.run("apply", "--no-check", project.write_set("foo", body, FOO, extra={"w.py": code}))
     assert "foo" in compile(project.read(USER_OPS_PY), "user_ops.py", "exec").co_names
 
 
 def test_a_prefix_never_takes_another_rules_file(project):
     files = {"core/ops/roll.cc": ops.definition("Foo"), "core/kernels/roll.cc": ops.kernel("Foo")}
-    project.run("apply", project.write_set("foo", NO_WRAPPER, files))
+    project.run("apply", "--no-check", project.write_set("foo", NO_WRAPPER, files))
     assert [rule.label.name for rule in project.packages.owners(f"{places.KERNELS}/roll_op.cc")] == ["roll_op"]
 
 
@@ -214,7 +214,7 @@ def test_deps_follow_the_trees_own_labels_and_extras_are_added(project):
 
 def test_a_definition_with_deps_of_its_own_gets_its_own_call(any_layout):
     body = NO_WRAPPER + 'kernels = []\ndeps = { definition = ["//x:y"] }'
-    any_layout.run("apply", any_layout.write_set("foo", body, FOO))
+    any_layout.run("apply", "--no-check", any_layout.write_set("foo", body, FOO))
     assert dep_names(any_layout, f"{places.OPS}/foo_op.cc") == ["y"]
     assert dep_names(any_layout, f"{places.OPS}/manip_ops.cc") == ["lib"]
 
@@ -225,7 +225,7 @@ def test_a_new_namespace_from_a_visible_op(project):
         "core/ops/foo_op.cc": ops.definition("Foo", attrs='.Attr("n: int >= 1 = 2")'),
         **ops.api_defs("Foo", python=python),
     }
-    project.run("apply", project.write_set("foo", NO_WRAPPER, files))
+    project.run("apply", "--no-check", project.write_set("foo", NO_WRAPPER, files))
     for version in (1, 2):
         assert '"extra/__init__.py",\n    "extra/deep/__init__.py",\n    "raw_ops' in project.read(
             places.API_INIT_FILES[version][0]
@@ -242,9 +242,15 @@ def test_gradient_exclusions_come_only_from_the_manifest(project):
         "core/ops/foo_op.cc": ops.definition("Foo", attrs='.Input("b: float")'),
         "python/ops/foo_grad.py": "\n",
     }
-    assert "state `unused_inputs`" in project.run("apply", project.write_set("foo", NO_WRAPPER, files)).err
+    assert (
+        "state `unused_inputs`" in project.run("apply", "--no-check", project.write_set("foo", NO_WRAPPER, files)).err
+    )
     assert "Foo" not in project.read(places.GRADIENT_EXCLUSIONS)
-    project.run("apply", project.write_set("foo", NO_WRAPPER + 'unused_inputs = ["b"]\nunused_outputs = []', files))
+    project.run(
+        "apply",
+        "--no-check",
+        project.write_set("foo", NO_WRAPPER + 'unused_inputs = ["b"]\nunused_outputs = []', files),
+    )
     assert re.findall(r'\{"Foo".*', project.read(places.GRADIENT_EXCLUSIONS)) == ['{"Foo", 1, {1}},']
 
 

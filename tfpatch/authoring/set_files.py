@@ -36,6 +36,8 @@ class SetFiles:
                 table[key] = _inline(value)
         entries = self.document.get(kind)
         if entries is None:
+            if not tomlkit.dumps(self.document).endswith("\n\n"):
+                table.trivia.indent = "\n"
             self.document[kind] = entries = tomlkit.aot()
         position = len(entries) if after is None else after + 1
         if position < len(entries):

@@ -2,13 +2,12 @@
 
 import functools
 import posixpath
-from collections.abc import Iterator
 
 from tfpatch.checkout import survey, transition
 from tfpatch.checkout.state import Checkout
 from tfpatch.errors import BadInput, Refused
 from tfpatch.layout import cpp
-from tfpatch.layout.packages import BUILD_NAMES, Packages, Rule
+from tfpatch.layout.packages import BUILD_NAMES, Packages, Rule, changed_rules
 from tfpatch.tree import view
 from tfpatch.tree.view import contents
 
@@ -44,7 +43,7 @@ class Affected:
     @functools.cached_property
     def changed_rules(self) -> list[tuple[Rule, Rule | None]]:
         """Each added or edited rule, with what it was before."""
-        return [pair for path in sorted(self.files) for pair in _changed(self.base_packages, self.packages, path)]
+        return [pair for path in sorted(self.files) for pair in changed_rules(self.base_packages, self.packages, path)]
 
     def tests(self) -> list[Rule]:
         """The tests that the sets add, change or name."""
@@ -56,7 +55,7 @@ class Affected:
         names = []
         for plan in self._plans:
             before, after = (Packages(side(self.tree, plan.changes)) for side in (view.before, view.after))
-            if any(other.label == rule.label for other, _ in _changed(before, after, rule.build_path)):
+            if any(other.label == rule.label for other, _ in changed_rules(before, after, rule.build_path)):
                 names.append(plan.name)
         return ", ".join(names) or "your own edit"
 
@@ -70,18 +69,3 @@ class Affected:
             for op in cpp.op_definitions(contents(self.tree, path))
             if op not in cpp.op_definitions(contents(self.base, path))
         }
-
-
-def _changed(before: Packages, after: Packages, path: str) -> Iterator[tuple[Rule, Rule | None]]:
-    if posixpath.basename(path) in BUILD_NAMES and after.tree.read(path) not in (None, before.tree.read(path)):
-        repository, package, _ = after.label_of(path)
-        old = before.rules(package, repository)
-        for name, rule in after.rules(package, repository).items():
-            if name not in old or _meaning(old[name]) != _meaning(rule):
-                yield rule, old.get(name)
-
-
-def _meaning(rule: Rule) -> object:
-    source = rule.build.source
-    values = (value for key, value in rule.call.attributes.items() if key != "op_lib_names")
-    return rule.kind, [source.data[source.start(value) : source.end(value)].split() for value in values]

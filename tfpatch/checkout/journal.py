@@ -60,6 +60,7 @@ def recover(root: Path, folder: Path) -> str | None:
 
 def _begin(folder: Path, changes: Sequence[Change], new_state: bytes) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    (folder / state.PASSED).unlink(missing_ok=True)
     _create(folder / _STAGED_STATE, File(new_state), durable=True)
     if folder.name == state.FOLDER_WITHOUT_GIT:
         (folder / ".gitignore").write_text("*\n")

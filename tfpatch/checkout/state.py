@@ -11,6 +11,7 @@ from tfpatch.plan import File, SetPlan, Step
 from tfpatch.tree.folder import FolderTree
 
 STATE = "state.json"
+PASSED = "passed.json"
 FOLDER_WITHOUT_GIT = ".tfpatch"
 
 Files = Mapping[str, File | None]

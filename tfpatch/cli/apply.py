@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from tfpatch.checkout import access, commits, transition
+from tfpatch.checkout import access, commits, passed, transition
+from tfpatch.checkout.state import Checkout
 from tfpatch.cli import bazel_options, changes, options, output
 from tfpatch.layout.root import find_root
 from tfpatch.sets import library, sources
@@ -16,6 +17,7 @@ from tfpatch.sets import library, sources
 @options.tree
 @options.bare
 @options.dry_run
+@options.no_check
 @click.option("--commit", is_flag=True, help="Make one git commit for each set.")
 @click.option("-v", "--verbose", is_flag=True, help="List each edit.")
 @click.option("--test", is_flag=True, help="Then run bazel-test. The options below are that verb's.")
@@ -27,6 +29,7 @@ def command(
     patches: Path | None,
     tree: Path | None,
     dry_run: bool,
+    no_check: bool,
     commit: bool,
     verbose: bool,
     test: bool,
@@ -53,9 +56,13 @@ def command(
     chosen = library.select(words, modes, folder, **for_bare)
     with access.opened(find_root(tree), output.note) as checkout:
         change = transition.to_apply(checkout, chosen, folder)
+        must_check = not no_check and (change.writes or change.sets != checkout.sets or not passed.holds(checkout))
+        has_passed = must_check and _check(checkout, change)
         prepared = commits.prepare(checkout, change) if commit else None
         if not dry_run:
             transition.carry_out(checkout, change)
+            if has_passed:
+                passed.record(checkout)
         if prepared:
             commits.publish(checkout, prepared)
     report = changes.as_document(checkout, change, dry_run, prepared.ids if prepared else {})
@@ -65,7 +72,19 @@ def command(
     if test:
         from tfpatch.cli.bazel_test import run
 
-        status, report["test"] = run(checkout.root, as_json, **test_options)
+        status, report["test"] = run(checkout.root, as_json, no_check=no_check, **test_options)
     if as_json:
         output.document(report)
     return status
+
+
+def _check(checkout: Checkout, change: transition.Transition) -> bool:
+    """Stops on errors in the sets being applied. True where the other sets have none either."""
+    from tfpatch.check.checkouts import check_transition
+    from tfpatch.cli.findings import stop_on_errors
+
+    result = check_transition(checkout, change)
+    is_clean = not result.errors
+    result.keep(lambda finding, _: any(name in change.outcomes for name in result.sets[finding] or change.outcomes))
+    stop_on_errors(result, "nothing was changed")
+    return is_clean

@@ -11,6 +11,7 @@ from tfpatch.layout.root import find_root
 @options.tree
 @bazel_options.for_builds
 @click.option("--pip-package", is_flag=True, help="Also build the pip package's target, as this release names it.")
+@options.no_check
 @options.as_json
 def command(tree: Path | None, as_json: bool, **given: Any) -> int:
     """Build what the applied sets affect.

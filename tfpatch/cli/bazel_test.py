@@ -10,6 +10,7 @@ from tfpatch.layout.root import find_root
 @click.command("bazel-test", cls=bazel_options.PassingThrough)
 @options.tree
 @bazel_options.for_tests
+@options.no_check
 @options.as_json
 def command(tree: Path | None, as_json: bool, **given: Any) -> int:
     """Test what the applied sets affect.

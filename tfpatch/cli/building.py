@@ -6,7 +6,7 @@ from tfpatch.bazel import full, tool
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import run as prebuilt_run
 from tfpatch.bazel.report import Report
-from tfpatch.checkout import access
+from tfpatch.checkout import access, passed
 from tfpatch.cli import output
 from tfpatch.layout import versions
 from tfpatch.wheel import install, probe
@@ -25,9 +25,16 @@ def run(
     bazel_arguments: tuple[str, ...] = (),
     pip_package: bool = False,
     keep_server: bool = True,
+    no_check: bool = False,
 ) -> Report:
     with access.opened(root, output.note) as checkout:
         affected = Affected(checkout)
+        if not no_check and not passed.holds(checkout):
+            from tfpatch.check.checkouts import check_applied
+            from tfpatch.cli.findings import stop_on_errors
+
+            stop_on_errors(check_applied(checkout), "Bazel was not run")
+            passed.record(checkout)
     found = tool.find(bazel, root)
     if prebuilt:
         release = install.parse_release(wheel) if wheel else versions.release(affected.tree)

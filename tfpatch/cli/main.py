@@ -1,5 +1,6 @@
 """The entry point, and the one place where an error becomes a message and an exit status."""
 
+import gc
 import importlib
 import sys
 from typing import NoReturn
@@ -12,6 +13,7 @@ from tfpatch.errors import EnvironmentFault, TfpatchError
 
 VERBS = (
     *("apply", "revert", "status", "diff", "list"),
+    *("new", "check"),
     *("targets", "bazel-build", "bazel-test"),
     *("import", "capture", "rebase", "export", "demo"),
 )
@@ -65,4 +67,5 @@ def run(arguments: list[str]) -> int:
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure")(errors="backslashreplace")  # noqa: B009 (not part of TextIO)
+    gc.set_threshold(1_000_000)  # syntax trees have many nodes and no cycles; collecting took a third of the time
     sys.exit(run(sys.argv[1:]))

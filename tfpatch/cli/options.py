@@ -48,6 +48,7 @@ def bare(command: Command) -> Command:
     return command
 
 
+no_check = click.option("--no-check", is_flag=True, help="Do not run `check` first.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
 scope = click.option(

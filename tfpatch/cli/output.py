@@ -10,8 +10,8 @@ from tfpatch.errors import TfpatchError
 
 _COLOURS = {
     "green": ("add", "applied", "passed", "built", "replaced", "restored", "reverted", "fits"),
-    "yellow": ("edit", "modified", "out of date", "not run", "note:", "forgotten", "skipped", "merged"),
-    "red": ("delete", "gone", "failed", "error:", "conflict"),
+    "yellow": ("edit", "modified", "out of date", "not run", "note:", "warning:", "forgotten", "skipped", "merged"),
+    "red": ("delete", "gone", "failed", "error:", "conflict", "BROKEN:"),
 }
 
 

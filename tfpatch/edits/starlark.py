@@ -78,6 +78,15 @@ class BuildFile:
             case ast.Name(name) if name not in seen:
                 yield from self.certain_strings(self.variables.get(name), seen | {name})
 
+    def is_computed(self, node: ast.expr | None, seen: frozenset[str] = frozenset()) -> bool:
+        """Whether a function, or a value from another file, has a part in it."""
+        if isinstance(node, ast.Name) and node.id in self.variables and node.id not in seen:
+            return self.is_computed(self.variables[node.id], seen | {node.id})
+        if isinstance(node, ast.List | ast.BinOp):
+            parts = node.elts if isinstance(node, ast.List) else [node.left, node.right]
+            return any(self.is_computed(part, seen) for part in parts)
+        return node is not None and not isinstance(node, ast.Constant)
+
     def _items(self, node: ast.expr | None, seen: frozenset[str]) -> Iterator[str | Glob]:
         children: list[ast.expr] = []
         match node:

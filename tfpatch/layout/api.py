@@ -4,7 +4,7 @@ import ast
 import keyword
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tfpatch.edits import syntax, text, textproto
 from tfpatch.edits.textproto import Message
@@ -32,6 +32,15 @@ class Export:
     api_version: int
     name: str  # below `tf.`
     signature: Signature | None  # None where source cannot tell, as for a class
+    line: int = field(default=1, compare=False)
+
+    @property
+    def key(self) -> tuple[int, str]:
+        return self.api_version, self.name
+
+    @property
+    def last(self) -> str:
+        return self.name.rpartition(".")[2]
 
 
 def snake_case(name: str) -> str:
@@ -58,19 +67,20 @@ def op_exports(op: OpDefinition, definitions: list[Message]) -> list[Export]:
     visibility = ["VISIBLE", *(value for d in definitions for value in d.values("visibility"))][-1]
     if visibility == "SKIP" or op.name.startswith("_"):
         return []
-    signature = _op_signature(op, definitions)
-    exports = [Export(version, f"raw_ops.{op.name}", signature) for version in (1, 2)]
+    signature = op_signature(op, definitions)
+    exports = [Export(version, f"raw_ops.{op.name}", signature, op.line) for version in (1, 2)]
     if visibility == "HIDDEN":
         return exports
     endpoints = next((d.messages("endpoint") for d in reversed(definitions) if d.messages("endpoint")), None)
     op_is_dropped = any(d.value("deprecation_version") in ("1", "2") for d in definitions)
     for endpoint in endpoints or [Message([("name", op.name)])]:
         is_dropped = op_is_dropped or endpoint.value("deprecation_version") in ("1", "2")
-        exports += [Export(v, snake_case(endpoint.value("name")), signature) for v in (1, 2)[: 2 - is_dropped]]
+        name = snake_case(endpoint.value("name"))
+        exports += [Export(version, name, signature, op.line) for version in (1, 2)[: 2 - is_dropped]]
     return exports
 
 
-def _op_signature(op: OpDefinition, definitions: list[Message]) -> Signature | None:
+def op_signature(op: OpDefinition, definitions: list[Message]) -> Signature | None:
     if not op.is_literal:
         return None
     renames = {
@@ -93,7 +103,7 @@ def _op_signature(op: OpDefinition, definitions: list[Message]) -> Signature | N
             continue
         if not default:
             required.append(spec_name(spec))
-        elif (value := _attr_default(kind.strip(), default.strip())) is not None:
+        elif (value := attr_default(kind.strip(), default.strip())) is not None:
             optional[spec_name(spec)] = value
         else:
             return None
@@ -101,7 +111,7 @@ def _op_signature(op: OpDefinition, definitions: list[Message]) -> Signature | N
     return Signature(tuple(name + "_" * (name in _RESERVED) for name in names), (*optional.values(), "None"))
 
 
-def _attr_default(kind: str, written: str) -> str | None:
+def attr_default(kind: str, written: str) -> str | None:
     try:
         return str(_attr_value(kind, written))
     except (ValueError, SyntaxError, Misfit):
@@ -134,14 +144,20 @@ def _attr_value(kind: str, written: str) -> object:
 
 def python_exports(data: bytes, using: str = "") -> list[Export]:
     """The names that `@tf_export` gives to a module's functions and classes, or to those that use a word."""
+    source = syntax.parse(data)
     return [
-        Export(version, name, _function_signature(statement) if isinstance(statement, ast.FunctionDef) else None)
-        for statement in syntax.parse(data).statements
+        Export(version, name, _function_signature(statement), decorator.lineno)
+        for statement in source.statements
         if isinstance(statement, ast.FunctionDef | ast.ClassDef)
-        if not using or any(using in (getattr(n, "attr", ""), getattr(n, "name", "")) for n in ast.walk(statement))
+        if not using or _uses(source, statement, using)
         for decorator in statement.decorator_list
         for version, name in _exported_names(decorator)
     ]
+
+
+def _uses(source: syntax.Source, statement: ast.stmt, word: str) -> bool:
+    may_use = source.data.find(word.encode(), source.start(statement), source.end(statement)) >= 0
+    return may_use and any(word in (getattr(n, "attr", ""), getattr(n, "name", "")) for n in ast.walk(statement))
 
 
 def _exported_names(decorator: ast.expr) -> Iterator[tuple[int, str]]:
@@ -151,7 +167,9 @@ def _exported_names(decorator: ast.expr) -> Iterator[tuple[int, str]]:
         yield from [(1, name) for name in v1] + [(2, name) for name in names]
 
 
-def _function_signature(function: ast.FunctionDef) -> Signature | None:
+def _function_signature(function: ast.FunctionDef | ast.ClassDef) -> Signature | None:
+    if isinstance(function, ast.ClassDef):
+        return None
     arguments = function.args
     defaults = []
     for node in filter(None, [*arguments.defaults, *arguments.kw_defaults]):

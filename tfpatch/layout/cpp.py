@@ -1,20 +1,22 @@
-"""The little that wiring needs from C++: includes, and the calls that register ops and kernels."""
+"""What a C++ file of TensorFlow includes, and the ops and kernels that it registers."""
 
 import functools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tfpatch.edits import text
+from tfpatch.edits import preprocessor
+from tfpatch.edits.preprocessor import Macro, enclosed, literal
 
-_TOKEN = re.compile(
-    r"""//[^\n]*|/\*.*?\*/
-      | (?P<token>R"(?P<fence>\w*)\(.*?\)(?P=fence)"|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\w+|[^\s\\])""",
-    re.VERBOSE | re.DOTALL,
-)
-_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w+)[ \t]*(.*)", re.MULTILINE)
-_GPU = re.compile(r"GOOGLE_CUDA|TENSORFLOW_USE_ROCM|GOOGLE_TENSORRT")
+_GPU = re.compile(r"(?!!).*(GOOGLE_CUDA|TENSORFLOW_USE_ROCM|GOOGLE_TENSORRT)")
+_KERNEL_MACROS = ("REGISTER_KERNEL_BUILDER", "REGISTER_SYSTEM_KERNEL_BUILDER", "REGISTER_XLA_OP")
+XLA = "XLA"
+# As much of the framework's macros for resource handles as gives the op's name.
+_HANDLE_MACROS = b"""
+#define REGISTER_RESOURCE_HANDLE_OP(T) REGISTER_OP(#T "HandleOp").MORE()
+#define REGISTER_RESOURCE_HANDLE_KERNEL(T) REGISTER_KERNEL_BUILDER(Name(#T "HandleOp").Device(DEVICE_CPU), Handle)
+"""
 
 
 class Include(NamedTuple):
@@ -22,20 +24,10 @@ class Include(NamedTuple):
     for_gpu: bool  # under a condition that only a GPU build meets
 
 
-def includes(data: bytes) -> list[Include]:
-    code = _TOKEN.sub(lambda match: match["token"] or "\n" * match[0].count("\n"), text.decode(data))
-    found = []
-    conditions: list[bool] = []
-    for directive, rest in _DIRECTIVE.findall(code.replace("\\\n", " ")):
-        if directive in ("if", "ifdef", "ifndef"):
-            conditions.append(directive != "ifndef" and bool(_GPU.search(rest)) and not rest.startswith("!"))
-        elif directive in ("else", "elif") and conditions:
-            conditions[-1] = bool(_GPU.search(rest))
-        elif directive == "endif" and conditions:
-            conditions.pop()
-        elif directive == "include" and (path := re.match(r'["<]([^">]+)', rest)):
-            found.append(Include(path[1], any(conditions)))
-    return found
+def includes(data: bytes) -> dict[Include, int]:
+    """Each with its line."""
+    found = preprocessor.parse(data).includes
+    return {Include(include.path, any(map(_GPU.match, include.conditions))): include.line for include in found}
 
 
 @dataclass(frozen=True)
@@ -46,63 +38,125 @@ class OpDefinition:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attrs: tuple[str, ...]
-    is_literal: bool  # False where a macro or a variable supplies a part
+    is_literal: bool  # False where a condition, a variable or a macro from elsewhere, supplies a part
+    methods: frozenset[str] = frozenset()
+    line: int = field(default=0, compare=False)
+    is_conditional: bool = False
 
 
-def _tokens(data: bytes) -> list[str]:
-    return [match["token"] for match in _TOKEN.finditer(text.decode(data)) if match["token"]]
+@dataclass(frozen=True)
+class Kernel:
+    op: str
+    device: str  # such as CPU, GPU or XLA; "" where source does not tell
+    host_memory: tuple[str, ...]
+    constrained: tuple[str, ...]  # the attributes of its type constraints
+    implementation: str  # the class
+    line: int = field(compare=False)
 
 
-def _arguments(tokens: list[str], opening: int) -> tuple[list[str], int]:
-    """The tokens within the parentheses that open here, and the index after them."""
-    depth = 0
-    for at in range(opening, len(tokens)):
-        depth += (tokens[at] == "(") - (tokens[at] == ")")
-        if depth == 0:
-            return tokens[opening + 1 : at], at + 1
-    return [], len(tokens)
+class Code:
+    """A file with its macros expanded. `headers` hold more macros."""
+
+    def __init__(self, data: bytes, headers: tuple[bytes, ...]) -> None:
+        self._source = preprocessor.parse(data)
+        # One type stands for all those that a TF_CALL macro goes through.
+        macros = {
+            name.decode(): Macro(name.decode(), ("m",), ("m", "(", "T", ")"))
+            for name in set(re.findall(rb"\bTF_CALL_\w+", b"".join((data, *headers))))
+        }
+        for item in (item for header in (_HANDLE_MACROS, *headers) for item in preprocessor.parse(header).items):
+            if isinstance(item, Macro):
+                preprocessor.define(macros, item)
+        tokens = preprocessor.expand(self._source, macros)
+        self.words = [token.text for token in tokens]
+        self.lines = [token.line for token in tokens]
+
+    def _calls(self, *names: str) -> Iterator[tuple[int, list[str], int]]:
+        for at, word in enumerate(self.words[:-1]):
+            if word in names and self.words[at + 1] == "(":
+                yield at, *enclosed(self.words, at + 1)
+
+    @functools.cached_property
+    def _constants(self) -> dict[str, str | None]:
+        words = self.words
+        assignments = (at for at in range(3, len(words) - 2) if words[at] == "=" and words[at + 2] == ";")
+        return {words[at - 3 if words[at - 1] == "]" else at - 1]: literal([words[at + 1]]) for at in assignments}
+
+    def _string(self, words: list[str]) -> str | None:
+        return literal(words) or (self._constants.get(words[0]) if len(words) == 1 else None)
+
+    @functools.cached_property
+    def ops(self) -> list[OpDefinition]:
+        found = []
+        for start, arguments, end in self._calls("REGISTER_OP", "REGISTER_SYSTEM_OP"):
+            chain, end = _chain(self.words, end)
+            specs = [[literal(inner) for method, inner in chain if method == m] for m in ("Input", "Output", "Attr")]
+            inputs, outputs, attrs = (tuple(filter(None, values)) for values in specs)
+            methods, line = frozenset(method for method, _ in chain), self.lines[start]
+            is_literal = (
+                all(map(all, specs)) and not any(map(str.isupper, methods)) and ";" in self.words[end : end + 1]
+            )
+            is_literal &= len(set(map(self._source.conditions.get, self.lines[start:end]))) == 1
+            if name := self._string(arguments):
+                is_conditional = line in self._source.conditions
+                found.append(OpDefinition(name, inputs, outputs, attrs, is_literal, methods, line, is_conditional))
+        return found
+
+    @functools.cached_property
+    def kernels(self) -> list[Kernel]:
+        found = []
+        for start, arguments, _ in self._calls(*_KERNEL_MACROS):
+            if "Name" in arguments:
+                name, at = enclosed(arguments, arguments.index("Name") + 1)
+                chain, at = _chain(arguments, at)
+                if op := self._string(name):
+                    is_xla = self.words[start] == "REGISTER_XLA_OP"
+                    found.append(_kernel(op, chain, arguments[at + 1 :], is_xla, self.lines[start]))
+        return list(dict.fromkeys(found))
+
+    def class_body(self, name: str) -> tuple[list[str], list[int]]:
+        """Its words and their lines; none where another file defines it."""
+        for at, word in enumerate(self.words[:-1]):
+            if word in ("class", "struct") and self.words[at + 1] == name:
+                opening = next((i for i in range(at, len(self.words)) if self.words[i] in ("{", ";")), at)
+                body, end = enclosed(self.words, opening)
+                if body:
+                    return body, self.lines[opening + 1 : end - 1]
+        return [], []
 
 
-def _literal(tokens: list[str]) -> str | None:
-    if not tokens or not all(token.endswith('"') and len(token) > 1 for token in tokens):
-        return None
-    return "".join(
-        token[token.index("(") + 1 : token.rindex(")")]
-        if token[0] == "R"
-        else re.sub(r"\\([\"'\\])", r"\1", token[1:-1])
-        for token in tokens
-    )
+def _chain(words: list[str], at: int) -> tuple[list[tuple[str, list[str]]], int]:
+    """The calls `.Method<T>(arguments)` from here on, and the index after them."""
+    calls = []
+    while words[at : at + 1] == ["."] and (opening := next((i for i in range(at, len(words)) if words[i] == "("), 0)):
+        method = words[at + 1]
+        arguments, at = enclosed(words, opening)
+        calls.append((method, arguments))
+    return calls, at
 
 
-def _calls(tokens: list[str], name: str) -> Iterator[tuple[list[str], int]]:
-    for at, token in enumerate(tokens[:-1]):
-        if token == name and tokens[at + 1] == "(":
-            yield _arguments(tokens, at + 1)
+def _kernel(op: str, chain: list[tuple[str, list[str]]], rest: list[str], is_xla: bool, line: int) -> Kernel:
+    def strings(wanted: str) -> tuple[str, ...]:
+        return tuple(filter(None, (literal(arguments[:1]) for method, arguments in chain if method == wanted)))
+
+    device = next((arguments[-1] for method, arguments in chain if method == "Device" and arguments), "")
+    device = device.removeprefix("DEVICE_").strip('"') if device.startswith(("DEVICE_", '"')) else ""
+    implementation = "".join(rest).partition("<")[0].rpartition(":")[2]
+    return Kernel(op, XLA if is_xla else device, strings("HostMemory"), strings("TypeConstraint"), implementation, line)
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=512)
+def code(data: bytes, headers: tuple[bytes, ...] = ()) -> Code:
+    return Code(data, headers)
+
+
 def op_definitions(data: bytes) -> dict[str, OpDefinition]:
-    tokens = _tokens(data) if b"REGISTER_OP" in data else []
-    found = {}
-    for arguments, at in _calls(tokens, "REGISTER_OP"):
-        specs: dict[str, list[str | None]] = {"Input": [], "Output": [], "Attr": []}
-        while tokens[at : at + 1] == ["."]:
-            method = "".join(tokens[at + 1 : at + 2])
-            inner, at = _arguments(tokens, at + 2)
-            if method in specs:
-                specs[method].append(_literal(inner))
-            elif method.isupper():
-                specs["Attr"].append(None)
-        inputs, outputs, attrs = (tuple(filter(None, values)) for values in specs.values())
-        is_literal = all(all(values) for values in specs.values()) and tokens[at : at + 1] == [";"]
-        if name := _literal(arguments):
-            found[name] = OpDefinition(name, inputs, outputs, attrs, is_literal)
-    return found
+    return {op.name: op for op in code(data).ops} if b"REGISTER_" in data and b"_OP" in data else {}
 
 
 def mentions(data: bytes, op: str) -> bool:
     """Whether the op's name is a string in the code. Registrations through macros count that way too."""
-    return f'"{op}"'.encode() in data and f'"{op}"' in _tokens(data)
+    return op.encode() in data and f'"{op}"' in code(data).words
 
 
 def spec_name(spec: str) -> str:

@@ -6,7 +6,7 @@ import itertools
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tfpatch.edits import starlark, syntax, text
 from tfpatch.edits.labels import Label
@@ -28,6 +28,7 @@ class Rule:
     call: Call
     build: BuildFile
     build_path: str  # in the tree
+    _files: dict[tuple[str, ...], tuple[set[str], list[Glob]]] = field(default_factory=dict, repr=False)
 
     @property
     def kind(self) -> str:
@@ -74,10 +75,12 @@ class Rule:
 
     def holds(self, name: str, *attributes: str) -> bool:
         """`name` is a path within the rule's package."""
-        return any(
-            glob_matches(item, name) if isinstance(item, Glob) else item.removeprefix(":") == name
-            for item in self.file_items(*attributes)
-        )
+        if attributes not in self._files:
+            items = list(self.file_items(*attributes))
+            listed = {item.removeprefix(":") for item in items if isinstance(item, str)}
+            self._files[attributes] = listed, [item for item in items if isinstance(item, Glob)]
+        listed, globs = self._files[attributes]
+        return name in listed or any(glob_matches(glob, name) for glob in globs)
 
 
 @functools.cache
@@ -92,6 +95,8 @@ def _glob_pattern(patterns: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def glob_matches(glob: Glob, name: str) -> bool:
+    if not any(name.startswith(pattern.partition("*")[0]) for pattern in glob.include):
+        return False  # which spares compiling a pattern for each of a thousand kernels
     return bool(_glob_pattern(glob.include).fullmatch(name)) and not _glob_pattern(glob.exclude).fullmatch(name)
 
 
@@ -195,8 +200,10 @@ class Packages:
         if (rule.label.repository, rule.label.package) == ("", package):
             return True
         written = rule.call.attributes.get("visibility")
-        if rule.label.repository or isinstance(written, ast.Call):
-            return "//visibility:private" not in syntax.strings_in(written or ast.Pass())  # computed by a macro
+        defaults = [call.attributes.get("default_visibility") for call in rule.build.calls if call.kind == "package"]
+        deciding = [written] if written or rule.is_generated_wrapper else defaults
+        if rule.label.repository or any(map(rule.build.is_computed, deciding)):
+            return "//visibility:private" not in syntax.strings_in(written or ast.Pass())
         return any(self._admits(label, package, ()) for label in self.visibility(rule))
 
     def _admits(self, label: Label, package: str, seen: tuple[Label, ...]) -> bool:
@@ -207,6 +214,8 @@ class Packages:
         group = None if label in seen else self.rule(label)
         if not group:
             return False
+        if any(group.build.is_computed(group.call.attributes.get(key)) for key in ("packages", "includes")):
+            return True
         return any(
             spec in ("public", f"//{package}") or (spec.endswith("/...") and _is_under(package, spec[2:-4]))
             for spec in group.build.strings(group.call, "packages")
@@ -229,3 +238,19 @@ def preference(path: str) -> "functools.partial[tuple[bool, bool, bool, int]]":
 def _rank(file_stem: str, rule: Rule) -> tuple[bool, bool, bool, int]:
     special = re.search(r"android|mobile|portable|ios_|_lite|_hdrs?$|headers", rule.label.name)
     return rule.is_test, bool(special), rule.label.name != file_stem, len(list(rule.file_items()))
+
+
+def changed_rules(before: Packages, after: Packages, path: str) -> Iterator[tuple[Rule, Rule | None]]:
+    """Each rule that a BUILD file adds or edits, with what it was before."""
+    if posixpath.basename(path) in BUILD_NAMES and after.tree.read(path) not in (None, before.tree.read(path)):
+        repository, package, _ = after.label_of(path)
+        old = before.rules(package, repository)
+        for name, rule in after.rules(package, repository).items():
+            if name not in old or _meaning(old[name]) != _meaning(rule):
+                yield rule, old.get(name)
+
+
+def _meaning(rule: Rule) -> object:
+    source = rule.build.source
+    values = (value for key, value in rule.call.attributes.items() if key != "op_lib_names")
+    return rule.kind, [source.data[source.start(value) : source.end(value)].split() for value in values]

@@ -21,6 +21,7 @@ GOLDENS = "tensorflow/tools/api/golden"
 
 STATIC_API_GENERATOR = "tensorflow/python/tools/api/generator2"  # it parses modules rather than import them
 
+RELEASED_OPS = "tensorflow/core/ops/ops.pbtxt"
 USER_OPS_PY = "tensorflow/python/user_ops/user_ops.py"
 STANDARD_OPS_PY = "tensorflow/python/ops/standard_ops.py"
 GRADIENTS_PY = "tensorflow/python/ops/gradients_impl.py"

@@ -86,7 +86,7 @@ def _needs(draft: Draft, path: str, package: str) -> Iterator[Rule | Label]:
         visible = (c for c in candidates if isinstance(c, Label) or draft.packages.is_visible(c, package))
         need = next(visible, candidates[0] if candidates else None)
         if use in had:
-            if isinstance(need, Rule) and not draft.base_packages.rule(need.label):
+            if isinstance(need, Rule) and _is_added(draft, need):
                 yield need
         elif need:
             yield need
@@ -95,8 +95,13 @@ def _needs(draft: Draft, path: str, package: str) -> Iterator[Rule | Label]:
             draft.note(f"{path} uses {name}, and no rule for that was found; list its label under `deps`")
 
 
+def _is_added(draft: Draft, rule: Rule) -> bool:
+    holds_adopted = any(rule.holds(within(rule.label.package, path), "srcs") for path in draft.adopted)
+    return holds_adopted or not draft.base_packages.rule(rule.label)
+
+
 def _uses(path: str, data: bytes) -> Sequence[str | cpp.Include]:
-    return python_edits.imported_names(data) if path.endswith(".py") else cpp.includes(data)
+    return python_edits.imported_names(data) if path.endswith(".py") else list(cpp.includes(data))
 
 
 def _module_owners(draft: Draft, name: str) -> Candidates:

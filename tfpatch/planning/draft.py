@@ -2,7 +2,7 @@
 
 import functools
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -21,8 +21,10 @@ from tfpatch.tree.view import Overlay, Tree, contents, parents, walk
 
 
 class Draft:
-    def __init__(self, patch_set: PatchSet, base: Tree) -> None:
+    def __init__(self, patch_set: PatchSet, base: Tree, adopted: Collection[str] = ()) -> None:
+        """`adopted` are files of the tree that are wired as if they were new."""
         self.set = patch_set
+        self.adopted = adopted
         self.base = base
         self.tree = Overlay(base, {})
         self.packages = Packages(self.tree)
@@ -84,7 +86,7 @@ class Draft:
 
     def is_new(self, path: str) -> bool:
         """Whether no rule built the file before this set, be it the set's own or one that was lying there."""
-        return self.base.read(path) is None or self.base_packages.compiler_of(path) is None
+        return path in self.adopted or self.base.read(path) is None or self.base_packages.compiler_of(path) is None
 
     def require(self, path: str) -> File:
         file = self.tree.read(path)

@@ -38,6 +38,19 @@ class DoesNotFit(Refused):
 
 def plan_sets(sets: Sequence[PatchSet], base: Tree, history: History) -> list[SetPlan]:
     """`sets` are in order."""
+    plans, misfits = plan_as_far_as_possible(sets, base, history)
+    if misfits:
+        count = "1 edit does" if len(misfits) == 1 else f"{len(misfits)} edits do"
+        raise DoesNotFit(
+            f"{count} not fit TensorFlow {versions.release(base)}; nothing was changed",
+            problems=misfits,
+            hint="Mend the set, or give each entry a `tensorflow` range of the releases that it fits.",
+        )
+    return plans
+
+
+def plan_as_far_as_possible(sets: Sequence[PatchSet], base: Tree, history: History) -> tuple[list[SetPlan], list[str]]:
+    """The plans, and the misfits that are left out of them."""
     release = versions.release(base)
     plans = []
     misfits = []
@@ -51,14 +64,7 @@ def plan_sets(sets: Sequence[PatchSet], base: Tree, history: History) -> list[Se
         plans.append(draft.plan())
         misfits += dict.fromkeys(draft.misfits)
         tree = draft.tree
-    if misfits:
-        count = "1 edit does" if len(misfits) == 1 else f"{len(misfits)} edits do"
-        raise DoesNotFit(
-            f"{count} not fit TensorFlow {release}; nothing was changed",
-            problems=misfits,
-            hint="Mend the set, or give each entry a `tensorflow` range of the releases that it fits.",
-        )
-    return plans
+    return plans, misfits
 
 
 def _plan_set(draft: Draft, release: Version, history: History) -> None:

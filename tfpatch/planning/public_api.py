@@ -6,12 +6,11 @@ from functools import partial
 
 from tfpatch.edits import build_edits, text
 from tfpatch.errors import Misfit
-from tfpatch.layout import api, cpp, places
-from tfpatch.layout.api import Export, Signature
+from tfpatch.layout import api, cpp, goldens, places
+from tfpatch.layout.api import Export
 from tfpatch.plan import File
 from tfpatch.planning.draft import Draft
 from tfpatch.planning.parts import Parts
-from tfpatch.tree.view import contents
 
 _ENTRY = re.compile(rb'^  (member|member_method) \{\r?\n    name: "(\w+)"', re.MULTILINE)
 _NOT_COMPARED = ("user_ops", "compat")  # the compatibility test does not look inside these
@@ -24,8 +23,7 @@ def wire_public_names(draft: Draft, parts: Parts) -> None:
         draft.base, draft.tree, list(filter(None, (parts.definition, parts.wrapper))), parts.op.name
     )
     for export in api.added_exports(draft.base, draft.tree, [parts.definition, parts.wrapper or ""]):
-        *namespace, name = export.name.split(".")
-        if _lists(contents(draft.base, _golden_path(export.api_version, namespace)), name):
+        if goldens.entry(draft.base, export) is not None:
             if not draft.set.patches:  # a patch may have moved it here
                 raise Misfit(f"this TensorFlow already has tf.{export.name}")
             draft.note(f"this TensorFlow already has tf.{export.name}")
@@ -41,14 +39,6 @@ def wire_public_names(draft: Draft, parts: Parts) -> None:
         _add_golden(draft, export)
 
 
-def _lists(golden: bytes, name: str) -> bool:
-    return f'\n    name: "{name}"'.encode() in golden
-
-
-def _golden_path(api_version: int, namespace: list[str]) -> str:
-    return f"{places.GOLDENS}/v{api_version}/{'.'.join(['tensorflow', *namespace])}.pbtxt"
-
-
 def _add_namespace(draft: Draft, api_version: int, namespace: list[str]) -> None:
     path, variable = places.API_INIT_FILES[api_version]
     init_file = "/".join([*namespace, "__init__.py"])
@@ -57,37 +47,28 @@ def _add_namespace(draft: Draft, api_version: int, namespace: list[str]) -> None
     if f'"{init_file}"'.encode() in draft.read(path):
         return
     draft.edit(path, f"add {init_file}", partial(build_edits.add_to_variable, variable=variable, item=init_file))
-    parent = _golden_path(api_version, namespace[:-1])
+    parent = goldens.path(api_version, namespace[:-1])
     if not draft.tree.read(parent):
         return
     # The spelling of a module's type changed with the Python that upstream uses.
-    top = draft.read(_golden_path(api_version, []))
+    top = draft.read(goldens.path(api_version, []))
     module_type = re.search(rb"""mtype: "<\w+ \\'module\\'>\"""", top)
     detail = module_type[0].decode() if module_type else "mtype: \"<type \\'module\\'>\""
     draft.edit(parent, f"list {namespace[-1]}", partial(_insert, kind="member", name=namespace[-1], detail=detail))
     if namespace[0] not in _NOT_COMPARED:
         golden = f'path: "{".".join(["tensorflow", *namespace])}"\ntf_module {{\n}}\n'
-        draft.write(_golden_path(api_version, namespace), File(text.encode_like(top, golden)), "add the golden")
+        draft.write(goldens.path(api_version, namespace), File(text.encode_like(top, golden)), "add the golden")
 
 
 def _add_golden(draft: Draft, export: Export) -> None:
-    *namespace, name = export.name.split(".")
-    path = _golden_path(export.api_version, namespace)
-    if not draft.tree.read(path) or _lists(draft.read(path), name):
+    path, name = goldens.path_of(export), export.last
+    if not draft.tree.read(path) or goldens.entry(draft.tree, export) is not None:
         return
     if export.signature is None:
         draft.note(f"source does not show the signature of tf.{export.name}; update the API goldens for it")
         return
-    detail = f'argspec: "{argspec(export.signature)}"'
+    detail = f'argspec: "{goldens.argspec(export.signature)}"'
     draft.edit(path, f"list {name}", partial(_insert, kind="member_method", name=name, detail=detail))
-
-
-def argspec(signature: Signature) -> str:
-    """As the compatibility test writes it, escaped for a text proto."""
-    defaults = f"{list(signature.defaults)}, " if signature.defaults else "None"
-    rest = f"varargs={signature.varargs}, keywords={signature.keywords}, defaults={defaults}"
-    plain = f"args={list(signature.arguments)}, {rest}"
-    return re.sub(r"""['"\\]""", r"\\\g<0>", plain)
 
 
 def _insert(data: bytes, kind: str, name: str, detail: str) -> bytes:

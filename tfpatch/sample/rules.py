@@ -139,7 +139,12 @@ def _core(writer: _Writer, layout: Layout) -> None:
 
 def _xla(writer: _Writer, layout: Layout) -> None:
     add, kernels = writer.add, "compiler/tf2xla/kernels"
-    add("cc_library", "compiler/tf2xla:xla_compiler", hdrs=["xla_op_kernel.h", "xla_op_registry.h"], deps=[_FRAMEWORK])
+    add(
+        "cc_library",
+        "compiler/tf2xla:xla_compiler",
+        hdrs=["xla_helpers.h", "xla_op_kernel.h", "xla_op_registry.h"],
+        deps=[_FRAMEWORK],
+    )
     name = "roll_op" if layout.has_python_ops_package else "xla_ops"
     add(
         "tf_kernel_library",
@@ -163,6 +168,7 @@ def _python(writer: _Writer, layout: Layout) -> None:
     export, framework = "python/util:tf_export", "python/framework:framework_ops"
     library(export, "tf_export.py")
     library(framework, "ops.py")
+    library("python/framework:dtypes", "dtypes.py")
     library("python/platform:client_testlib", "test.py")
     add(f"tf_gen_op{'_strict' * is_strict}_wrapper_private_py", "python/ops:manip_ops_gen", _BUILD_DEFS)
     library("python/ops:manip_ops", "manip_ops.py", "python/ops:manip_ops_gen", export)

@@ -9,7 +9,7 @@ _HEADERS = (
         for name in ("common_shape_fns", "op", "op_kernel", "register_types", "shape_inference")
     ),
     *("core/platform/logging.h", "core/util/work_sharder.h"),
-    *("compiler/tf2xla/xla_op_kernel.h", "compiler/tf2xla/xla_op_registry.h"),
+    *("compiler/tf2xla/xla_op_kernel.h", "compiler/tf2xla/xla_op_registry.h", "compiler/tf2xla/xla_helpers.h"),
 )
 _IN_THE_WHEEL = "The pip wheel has the real one."
 
@@ -22,7 +22,8 @@ REGISTER_OP("Roll")
     .Input("shift: int32")
     .Input("axis: int32")
     .Output("output: T")
-    .Attr("T: type");
+    .Attr("T: type")
+    .SetShapeFn(tensorflow::shape_inference::UnchangedShape);
 """
 _MANIP_OPS = '''\
 """The stock op that wiring takes as its model."""
@@ -116,7 +117,7 @@ def _api(api_version: int) -> dict[str, str]:
 
 def source_files(layout: Layout) -> dict[str, str]:
     empty_cpp = ("ops/no_op", "user_ops/fact", "kernels/roll_op", "kernels/image/crop_op")
-    empty_python = ("util/tf_export", "framework/ops", "platform/test", "ops/manip_grad")
+    empty_python = ("util/tf_export", "framework/dtypes", "framework/ops", "platform/test", "ops/manip_grad")
     generated = "tensorflow.python.user_ops.ops" if layout.has_small_packages else "tensorflow.python.ops"
     files = {
         **{f"tensorflow/{name}": f"// {_IN_THE_WHEEL}\n#include_next <tensorflow/{name}>\n" for name in _HEADERS},

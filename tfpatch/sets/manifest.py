@@ -28,7 +28,7 @@ _KEYS = {
     "xla_kernel": "op kernels tests deps",
     "edit": "file rule add remove set new_rule after load import append replace with count",
 }
-_TOP_KEYS = ["format", "name", "version", "summary", "tensorflow", "requires", *_KEYS]
+_TOP_KEYS = ["format", "name", "version", "summary", "tensorflow", "requires", "ignore", *_KEYS]
 
 Contents = Mapping[str, File]
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
@@ -70,6 +70,7 @@ def parse(contents: Contents, source: str) -> PatchSet:
         edits=_numbered(_edit(*entry) for entry in _entries(top, text, "edit")),
         source=source,
         contents=contents,
+        ignore=top.strings("ignore") or (),
     )
 
 

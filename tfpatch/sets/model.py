@@ -113,3 +113,4 @@ class PatchSet:
     edits: tuple[Edit, ...]
     source: str  # see sources.py
     contents: Mapping[str, File]  # the whole folder, from which the rest was read
+    ignore: tuple[str, ...] = ()  # codes of findings

@@ -28,6 +28,12 @@ class FolderTree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._files: dict[str, File | None] = {}
+        self._listed: set[str] = set()
+
+    @property
+    def consulted(self) -> list[str]:
+        """The files that have been asked for, and the folders."""
+        return [*self._files, *self._listed]
 
     def read(self, path: str) -> File | None:
         if path not in self._files:
@@ -35,6 +41,7 @@ class FolderTree:
         return self._files[path]
 
     def entries(self, folder: str) -> list[str]:
+        self._listed.add(folder)
         try:
             with os.scandir(self.root / folder) as found:
                 return sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in found)

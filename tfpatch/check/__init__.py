@@ -1,0 +1,1 @@
+"""Findings about ops and their wiring in a tree view. Nothing here writes, or needs Bazel."""

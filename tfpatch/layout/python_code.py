@@ -1,0 +1,74 @@
+"""What a Python module of TensorFlow imports, uses and registers."""
+
+import ast
+import functools
+from dataclasses import dataclass
+
+from tfpatch.edits import syntax
+
+
+@dataclass(frozen=True)
+class Use:
+    """A name that starts at an import, spelt in full."""
+
+    name: str
+    line: int
+    call: ast.Call | None
+
+
+class Module:
+    def __init__(self, data: bytes) -> None:
+        self.statements = syntax.parse(data).statements
+        self.nodes = [node for statement in self.statements for node in ast.walk(statement)]
+        self.imports: dict[str, int] = {}  # `from a import b` gives `a.b`, with its line
+        self._bound: dict[str, str] = {}
+        for node in self.nodes:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                parent = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for alias in node.names:
+                    self.imports.setdefault(parent + alias.name, node.lineno)
+                    name = alias.name if alias.asname else alias.name.partition(".")[0]
+                    self._bound[alias.asname or name] = parent + name
+
+    @functools.cached_property
+    def uses(self) -> list[Use]:
+        inner = {id(node.value) for node in self.nodes if isinstance(node, ast.Attribute)}
+        calls = {id(node.func): node for node in self.nodes if isinstance(node, ast.Call)}
+        shadowed = {node.id for node in self.nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        found = []
+        for node in self.nodes:
+            if isinstance(node, ast.Attribute | ast.Name) and id(node) not in inner and isinstance(node.ctx, ast.Load):
+                parts: list[str] = []
+                first: ast.expr = node
+                while isinstance(first, ast.Attribute):
+                    parts, first = [first.attr, *parts], first.value
+                if isinstance(first, ast.Name) and first.id in self._bound and first.id not in shadowed:
+                    found.append(Use(".".join([self._bound[first.id], *parts]), node.lineno, calls.get(id(node))))
+        return found
+
+    @functools.cached_property
+    def gradients(self) -> dict[str, ast.FunctionDef]:
+        """By op."""
+        return {
+            op: function
+            for function in self.statements
+            if isinstance(function, ast.FunctionDef)
+            for decorator in function.decorator_list
+            if isinstance(decorator, ast.Call) and ast.unparse(decorator.func).endswith("RegisterGradient")
+            for op in syntax.strings_in(decorator)
+        }
+
+    @property
+    def runs_its_tests(self) -> bool:
+        """Whether anything at the top level calls a function that could be a test runner."""
+        own = {statement.name for statement in self.statements if isinstance(statement, ast.FunctionDef)}
+        top = (s for s in self.statements if not isinstance(s, ast.FunctionDef | ast.ClassDef))
+        called = (ast.unparse(node.func) for s in top for node in ast.walk(s) if isinstance(node, ast.Call))
+        return any(
+            name in own or "main" in name.lower() or name.rpartition(".")[2].startswith("run") for name in called
+        )
+
+
+@functools.lru_cache(maxsize=128)
+def module(data: bytes) -> Module:
+    return Module(data)
