@@ -25,7 +25,7 @@ def assert_reproduces(project, *sets):
     assert set(project.states().values()) == {"applied"}
     project.run("revert")
     assert project.git("status", "--short") == ""
-    project.run("apply", *sets)
+    project.run("apply", "--no-check", *sets)
     assert project.snapshot() == edited
 
 

@@ -76,7 +76,7 @@ ERRORS = {
     "kernel-of-nothing": ("unknown-op", change(KERNEL, CPU_KERNEL, CPU_KERNEL.replace("XDo", "XDoo"))),
     "xla-of-nothing": ("unknown-op", change(XLA_KERNEL, '"XDoNothing"', '"XDooNothing"')),
     "no-kernel": ("no-kernel", change(USER_OP, "REGISTER_KERNEL_BUILDER", "IGNORED")),
-    "xla-kernel-only": ("no-kernel", change(KERNEL, "REGISTER_KERNEL_BUILDER", "IGNORED")),
+    "xla-kernel-only": ("no-kernel", write(KERNEL, "\n")),
     "host-memory": ("kernel-argument", change(USER_OP, 'HostMemory("x")', 'HostMemory("input")')),
     "no-api-def": ("api-def-missing", remove(BASE_API)),
     "api-def-folder": ("api-def-misplaced", move(BASE_API, BASE_API.replace("base_api/", ""))),
@@ -126,7 +126,7 @@ HARMLESS = {
     "macro": change(
         KERNEL,
         f"REGISTER_KERNEL_BUILDER({CPU_KERNEL}, XDoNothingOp);",
-        '#define R(N, D) /* c */ \\\n REGISTER_KERNEL_BUILDER(Name("X" #N).Device(DEVICE_##D), Op)\nR(DoNothing,\nCPU);',
+        '#define R(N, D) /**/ \\\n REGISTER_KERNEL_BUILDER(Name("X" #N).Device(DEVICE_##D), Op)\nR(DoNothing,\nCPU);',
     ),
     "computed-label": change(
         KERNELS_BUILD,

@@ -54,7 +54,7 @@ def test_a_new_version_commits_only_its_difference(project):
 def test_a_commit_follows_head_whatever_was_applied_since(project, between):
     project.run("apply", "--no-check", project.write_set("s", add_dep(":a"), {"f": "1"}), "--commit")
     folder = project.write_set("s", add_dep(":b"), {"f": "2"})
-    project.run(between, folder)
+    project.run(between, folder, *["--no-check"] * (between == "apply"))
     project.run("apply", "--no-check", folder, "--commit")
     assert (len(subjects(project)), project.git("status", "--short")) == (2, "")
 

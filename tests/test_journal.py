@@ -43,7 +43,7 @@ def run_with_fault(project, arguments, nth, dies):
 @pytest.mark.parametrize("dies", [True, False], ids=["killed", "disk-full"])
 @pytest.mark.parametrize("verb", ["apply", "revert"])
 def test_a_fault_at_any_write_leaves_all_or_nothing(project, verb, dies):
-    folder = project.write_set("s", add_dep(":a"), {"new/deep/a.txt": "a", "b.txt": "b"})
+    folder = project.write_set("s", add_dep("//tensorflow/core:lib"), {"new/deep/a.txt": "a", "b.txt": "b"})
     clean = project.snapshot()
     project.run("apply", folder)
     applied = project.snapshot()
@@ -57,7 +57,7 @@ def test_a_fault_at_any_write_leaves_all_or_nothing(project, verb, dies):
 
 
 def test_a_file_edited_after_planning_is_not_overwritten(project):
-    chosen = [library.load(project.write_set("s", add_dep(":a"), {"a.txt": "a"}))]
+    chosen = [library.load(project.write_set("s", add_dep("//tensorflow/core:lib"), {"a.txt": "a"}))]
     with access.opened(project.root, print) as checkout:
         change = transition.to_apply(checkout, chosen, project.root)
         project.append(KERNELS_BUILD, "# just now\n")

@@ -46,9 +46,17 @@ def _is_used_elsewhere(subject: Subject, path: str, rule: Rule) -> bool:
         if written.search(subject.read(build_path)):
             for other in subject.packages.rules(subject.packages.label_of(build_path).package).values():
                 links = not (other.is_test or other.is_generated_wrapper or other.kind == "alias")
-                if links and any(dep.name == rule.label.name for dep in other.deps):
+                if links and any(_stands_for(subject, dep, rule) for dep in other.deps):
                     return True
     return False
+
+
+def _stands_for(subject: Subject, dep: Label, rule: Rule) -> bool:
+    """An op's kernel, XLA kernel and module often have rules of one name. Aliases keep the name too."""
+    if dep.name != rule.label.name or dep == rule.label:
+        return dep == rule.label
+    other = subject.packages.rule(dep)
+    return other is None or other.kind == "alias"
 
 
 def is_among_all_ops(subject: Subject, op: Anatomy) -> bool:

@@ -135,7 +135,8 @@ def _first_unknown(subject: Subject, own: set[tuple[int, str]], version: int, do
             has_golden = subject.base.read(goldens.path_of(export)) or any(
                 v == version and name.rpartition(".")[0] == ".".join(parts[: depth - 1]) for v, name in own
             )
-            return export.name if has_golden and not _exporters(subject, export) else None
+            is_raw_op = parts[0] == "raw_ops" and subject.index.definitions(parts[depth - 1])
+            return export.name if has_golden and not is_raw_op and not _exporters(subject, export) else None
         if entry is not None and "module" not in entry:
             return None
     return None

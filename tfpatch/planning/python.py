@@ -65,7 +65,8 @@ def wire_raw_ops(draft: Draft, parts: Parts) -> None:
     generated = _generated_wrapper(draft, parts) if parts.op.kind == "standard" else None
     if generated and draft.is_new(parts.definition):
         module = places.generated_module(generated)
-        wrappers = [p for p in draft.tree.files if p.endswith(".py") and not p.endswith(("_test.py", "_grad.py"))]
+        own = (*draft.tree.files, *draft.adopted)
+        wrappers = [p for p in own if p.endswith(".py") and not p.endswith(("_test.py", "_grad.py"))]
         if not any(stem(module.replace(".", "/")).encode() in draft.read(path) for path in wrappers):
             _import(draft, places.STANDARD_OPS_PY, _import_line(module))
 
