@@ -8,23 +8,20 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
-from xml.etree import ElementTree
 
-from tfpatch.bazel.report import BUILT, FAILED, PASSED, SKIPPED, Case, Outcome, Report
 from tfpatch.bazel.tool import Bazel
 from tfpatch.edits.labels import Label
 from tfpatch.errors import BadInput, EnvironmentFault
+from tfpatch.results import junit
+from tfpatch.results.report import BUILT, FAILED, PASSED, TAIL_LINES, Case, Outcome, Report, cases_in_log
 
 Event = dict[str, Any]
 
 _USAGE, _LAST_ORDINARY_STATUS = 2, 4
-ALL_SKIPPED = "it skipped every case"
-_TAIL_LINES = 25
 _MOST_TARGETS_AS_ARGUMENTS = 500
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # Bazel writes this report itself for a test that wrote none.
 _STAND_IN_REPORT = "Generated test.log"
-_CASES_IN_LOG = re.compile(r"^Ran [1-9]\d* tests? in|\b[1-9]\d* passed|Passed\s*: [1-9]", re.MULTILINE)
 
 
 def run(bazel: Bazel, command: str, targets: dict[Label, bool], arguments: Sequence[str]) -> Report:
@@ -111,7 +108,7 @@ def _first_errors(log: str) -> str:
     """A compiler's first error is the one that matters."""
     lines = log.splitlines()
     start = next((at for at, line in enumerate(lines) if "error" in line), 0)
-    return "\n".join(lines[start : start + _TAIL_LINES])
+    return "\n".join(lines[start : start + TAIL_LINES])
 
 
 def _read_test(outcome: Outcome, results: list[Event], status: str, is_python: bool) -> None:
@@ -126,37 +123,17 @@ def _read_test(outcome: Outcome, results: list[Event], status: str, is_python: b
         log, xml = (_read(files.get(name, {})) for name in ("test.log", "test.xml"))
         readable &= bool(xml)
         if xml and _STAND_IN_REPORT not in xml:
-            outcome.cases += _cases(xml)
-        elif passed and (not is_python or _CASES_IN_LOG.search(log)):
-            outcome.cases.append(Case(outcome.label, PASSED))
+            outcome.cases += junit.read(xml)
+        elif passed:
+            outcome.cases += cases_in_log(outcome.label, log) if is_python else [Case(outcome.label, PASSED)]
         if result is telling[0]:
             path = _path(files.get("test.log", {}))
-            outcome.log, outcome.log_tail = str(path) if path else None, "\n".join(log.splitlines()[-_TAIL_LINES:])
+            outcome.log, outcome.log_tail = str(path) if path else None, "\n".join(log.splitlines()[-TAIL_LINES:])
     if not passed:
         outcome.result, outcome.cause = FAILED, "" if status == "FAILED" else status.lower().replace("_", " ")
-    elif any(case.result == FAILED for case in outcome.cases):
-        outcome.result, outcome.cause = FAILED, "a case failed, although the test exited with 0"
-    elif readable and all(case.result == SKIPPED for case in outcome.cases):
-        outcome.result = FAILED
-        outcome.cause = ALL_SKIPPED if outcome.cases else "it ran no case; does it call test.main()?"
+    elif readable or any(case.result == FAILED for case in outcome.cases):
+        outcome.judge_by_cases()
     else:
-        outcome.result, outcome.log_tail = PASSED, ""
-        outcome.cause = "flaky" if status == "FLAKY" else "" if readable else "its cases could not be read"
-
-
-def _cases(xml: str) -> list[Case]:
-    try:
-        elements = ElementTree.fromstring(xml).iter("testcase")
-    except ElementTree.ParseError:
-        return []
-    cases = []
-    for element in elements:
-        name = f"{element.get('classname', '').removeprefix('__main__.')}.{element.get('name')}".lstrip(".")
-        problems = [*element.iter("failure"), *element.iter("error")]
-        skipped = element.get("status") == "notrun" or element.get("result") in ("skipped", "suppressed")
-        result = FAILED if problems else SKIPPED if skipped or element.find("skipped") is not None else PASSED
-        if result == SKIPPED and name.endswith(".test_session"):
-            continue  # a method of TensorFlow's TestCase that only looks like a test
-        message = "\n".join(problem.get("message") or problem.text or "" for problem in problems)
-        cases.append(Case(name, result, float(element.get("time") or 0), message.strip()))
-    return cases
+        outcome.result, outcome.cause, outcome.log_tail = PASSED, "its cases could not be read", ""
+    if status == "FLAKY" and outcome.result == PASSED:
+        outcome.cause = "flaky"

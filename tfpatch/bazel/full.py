@@ -9,10 +9,10 @@ from pathlib import Path
 
 from tfpatch.bazel import events, targets
 from tfpatch.bazel.affected import Affected
-from tfpatch.bazel.report import BUILT, NOT_RUN, Report
 from tfpatch.bazel.tool import Bazel
 from tfpatch.errors import EnvironmentFault
 from tfpatch.layout import api, places, versions
+from tfpatch.results.report import ALL_SKIPPED, BUILT, NOT_RUN, Report
 from tfpatch.wheel.cache import Say
 
 CONFIGURATION = ".tf_configure.bazelrc"
@@ -68,7 +68,7 @@ def run(
     report = events.run(bazel, command, chosen, arguments)
     own = tuple(str(rule.label) for rule in affected.tests())
     for outcome in report.targets:
-        if outcome.cause == events.ALL_SKIPPED and not outcome.label.startswith(own):
+        if outcome.cause == ALL_SKIPPED and not outcome.label.startswith(own):
             outcome.result = NOT_RUN  # many of upstream's tests are for a GPU only
     if any(o.label == str(places.ROOT_INIT_GEN) and o.result == BUILT for o in report.targets):
         _confirm_public_names(affected, bazel, arguments, report)

@@ -32,8 +32,7 @@ def for_builds(command: Command) -> Command:
 
 
 def for_tests(command: Command) -> Command:
-    junit = click.option("--junit", type=options.PATH, metavar="FILE", help="Write the results as JUnit XML.")
-    return for_builds(junit(command))
+    return for_builds(options.junit(command))
 
 
 def check(given: Mapping[str, Any], enabled: bool = True) -> None:

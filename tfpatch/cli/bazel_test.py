@@ -5,6 +5,7 @@ import click
 
 from tfpatch.cli import bazel_options, building, options, output, results
 from tfpatch.layout.root import find_root
+from tfpatch.results.junit import suites_of, write
 
 
 @click.command("bazel-test", cls=bazel_options.PassingThrough)
@@ -30,12 +31,10 @@ def command(tree: Path | None, as_json: bool, **given: Any) -> int:
 
 
 def run(root: Path, as_json: bool, junit: Path | None, **given: Any) -> tuple[int, dict[str, Any]]:
-    if junit:  # fail now rather than after hours, and leave no stale result
-        junit.parent.mkdir(parents=True, exist_ok=True)
-        junit.unlink(missing_ok=True)
+    output.make_way(junit)
     report = building.run(root, "test", **given)
     if not as_json:
         results.show(report)
     if junit:
-        junit.write_bytes(report.as_junit())
+        junit.write_bytes(write(suites_of(report)))
     return report.exit_status, report.as_document()

@@ -5,10 +5,10 @@ from pathlib import Path
 from tfpatch.bazel import full, tool
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import run as prebuilt_run
-from tfpatch.bazel.report import Report
 from tfpatch.checkout import access, passed
 from tfpatch.cli import output
 from tfpatch.layout import versions
+from tfpatch.results.report import Report
 from tfpatch.wheel import install, probe
 
 

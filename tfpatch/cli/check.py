@@ -70,8 +70,7 @@ def command(
     if rev and not (words or modes or ops):
         raise click.UsageError("With --rev, name a set or give --op.")
     require_known(ignore, "--ignore")
-    folder = sources.choose_library(patches)
-    sets = library.in_order(library.with_requirements(library.select(words, modes, folder, **for_bare), {}, folder))
+    sets = library.resolve(words, modes, sources.choose_library(patches), **for_bare)
     root = find_root(tree, or_repository=rev is not None)
     fixes: list[dict[str, str]] = []
     if rev is not None:

@@ -3,10 +3,11 @@ from pathlib import Path
 
 import click
 
+from tfpatch.addon import trial, worker
 from tfpatch.bazel import tool
 from tfpatch.bazel.prebuilt import workspace
 from tfpatch.checkout import access, transition
-from tfpatch.cli import building, changes, options, output, results
+from tfpatch.cli import building, changes, options, output, results, trying
 from tfpatch.errors import BadInput, EnvironmentFault
 from tfpatch.sample.layouts import LAYOUTS
 from tfpatch.sample.write import write_sample
@@ -25,7 +26,7 @@ from tfpatch.wheel import cache
 def command(out: Path | None, layout: str, python: str | None, bazel: str | None, as_json: bool) -> int:
     """Apply the bundled sets to a small sample tree, and test them with Bazel.
 
-    The first run installs TensorFlow's wheel, about 1.5 GB, into the cache.
+    With no Bazel at hand, it uses `try`. The first run installs TensorFlow's wheel, about 1.5 GB, into the cache.
 
     \b
     Example:
@@ -54,8 +55,17 @@ def command(out: Path | None, layout: str, python: str | None, bazel: str | None
         applied = changes.as_document(checkout, change, False, {})
         if not as_json:
             changes.show(applied, verbose=True)
-        output.say("\n$ tfpatch bazel-test --prebuilt")
-        report = building.run(root, "test", prebuilt=True, bazel=bazel, python=python, keep_server=False)
+        if bazel or version:
+            output.say("\n$ tfpatch bazel-test --prebuilt")
+            report = building.run(root, "test", prebuilt=True, bazel=bazel, python=python, keep_server=False)
+        else:
+            output.say(
+                f"\nNo Bazel is at hand, so the tests run with `try`. {tool.HOW_TO_GET}\n$ tfpatch try --mode all"
+            )
+            sets = library.resolve([], ["all"], bundled)
+            (wheel,) = trying.wheels(sets, python, [] if python else [LAYOUTS[layout].release])
+            with worker.started(wheel) as process:
+                report = trial.run(sets, process, trying.for_editing(sets, None), trial.TIMEOUT_SECONDS, output.say)
     if as_json:
         output.document({**applied, "test": report.as_document()})
     else:

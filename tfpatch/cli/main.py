@@ -13,9 +13,10 @@ from tfpatch.errors import EnvironmentFault, TfpatchError
 
 VERBS = (
     *("apply", "revert", "status", "diff", "list"),
-    *("new", "check"),
+    *("new", "check", "try", "package"),
     *("targets", "bazel-build", "bazel-test"),
-    *("import", "capture", "rebase", "export", "demo"),
+    *("import", "capture", "rebase", "export"),
+    *("cache", "demo"),
 )
 INTERRUPTED = 130
 

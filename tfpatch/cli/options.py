@@ -59,4 +59,6 @@ scope = click.option(
     help="own: the sets' rules and tests. upstream: also TensorFlow's tests that a new op can break. "
     "all: every reverse dependency.",
 )
+junit = click.option("--junit", type=PATH, metavar="FILE", help="Write the results as JUnit XML.")
+compiler = click.option("--compiler", metavar="PATH", envvar="CXX", help="Default: CXX, else clang++, else g++.")
 bazel = click.option("--bazel", metavar="PATH", help="The Bazel to run. Default: bazelisk or bazel on PATH.")

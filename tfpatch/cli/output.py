@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -44,16 +45,24 @@ def document(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def json_error(message: str, status: int, problems: Sequence[str] = (), hint: str = "") -> None:
-    document({"error": {"message": message, "problems": problems, "hint": hint, "exit_status": status}})
+def make_way(*reports: Path | None) -> None:
+    """Fail now rather than after hours, and leave no stale result."""
+    for report in filter(None, reports):
+        report.parent.mkdir(parents=True, exist_ok=True)
+        report.unlink(missing_ok=True)
 
 
-def error(failure: TfpatchError, as_json: bool) -> int:
+def json_error(message: str, status: int, problems: Sequence[str] = (), hint: str = "", indent: int | None = 2) -> None:
+    value = {"error": {"message": message, "problems": problems, "hint": hint, "exit_status": status}}
+    click.echo(json.dumps(value, indent=indent))
+
+
+def error(failure: TfpatchError, as_json: bool, on_one_line: bool = False) -> int:
     say(f"{word('error:')} {failure.message}")
     for problem in failure.problems:
         say("  " + problem.replace("\n", "\n    "))
     if failure.hint:
         say(failure.hint)
     if as_json:
-        json_error(failure.message, failure.exit_status, failure.problems, failure.hint)
+        json_error(failure.message, failure.exit_status, failure.problems, failure.hint, None if on_one_line else 2)
     return failure.exit_status

@@ -25,8 +25,7 @@ def planned(
     **for_bare: Any,
 ) -> tuple[list[PatchSet], list[SetPlan]]:
     """The named sets, or else the applied ones, against the tree without any set."""
-    folder = sources.choose_library(patches)
-    sets = library.in_order(library.with_requirements(library.select(words, modes, folder, **for_bare), {}, folder))
+    sets = library.resolve(words, modes, sources.choose_library(patches), **for_bare)
     root = find_root(tree, or_repository=rev is not None)
     if rev is not None:
         if not sets:

@@ -1,14 +1,16 @@
-"""How the Bazel verbs show a report."""
+"""How the verbs that build and test show a report."""
 
 import click
 
-from tfpatch.bazel.report import BUILT, FAILED, NOT_RUN, PASSED, SKIPPED, Outcome, Report
 from tfpatch.cli import output
+from tfpatch.results.report import BUILT, FAILED, NOT_RUN, PASSED, SKIPPED, Outcome, Report
 
 _MOST_ROWS = 40  # beyond these, only what needs attention is listed
 
 
 def show(report: Report) -> None:
+    for warning in report.warnings:
+        output.say(warning)
     for outcome in report.targets:
         if outcome.result == FAILED and outcome.log_tail:
             click.echo(f"--- {outcome.label}{f' ({outcome.log})' if outcome.log else ''}\n{outcome.log_tail}\n")
@@ -23,7 +25,7 @@ def show(report: Report) -> None:
     for problem in report.problems:
         click.echo(f"{output.word('error:')} {problem}")
     if report.public_names:
-        click.echo(f"In the generated API: {', '.join(report.public_names)}")
+        click.echo(f"Public names: {', '.join(report.public_names)}")
     if report.not_covered:
         click.echo("Not covered:\n" + "\n".join(f"  {item}" for item in report.not_covered))
     click.echo(_summary(report))

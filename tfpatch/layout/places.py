@@ -10,6 +10,7 @@ from tfpatch.errors import Misfit
 from tfpatch.layout.packages import Packages, Rule
 from tfpatch.tree.view import contents
 
+TOP = "tensorflow"
 OPS = "tensorflow/core/ops"
 KERNELS = "tensorflow/core/kernels"
 USER_OPS = "tensorflow/core/user_ops"

@@ -11,6 +11,7 @@ MANIFEST = "patchset.toml"
 MOST_BYTES = 256 * 2**20
 
 _LITTER = re.compile(r"__pycache__|\.git|\.DS_Store|Thumbs\.db|\..*\.sw.|.*~|\.#.*|#.*#")
+_OUTPUTS = ("compile_commands.json", "dist")  # of `try` and `package`, when they are run in the set's folder
 
 
 def read_folder(folder: Path) -> dict[str, File]:
@@ -48,7 +49,7 @@ def is_litter(path: str) -> bool:
 
 
 def _ignored(name: str, at_top: bool) -> bool:
-    return bool(_LITTER.fullmatch(name)) or (at_top and name.startswith("."))
+    return bool(_LITTER.fullmatch(name)) or (at_top and (name.startswith(".") or name in _OUTPUTS))
 
 
 def _raise(error: OSError) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from tfpatch.errors import BadInput, Refused, did_you_mean
 from tfpatch.sets import bare, manifest, sources
@@ -81,6 +82,11 @@ def select(
         if chosen.setdefault(found.name, found).source != found.source:
             raise BadInput(f"two sets are named {found.name}: {chosen[found.name].source} and {found.source}")
     return list(chosen.values())
+
+
+def resolve(words: Iterable[str], modes: Iterable[str], library: Path, **for_bare: Any) -> list[PatchSet]:
+    """The named sets and all that they require, in order."""
+    return in_order(with_requirements(select(words, modes, library, **for_bare), {}, library))
 
 
 def with_requirements(chosen: Sequence[PatchSet], applied: Mapping[str, PatchSet], library: Path) -> list[PatchSet]:

@@ -1,7 +1,6 @@
 """From a set's files to a PatchSet."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -15,7 +14,7 @@ from tfpatch.plan import File
 from tfpatch.sets.bare import MADE_UP_MANIFEST
 from tfpatch.sets.folder import MANIFEST
 from tfpatch.sets.model import Edit, Entry, NewFile, Op, Patch, PatchSet, Replacement, Requirement, Unused, XlaKernel
-from tfpatch.sets.table import Table, path_problem
+from tfpatch.sets.table import Table, path_problem, top_table
 
 FORMAT = 1
 SET_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.+-]*"
@@ -39,17 +38,7 @@ def parse(contents: Contents, source: str) -> PatchSet:
     where = source if is_bare else f"{source}/{MANIFEST}"
     if MANIFEST not in contents and not is_bare:
         raise BadInput(f"{source} has no {MANIFEST}")
-    try:
-        text = contents[MADE_UP_MANIFEST if is_bare else MANIFEST].data.decode("utf-8-sig")
-        values = tomllib.loads(text)
-    except UnicodeDecodeError as error:
-        raise BadInput(f"{where} is not UTF-8 text", hint="Save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"{where} is not valid TOML: {error}") from error
-    if (found := Table(values, where, values).required("format", int)) != FORMAT:
-        hint = "Upgrade tfpatch." if found > FORMAT else ""
-        raise BadInput(f"{where} has format {found}, and this tfpatch reads format {FORMAT}", hint=hint)
-    top = Table(values, where, _TOP_KEYS)
+    top, text = top_table(contents[MADE_UP_MANIFEST if is_bare else MANIFEST].data, where, FORMAT, _TOP_KEYS)
     files = [
         *_plain_files({} if is_bare else contents, source),
         *(_file(*e, contents) for e in _entries(top, text, "file")),

@@ -1,6 +1,7 @@
 """Typed reading of one TOML table, with errors that say where and what."""
 
 import re
+import tomllib
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -25,6 +26,21 @@ def path_problem(path: str) -> str | None:
     return None
 
 
+def top_table(data: bytes, where: str, format_: int, keys: Iterable[str]) -> tuple["Table", str]:
+    """A file's table and its text. Its format is looked at first, since a newer one may have other keys."""
+    try:
+        text = data.decode("utf-8-sig")
+        values = tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{where} is not UTF-8 text", hint="Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{where} is not valid TOML: {error}") from error
+    if (found := Table(values, where, values).required("format", int)) != format_:
+        hint = "Upgrade tfpatch." if found > format_ else ""
+        raise BadInput(f"{where} has format {found}, and this tfpatch reads format {format_}", hint=hint)
+    return Table(values, where, keys), text
+
+
 class Table:
     def __init__(self, values: dict[str, Any], where: str, keys: Iterable[str]) -> None:
         self.values = values
@@ -38,7 +54,8 @@ class Table:
     def optional(self, key: str, kind: type[T]) -> T | None:
         value = self.values.get(key)
         if value is not None and type(value) is not kind:
-            raise self.error(f"`{key}` must be {_KINDS[kind]}, not {value!r}")
+            why = "; as a number, 2.10 cannot be told from 2.1" * (kind is str and type(value) is float)
+            raise self.error(f"`{key}` must be {_KINDS[kind]}, not {value!r}{why}")
         return value
 
     def required(self, key: str, kind: type[T]) -> T:

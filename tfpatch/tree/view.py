@@ -36,6 +36,14 @@ def parents(path: str) -> Iterator[str]:
         yield path
 
 
+class EmptyTree:
+    def read(self, path: str) -> File | None:
+        return None
+
+    def entries(self, folder: str) -> list[str]:
+        return []
+
+
 class Overlay:
     def __init__(self, under: Tree, files: Mapping[str, File | None]) -> None:
         self.under = under

@@ -1,16 +1,20 @@
 """What an installed TensorFlow needs from a compiler. Asked once, since importing it takes seconds."""
 
+import importlib.util
 import json
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tfpatch.errors import BadInput, EnvironmentFault
 from tfpatch.wheel import cache
 
 INSIDE = Path(__file__).parent / "inside"
+_STAND_INS = Path(__file__).parent / "stand_ins"
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,24 @@ class Wheel:
     compile_flags: list[str]
     link_flags: list[str]
     has_xla_headers: bool
-    ops: list[str]
+    has_cuda: bool
+    ops: list[str]  # all that it registers
+    user_ops_module: str  # the generated one
+
+
+def _wheel(python: str, facts: dict[str, Any]) -> Wheel:
+    lacks_llvm = facts["version"].startswith("2.19.") and facts["has_xla_headers"]
+    return Wheel(python, **{**facts, "includes": facts["includes"] + [str(_STAND_INS)] * lacks_llvm})
+
+
+def own_python() -> str | None:
+    """An interpreter at hand that has TensorFlow: this one, or the one on PATH."""
+    own = importlib.util.find_spec("tensorflow")
+    if own and own.origin and "site-packages" in own.origin:  # not a checkout that happens to be on the path
+        return sys.executable
+    python = shutil.which("python3")
+    asks = "import importlib.util as u, sys; sys.path.pop(0); sys.exit(not u.find_spec('tensorflow'))"
+    return python if python and not subprocess.run([python, "-c", asks], capture_output=True).returncode else None
 
 
 def probe(python: str) -> Wheel:
@@ -34,7 +55,7 @@ def probe(python: str) -> Wheel:
     try:
         facts = json.loads(record.read_bytes())
         if facts.pop("stamp") == os.stat(facts["package"]).st_mtime_ns:
-            return Wheel(python, **facts)
+            return _wheel(python, facts)
     except (OSError, ValueError, KeyError):
         pass
     done = subprocess.run([python, INSIDE / "describe.py"], capture_output=True, text=True, errors="replace")
@@ -47,4 +68,4 @@ def probe(python: str) -> Wheel:
             hint="Install TensorFlow there, or leave out --python and let tfpatch install it.",
         ) from None
     record.write_text(json.dumps({**facts, "stamp": os.stat(facts["package"]).st_mtime_ns}))
-    return Wheel(python, **facts)
+    return _wheel(python, facts)

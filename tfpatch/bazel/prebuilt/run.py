@@ -10,12 +10,12 @@ from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import audit, own, repository, workspace
 from tfpatch.bazel.prebuilt.graph import Graph, Node
 from tfpatch.bazel.prebuilt.own import Own
-from tfpatch.bazel.report import Outcome, Report
 from tfpatch.bazel.tool import Bazel
 from tfpatch.edits.labels import Label
 from tfpatch.errors import EnvironmentFault
 from tfpatch.layout import versions
 from tfpatch.layout.owners import Owners
+from tfpatch.results.report import Outcome, Report
 from tfpatch.tree.view import contents
 from tfpatch.wheel import cache
 from tfpatch.wheel.probe import Wheel
@@ -98,7 +98,7 @@ def _build(parts: Own, bazel: Bazel, wheel: Wheel, command: str, arguments: Sequ
         generated.add_test(rule.label, node, main, reach)
         targets[rule.label] = True
         unlinked[str(rule.label)] = set(parts.libraries) - {*reach.libraries, *obstacles}
-    workspace.mirror(bazel.workspace.parent / workspace.REPOSITORY, generated.files())
+    cache.mirror(bazel.workspace.parent / workspace.REPOSITORY, generated.files())
     report = Report(command, [])
     if targets:
         report = events.run(

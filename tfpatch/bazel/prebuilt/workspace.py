@@ -2,8 +2,7 @@
 
 import os
 import shlex
-import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.version import Version
@@ -14,6 +13,7 @@ from tfpatch.bazel.tool import HOW_TO_GET, Bazel
 from tfpatch.errors import EnvironmentFault
 from tfpatch.layout import versions
 from tfpatch.layout.packages import BUILD_NAMES
+from tfpatch.wheel.cache import mirror
 
 REPOSITORY = "prebuilt"  # the one that is generated for the sets' own rules
 
@@ -79,23 +79,3 @@ def _starlark_files(root: Path) -> Iterator[bytes]:
         for name in names:
             if (name in BUILD_NAMES or name.endswith(".bzl")) and os.path.isfile(path := f"{folder}/{name}"):
                 yield Path(path).read_bytes()
-
-
-def mirror(folder: Path, wanted: Mapping[str, bytes | Path]) -> None:
-    """Make a folder hold exactly these files and links, touching only what differs."""
-    for parent, folders, names in os.walk(folder):
-        for path in (Path(parent, name) for name in [*names, *folders]):
-            entry = wanted.get(path.relative_to(folder).as_posix())
-            if path.is_symlink():
-                if path.readlink() != entry:
-                    path.unlink()
-            elif path.is_file():
-                if path.read_bytes() != entry:
-                    path.unlink()
-            elif entry is not None:
-                shutil.rmtree(path)
-    for name, entry in wanted.items():
-        path = folder / name
-        if not os.path.lexists(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.symlink_to(entry) if isinstance(entry, Path) else path.write_bytes(entry)

@@ -7,6 +7,9 @@ import json
 import os
 
 import tensorflow as tf
+from tensorflow.python.user_ops import user_ops
+
+import wrappers
 
 # tf2xla's headers include these by their short paths.
 _EXTRA_INCLUDES = ("external/highwayhash", "external/farmhash_archive/src")
@@ -30,7 +33,9 @@ def describe() -> dict[str, object]:
         "compile_flags": flags,
         "link_flags": ["-L" + lib, *link_flags, holder, "-Wl,-rpath," + os.path.dirname(holder)],
         "has_xla_headers": os.path.exists(include + "/tensorflow/compiler/tf2xla/xla_op_kernel.h"),
-        "ops": [name for name in dir(tf.raw_ops) if name[0].isupper()],
+        "has_cuda": tf.test.is_built_with_cuda(),
+        "ops": sorted(wrappers.registered_ops()),
+        "user_ops_module": user_ops._gen_user_ops.__name__.replace("tensorflow_core.", "tensorflow."),
     }
 
 

@@ -3,8 +3,10 @@
 The description has these keys. Paths are relative to the current folder.
   library      the shared library with the ops and their kernels, or null
   generated    each generated module's name, with the C++ files whose ops it wraps
+  wrapped      optional: the same, with the names of the ops
   api_defs     the api_def files
   modules      each module's name, with its file; where the wheel has that module, the file extends it
+  appended     optional: more such extensions, as pairs of a module's name and a file
   public       the modules that the API generator would find even if nothing imported them
 """
 
@@ -38,14 +40,15 @@ class _Finder(importlib.abc.MetaPathFinder):
         return None
 
 
-def graft(description: dict[str, Any]) -> None:
+def graft(description: dict[str, Any]) -> list[Any]:
+    """Returns the new functions and classes."""
     modules = description["modules"]
-    extensions = [name for name in modules if _in_wheel(name)]
+    extensions = {name: path for name, path in modules.items() if _in_wheel(name)}
     new = {name: path for name, path in modules.items() if name not in extensions}
-    sys.meta_path.append(_Finder(new, [*new, *description["generated"]]))
+    sys.meta_path.append(_Finder(new, [*new, *description["generated"], *description.get("wrapped", ())]))
     exported = _generate(description) if description["library"] else []
-    for name in extensions:
-        exported += _extend(importlib.import_module(name), modules[name])
+    for name, path in (*extensions.items(), *description.get("appended", ())):
+        exported += _extend(importlib.import_module(name), path)
     for name in description["public"]:
         importlib.import_module(name)
     for name in new:
@@ -54,6 +57,7 @@ def graft(description: dict[str, Any]) -> None:
             exported += [member for member in members if getattr(member, "__module__", None) == name]
     for member in exported:
         _publish(member)
+    return exported
 
 
 def _in_wheel(name: str) -> bool:
@@ -72,11 +76,14 @@ def _generate(description: dict[str, Any]) -> list[Any]:
     # XLA ignores kernels that arrive after the first op has run, so this comes before any user code.
     library = tf.load_op_library(os.path.abspath(description["library"]))
     exported: list[Any] = []
+    wrapped = dict(description.get("wrapped", {}))
     for name, sources in description["generated"].items():
         code = "".join(map(_read, sources))
+        wrapped[name] = [op for op in wrappers.op_names(library) if f'"{op}"' in code]
+    for name, ops in wrapped.items():
         functions = {}
         for op in wrappers.op_names(library):
-            if f'"{op}"' in code:
+            if op in ops:
                 functions.update(wrappers.functions(library, op, wrappers.read_api_defs(description["api_defs"], op)))
         for module in _with_wildcard_importers(_module(name)) if functions else ():
             vars(module).update(functions)
@@ -107,15 +114,22 @@ def _extend(module: types.ModuleType, path: str) -> list[Any]:
     return [member for member in added if getattr(member, "__module__", None) == module.__name__]
 
 
-def _publish(member: Any) -> None:
-    """`tf_export` only records names. Put them where the API generator would."""
+def public_names(member: Any) -> list[str]:
+    """Where below `tf` the API generator would put it."""
     recorded = getattr(tf_decorator.unwrap(member)[1], "__dict__", {})
+    names = []
     for version, attribute in (("1", "_tf_api_names_v1"), ("2", "_tf_api_names")):
         tops = [f"compat.v{version}."] + [""] * tf.__version__.startswith(version)
-        for name in (top + name for top in tops for name in recorded.get(attribute, ())):
-            *namespace, last = name.split(".")
-            for module in _namespaces(namespace):
-                setattr(module, last, member)
+        names += [top + name for top in tops for name in recorded.get(attribute, ())]
+    return names
+
+
+def _publish(member: Any) -> None:
+    """`tf_export` only records names."""
+    for name in public_names(member):
+        *namespace, last = name.split(".")
+        for module in _namespaces(namespace):
+            setattr(module, last, member)
 
 
 def _namespaces(parts: list[str]) -> list[Any]:

@@ -10,7 +10,7 @@ import re
 from typing import Any
 
 from google.protobuf import text_format
-from tensorflow.core.framework import api_def_pb2
+from tensorflow.core.framework import api_def_pb2, op_def_pb2
 from tensorflow.python.framework import ops
 from tensorflow.python.util import tf_decorator
 from tensorflow.python.util.tf_export import tf_export
@@ -20,6 +20,15 @@ _HEREDOC = re.compile(r"<<(\w+)\n(.*?)^\1\b", re.DOTALL | re.MULTILINE)
 
 def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", name).lower()
+
+
+def registered_ops() -> dict[str, Any]:
+    """Each op's OpDef, as the C++ registry has it."""
+    try:
+        from tensorflow.python.client import pywrap_tf_session as native
+    except ImportError:  # before 2.2
+        from tensorflow.python import pywrap_tensorflow as native
+    return {op.name: op for op in op_def_pb2.OpList.FromString(native.TF_GetBuffer(native.TF_GetAllOpList())).op}
 
 
 def op_names(library: Any) -> list[str]:

@@ -1,0 +1,135 @@
+"""Building an add-on's shared library."""
+
+import codecs
+import os
+import shlex
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from tfpatch.addon import toolchain as toolchains
+from tfpatch.addon.model import Addon
+from tfpatch.addon.objects import Compiled, Compiler
+from tfpatch.addon.toolchain import Toolchain
+from tfpatch.results.report import BUILT, FAILED, TAIL_LINES, Outcome, Report
+from tfpatch.wheel import cache
+from tfpatch.wheel.probe import Wheel
+
+_NATIVE = (".cc", ".cpp", ".h", ".hpp", ".inc", ".cuh")
+_CUDA_FLAGS = ("-x", "cu", "-DGOOGLE_CUDA=1", "-DNDEBUG", "-O2", "--expt-relaxed-constexpr", "-Xcompiler", "-fPIC")
+_PROGRESS_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Settings:
+    toolchain: Toolchain
+    optimised: bool = False
+    precompile: frozenset[str] = field(default_factory=frozenset)  # the sets whose files will be edited
+    cuda: bool = True
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _staged(addon: Addon, optimised: bool) -> dict[str, bytes]:
+    """Copies, so that what is hashed is what is compiled. A #line makes messages name the user's own file."""
+    files = {}
+    for path, source in addon.files.items():
+        name = os.fsencode(path if optimised else addon.shown(path))
+        marker = b'#line 1 "%s"\n' % b"".join(b"\\%03o" % c if c in b'"\\\n' else bytes([c]) for c in name)
+        files[path] = marker + source.data.removeprefix(codecs.BOM_UTF8) if path.endswith(_NATIVE) else source.data
+    return files
+
+
+def build(addon: Addon, wheel: Wheel, settings: Settings, place: Path, report: Report, say: cache.Say) -> Path | None:
+    """Stages all files in `place`/stage. What fails is added to the report."""
+    stage, files = place / "stage", _staged(addon, settings.optimised)
+    stage.mkdir(exist_ok=True)
+    cache.mirror(stage, files)
+    toolkit = toolchains.cuda_toolkit() if addon.for_gpu and settings.cuda else None
+    links_cuda = bool(toolkit and wheel.has_cuda)
+    flags = settings.toolchain.flags(wheel, settings.optimised)
+    flags += ["-DGOOGLE_CUDA=1", *_cuda_includes(toolkit)] if toolkit and links_cuda else []
+    compiler = Compiler(settings.toolchain, flags, stage, files, say)
+    jobs = {  # XLA kernels take longest, and sort first
+        path: partial(compiler.compile, path, addon.files[path].set_name in settings.precompile)
+        for path in addon.compiled
+    }
+    if toolkit:
+        jobs |= {path: partial(_nvcc(toolkit, wheel, compiler).compile, path, False) for path in addon.for_gpu}
+    why = "compiled, and not linked, since this wheel has no CUDA" if toolkit else "not compiled, for want of nvcc"
+    why = "compiled and linked; only a test on a GPU runs it" if links_cuda else why if settings.cuda else "left out"
+    report.not_covered += [f"{path}: {why}" for path in addon.for_gpu]
+    results = _in_parallel(jobs, say)
+    for path, result in results.items():
+        outcome = Outcome(path, False, BUILT, cached=result.is_cached)
+        if not result.object:
+            outcome.result, outcome.cause, outcome.log_tail = FAILED, "it did not compile", _first_errors(result)
+        elif result.messages:
+            report.warnings.append(result.messages.rstrip())
+        report.targets.append(outcome)
+    objects = [r.object for path, r in results.items() if r.object and (links_cuda or path not in addon.for_gpu)]
+    if report.result == FAILED or not objects:
+        return None
+    more = [f"-L{toolkit}/lib64", f"-L{toolkit}/lib", "-lcudart_static"] if links_cuda else []
+    return _link(objects, [*_link_flags(wheel, settings), *more], settings.toolchain, place, report)
+
+
+def _cuda_includes(toolkit: Path) -> list[str]:
+    folder = cache.folder("cuda", cache.key(toolkit))
+    cache.mirror(folder, {"third_party/gpus/cuda/include": toolkit / "include"})
+    return ["-isystem", str(folder), "-isystem", str(toolkit / "include")]
+
+
+def _nvcc(toolkit: Path, wheel: Wheel, host: Compiler) -> Compiler:
+    nvcc = toolchains.find(str(toolkit / "bin/nvcc"))
+    includes = [flag for folder in wheel.includes for flag in ("-isystem", folder)]
+    flags = [*_CUDA_FLAGS, *wheel.compile_flags, *includes, *_cuda_includes(toolkit)]
+    return Compiler(nvcc, [*flags, *shlex.split(os.environ.get("NVCCFLAGS", ""))], host.stage, host.files, host.say)
+
+
+def _in_parallel(jobs: Mapping[str, Callable[[], Compiled]], say: cache.Say) -> dict[str, Compiled]:
+    started = time.monotonic()
+    pool = ThreadPoolExecutor(cores())
+    try:
+        futures = {path: pool.submit(job) for path, job in jobs.items()}
+        while left := wait(futures.values(), _PROGRESS_SECONDS).not_done:
+            say(f"{len(jobs) - len(left)} of {len(jobs)} files compiled after {time.monotonic() - started:.0f} s")
+        return {path: future.result() for path, future in futures.items()}
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _first_errors(result: Compiled) -> str:
+    lines = result.messages.splitlines()
+    first = next((at for at, line in enumerate(lines) if "error" in line), 0)
+    # A template's error can lie in TensorFlow's headers; the lines before it lead there from the user's file.
+    while first and any(word in lines[first - 1] for word in ("included from", "required from", "In instantiation")):
+        first -= 1
+    return "\n".join(lines[first : first + 2 * TAIL_LINES])
+
+
+def _link_flags(wheel: Wheel, settings: Settings) -> list[str]:
+    flags = list(wheel.link_flags)
+    if settings.optimised:  # a package holds no path of this machine; TensorFlow has loaded its libraries by then
+        flags = [flag for flag in flags if not flag.startswith("-Wl,-rpath")]
+    return [*settings.toolchain.linker_flags, *flags, *shlex.split(os.environ.get("LDFLAGS", ""))]
+
+
+def _link(objects: list[Path], flags: list[str], toolchain: Toolchain, place: Path, report: Report) -> Path | None:
+    library = place / f"ops-{cache.key([(path, path.stat().st_mtime_ns) for path in objects], flags)}.so"
+    if not library.exists():
+        for older in place.glob("ops-*.so"):
+            older.unlink()
+        command = [*toolchain.command, "-shared", *map(str, objects), "-o", str(place / "linking"), *flags]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            report.problems.append("\n".join(["the library did not link", *done.stderr.splitlines()[:TAIL_LINES]]))
+            return None
+        (place / "linking").rename(library)
+    return library

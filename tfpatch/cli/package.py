@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import click
+
+from tfpatch.addon import model, package, toolchain, trial, worker
+from tfpatch.addon.library import Settings
+from tfpatch.cli import options, output, results, trying
+from tfpatch.results.report import EXIT_STATUS, FAILED, NOT_RUN, PASSED, overall
+
+
+@click.command("package")
+@trying.shared_options
+@click.option("--out", type=options.PATH, metavar="DIR", default="dist", show_default=True, help="Write into DIR.")
+@click.option("--name", help="The package's name. Default: the last set's.")
+@click.option("--so", "bare_library", is_flag=True, help="Also write the bare library, for tf.load_op_library.")
+def command(
+    words: tuple[str, ...],
+    modes: tuple[str, ...],
+    patches: Path | None,
+    python: str | None,
+    releases: tuple[str, ...],
+    compiler: str | None,
+    no_cuda: bool,
+    timeout: int,
+    as_json: bool,
+    out: Path,
+    name: str | None,
+    bare_library: bool,
+) -> int:
+    """Build a wheel that adds a set's ops to stock TensorFlow.
+
+    The set's tests run on the optimised library first. If one fails, nothing is written.
+
+    \b
+    Example:
+      tfpatch package ./my_op --wheel 2.21.0
+      pip install dist/my_op-*.whl
+    """
+    sets = trying.chosen(words, modes, patches)
+    name = package.import_name(name or sets[-1].name)
+    settings = Settings(toolchain.find(compiler), optimised=True, cuda=not no_cuda)
+    runs = []
+    for wheel in trying.wheels(sets, python, releases):
+        files = {}
+        with worker.started(wheel) as process, trial.tried(sets, process, settings, timeout, output.say) as done:
+            # A package that lacks some of the sets' ops would fail only for its users.
+            if done.report.result != FAILED and done.addon and done.library and not done.addon.absent_ops:
+                library = done.library.read_bytes()
+                files = dict([package.build(name, sets[-1], done.addon, library, wheel)])
+                files |= {f"{name}-tf{model.release_of(wheel)}.so": library} if bare_library else {}
+        for file, data in files.items():
+            output.make_way(out / file)
+            (out / file).write_bytes(data)
+        result = PASSED if files else FAILED if done.report.result == FAILED else NOT_RUN
+        runs.append({"result": result, "files": [str(out / f) for f in files], "test": done.report.as_document()})
+        if not as_json:
+            results.show(done.report)
+            why = "" if result == FAILED else ": the sets have no op, or one that cannot be built against this wheel"
+            click.echo("\n".join(f"Wrote {out / file}" for file in files) or f"Nothing was written{why}.")
+    result = overall(str(run["result"]) for run in runs)
+    if as_json:
+        output.document({"result": result, "name": name, "runs": runs})
+    return EXIT_STATUS[result]

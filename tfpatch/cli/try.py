@@ -1,0 +1,105 @@
+import contextlib
+import json
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import click
+
+from tfpatch.addon import editors, trial, worker
+from tfpatch.cli import options, output, results, trying
+from tfpatch.errors import BadInput, Refused
+from tfpatch.results import junit as junit_xml
+from tfpatch.results.report import EXIT_STATUS, Report, overall
+from tfpatch.sets import sources
+from tfpatch.sets.model import PatchSet
+
+
+@click.command("try")
+@trying.shared_options
+@click.option("--watch", is_flag=True, help="Run again on each save, with TensorFlow imported already.")
+@click.option("--compile-commands", is_flag=True, help="Also write ./compile_commands.json, for editors.")
+@options.junit
+def command(
+    words: tuple[str, ...],
+    modes: tuple[str, ...],
+    patches: Path | None,
+    python: str | None,
+    releases: tuple[str, ...],
+    compiler: str | None,
+    no_cuda: bool,
+    timeout: int,
+    as_json: bool,
+    watch: bool,
+    compile_commands: bool,
+    junit: Path | None,
+) -> int:
+    """Compile a set's ops against the pip wheel, and run its tests.
+
+    It needs no checkout and no Bazel.
+
+    \b
+    Examples:
+      tfpatch try ./my_op --watch
+      tfpatch try --mode all --wheel 2.8.4 --wheel 2.21.0
+    """
+    load = partial(trying.chosen, words, modes, patches)
+    sets = load()
+    output.make_way(junit)
+    settings = trying.for_editing(sets, compiler, cuda=not no_cuda)
+    wheels = trying.wheels(sets, python, releases)
+    if compile_commands:
+        Path("compile_commands.json").write_text(editors.compile_commands(sets, wheels[0], settings.toolchain))
+    with contextlib.ExitStack() as stack:
+        kept = [stack.enter_context(worker.started(wheel)) for wheel in wheels] if watch else []
+
+        def run(sets: Sequence[PatchSet]) -> int:
+            reports = []
+            for at, wheel in enumerate(wheels):
+                with contextlib.nullcontext(kept[at]) if watch else worker.started(wheel) as process:
+                    reports.append(trial.run(sets, process, settings, timeout, output.say))
+                if not as_json:
+                    results.show(reports[-1])
+            return _conclude(reports, as_json, watch, junit)
+
+        return _watch(sets, load, run, as_json) if watch else run(sets)
+
+
+def _conclude(reports: Sequence[Report], as_json: bool, on_one_line: bool, junit: Path | None) -> int:
+    result = overall(report.result for report in reports)
+    if junit:
+        junit.write_bytes(junit_xml.write(s for r in reports for s in junit_xml.suites_of(r, f"{r.wheel}/")))
+    if as_json:
+        document = {"result": result, "runs": [report.as_document() for report in reports]}
+        click.echo(json.dumps(document, indent=None if on_one_line else 2))
+    elif len(reports) > 1:
+        output.table([(f"TensorFlow {report.wheel}", report.result.replace("-", " ")) for report in reports])
+    return EXIT_STATUS[result]
+
+
+def _watch(
+    sets: list[PatchSet], load: Callable[[], list[PatchSet]], run: Callable[[Sequence[PatchSet]], int], as_json: bool
+) -> int:
+    """Contents decide, and are also compared twice a second, so no save is missed and none counts twice."""
+    import watchfiles
+
+    folders = {sources.folder_of(found.source) for found in sets}
+    saves = watchfiles.watch(*folders, step=10, debounce=200, rust_timeout=500, yield_on_timeout=True)
+    last: object = None
+    while True:
+        started = time.monotonic()
+        current: object = None
+        try:
+            sets = load()
+            current = [found.contents for found in sets]
+            if current != last:
+                run(sets)
+        except (BadInput, Refused) as error:
+            current = current or error.message
+            if current != last:
+                output.error(error, as_json, on_one_line=True)
+        if current != last:
+            output.say(f"That took {time.monotonic() - started:.1f} s. Waiting for a save; Ctrl-C ends it.")
+        last = current
+        next(saves)

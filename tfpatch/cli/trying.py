@@ -1,0 +1,69 @@
+"""What try, package and demo have in common."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from tfpatch.addon import toolchain, trial
+from tfpatch.addon.library import Settings
+from tfpatch.cli import options, output
+from tfpatch.releases import pins
+from tfpatch.sets import library, sources
+from tfpatch.sets.folder import MANIFEST
+from tfpatch.sets.model import PatchSet
+from tfpatch.wheel import install, probe
+from tfpatch.wheel.probe import Wheel
+
+_OPTIONS = (
+    options.sets,
+    options.mode,
+    options.patches,
+    click.option("--python", metavar="PATH", help="A Python that has TensorFlow."),
+    click.option(
+        "--wheel",
+        "releases",
+        metavar="VERSION",
+        multiple=True,
+        help="This release, installed once into the cache. Repeatable. "
+        "Default: the TensorFlow at hand, else the newest release that the sets serve.",
+    ),
+    options.compiler,
+    click.option("--no-cuda", is_flag=True, help="Leave out .cu.cc files, even where nvcc is present."),
+    click.option(
+        "--timeout",
+        type=click.IntRange(1, 10**6),
+        default=trial.TIMEOUT_SECONDS,
+        show_default=True,
+        metavar="SECONDS",
+        help="For each test file.",
+    ),
+    options.as_json,
+)
+
+
+def shared_options(command: options.Command) -> options.Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def chosen(words: tuple[str, ...], modes: tuple[str, ...], patches: Path | None) -> list[PatchSet]:
+    """With none named, the set in the current folder."""
+    if not words and not modes and not Path(MANIFEST).is_file():
+        raise click.UsageError("Name a set, or give --mode. `tfpatch list` shows the sets.")
+    return library.resolve(words or (() if modes else (".",)), modes, sources.choose_library(patches))
+
+
+def wheels(sets: Sequence[PatchSet], python: str | None, releases: Sequence[str]) -> list[Wheel]:
+    versions = [install.parse_release(release) for release in releases]
+    if not python and not versions and not (python := probe.own_python()):
+        known = [pin.wheel for pin in pins.load().releases if pin.wheel]
+        versions = [max([v for v in known if all(v in found.tensorflow for found in sets)] or known)]
+    pythons = [*filter(None, [python]), *(str(install.python_with(version, output.say)) for version in versions)]
+    return list(map(probe.probe, dict.fromkeys(pythons)))
+
+
+def for_editing(sets: Sequence[PatchSet], compiler: str | None, cuda: bool = True) -> Settings:
+    edited = frozenset(found.name for found in sets if not sources.is_bundled(found.source))
+    return Settings(toolchain.find(compiler), precompile=edited, cuda=cuda)

@@ -1,0 +1,1 @@
+"""Pinned releases: getting one, and running sets against many."""

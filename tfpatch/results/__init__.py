@@ -1,0 +1,1 @@
+"""What a build or a test run found, whichever way it was run."""

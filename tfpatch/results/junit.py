@@ -1,0 +1,68 @@
+"""JUnit XML: reading a test's, and writing ours."""
+
+import re
+from collections.abc import Iterable, Iterator
+from xml.etree import ElementTree
+
+from tfpatch.results.report import FAILED, NOT_RUN, PASSED, SKIPPED, Case, Report
+
+Suite = tuple[str, list[Case]]
+
+
+def read(xml: str) -> list[Case]:
+    try:
+        elements = ElementTree.fromstring(xml).iter("testcase")
+    except ElementTree.ParseError:
+        return []
+    cases = []
+    for element in elements:
+        name = f"{element.get('classname', '').removeprefix('__main__.')}.{element.get('name')}".lstrip(".")
+        problems = [*element.iter("failure"), *element.iter("error")]
+        skipped = element.get("status") == "notrun" or element.get("result") in ("skipped", "suppressed")
+        result = FAILED if problems else SKIPPED if skipped or element.find("skipped") is not None else PASSED
+        if result == SKIPPED and name.endswith(".test_session"):
+            continue  # a method of TensorFlow's TestCase that only looks like a test
+        message = "\n".join(problem.get("message") or problem.text or "" for problem in problems)
+        cases.append(Case(name, result, float(element.get("time") or 0), message.strip()))
+    return cases
+
+
+def suites_of(report: Report, prefix: str = "") -> Iterator[Suite]:
+    for outcome in report.targets:
+        cases = list(outcome.cases)
+        if outcome.result in (FAILED, NOT_RUN) and all(case.result != FAILED for case in cases):
+            result = FAILED if outcome.result == FAILED else SKIPPED
+            cases.append(Case(outcome.label, result, message=f"{outcome.cause}\n{outcome.log_tail}".strip()))
+        if cases:
+            yield prefix + outcome.label, cases
+    if report.problems:
+        yield f"{prefix}tfpatch", [Case(text.splitlines()[0], FAILED, message=text) for text in report.problems]
+
+
+def write(suites: Iterable[Suite]) -> bytes:
+    root = ElementTree.Element("testsuites", name="tfpatch")
+    for name, cases in suites:
+        _add_suite(root, _legal(name), cases)
+    for key in ("tests", "failures", "skipped"):
+        root.set(key, str(sum(int(suite.attrib[key]) for suite in root)))
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _add_suite(root: ElementTree.Element, name: str, cases: list[Case]) -> None:
+    results = [case.result for case in cases]
+    counts = {"tests": len(cases), "failures": results.count(FAILED), "skipped": results.count(SKIPPED)}
+    suite = ElementTree.SubElement(root, "testsuite", {key: str(n) for key, n in counts.items()}, name=name)
+    for case in cases:
+        element = ElementTree.SubElement(
+            suite, "testcase", classname=name, name=_legal(case.name), time=f"{case.seconds:.3f}"
+        )
+        if case.result != PASSED:
+            message = _legal(case.message)
+            tag = "failure" if case.result == FAILED else "skipped"
+            ElementTree.SubElement(element, tag, message=message.partition("\n")[0]).text = message
+
+
+def _legal(text: str) -> str:
+    """XML has no way to hold most control characters."""
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "?", text)

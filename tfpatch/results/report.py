@@ -1,0 +1,80 @@
+"""The result of a build or a test run."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+PASSED, FAILED, SKIPPED, BUILT, NOT_RUN = "passed", "failed", "skipped", "built", "not-run"
+ALL_SKIPPED = "it skipped every case"
+EXIT_STATUS = {PASSED: 0, FAILED: 1, NOT_RUN: 3}
+TAIL_LINES = 25
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    result: str  # passed, failed or skipped
+    seconds: float = 0.0
+    message: str = ""
+
+
+@dataclass
+class Outcome:
+    label: str
+    is_test: bool
+    result: str = NOT_RUN  # passed, failed, built or not-run
+    cause: str = ""
+    cached: bool = False
+    seconds: float = 0.0
+    cases: list[Case] = field(default_factory=list)
+    log: str | None = None
+    log_tail: str = ""
+
+    def judge_by_cases(self) -> None:
+        """For a test that exited with 0, which alone proves nothing."""
+        results = {case.result for case in self.cases}
+        if FAILED in results:
+            self.result, self.cause = FAILED, "a case failed, although the test exited with 0"
+        elif PASSED not in results:
+            self.result = FAILED
+            self.cause = ALL_SKIPPED if results else "it ran no case; does it call test.main()?"
+        else:
+            self.result, self.cause, self.log_tail = PASSED, "", ""
+
+
+@dataclass
+class Report:
+    command: str  # build or test
+    targets: list[Outcome]
+    problems: list[str] = field(default_factory=list)  # failures that belong to no one target
+    not_covered: list[str] = field(default_factory=list)
+    wheel: str | None = None  # the version that stood in for the rest of TensorFlow
+    public_names: list[str] = field(default_factory=list)  # seen in the generated API
+    warnings: list[str] = field(default_factory=list)  # the compiler's, about the sets' own code
+
+    @property
+    def result(self) -> str:
+        results = {outcome.result for outcome in self.targets}
+        if self.problems or FAILED in results:
+            return FAILED
+        return PASSED if (PASSED if self.command == "test" else BUILT) in results else NOT_RUN
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_STATUS[self.result]
+
+    def as_document(self) -> dict[str, Any]:
+        return {"result": self.result, **asdict(self)}
+
+
+def overall(results: Iterable[str]) -> str:
+    """Of several runs that were each asked for."""
+    found = set(results)
+    return FAILED if FAILED in found else PASSED if found == {PASSED} else NOT_RUN
+
+
+def cases_in_log(label: str, log: str) -> list[Case]:
+    """For a Python test that passed, and wrote no report of its own."""
+    has_run = re.search(r"^Ran [1-9]\d* tests? in|\b[1-9]\d* passed|Passed\s*: [1-9]", log, re.MULTILINE)
+    return [Case(label, PASSED)] if has_run else []
