@@ -1,7 +1,9 @@
 """Every call to git: in bytes, and deaf to the variables that redirect it to another repository."""
 
 import os
+import re
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,6 +73,28 @@ def run(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | N
             problems=errors.decode(errors="replace").strip().splitlines(),
         )
     return bytes(output)
+
+
+def with_progress(folder: Path, *args: str) -> None:
+    """git's meters reach a terminal; its other messages are kept for the error."""
+    process = _start(folder, args)
+    process.stdin.close()
+    messages, pending = [], b""
+    try:
+        while chunk := process.stderr.read1():
+            *lines, pending = re.split(rb"(?<=[\r\n])", pending + chunk)
+            for text in (line.decode(errors="replace") for line in lines):
+                if not re.search(r": +\d+%|objects: \d+|Total \d+", text):
+                    messages.append(text.strip())
+                elif sys.stderr.isatty():
+                    print(text, end="", file=sys.stderr, flush=True)
+    except BaseException:
+        process.terminate()
+        raise
+    finally:
+        process.proc.wait()
+    if process.returncode:
+        raise GitFailed(f"`git {args[0]}` failed with status {process.returncode} in {folder}", problems=messages)
 
 
 def line(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
+from tfpatch.bazel import remote
+from tfpatch.bazel.remote import Remote
 from tfpatch.bazel.tool import Bazel
 from tfpatch.edits.labels import Label
 from tfpatch.errors import BadInput, EnvironmentFault
@@ -24,7 +26,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _STAND_IN_REPORT = "Generated test.log"
 
 
-def run(bazel: Bazel, command: str, targets: dict[Label, bool], arguments: Sequence[str]) -> Report:
+def run(bazel: Bazel, command: str, targets: dict[Label, bool], arguments: Sequence[str], settings: Remote) -> Report:
     """`targets` tells which are tests. Build and test share their flags, or each would rebuild it all."""
     with tempfile.TemporaryDirectory() as scratch:
         patterns = [str(label) for label in targets]
@@ -35,7 +37,8 @@ def run(bazel: Bazel, command: str, targets: dict[Label, bool], arguments: Seque
         verb = command if any(targets.values()) else "build"
         # With a remote cache, the events would otherwise name logs by their remote addresses.
         flags = ["--keep_going", f"--build_event_json_file={file}", "--nobuild_event_json_file_path_conversion"]
-        status = bazel.stream(verb, *flags, *patterns, *arguments)
+        with remote.applied(settings, bazel) as (connected, more):
+            status = connected.stream(verb, *flags, *more, *patterns, *arguments)
         if status == _USAGE:
             raise BadInput("Bazel refused its command line or its workspace; its message is above")
         if not 0 <= status <= _LAST_ORDINARY_STATUS or not file.exists():
@@ -43,6 +46,10 @@ def run(bazel: Bazel, command: str, targets: dict[Label, bool], arguments: Seque
         with file.open(encoding="utf-8", errors="replace") as lines:
             events = [json.loads(line) for line in lines]
     report = Report(command, _outcomes(events, targets, command))
+    for event in events:
+        for runner in event.get("buildMetrics", {}).get("actionSummary", {}).get("runnerCount", ()):
+            if runner["name"] not in ("total", "internal") and runner.get("count"):
+                report.actions[runner["name"]] = int(runner["count"])
     if status in (1, 3) and report.result != FAILED:
         report.problems.append("\n".join([f"Bazel failed with status {status}", *_errors(events)[:10]]))
     return report

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tfpatch.bazel import events, targets
 from tfpatch.bazel.affected import Affected
+from tfpatch.bazel.remote import Remote
 from tfpatch.bazel.tool import Bazel
 from tfpatch.errors import EnvironmentFault
 from tfpatch.layout import api, places, versions
@@ -52,7 +53,7 @@ def configure(root: Path, bazel: Bazel, python: str | None) -> None:
 
 
 def run(
-    affected: Affected, bazel: Bazel, command: str, scope: str, arguments: Sequence[str], pip: bool = False
+    affected: Affected, bazel: Bazel, command: str, scope: str, arguments: Sequence[str], remote: Remote, pip: bool
 ) -> Report:
     if affected.tree.read("configure.py") and not (affected.root / CONFIGURATION).exists():
         raise EnvironmentFault(
@@ -65,7 +66,7 @@ def run(
         chosen[places.pip_package(affected.packages)] = False
     if not chosen:
         return Report(command, [], not_covered=["no rule holds the files that the sets change"])
-    report = events.run(bazel, command, chosen, arguments)
+    report = events.run(bazel, command, chosen, arguments, remote)
     own = tuple(str(rule.label) for rule in affected.tests())
     for outcome in report.targets:
         if outcome.cause == ALL_SKIPPED and not outcome.label.startswith(own):

@@ -94,12 +94,14 @@ def label_set(labels: Iterable[object]) -> str:
     return "set(" + " ".join(sorted(f'"{label}"' for label in labels)) + ")"
 
 
-def find(given: str | None, workspace: Path) -> Bazel:
+def find(given: str | None, workspace: Path, version: str | None = None) -> Bazel:
     found = shutil.which(given) if given else shutil.which("bazelisk") or shutil.which("bazel")
     if not found:
         raise EnvironmentFault(f"{given} is not a program" if given else "Bazel was not found", hint=HOW_TO_GET)
     program = Path(found).absolute()
-    environment = dict(os.environ)
+    # Bazel logs its environment, and these may hold credentials.
+    environment = {n: v for n, v in os.environ.items() if not n.startswith(("TFPATCH_REMOTE_", "TFPATCH_REPOSITORY"))}
+    environment |= {"USE_BAZEL_VERSION": version} if version else {}  # for bazelisk
     prefix = program.resolve().parents[1]
     if (
         (prefix / "conda-meta").is_dir()

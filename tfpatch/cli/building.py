@@ -1,32 +1,23 @@
 """What bazel-build, bazel-test and `apply --test` have in common."""
 
 from pathlib import Path
+from typing import Any
 
-from tfpatch.bazel import full, tool
+from tfpatch.bazel import job
 from tfpatch.bazel.affected import Affected
-from tfpatch.bazel.prebuilt import run as prebuilt_run
+from tfpatch.bazel.remote import Remote
 from tfpatch.checkout import access, passed
-from tfpatch.cli import output
-from tfpatch.layout import versions
+from tfpatch.cli import bazel_options, output
 from tfpatch.results.report import Report
-from tfpatch.wheel import install, probe
+from tfpatch.wheel import install
 
 
-def run(
-    root: Path,
-    command: str,
-    *,
-    prebuilt: bool,
-    bazel: str | None,
-    python: str | None,
-    scope: str = "own",
-    configure: bool = False,
-    wheel: str | None = None,
-    bazel_arguments: tuple[str, ...] = (),
-    pip_package: bool = False,
-    keep_server: bool = True,
-    no_check: bool = False,
-) -> Report:
+def remote_of(given: dict[str, Any]) -> Remote:
+    """Takes its options out of those given."""
+    return Remote(**{name: given.pop(name) for name in bazel_options.REMOTE_NAMES if name in given})
+
+
+def run(root: Path, command: str, no_check: bool = False, wheel: str | None = None, **given: Any) -> Report:
     with access.opened(root, output.note) as checkout:
         affected = Affected(checkout)
         if not no_check and not passed.holds(checkout):
@@ -35,12 +26,6 @@ def run(
 
             stop_on_errors(check_applied(checkout), "Bazel was not run")
             passed.record(checkout)
-    found = tool.find(bazel, root)
-    if prebuilt:
-        release = install.parse_release(wheel) if wheel else versions.release(affected.tree)
-        installed = probe.probe(python or str(install.python_with(release, output.say)))
-        return prebuilt_run.run(affected, found, installed, command, bazel_arguments, output.say, keep_server)
-    full.check_version(affected, found, output.note)
-    if configure:
-        full.configure(root, found, python)
-    return full.run(affected, found, command, scope, bazel_arguments, pip_package)
+    remote, arguments = remote_of(given), given.pop("bazel_arguments", ())
+    release = install.parse_release(wheel) if wheel else None
+    return job.run(job.Job(command, wheel=release, remote=remote, arguments=arguments, **given), affected, output.say)

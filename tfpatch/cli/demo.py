@@ -1,5 +1,6 @@
 import shutil
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -7,7 +8,7 @@ from tfpatch.addon import trial, worker
 from tfpatch.bazel import tool
 from tfpatch.bazel.prebuilt import workspace
 from tfpatch.checkout import access, transition
-from tfpatch.cli import building, changes, options, output, results, trying
+from tfpatch.cli import bazel_options, building, changes, options, output, results, trying
 from tfpatch.errors import BadInput, EnvironmentFault
 from tfpatch.sample.layouts import LAYOUTS
 from tfpatch.sample.write import write_sample
@@ -22,8 +23,9 @@ from tfpatch.wheel import cache
 )
 @click.option("--python", metavar="PATH", help="A Python that has TensorFlow. Default: install that release.")
 @options.bazel
+@bazel_options.for_remote
 @options.as_json
-def command(out: Path | None, layout: str, python: str | None, bazel: str | None, as_json: bool) -> int:
+def command(out: Path | None, layout: str, python: str | None, bazel: str | None, as_json: bool, **remote: Any) -> int:
     """Apply the bundled sets to a small sample tree, and test them with Bazel.
 
     With no Bazel at hand, it uses `try`. The first run installs TensorFlow's wheel, about 1.5 GB, into the cache.
@@ -57,7 +59,7 @@ def command(out: Path | None, layout: str, python: str | None, bazel: str | None
             changes.show(applied, verbose=True)
         if bazel or version:
             output.say("\n$ tfpatch bazel-test --prebuilt")
-            report = building.run(root, "test", prebuilt=True, bazel=bazel, python=python, keep_server=False)
+            report = building.run(root, "test", prebuilt=True, bazel=bazel, python=python, keep_server=False, **remote)
         else:
             output.say(
                 f"\nNo Bazel is at hand, so the tests run with `try`. {tool.HOW_TO_GET}\n$ tfpatch try --mode all"

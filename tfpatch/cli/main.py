@@ -16,6 +16,7 @@ VERBS = (
     *("new", "check", "try", "package"),
     *("targets", "bazel-build", "bazel-test"),
     *("import", "capture", "rebase", "export"),
+    *("matrix", "bisect", "checkout", "pins"),
     *("cache", "demo"),
 )
 INTERRUPTED = 130

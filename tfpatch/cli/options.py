@@ -1,10 +1,13 @@
 """The options that several verbs share."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
+
+from tfpatch.cli import output
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -24,13 +27,50 @@ patches = click.option(
     metavar="DIR",
     help="Where named sets are. Default: TFPATCH_PATCHES, else ./patches, else the bundled ones.",
 )
-tree = click.option(
+tree_only = click.option(
     "--tree",
     type=PATH,
     metavar="DIR",
     envvar="TFPATCH_TREE",
     help="TensorFlow's source. Default: TFPATCH_TREE, else found upwards from here.",
 )
+pins = click.option(
+    "--pins",
+    "pins_file",
+    type=PATH,
+    metavar="FILE",
+    envvar="TFPATCH_PINS",
+    help="The pinned releases. Default: TFPATCH_PINS, else the bundled file.",
+)
+repository = click.option(
+    "--repository",
+    metavar="URL",
+    envvar="TFPATCH_REPOSITORY",
+    help="Where releases come from: an address or a folder. Default: TFPATCH_REPOSITORY, else as the pins say.",
+)
+_release = click.option(
+    "--release", metavar="VERSION", help="Instead of --tree: this pinned release, got on first use."
+)
+
+
+def tree(command: Command) -> Command:
+    """The verb gets a release's checkout as its `tree`."""
+
+    @functools.wraps(command)
+    def with_tree(release: str | None, pins_file: Path | None, repository: str | None, **given: Any) -> Any:
+        if release:
+            if click.get_current_context().get_parameter_source("tree") == click.core.ParameterSource.COMMANDLINE:
+                raise click.UsageError("--tree and --release do not go together.")
+            from tfpatch.releases import pins, store
+
+            found = pins.load(pins_file, repository)
+            given["tree"], _ = store.checkout(found.find(release), found.repository, output.say)
+            output.note(f"the tree is {given['tree']}")
+        return command(**given)
+
+    return cast(Command, tree_only(_release(pins(repository(with_tree)))))
+
+
 rev = click.option("--rev", metavar="REV", help="Read this git revision, not the files. --tree may then be bare.")
 _BARE = (
     click.option("--name", help="For a bare patch or series: the set's name. Default: its stem."),

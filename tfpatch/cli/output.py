@@ -41,8 +41,12 @@ def table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
         click.echo((indent + "  ".join([*cells, word(row[-1])])).rstrip())
 
 
+def as_text(value: object) -> str:
+    return json.dumps(value, indent=2)
+
+
 def document(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
+    click.echo(as_text(value))
 
 
 def make_way(*reports: Path | None) -> None:

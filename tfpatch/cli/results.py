@@ -28,7 +28,15 @@ def show(report: Report) -> None:
         click.echo(f"Public names: {', '.join(report.public_names)}")
     if report.not_covered:
         click.echo("Not covered:\n" + "\n".join(f"  {item}" for item in report.not_covered))
+    if report.actions:
+        click.echo(actions_line(report.actions))
     click.echo(_summary(report))
+
+
+def actions_line(actions: dict[str, int]) -> str:
+    hits = sum(count for how, count in actions.items() if how.endswith("cache hit"))
+    details = ", ".join(f"{how}: {count}" for how, count in actions.items())
+    return f"Bazel's actions: {hits} of {sum(actions.values())} came from a cache ({details})." * bool(actions)
 
 
 def _detail(outcome: Outcome) -> str:

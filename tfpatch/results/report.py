@@ -51,6 +51,7 @@ class Report:
     not_covered: list[str] = field(default_factory=list)
     wheel: str | None = None  # the version that stood in for the rest of TensorFlow
     public_names: list[str] = field(default_factory=list)  # seen in the generated API
+    actions: dict[str, int] = field(default_factory=dict)  # Bazel's commands, by where they ran or were found
     warnings: list[str] = field(default_factory=list)  # the compiler's, about the sets' own code
 
     @property

@@ -28,13 +28,14 @@ def parse_release(text: str) -> Version:
         raise BadInput(f"{text!r} is not a TensorFlow version such as 2.16.1") from None
 
 
-def python_with(release: Version, say: cache.Say) -> Path:
+def python_with(release: Version, say: cache.Say, python_version: str | None = None) -> Path:
     """An interpreter that has this release. `2.16` means the latest 2.16.x."""
-    with cache.reserved(say, "wheels", str(release)) as place:
+    usual, pins = next(needs[1:] for needs in _NEEDS if (release.major, release.minor) >= needs[0])
+    name = str(release) if python_version in (None, usual) else f"{release}-python{python_version}"
+    with cache.reserved(say, "wheels", name) as place:
         python = place / "venv/bin/python"
         if not ((place / "complete").exists() and python.exists()):
-            python_version, pins = next(needs for since, *needs in _NEEDS if (release.major, release.minor) >= since)
-            base = _interpreter(str(python_version), say)
+            base = interpreter(python_version or usual, say)
             requirement = _requirement(release)
             say(f"installing {requirement} into {place} (once; about 1.5 GB)")
             (place / "complete").unlink(missing_ok=True)
@@ -51,7 +52,7 @@ def _requirement(release: Version) -> str:
     return f"tensorflow{'-cpu' * has_cpu_wheel}=={release}{'.*' * (len(release.release) < 3)}"
 
 
-def _interpreter(version: str, say: cache.Say) -> str:
+def interpreter(version: str, say: cache.Say) -> str:
     search = [uv.find_uv_bin(), "python", "find", "--system", "--no-project", "--no-python-downloads", version]
     found = subprocess.run(search, capture_output=True, text=True)
     return found.stdout.strip() if found.returncode == 0 else str(conda.program("python", version, say))

@@ -10,6 +10,7 @@ from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import audit, own, repository, workspace
 from tfpatch.bazel.prebuilt.graph import Graph, Node
 from tfpatch.bazel.prebuilt.own import Own
+from tfpatch.bazel.remote import Remote
 from tfpatch.bazel.tool import Bazel
 from tfpatch.edits.labels import Label
 from tfpatch.errors import EnvironmentFault
@@ -29,6 +30,7 @@ def run(
     wheel: Wheel,
     command: str,
     arguments: Sequence[str],
+    remote: Remote,
     say: cache.Say,
     keep_server: bool = True,
 ) -> Report:
@@ -46,7 +48,7 @@ def run(
                 tests = [Outcome(str(rule.label), True, cause="the rules have errors") for rule in affected.tests()]
                 report = Report(command, tests, problems)
             else:
-                report = _build(parts, bazel, wheel, command, arguments)
+                report = _build(parts, bazel, wheel, command, arguments, remote)
         finally:
             if not keep_server:
                 bazel.capture("shutdown")
@@ -74,7 +76,7 @@ def _main_file(parts: Own, node: Node) -> str | None:
     return next((path for path in paths if path.endswith(f"/{node.declared_as.name}.py")), paths[0] if paths else None)
 
 
-def _build(parts: Own, bazel: Bazel, wheel: Wheel, command: str, arguments: Sequence[str]) -> Report:
+def _build(parts: Own, bazel: Bazel, wheel: Wheel, command: str, arguments: Sequence[str], remote: Remote) -> Report:
     generated = repository.Repository(parts, wheel)
     obstacles = _obstacles(parts, wheel)
     left_out = [Outcome(str(label), False, cause=cause) for label, cause in obstacles.items()]
@@ -102,7 +104,7 @@ def _build(parts: Own, bazel: Bazel, wheel: Wheel, command: str, arguments: Sequ
     report = Report(command, [])
     if targets:
         report = events.run(
-            bazel, command, {repository.label_for(real): test for real, test in targets.items()}, arguments
+            bazel, command, {repository.label_for(real): test for real, test in targets.items()}, arguments, remote
         )
     real_labels = {str(repository.label_for(real)): str(real) for real in targets}
     for outcome in report.targets:
