@@ -12,6 +12,7 @@ class XDoNothingTest(test.TestCase):
   def testReturnsItsInput(self):
     x = np.array([[1.5, -2.0], [0.0, np.inf]], np.float32)
     self.assertAllEqual(self.evaluate(tf.xx_do_nothing(x)), x)
+    self.assertAllEqual(self.evaluate(tf.function(tf.xx_do_nothing)(x)), x)
 
   def testRawOp(self):
     self.assertAllEqual(self.evaluate(tf.raw_ops.XDoNothing(x=[3.0])), [3.0])
@@ -27,6 +28,10 @@ class XDoNothingTest(test.TestCase):
       tape.watch(x)
       y = 3.0 * tf.xx_do_nothing(x)
     self.assertAllEqual(self.evaluate(tape.gradient(y, x)), [3.0, 3.0])
+    with self.cached_session():
+      computed, numerical = tf.compat.v2.test.compute_gradient(
+          tf.xx_do_nothing, [x])
+    self.assertAllClose(computed, numerical, atol=1e-3)
 
 
 if __name__ == "__main__":
