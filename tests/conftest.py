@@ -31,6 +31,7 @@ def sealed_environment(tmp_path_factory):
         for name in (
             "TFPATCH_TREE",
             "TFPATCH_PATCHES",
+            *(n for n in os.environ if n.startswith(("TFPATCH_RE", "TFPATCH_PINS", "TFPATCH_DISK"))),
             "NO_COLOR",
             *(n for n in os.environ if n.startswith("GIT_CONFIG")),
         ):

@@ -42,8 +42,9 @@ class Result:
 
 
 class Project:
-    def __init__(self, root, capture):
+    def __init__(self, root, capture, is_tree=True):
         self.root = root
+        self.is_tree = is_tree
         self.capture = capture
 
     def at(self, root):
@@ -51,7 +52,11 @@ class Project:
 
     def run(self, verb, *arguments, status=0):
         self.capture.readouterr()
-        tree = [] if verb in ("list", "demo") else ["--tree", str(self.root)]
+        tree = (
+            []
+            if verb in ("list", "demo", "try", "package", "cache") or not self.is_tree
+            else ["--tree", str(self.root)]
+        )
         found = main.run([verb, *tree, *map(str, arguments)])
         out, err = self.capture.readouterr()
         result = Result(found, out, err.decode())

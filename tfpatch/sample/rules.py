@@ -172,6 +172,7 @@ def _python(writer: _Writer, layout: Layout) -> None:
     library("python/platform:client_testlib", "test.py")
     add(f"tf_gen_op{'_strict' * is_strict}_wrapper_private_py", "python/ops:manip_ops_gen", _BUILD_DEFS)
     library("python/ops:manip_ops", "manip_ops.py", "python/ops:manip_ops_gen", export)
+    library("python/ops:math_ops", "math_ops.py")
     library("python/ops:manip_grad", "manip_grad.py", framework)
     library("python/ops:gradients_impl", "gradients_impl.py", "python/ops:manip_grad")
     library("python/ops:standard_ops", "standard_ops.py", "python/ops:gradients_impl", "python/ops:manip_ops")

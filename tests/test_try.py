@@ -1,0 +1,237 @@
+"""`try` and `package`, with a real compiler and real wheels."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import uv
+from packaging.version import Version
+
+import ops
+from scenario import KERNEL, Project
+from tfpatch.addon import preamble
+from tfpatch.sets import sources
+from tfpatch.wheel import install
+
+pytestmark = pytest.mark.wheel
+
+EXAMPLE = Path(__file__).parents[1] / "examples/shrink"
+USER_OP, USER_TEST = "tensorflow/core/user_ops/x_zero_out_op.cc", "tensorflow/python/user_ops/user_ops_test.py"
+OP_TEST, XLA_TEST = (f"tensorflow/python/ops/x_do_nothing_op{kind}_test.py" for kind in ("", "_xla"))
+OLD = "1.15.5"
+
+
+@pytest.fixture(scope="module")
+def place(tmp_path_factory):
+    """One path for all the tests' copies, so that they share the cache."""
+    return tmp_path_factory.mktemp("try") / "my sets"
+
+
+@pytest.fixture
+def sets(place, capfdbinary, monkeypatch, tmp_path):
+    shutil.rmtree(place, ignore_errors=True)
+    monkeypatch.chdir(tmp_path)
+    return Project(shutil.copytree(sources.bundled_folder(), place), capfdbinary)
+
+
+@pytest.fixture
+def mine(sets):
+    return sets.at(sets.root / "user_ops")
+
+
+def attempt(project, *arguments, wheel=OLD, status=0):
+    (report,) = project.run("try", *arguments, "--wheel", wheel, "--json", status=status).json["runs"]
+    return report, {target["label"]: target["result"] for target in report["targets"] if target["is_test"]}
+
+
+def test_the_bundled_sets_on_two_wheels(sets, tmp_path):
+    arguments = ("--mode", "all", "--wheel", OLD, "--wheel", "2.16.1", "--junit", "junit.xml", "--json")
+    old, new = sets.run("try", *arguments).json["runs"]
+    for report, xla in ((old, "not-run"), (new, "passed")):
+        results = {target["label"]: target["result"] for target in report["targets"] if target["is_test"]}
+        assert results == {OP_TEST: "passed", USER_TEST: "passed", XLA_TEST: xla}
+    assert {"tf.xx_do_nothing", "tf.compat.v1.user_ops.x_zero_out"} <= set(new["public_names"])
+    assert "tf.x_do_nothing" not in new["public_names"]
+    assert "no tf2xla headers" in str(old["not_covered"])
+    assert ElementTree.parse(tmp_path / "junit.xml").getroot().attrib["skipped"] == "1"
+
+
+def test_without_its_xla_kernel_the_xla_test_fails(sets):
+    shutil.rmtree(sets.root / "xla/files/tensorflow/compiler")
+    _, tests = attempt(sets, "standard_ops", sets.root / "xla", wheel="2.16.1", status=1)
+    assert tests == {OP_TEST: "passed", XLA_TEST: "failed"}
+
+
+def test_with_no_bazel_the_demo_uses_try(sets, monkeypatch, wheel_python):
+    folders = os.environ["PATH"].split(os.pathsep)
+    usable = [f for f in folders if not shutil.which("bazel", path=f) and not shutil.which("bazelisk", path=f)]
+    monkeypatch.setenv("PATH", os.pathsep.join(usable))
+    result = sets.run("demo", "--out", "sample")
+    assert "No Bazel is at hand" in result.err
+    assert "Tests: 3 passed" in result.out
+
+
+def test_errors_and_warnings_name_the_users_own_line(mine):
+    lines = mine.read(f"files/{USER_OP}").count("\n")
+    mine.append(f"files/{USER_OP}", "void Unused() { int unused; }\n")
+    report, _ = attempt(mine, mine.root)
+    assert f"{mine.root}/files/{USER_OP}:{lines + 1}:" in report["warnings"][0]
+    assert "site-packages" not in report["warnings"][0]
+    mine.append(f"files/{USER_OP}", "oops\n")
+    report, tests = attempt(mine, mine.root, status=1)
+    assert f"{mine.root}/files/{USER_OP}:{lines + 2}:" in report["targets"][0]["log_tail"]
+    assert tests == {USER_TEST: "not-run"}
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("zeroed->flat<int32_t>().setConstant(1);", "testReturnsZeros"),
+        ("*static_cast<volatile int*>(nullptr) = 1;", "a crash (Segmentation fault)"),
+        ("for (volatile bool b = true; b;) {}", "a timeout after 8 s"),
+        ("extern void Nowhere(int); Nowhere(1);", "nothing defines tensorflow::Nowhere(int)"),
+        ("(void)sizeof(ResourceMgr);", "did not compile"),  # its header is not included
+    ],
+    ids=["wrong", "crash", "hang", "undefined", "missing-include"],
+)
+def test_a_faulty_kernel_is_a_reported_failure(mine, code, message):
+    mine.replace(f"files/{USER_OP}", "zeroed->flat<int32_t>().setZero();", code)
+    result = mine.run("try", mine.root, "--wheel", OLD, "--timeout", 8 if "for" in code else 300, status=1)
+    assert message in result.out
+
+
+def test_objects_are_cached_by_all_that_they_depend_on(mine, monkeypatch, tmp_path):
+    def is_cached(status=0):
+        return attempt(mine, mine.root, status=status)[0]["targets"][0]["cached"]
+
+    own, outside = "files/tensorflow/core/user_ops/value.h", mine.at(tmp_path)
+    mine.write(own, f"// {tmp_path}\n#define OWN 0\n")
+    outside.write("outside.h", "#define OUTSIDE 0\n")
+    mine.replace(f"files/{USER_OP}", "namespace tensorflow {", "namespace tensorflow {\n#include <outside.h>")
+    mine.replace(f"files/{USER_OP}", "#include <cstdint>", '#include "value.h"')
+    mine.replace(f"files/{USER_OP}", "setZero()", "setConstant(OWN + OUTSIDE)")
+    monkeypatch.setenv("CXXFLAGS", f"-I{tmp_path}")
+    assert (is_cached(), is_cached()) == (False, True)
+    mine.replace(own, "OWN 0", "OWN 1")
+    assert not is_cached(status=1)
+    outside.write("outside.h", "#define OUTSIDE -1\n")
+    assert not is_cached()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [('name: "x"', 'name: "input"', "no in_arg 'input'"), ("summary", "sumary", "sumary"), ('"XZ', '"Z', "graph_op")],
+)
+def test_the_api_def_is_compared_with_the_loaded_op(mine, old, new, message):
+    mine.replace("files/tensorflow/core/api_def/base_api/api_def_XZeroOut.pbtxt", old, new)
+    assert message in attempt(mine, mine.root, status=1)[0]["problems"][0]
+
+
+def test_what_the_wheel_cannot_show_is_never_a_pass(sets):
+    files = {"core/ops/roll_op.cc": ops.definition("Roll"), "python/ops/roll_op_test.py": ops.python_test("[2.0]")}
+    edit = '[[op]]\nname = "Roll"\n[[edit]]\nfile = "tensorflow/core/kernels/cast_op.cc"\nappend = "x"\n'
+    folder = sets.write_set("roll", edit, files)
+    report, tests = attempt(sets, folder, status=3)
+    assert list(tests.values()) == ["not-run"]
+    assert "already has Roll" in str(report["not_covered"])
+    assert "cast_op.cc: changes to existing code" in str(report["not_covered"])
+    assert "Nothing was written" in sets.run("package", folder, "--wheel", OLD, status=3).out
+    report, _ = attempt(sets, sets.write_set("later", 'tensorflow = ">=2"'), status=3)
+    assert report["not_covered"] == ["later: it is for TensorFlow >=2"]
+
+
+def test_an_op_inside_a_plain_diff(sets, project, tmp_path):
+    (tmp_path / "op.patch").write_bytes(project.run("diff", "standard_ops").raw)
+    report, tests = attempt(sets, tmp_path / "op.patch")
+    assert tests == {OP_TEST: "passed"}
+    assert "tensorflow/core/BUILD: changes to existing code" in report["not_covered"]
+
+
+def test_watch_answers_each_save_and_outlives_mistakes(mine):
+    command = [sys.executable, "-m", "tfpatch", "try", "--wheel", OLD, "--watch", "--json", "--compile-commands"]
+    with subprocess.Popen(command, cwd=mine.root, stdout=subprocess.PIPE) as child:
+
+        def after(path, old, new):
+            mine.write(".next", mine.read(path).replace(old, new))
+            (mine.root / ".next").rename(mine.root / path)
+            return json.loads(child.stdout.readline())
+
+        try:
+            assert json.loads(child.stdout.readline())["result"] == "passed"
+            assert after("wrapper.py", "(x, name=name)", "(x) + 1")["result"] == "failed"
+            assert "not valid TOML" in after("patchset.toml", "format =", "format")["error"]["message"]
+            assert after("patchset.toml", "format", "format =")["result"] == "failed"
+            assert after("wrapper.py", "(x) + 1", "(x)")["result"] == "passed"
+        finally:
+            child.send_signal(signal.SIGINT)
+    assert child.returncode == 130
+    (entry,) = json.loads(mine.read("compile_commands.json"))
+    assert entry["file"] == f"{mine.root}/files/{USER_OP}"
+    subprocess.run([*entry["arguments"], "-E", "-o", os.devnull], cwd=entry["directory"], check=True)
+
+
+def test_what_new_writes_passes_unedited(sets):
+    specs = ["--input", "x: T", "--input", "more: N * int64", "--output", "y: T", "--output", "z: bool"]
+    specs += ["--attr", "T: {float, int32}", "--attr", "N: int", "--attr", "mode: {'a', 'b'} = 'a'"]
+    sets.is_tree = False
+    sets.run("new", "Made", *specs, "--kind", "user", "--wrapper", "standard", "--gradient", "--out", "made")
+    assert list(attempt(sets, "./made")[1].values()) == ["passed"]
+
+
+def test_the_example_is_packaged_and_runs_from_a_saved_model(sets, tmp_path, wheel_python):
+    (built,) = sets.run("package", EXAMPLE, "--python", wheel_python, "--so", "--json").json["runs"]
+    assert [target["result"] for target in built["test"]["targets"] if target["is_test"]] == ["passed"] * 2
+    wheel, library = built["files"]
+    assert (
+        os.fsencode(tmp_path.parent) not in zipfile.ZipFile(wheel).read("shrink/_ops.so") == Path(library).read_bytes()
+    )
+    subprocess.run(
+        [uv.find_uv_bin(), "pip", "install", "-q", "--python", wheel_python, "--target=site", wheel], check=True
+    )
+
+    def python(code, program=wheel_python):
+        environment = {**os.environ, "PYTHONPATH": "site"}
+        return subprocess.run([program, "-c", code], env=environment, capture_output=True, text=True)
+
+    save = "m = tf.Module(); m.f = tf.function(lambda x: shrink.shrink(x, 1), [tf.TensorSpec([2])], jit_compile=True)"
+    assert not python(f"import shrink, tensorflow as tf; {save}; tf.saved_model.save(m, 'saved')").returncode
+    load = "import shrink, tensorflow as tf; print(tf.saved_model.load('saved').f([0.5, 2.0]).numpy().tolist())"
+    assert python(load).stdout == "[0.0, 2.0]\n"
+    wrong = python("import shrink", install.python_with(Version(OLD), print))
+    assert f"built for TensorFlow 2.16.1, and this is {OLD}" in wrong.stderr
+
+
+def test_a_failing_set_is_not_packaged(sets, tmp_path):
+    sets.replace(f"standard_ops/files/{KERNEL}", "DEVICE_CPU", '"NONE"')
+    sets.run("package", sets.root / "standard_ops", "--wheel", OLD, status=1)
+    assert not (tmp_path / "dist").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "head"),
+    [
+        ("// a\n#define A\n/* #include <x> */\n#include <a>\nint x;\n#include <b>\n", "#define A\n#include <a>\n"),
+        ("#include <a>\n#if B\n#include <b>\n#endif\n#define C\n", "#include <a>\n#if B\n#include <b>\n#endif\n"),
+        ("#include <a>\n#if B\n#include <b>\nint x;\n#endif\n", "#include <a>\n"),
+        ("int x;\n#include <a>\n", ""),
+    ],
+)
+def test_only_a_files_opening_directives_are_precompiled(text, head):
+    found, rest = preamble.split(text.encode())
+    assert (found.decode(), rest.count(b"\n")) == (head, text.count("\n"))
+
+
+def test_the_cache_is_shown_and_cleared(sets, monkeypatch, tmp_path):
+    monkeypatch.setenv("TFPATCH_CACHE", str(tmp_path))
+    for path in ("objects/a/object.o", "releases/v1/edit", "not ours"):
+        sets.at(tmp_path).write(path, "12345")
+    assert sets.run("cache", "--json").json["bytes"]["objects"] == 5
+    sets.run("cache", "--clear")
+    assert sorted(path.name for path in tmp_path.rglob("*") if path.is_file()) == ["edit", "not ours"]
