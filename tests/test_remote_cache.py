@@ -3,10 +3,9 @@
 import base64
 import json
 import os
+import re
 import shutil
-import socket
 import subprocess
-import time
 
 import pytest
 
@@ -17,32 +16,18 @@ from tfpatch.wheel import cache
 pytestmark = pytest.mark.bazel
 
 PASSWORD = "hunter2-of-the-test"
-_CONFIG = """
-daemon off; master_process off; pid pid; events {}
-http {
-  access_log off; client_max_body_size 0;
-  client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
-  server {
-    listen 127.0.0.1:%d; root data; dav_methods PUT; create_full_put_path on;
-    auth_basic cache; auth_basic_user_file users;
-  }
-}
-"""
 
 
 @pytest.fixture
 def address(tmp_path):
-    nginx = shutil.which("nginx") or missing("nginx")
-    folder = tmp_path / "nginx"
-    folder.mkdir()
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    (folder / "nginx.conf").write_text(_CONFIG % port)
-    (folder / "users").write_text(f"me:{{PLAIN}}{PASSWORD}\n")
-    with subprocess.Popen([nginx, "-p", folder, "-c", folder / "nginx.conf", "-e", "stderr"]) as server:
-        while server.poll() is None and not (folder / "pid").exists():
-            time.sleep(0.05)
+    """Any WebDAV server will do as Bazel's cache. conda-forge's nginx is built without that."""
+    rclone = shutil.which("rclone") or missing("rclone")
+    for name in ("ac", "cas"):
+        (tmp_path / "served" / name).mkdir(parents=True)
+    login = ["--user", "me", "--pass", PASSWORD]
+    command = [rclone, "--config=", "serve", "webdav", tmp_path / "served", "--addr", "127.0.0.1:0", *login]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        port = next(match[1] for line in server.stderr if (match := re.search(r"127.0.0.1:(\d+)", line)))
         yield f"http://me:{PASSWORD}@127.0.0.1:{port}"
         server.terminate()
 

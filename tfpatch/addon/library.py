@@ -15,6 +15,7 @@ from tfpatch.addon import toolchain as toolchains
 from tfpatch.addon.model import Addon
 from tfpatch.addon.objects import Compiled, Compiler
 from tfpatch.addon.toolchain import Toolchain
+from tfpatch.errors import EnvironmentFault
 from tfpatch.results.report import BUILT, FAILED, TAIL_LINES, Outcome, Report
 from tfpatch.wheel import cache
 from tfpatch.wheel.probe import Wheel
@@ -77,7 +78,7 @@ def build(addon: Addon, wheel: Wheel, settings: Settings, place: Path, report: R
     if report.result == FAILED or not objects:
         return None
     more = [f"-L{toolkit}/lib64", f"-L{toolkit}/lib", "-lcudart_static"] if links_cuda else []
-    return _link(objects, [*_link_flags(wheel, settings), *more], settings.toolchain, place, report)
+    return _link(objects, [*_link_flags(wheel, settings, say), *more], settings.toolchain, place, report)
 
 
 def _cuda_includes(toolkit: Path) -> list[str]:
@@ -114,11 +115,30 @@ def _first_errors(result: Compiled) -> str:
     return "\n".join(lines[first : first + 2 * TAIL_LINES])
 
 
-def _link_flags(wheel: Wheel, settings: Settings) -> list[str]:
-    flags = list(wheel.link_flags)
-    if settings.optimised:  # a package holds no path of this machine; TensorFlow has loaded its libraries by then
-        flags = [flag for flag in flags if not flag.startswith("-Wl,-rpath")]
-    return [*settings.toolchain.linker_flags, *flags, *shlex.split(os.environ.get("LDFLAGS", ""))]
+def _link_flags(wheel: Wheel, settings: Settings, say: cache.Say) -> list[str]:
+    folders = dict.fromkeys(map(os.path.dirname, wheel.libraries))
+    if settings.optimised:  # a package lies beside TensorFlow, wherever that is
+        site = Path(wheel.includes[0]).parents[1]
+        folders = dict.fromkeys(f"$ORIGIN/../{os.path.relpath(folder, site)}" for folder in folders)
+    names = (_name_only(os.path.basename(library), settings.toolchain, say) for library in wheel.libraries)
+    search = [word for folder in folders for word in ("-Xlinker", f"-rpath={folder}")]
+    own = shlex.split(os.environ.get("LDFLAGS", ""))
+    return [*settings.toolchain.linker_flags, "-Wl,--no-as-needed", *names, *search, *own]
+
+
+def _name_only(name: str, toolchain: Toolchain, say: cache.Say) -> str:
+    """An empty library to link in place of TensorFlow's, whose symbols are looked up at load time anyway.
+
+    Reading the real ones takes a linker up to four seconds, and lld refuses those of 1.15.
+    """
+    with cache.reserved(say, "objects", cache.key(toolchain.identity, name)) as place:
+        if not (place / name).exists():
+            command = [*toolchain.command, "-shared", "-nostdlib", "-x", "c++", os.devnull, f"-Wl,-soname,{name}"]
+            done = subprocess.run([*command, "-o", place / "linking"], capture_output=True, text=True, errors="replace")
+            if done.returncode:
+                raise EnvironmentFault(f"{toolchain.command[0]} cannot link", problems=done.stderr.splitlines()[-5:])
+            (place / "linking").rename(place / name)
+        return str(place / name)
 
 
 def _link(objects: list[Path], flags: list[str], toolchain: Toolchain, place: Path, report: Report) -> Path | None:

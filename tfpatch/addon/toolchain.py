@@ -35,7 +35,6 @@ class Toolchain:
 
     @functools.cached_property
     def linker_flags(self) -> list[str]:
-        """The default linker takes seconds to read TensorFlow's libraries."""
         for name in ("lld", "mold", "gold"):
             trial = [*self.command, f"-fuse-ld={name}", "-Wl,--version"]
             if shutil.which(f"ld.{name}") and not subprocess.run(trial, capture_output=True).returncode:

@@ -117,8 +117,8 @@ def _api(api_version: int) -> dict[str, str]:
 
 def source_files(layout: Layout) -> dict[str, str]:
     empty_cpp = ("ops/no_op", "user_ops/fact", "kernels/roll_op", "kernels/image/crop_op")
-    empty_python = ("util/tf_export", "framework/dtypes", "framework/ops", "platform/test")
-    empty_python += ("ops/manip_grad", "ops/math_ops")
+    empty_python = ["util/tf_export", "framework/dtypes", "framework/ops", "platform/test"]
+    empty_python += ["ops/manip_grad", "ops/math_ops"]
     generated = "tensorflow.python.user_ops.ops" if layout.has_small_packages else "tensorflow.python.ops"
     files = {
         **{f"tensorflow/{name}": f"// {_IN_THE_WHEEL}\n#include_next <tensorflow/{name}>\n" for name in _HEADERS},

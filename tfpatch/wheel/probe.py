@@ -25,6 +25,7 @@ class Wheel:
     includes: list[str]
     compile_flags: list[str]
     link_flags: list[str]
+    libraries: list[str]  # the files that those flags link
     has_xla_headers: bool
     has_cuda: bool
     ops: list[str]  # all that it registers

@@ -32,6 +32,7 @@ def describe() -> dict[str, object]:
         "includes": [include, *filter(os.path.isdir, extra)],
         "compile_flags": flags,
         "link_flags": ["-L" + lib, *link_flags, holder, "-Wl,-rpath," + os.path.dirname(holder)],
+        "libraries": [os.path.join(lib, flag[3:]) for flag in link_flags if flag.startswith("-l:")] + [holder],
         "has_xla_headers": os.path.exists(include + "/tensorflow/compiler/tf2xla/xla_op_kernel.h"),
         "has_cuda": tf.test.is_built_with_cuda(),
         "ops": sorted(wrappers.registered_ops()),

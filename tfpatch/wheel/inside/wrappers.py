@@ -51,7 +51,7 @@ def functions(library: Any, op: str, definitions: list[Any]) -> dict[str, Any]:
     if visibility == api_def_pb2.ApiDef.SKIP:
         return {}
     function = _with_api_signature(getattr(library, snake_case(op)), definitions)
-    raw = tf_export("raw_ops." + op)(ops.to_raw_op(function))
+    raw = tf_export("raw_ops." + op)(getattr(ops, "to_raw_op", _with_keywords_only)(function))
     if visibility == api_def_pb2.ApiDef.VISIBLE:
         endpoints = next(
             (d.endpoint for d in reversed(definitions) if d.endpoint), [api_def_pb2.ApiDef.Endpoint(name=op)]
@@ -60,6 +60,11 @@ def functions(library: Any, op: str, definitions: list[Any]) -> dict[str, Any]:
         v2 = [snake_case(e.name) for e in endpoints if not is_dropped and e.deprecation_version not in (1, 2)]
         tf_export(*v2, v1=[snake_case(endpoint.name) for endpoint in endpoints])(function)
     return {snake_case(op): function, op: raw}
+
+
+def _with_keywords_only(function: Any) -> Any:
+    """What `to_raw_op` does from 2.1 on."""
+    return lambda **arguments: function(**arguments)
 
 
 def _python_name(name: str) -> str:

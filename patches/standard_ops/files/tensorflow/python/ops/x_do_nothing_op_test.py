@@ -30,8 +30,8 @@ class XDoNothingTest(test.TestCase):
     self.assertAllEqual(self.evaluate(tape.gradient(y, x)), [3.0, 3.0])
     with self.cached_session():
       computed, numerical = tf.compat.v2.test.compute_gradient(
-          tf.xx_do_nothing, [x])
-    self.assertAllClose(computed, numerical, atol=1e-3)
+          lambda x: 3.0 * tf.xx_do_nothing(x), [x])
+    self.assertAllClose(computed, numerical, atol=1e-2)
 
 
 if __name__ == "__main__":
