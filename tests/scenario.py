@@ -47,8 +47,8 @@ class Project:
         self.is_tree = is_tree
         self.capture = capture
 
-    def at(self, root):
-        return Project(root, self.capture)
+    def at(self, root, is_tree=True):
+        return Project(root, self.capture, is_tree)
 
     def run(self, verb, *arguments, status=0):
         self.capture.readouterr()
@@ -60,7 +60,7 @@ class Project:
         found = main.run([verb, *tree, *map(str, arguments)])
         out, err = self.capture.readouterr()
         result = Result(found, out, err.decode())
-        assert found == status, result.out + result.err
+        assert found in (status if isinstance(status, tuple) else [status]), result.out + result.err
         return result
 
     def git(self, *arguments, stdin=None):

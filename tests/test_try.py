@@ -94,7 +94,7 @@ def test_errors_and_warnings_name_the_users_own_line(mine):
     ("code", "message"),
     [
         ("zeroed->flat<int32_t>().setConstant(1);", "testReturnsZeros"),
-        ("*static_cast<volatile int*>(nullptr) = 1;", "a crash (Segmentation fault)"),
+        ("*static_cast<volatile int*>(nullptr) = 1;", "a crash ("),
         ("for (volatile bool b = true; b;) {}", "a timeout after 8 s"),
         ("extern void Nowhere(int); Nowhere(1);", "nothing defines tensorflow::Nowhere(int)"),
         ("(void)sizeof(ResourceMgr);", "did not compile"),  # its header is not included

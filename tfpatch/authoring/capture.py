@@ -80,19 +80,21 @@ def prepare(
 
 
 def carry_out(checkout: Checkout, capture: Capture) -> None:
+    """The sets and the checkout's state change in one transaction."""
+    elsewhere = []
     for found in capture.changed:
         old, folder = capture.sets[found.name], sources.folder_of(found.source)
         own = [{p: f for p, f in side.contents.items() if p != bare.MADE_UP_MANIFEST} for side in (old, found)]
-        if old.source == found.source and any(applied.name == found.name for applied in checkout.sets):
-            set_files.update(folder.parent if folder.is_file() else folder, *own)
-        else:
-            set_files.create(folder, own[1])
+        exists = old.source == found.source and any(applied.name == found.name for applied in checkout.sets)
+        elsewhere.append(
+            set_files.as_changes(folder.parent if folder.is_file() else folder, own[0] if exists else {}, own[1])
+        )
     if capture.transition:
         captured = {path for path, _, _ in capture.rows}
         earlier = (
             {path: file for path, file in checkout.earlier.items() if path not in captured} if checkout.sets else {}
         )
-        transition.carry_out(checkout, capture.transition, earlier)
+        transition.carry_out(checkout, capture.transition, earlier, elsewhere)
 
 
 def _requiring(fresh: PatchSet, names: Sequence[str]) -> PatchSet:

@@ -89,17 +89,26 @@ def in_progress(checkout: Checkout) -> Rebase:
     return checkout.rebase
 
 
-def write_set(progress: Progress) -> list[str]:
-    folder, old = sources.folder_of(progress.rebase.source), progress.rebase.contents
-    new = progress.ported.contents if progress.ported else old
-    if read_folder(folder) not in (old, new):
-        raise Refused(
-            f"{folder} has changed since the rebase began", hint="Undo that, or use `tfpatch rebase --abort`."
-        )
-    return set_files.update(folder, read_folder(folder), new)
+def carry_out(checkout: Checkout | None, progress: Progress | None) -> list[str]:
+    """Returns the set's files that changed. With a checkout, they change in its transaction."""
+    written: list[str] = []
+    elsewhere = []
+    if progress and progress.ported:
+        folder, new = sources.folder_of(progress.rebase.source), progress.ported.contents
+        if (old := read_folder(folder)) not in (progress.rebase.contents, new):
+            raise Refused(
+                f"{folder} has changed since the rebase began", hint="Undo that, or use `tfpatch rebase --abort`."
+            )
+        if not checkout:
+            return set_files.update(folder, old, new)
+        written = sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
+        elsewhere = [set_files.as_changes(folder, old, new)] if written else []
+    if checkout:
+        _record(checkout, progress, elsewhere)
+    return written
 
 
-def record(checkout: Checkout, progress: Progress | None) -> None:
+def _record(checkout: Checkout, progress: Progress | None, elsewhere: journal.Elsewhere) -> None:
     """Put back the files of the last conflict, and write out those of the next, if there is one."""
     files = dict(checkout.rebase.saved if checkout.rebase else {})
     rebase = None
@@ -107,8 +116,8 @@ def record(checkout: Checkout, progress: Progress | None) -> None:
         saved = {path: files.get(path, checkout.disk.read(path)) for path in conflict.conflicts}
         rebase = replace(progress.rebase, pending=conflict.key, saved=saved)
         files |= conflict.conflicts
-    if rebase or checkout.rebase:
+    if rebase or checkout.rebase or elsewhere:
         changes = [Change(path, checkout.disk.read(path), file) for path, file in sorted(files.items())]
         journal.commit(
-            replace(checkout, rebase=rebase), [change for change in changes if change.before != change.after]
+            replace(checkout, rebase=rebase), [change for change in changes if change.before != change.after], elsewhere
         )

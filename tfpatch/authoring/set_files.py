@@ -13,11 +13,12 @@ from typing import Any
 import tomlkit
 
 from tfpatch.edits import text
-from tfpatch.errors import BadInput
-from tfpatch.plan import File
+from tfpatch.errors import BadInput, Refused
+from tfpatch.plan import Change, File
 from tfpatch.sets import manifest
 from tfpatch.sets.folder import MANIFEST
 from tfpatch.sets.model import PatchSet
+from tfpatch.tree.folder import read_file
 
 
 class SetFiles:
@@ -86,6 +87,29 @@ def create(folder: Path, files: Mapping[str, File]) -> None:
         os.replace(staging, folder)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def as_changes(folder: Path, old: Mapping[str, File], new: Mapping[str, File]) -> tuple[Path, list[Change]]:
+    """For a checkout's journal: the nearest folder that exists, and the changes below it."""
+    folder = folder.resolve()
+    root = next(place for place in (folder, *folder.parents) if place.is_dir())
+    changes = []
+    for path in sorted(path for path in {*old, *new} if old.get(path) != new.get(path)):
+        target = folder / path
+        present = read_file(target.resolve())
+        if present != old.get(path):
+            raise Refused(f"{target} was edited while tfpatch ran; nothing was changed", hint="Run it again.")
+        # A link within a set is written through, and only itself removed.
+        target = target.resolve() if path in new else target.parent.resolve() / target.name
+        if not target.is_relative_to(folder):
+            raise BadInput(f"{folder / path} leads out of the set")
+        after = (
+            replace(new[path], permissions=present.permissions)
+            if present and path in new and present.mode == new[path].mode
+            else new.get(path)
+        )
+        changes.append(Change(target.relative_to(root).as_posix(), read_file(target), after))
+    return root, changes
 
 
 def update(folder: Path, old: Mapping[str, File], new: Mapping[str, File]) -> list[str]:

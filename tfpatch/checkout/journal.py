@@ -19,18 +19,22 @@ JOURNAL = "journal.json"
 _STAGED_STATE = "state.json.new"
 
 
-def commit(checkout: Checkout, changes: Sequence[Change]) -> None:
+Elsewhere = Sequence[tuple[Path, Sequence[Change]]]  # changes to sets' folders, each below its root
+
+
+def commit(checkout: Checkout, changes: Sequence[Change], elsewhere: Elsewhere = ()) -> None:
     """`checkout` is the state to record."""
     root, folder = checkout.root, checkout.state_folder
     try:
         try:
-            _begin(folder, changes, state.encode(checkout))
-            _write(root, changes)
+            _begin(folder, changes, elsewhere, state.encode(checkout))
+            for top, some in (*elsewhere, (root, changes)):
+                _write(top, some)
             os.replace(folder / _STAGED_STATE, folder / state.STATE)
         finally:
             recover(root, folder)
     except OSError as error:
-        pending = (folder / JOURNAL).exists()
+        pending = (folder / JOURNAL).exists() or (folder / _STAGED_STATE).exists()
         raise EnvironmentFault(
             f"cannot write {error.filename or root}: {error.strerror}",
             hint="Mend that; the next tfpatch command then settles the tree." if pending else "Nothing was changed.",
@@ -47,24 +51,38 @@ def recover(root: Path, folder: Path) -> str | None:
         outcome = "completed an interrupted command"
         if (folder / _STAGED_STATE).exists():
             with store.reading(folder / JOURNAL) as (document, blobs):
-                changes = [blobs.load_change(record) for record in document["changes"]]
-            kept = _undo(root, changes)
+                groups = [{"root": root, "changes": document["changes"]}]
+                # A journal that came with a copied or downloaded tree has no say outside that tree.
+                groups += document["elsewhere"] if document["folder_id"] == _identity(folder) else []
+                loaded = [(Path(group["root"]), list(map(blobs.load_change, group["changes"]))) for group in groups]
+            kept = [path for top, changes in loaded for path in _undo(top, changes)]
             outcome = "undid an interrupted command" + (f", but not in {', '.join(kept)}, edited since" if kept else "")
         (folder / JOURNAL).unlink()
     if (folder / _STAGED_STATE).exists():
         _staging_path(folder, JOURNAL).unlink(missing_ok=True)
         (folder / _STAGED_STATE).unlink()
         _remove_if_unused(folder)
+        return outcome or "an interrupted command had changed nothing"
     return outcome
 
 
-def _begin(folder: Path, changes: Sequence[Change], new_state: bytes) -> None:
+def _identity(folder: Path) -> str:
+    return f"{folder}:{folder.stat().st_ino}"
+
+
+def _begin(folder: Path, changes: Sequence[Change], elsewhere: Elsewhere, new_state: bytes) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / state.PASSED).unlink(missing_ok=True)
     _create(folder / _STAGED_STATE, File(new_state), durable=True)
     if folder.name == state.FOLDER_WITHOUT_GIT:
         (folder / ".gitignore").write_text("*\n")
-    journal = store.encode(lambda blobs: {"changes": [blobs.dump_change(change) for change in changes]})
+    journal = store.encode(
+        lambda blobs: {
+            "changes": list(map(blobs.dump_change, changes)),
+            "elsewhere": [{"root": str(top), "changes": list(map(blobs.dump_change, some))} for top, some in elsewhere],
+            "folder_id": _identity(folder),
+        }
+    )
     _create(_staging_path(folder, JOURNAL), File(journal), durable=True)
     os.replace(_staging_path(folder, JOURNAL), folder / JOURNAL)
 

@@ -90,12 +90,19 @@ def to_forget(checkout: Checkout) -> Transition:
     return Transition([], [], {applied.name: "forgotten" for applied in (*checkout.sets, *checkout.aside)})
 
 
-def carry_out(checkout: Checkout, transition: Transition, earlier: Mapping[str, File | None] | None = None) -> None:
+def carry_out(
+    checkout: Checkout,
+    transition: Transition,
+    earlier: Mapping[str, File | None] | None = None,
+    elsewhere: journal.Elsewhere = (),
+) -> None:
     aside = [applied for applied in checkout.aside if applied.name not in transition.outcomes]
-    if transition.writes or (transition.sets, aside) != (checkout.sets, checkout.aside):
+    if transition.writes or elsewhere or (transition.sets, aside) != (checkout.sets, checkout.aside):
         if earlier is None:
             earlier = checkout.earlier if checkout.sets else uncommitted.snapshot(checkout.root)
-        journal.commit(replace(checkout, sets=transition.sets, aside=aside, earlier=earlier), transition.writes)
+        journal.commit(
+            replace(checkout, sets=transition.sets, aside=aside, earlier=earlier), transition.writes, elsewhere
+        )
 
 
 def base(checkout: Checkout) -> view.Overlay:

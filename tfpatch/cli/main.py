@@ -9,7 +9,7 @@ import click
 
 from tfpatch import __version__
 from tfpatch.cli import output
-from tfpatch.errors import EnvironmentFault, TfpatchError
+from tfpatch.errors import BadInput, EnvironmentFault, TfpatchError
 
 VERBS = (
     *("apply", "revert", "status", "diff", "list"),
@@ -61,6 +61,10 @@ def run(arguments: list[str]) -> int:
         return INTERRUPTED
     except TfpatchError as error:
         return output.error(error, wants_json)
+    except RecursionError:
+        return output.error(BadInput("some input is nested too deeply; the limit is about 100 levels"), wants_json)
+    except MemoryError:
+        return output.error(EnvironmentFault("the machine ran out of memory"), wants_json)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return output.error(EnvironmentFault(f"{place}{error.strerror or error}"), wants_json)

@@ -56,9 +56,7 @@ def command(
             progress = rebasing.advance(root, rebasing.begin(root, library.by_word(word, folder), onto, origin, folder))
         elif checkout and rebasing.in_progress(checkout) and not abort:
             progress = rebasing.advance(root, rebasing.resolved(checkout, skip))
-        written = rebasing.write_set(progress) if progress and progress.ported and not dry_run else []
-        if checkout and not dry_run:
-            rebasing.record(checkout, progress)
+        written = [] if dry_run else rebasing.carry_out(checkout, progress)
     is_waiting = bool(progress and progress.conflict and checkout and not dry_run)
     _show(progress, written, is_waiting, as_json)
     return 1 if progress and progress.conflict else 0

@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tfpatch.errors import Misfit
@@ -16,6 +16,25 @@ class BinaryHunk:
     data: bytes
 
 
+def _varint(stream: Iterator[int]) -> int:
+    value = shift = 0
+    while (byte := next(stream)) & 0x80 and shift < 64:
+        value, shift = value | (byte & 0x7F) << shift, shift + 7
+    return value | byte << shift
+
+
+class Allowance:
+    """What is left for the hunks of one set. A small patch can hold many that each inflate hugely."""
+
+    def __init__(self) -> None:
+        self.left = MOST_BYTES
+
+    def take(self, size: int) -> None:
+        if not 0 <= size <= self.left:
+            raise ValueError(f"a set's binary hunks may inflate to at most {MOST_BYTES // 2**20} MB")
+        self.left -= size
+
+
 def encode(data: bytes) -> bytes:
     packed = zlib.compress(data)
     rows = [b"literal %d" % len(data)]
@@ -26,11 +45,12 @@ def encode(data: bytes) -> bytes:
     return b"\n".join(rows) + b"\n\n"
 
 
-def decode(header: bytes, rows: Sequence[bytes]) -> BinaryHunk:
+def decode(header: bytes, rows: Sequence[bytes], allowance: Allowance) -> BinaryHunk:
     """Raises ValueError where the hunk is damaged or too large."""
     kind, size = header.split()
-    if kind not in (b"literal", b"delta") or not 0 <= int(size) <= MOST_BYTES:
-        raise ValueError(f"it is not a literal or a delta of at most {MOST_BYTES // 2**20} MB")
+    if kind not in (b"literal", b"delta"):
+        raise ValueError("it is neither a literal nor a delta")
+    allowance.take(int(size))
     lengths = (row[0] - ord("A") + 1 if row[:1].isupper() else row[0] - ord("a") + 27 for row in rows)
     packed = b"".join(base64.b85decode(row[1:].strip())[:length] for row, length in zip(rows, lengths, strict=True))
     inflater = zlib.decompressobj()
@@ -40,6 +60,9 @@ def decode(header: bytes, rows: Sequence[bytes]) -> BinaryHunk:
         raise ValueError(str(error)) from error
     if len(data) != int(size) or not inflater.eof:
         raise ValueError("its size is not the stated one")
+    if kind == b"delta":
+        stream = iter(data + bytes(2))  # one that is cut short is refused when it is applied
+        allowance.take([_varint(stream), _varint(stream)][1])
     return BinaryHunk(kind == b"delta", data)
 
 
@@ -47,16 +70,9 @@ def apply(old: bytes, hunk: BinaryHunk) -> bytes:
     if not hunk.is_delta:
         return hunk.data
     stream = iter(hunk.data)
-
-    def varint() -> int:
-        value = shift = 0
-        while (byte := next(stream)) & 0x80:
-            value, shift = value | (byte & 0x7F) << shift, shift + 7
-        return value | byte << shift
-
     result = bytearray()
     try:
-        old_size, size = varint(), varint()
+        old_size, size = _varint(stream), _varint(stream)
         for code in stream:
             if code & 0x80:  # a copy: the low bits tell which bytes of offset and length follow
                 fields = bytes([next(stream) if code & (1 << bit) else 0 for bit in range(7)])

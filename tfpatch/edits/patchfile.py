@@ -51,12 +51,13 @@ class Diff:
     tail: bytes  # what follows the last hunk, such as a signature
 
 
-def parse(data: bytes, name: str) -> list[Diff]:
+def parse(data: bytes, name: str, allowance: binary.Allowance | None = None) -> list[Diff]:
+    allowance = allowance or binary.Allowance()
     diffs = []
     number = 0
     for message in mail.split(mail.as_written(data)):
         try:
-            diffs.append(_Reader(mail.decoded(message), number).diff())
+            diffs.append(_Reader(mail.decoded(message), number, allowance).diff())
         except _Malformed as error:
             raise BadInput(f"{name}:{error.args[0]}: {error.args[1]}") from None
         except ValueError as error:
@@ -101,7 +102,8 @@ def _git_names(rest: bytes, moved: list[bytes]) -> tuple[str, str]:
 
 
 class _Reader:
-    def __init__(self, message: bytes, lines_before: int) -> None:
+    def __init__(self, message: bytes, lines_before: int, allowance: binary.Allowance) -> None:
+        self.allowance = allowance
         self.lines = text.lines(message if message.endswith(b"\n") else message + b"\n")
         self.at = message.count(b"\n", 0, mail.message_end(message))
         self.lines_before = lines_before
@@ -143,7 +145,7 @@ class _Reader:
             self.at += 1
             file.binary = self.binary_hunk()
             if self.peek().startswith((b"literal ", b"delta ")):
-                self.binary_hunk()  # the way back
+                self.binary_rows()  # the way back
         elif self.at_names():
             old, new = self.peek(), self.peek(1)
             self.at += 2
@@ -194,14 +196,17 @@ class _Reader:
             raise _Malformed(self.number - 1, "it changes a submodule, which tfpatch cannot do")
         return SYMLINK if mode == SYMLINK else EXECUTABLE if mode & 0o100 else REGULAR
 
-    def binary_hunk(self) -> BinaryHunk:
-        number, start = self.number, self.at
+    def binary_rows(self) -> list[bytes]:
+        start = self.at
         while self.peek().strip():
             self.at += 1
-        rows = self.lines[start : self.at]
         self.at += 1
+        return self.lines[start : self.at - 1]
+
+    def binary_hunk(self) -> BinaryHunk:
+        number, rows = self.number, self.binary_rows()
         try:
-            return binary.decode(b"".join(rows[:1]), rows[1:])
+            return binary.decode(b"".join(rows[:1]), rows[1:], self.allowance)
         except ValueError as error:
             raise _Malformed(number, f"a binary hunk cannot be read: {error}") from None
 

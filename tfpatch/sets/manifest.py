@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from tfpatch.edits import patchfile
+from tfpatch.edits import binary, patchfile
 from tfpatch.errors import BadInput, did_you_mean
 from tfpatch.plan import File
 from tfpatch.sets.bare import MADE_UP_MANIFEST
@@ -44,6 +44,7 @@ def parse(contents: Contents, source: str) -> PatchSet:
         *(_file(*e, contents) for e in _entries(top, text, "file")),
     ]
     folder = source.removesuffix(f"/{next(iter(contents))}") if len(contents) == 2 and is_bare else source
+    allowance = binary.Allowance()
     return PatchSet(
         name=top.matching("name", SET_NAME, "letters, digits and _ . + -"),
         version=_version(top),
@@ -52,7 +53,7 @@ def parse(contents: Contents, source: str) -> PatchSet:
         requires=tuple(_requirement(top, item) for item in top.strings("requires") or ()),
         files=_numbered(files),
         patches=_numbered(
-            _patch(*entry, contents, folder) for entry in _entries(top, "" if is_bare else text, "patch")
+            _patch(*entry, contents, folder, allowance) for entry in _entries(top, "" if is_bare else text, "patch")
         ),
         ops=tuple(_op(*entry, contents) for entry in _entries(top, text, "op")),
         xla_kernels=tuple(_xla_kernel(*entry) for entry in _entries(top, text, "xla_kernel")),
@@ -121,14 +122,14 @@ def _file(table: Table, line: int, contents: Contents) -> NewFile:
     )
 
 
-def _patch(table: Table, line: int, contents: Contents, folder: str) -> Patch:
+def _patch(table: Table, line: int, contents: Contents, folder: str, allowance: binary.Allowance) -> Patch:
     data, source = _own_file(table, "source", contents).data, table.required_path("source")
     strip, fuzz = table.optional("strip", int), table.optional("fuzz", int) or 0
     if (strip or 0) < 0 or not 0 <= fuzz <= 3:
         raise table.error("`strip` is at least 0, and `fuzz` is from 0 to 3")
     return Patch(
         source=source,
-        diffs=tuple(patchfile.parse(data, f"{folder}/{source}")),
+        diffs=tuple(patchfile.parse(data, f"{folder}/{source}", allowance)),
         base=table.optional("base", str),
         strip=strip,
         fuzz=fuzz,

@@ -11,6 +11,7 @@ from tfpatch.errors import BadInput, did_you_mean
 
 T = TypeVar("T")
 
+_MOST_LEVELS, _MOST_NAME_BYTES = 100, 255
 _KINDS = {str: "a string in quotes", int: "a whole number", bool: "true or false", list: "a list", dict: "a table"}
 
 
@@ -19,6 +20,8 @@ def path_problem(path: str) -> str | None:
     parts = path.split("/")
     if "\\" in path or re.search(r"[\x00-\x1f]", path):
         return "holds a backslash or a control character"
+    if len(parts) > _MOST_LEVELS or any(len(part.encode(errors="replace")) > _MOST_NAME_BYTES for part in parts):
+        return f"is nested more than {_MOST_LEVELS} levels deep, or has a name of more than {_MOST_NAME_BYTES} bytes"
     if {"", ".", ".."} & set(parts):
         return "must be a relative path without `.`, `..` or empty parts"
     if {".git", ".tfpatch"} & {part.lower() for part in parts}:
@@ -33,7 +36,7 @@ def top_table(data: bytes, where: str, format_: int, keys: Iterable[str]) -> tup
         values = tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise BadInput(f"{where} is not UTF-8 text", hint="Save it as UTF-8.") from error
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise BadInput(f"{where} is not valid TOML: {error}") from error
     if (found := Table(values, where, values).required("format", int)) != format_:
         hint = "Upgrade tfpatch." if found > format_ else ""
