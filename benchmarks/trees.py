@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import TFPATCH, Row, median, peak_megabytes, run
+from tfpatch import cache
 from tfpatch.bazel import tool
 from tfpatch.bazel.prebuilt import repository, workspace
 from tfpatch.edits.labels import Label
-from tfpatch.wheel import cache
 
 
 def _require_clean(tree: Path) -> None:

@@ -7,11 +7,12 @@ from hypothesis import settings
 from packaging.version import Version
 
 from scenario import Project, git
+from tfpatch import cache
 from tfpatch.bazel import tool
 from tfpatch.errors import EnvironmentFault
 from tfpatch.sample.layouts import LAYOUTS
 from tfpatch.sample.write import write_sample
-from tfpatch.wheel import cache, install
+from tfpatch.wheel import install
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")

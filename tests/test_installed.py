@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import uv
 
-from tfpatch.wheel import cache
+from tfpatch import cache
 
 pytestmark = pytest.mark.bazel
 

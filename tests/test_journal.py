@@ -14,6 +14,7 @@ from scenario import KERNELS_BUILD, NOTES, add_dep, numbered
 from tfpatch.checkout import access, store, transition
 from tfpatch.cli import main
 from tfpatch.errors import EnvironmentFault, Refused
+from tfpatch.locks import locked
 from tfpatch.plan import Change, File
 from tfpatch.sets import library
 
@@ -154,7 +155,7 @@ def test_a_file_edited_after_planning_is_not_overwritten(project):
 def test_a_second_command_waits_and_then_refuses(project):
     said = []
     with access.opened(project.root, print), pytest.raises(EnvironmentFault, match="another tfpatch"):
-        access.locked(project.root, said.append, patience=0).__enter__()
+        locked(project.root, said.append, patience=0).__enter__()
     assert "waiting" in said[0]
 
 

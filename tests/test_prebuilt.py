@@ -7,8 +7,8 @@ import pytest
 
 import ops
 from scenario import CORE_BUILD, KERNEL, KERNEL_DEP, KERNELS_BUILD, Project
+from tfpatch import cache
 from tfpatch.bazel.prebuilt import workspace
-from tfpatch.wheel import cache
 
 pytestmark = pytest.mark.bazel
 

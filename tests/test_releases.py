@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from scenario import KERNELS_BUILD, Project, add_dep, git
-from tfpatch.releases import pins
+from tfpatch.releases import pins, store
 from tfpatch.sample.layouts import LAYOUTS
 
 TAGS = {layout: f"v{found.release}" for layout, found in LAYOUTS.items()}
@@ -58,6 +58,20 @@ def test_one_command_goes_from_nothing_to_a_patched_release(upstream, own_cache)
     assert upstream.run("checkout", "v2.16.1").out == f"{root}\n"
     assert len(upstream.run("status", "--release", "2.16.1", "--json").json["sets"]) == 3
     assert "do not go together" in upstream.run("status", "--release", "2.16", "--tree", root, status=2).err
+
+
+def test_a_release_runs_none_of_its_code(upstream, own_cache, project, tmp_path):
+    project.write("hooks/post-checkout", f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    (project.root / "hooks/post-checkout").chmod(0o755)
+    project.commit({})
+    project.git("tag", "v2.22.0")
+    upstream.run("checkout", "2.22", "--repository", project.root)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("address", ["https://me:a/b@host/x", "https://host/x?token=b", "https://b@host/x"])
+def test_an_address_is_shown_without_credentials(address):
+    assert store.shown(f"cannot reach {address} now") == "cannot reach https://host/x now"
 
 
 def test_a_moved_tag_is_an_error(upstream, own_cache):
@@ -121,6 +135,7 @@ def test_a_broken_set_fails_in_the_right_cells(upstream, own_cache, tmp_path):
     upstream.write_set("base", add_dep(LIB, "manip_ops", "tensorflow/python/ops/BUILD").replace(LIB, ":math_ops"))
     upstream.write_set("on_top", 'requires = ["base"]')
     upstream.write_set("new_only", 'tensorflow = ">=2.16"\n' + add_dep(LIB))
+    upstream.write_set("unreadable", 'ignore = ["no-kernal"]\ntensorflow = "==2.16.*"')
     upstream.write_set("typo", add_dep("<b>|x") + 'tensorflow = "==2.22.*"')
     reports = ("--junit", "junit.xml", "--summary", "summary.md", "--json-file", "matrix.json")
     result = upstream.run("matrix", "--patches", "sets", *reports, status=1)
@@ -133,7 +148,7 @@ def test_a_broken_set_fails_in_the_right_cells(upstream, own_cache, tmp_path):
     }
     assert "v2.8.4, base: failed (check)\n" in result.out
     counts = ElementTree.parse(tmp_path / "junit.xml").getroot().attrib
-    assert (counts["tests"], counts["failures"], counts["skipped"]) == ("16", "3", "4")
+    assert (counts["tests"], counts["failures"], counts["skipped"]) == ("20", "4", "7")
     assert "<b>" not in (tmp_path / "summary.md").read_text()
     assert [pin["tag"] for pin in upstream.run("pins", "sets/new_only", "--json").json["releases"]] == [
         "v2.16.1",

@@ -10,8 +10,8 @@ import subprocess
 import pytest
 
 from conftest import missing
+from tfpatch import cache
 from tfpatch.bazel import remote
-from tfpatch.wheel import cache
 
 pytestmark = pytest.mark.bazel
 

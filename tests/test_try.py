@@ -115,7 +115,7 @@ def test_objects_are_cached_by_all_that_they_depend_on(mine, monkeypatch, tmp_pa
     mine.write(own, f"// {tmp_path}\n#define OWN 0\n")
     outside.write("outside.h", "#define OUTSIDE 0\n")
     mine.replace(f"files/{USER_OP}", "namespace tensorflow {", "namespace tensorflow {\n#include <outside.h>")
-    mine.replace(f"files/{USER_OP}", "#include <cstdint>", '#include "value.h"')
+    mine.replace(f"files/{USER_OP}", "#include <cstdint>", '/**/ #include "../user_ops/value.h"')
     mine.replace(f"files/{USER_OP}", "setZero()", "setConstant(OWN + OUTSIDE)")
     monkeypatch.setenv("CXXFLAGS", f"-I{tmp_path}")
     assert (is_cached(), is_cached()) == (False, True)
@@ -235,3 +235,18 @@ def test_the_cache_is_shown_and_cleared(sets, monkeypatch, tmp_path):
     assert sets.run("cache", "--json").json["bytes"]["objects"] == 5
     sets.run("cache", "--clear")
     assert sorted(path.name for path in tmp_path.rglob("*") if path.is_file()) == ["edit", "not ours"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["self.fail()\nunittest.main(exit=False)", "self.skipTest('no')\nunittest.main()", "pass"],
+    ids=["failed", "skipped", "never-run"],
+)
+def test_an_exit_status_of_0_alone_is_no_pass(mine, body):
+    mine.write(f"files/{USER_TEST}", f"import unittest\nclass T(unittest.TestCase):\n  def test(self): {body}\n")
+    assert attempt(mine, mine.root, status=1)[1] == {USER_TEST: "failed"}
+
+
+def test_a_required_sets_tests_do_not_pass_for_it(sets):
+    report, _ = attempt(sets, "xla", status=3)
+    assert "no tf2xla headers" in report["sets"]["xla"]

@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import shlex
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -11,18 +10,19 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from tfpatch import cache, machine
 from tfpatch.addon import toolchain as toolchains
 from tfpatch.addon.model import Addon
 from tfpatch.addon.objects import Compiled, Compiler
 from tfpatch.addon.toolchain import Toolchain
 from tfpatch.errors import EnvironmentFault
-from tfpatch.results.report import BUILT, FAILED, TAIL_LINES, Outcome, Report
-from tfpatch.wheel import cache
+from tfpatch.results.report import BUILT, FAILED, TAIL_LINES, Outcome, Report, first_errors
 from tfpatch.wheel.probe import Wheel
 
 _NATIVE = (".cc", ".cpp", ".h", ".hpp", ".inc", ".cuh")
 _CUDA_FLAGS = ("-x", "cu", "-DGOOGLE_CUDA=1", "-DNDEBUG", "-O2", "--expt-relaxed-constexpr", "-Xcompiler", "-fPIC")
 _PROGRESS_SECONDS = 10
+TIMEOUT_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,7 @@ class Settings:
     optimised: bool = False
     precompile: frozenset[str] = field(default_factory=frozenset)  # the sets whose files will be edited
     cuda: bool = True
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    timeout: int = TIMEOUT_SECONDS  # for each test file
 
 
 def _staged(addon: Addon, optimised: bool) -> dict[str, bytes]:
@@ -70,7 +67,11 @@ def build(addon: Addon, wheel: Wheel, settings: Settings, place: Path, report: R
     for path, result in results.items():
         outcome = Outcome(path, False, BUILT, cached=result.is_cached)
         if not result.object:
-            outcome.result, outcome.cause, outcome.log_tail = FAILED, "it did not compile", _first_errors(result)
+            outcome.result, outcome.cause, outcome.log_tail = (
+                FAILED,
+                "it did not compile",
+                first_errors(result.messages),
+            )
         elif result.messages:
             report.warnings.append(result.messages.rstrip())
         report.targets.append(outcome)
@@ -91,12 +92,12 @@ def _nvcc(toolkit: Path, wheel: Wheel, host: Compiler) -> Compiler:
     nvcc = toolchains.find(str(toolkit / "bin/nvcc"))
     includes = [flag for folder in wheel.includes for flag in ("-isystem", folder)]
     flags = [*_CUDA_FLAGS, *wheel.compile_flags, *includes, *_cuda_includes(toolkit)]
-    return Compiler(nvcc, [*flags, *shlex.split(os.environ.get("NVCCFLAGS", ""))], host.stage, host.files, host.say)
+    return Compiler(nvcc, [*flags, *machine.flags("NVCCFLAGS")], host.stage, host.files, host.say)
 
 
 def _in_parallel(jobs: Mapping[str, Callable[[], Compiled]], say: cache.Say) -> dict[str, Compiled]:
     started = time.monotonic()
-    pool = ThreadPoolExecutor(cores())
+    pool = ThreadPoolExecutor(machine.cores())
     try:
         futures = {path: pool.submit(job) for path, job in jobs.items()}
         while left := wait(futures.values(), _PROGRESS_SECONDS).not_done:
@@ -106,15 +107,6 @@ def _in_parallel(jobs: Mapping[str, Callable[[], Compiled]], say: cache.Say) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def _first_errors(result: Compiled) -> str:
-    lines = result.messages.splitlines()
-    first = next((at for at, line in enumerate(lines) if "error" in line), 0)
-    # A template's error can lie in TensorFlow's headers; the lines before it lead there from the user's file.
-    while first and any(word in lines[first - 1] for word in ("included from", "required from", "In instantiation")):
-        first -= 1
-    return "\n".join(lines[first : first + 2 * TAIL_LINES])
-
-
 def _link_flags(wheel: Wheel, settings: Settings, say: cache.Say) -> list[str]:
     folders = dict.fromkeys(map(os.path.dirname, wheel.libraries))
     if settings.optimised:  # a package lies beside TensorFlow, wherever that is
@@ -122,7 +114,7 @@ def _link_flags(wheel: Wheel, settings: Settings, say: cache.Say) -> list[str]:
         folders = dict.fromkeys(f"$ORIGIN/../{os.path.relpath(folder, site)}" for folder in folders)
     names = (_name_only(os.path.basename(library), settings.toolchain, say) for library in wheel.libraries)
     search = [word for folder in folders for word in ("-Xlinker", f"-rpath={folder}")]
-    own = shlex.split(os.environ.get("LDFLAGS", ""))
+    own = machine.flags("LDFLAGS")
     return [*settings.toolchain.linker_flags, "-Wl,--no-as-needed", *names, *search, *own]
 
 
@@ -143,7 +135,7 @@ def _name_only(name: str, toolchain: Toolchain, say: cache.Say) -> str:
 
 def _link(objects: list[Path], flags: list[str], toolchain: Toolchain, place: Path, report: Report) -> Path | None:
     library = place / f"ops-{cache.key([(path, path.stat().st_mtime_ns) for path in objects], flags)}.so"
-    if not library.exists():
+    if not library.exists() or machine.flags("LDFLAGS"):  # the files that those name may have changed
         for older in place.glob("ops-*.so"):
             older.unlink()
         command = [*toolchain.command, "-shared", *map(str, objects), "-o", str(place / "linking"), *flags]

@@ -1,5 +1,6 @@
 """Compiling one file, through caches of objects and of precompiled headers that go by content."""
 
+import contextlib
 import json
 import os
 import posixpath
@@ -12,9 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tfpatch import cache
 from tfpatch.addon import preamble
 from tfpatch.addon.toolchain import Toolchain
-from tfpatch.wheel import cache
+from tfpatch.errors import EnvironmentFault
+from tfpatch.locks import locked
 
 _MOST_PRECOMPILED = 16  # each takes up to 1 GB
 _RECORD = "record.json"
@@ -41,7 +44,7 @@ class Compiler:
         key = cache.key(self.toolchain.identity, self.flags, data, preamble.own_headers(data, path, self.files))
         with cache.reserved(self.say, "objects", key) as place:
             output = place / "object.o"
-            if (record := _valid_record(place)) and output.exists():
+            if (record := self._valid_record(place)) and output.exists():
                 return Compiled(output, record["messages"], is_cached=True)
             (place / _RECORD).unlink(missing_ok=True)
             done = precompile and self._with_precompiled(path, output)
@@ -64,7 +67,7 @@ class Compiler:
             os.utime(place)
             header, wanted = place / "preamble.h", cache.key(headers)
             binary = place / f"preamble.h.{'pch' if self.toolchain.is_clang else 'gch'}"
-            record = _valid_record(place)
+            record = self._valid_record(place)
             if not (record and record["headers"] == wanted and binary.exists()):
                 (place / _RECORD).unlink(missing_ok=True)
                 binary.unlink(missing_ok=True)
@@ -108,33 +111,39 @@ class Compiler:
             rule = "" if done.returncode else Path(listing.name).read_text("utf-8", "surrogateescape")
             Path(listing.name).touch()  # a compiler that fails removes it
         words = (re.sub(r"\\(.)", r"\1", word) for word in re.findall(r"(?:\\.|[^\s\\])+", rule.partition(": ")[2]))
-        own = (str(self.stage), str(cache.folder("precompiled")))
-        outside = (word for word in words if os.path.isabs(word) and not word.startswith(own))
-        return _Run(not done.returncode, done.stdout.decode(errors="replace"), {h: _stamp(h) for h in outside})
+        stage, precompiled = f"{self.stage}/", str(cache.folder("precompiled"))
+        read = (os.path.normpath(os.path.join(stage, word)).removeprefix(stage) for word in words)
+        stamps = {name: self._stamp(name) for name in read if not name.startswith(precompiled) and name != path}
+        return _Run(not done.returncode, done.stdout.decode(errors="replace"), stamps)
+
+    def _stamp(self, name: str) -> object:
+        """The sets' own files go by content, and others by time."""
+        return _time(name) if name.startswith("/") else cache.key(self.files.get(name))
+
+    def _valid_record(self, place: Path) -> dict[str, Any] | None:
+        """The key holds the headers that reading the source finds. This goes by those that the compiler read."""
+        try:
+            record = json.loads((place / _RECORD).read_bytes())
+            return dict(record) if all(self._stamp(name) == s for name, s in record["stamps"].items()) else None
+        except (OSError, ValueError, LookupError):
+            return None
 
 
 @dataclass(frozen=True)
 class _Run:
     is_good: bool
     messages: str
-    stamps: dict[str, int]  # of the headers that are not the sets' own
+    stamps: dict[str, object]  # of each header
 
 
-def _stamp(path: str) -> int:
+def _time(path: str) -> int:
     try:
         return os.stat(path).st_mtime_ns
     except OSError:
         return 0
 
 
-def _valid_record(place: Path) -> dict[str, Any] | None:
-    try:
-        record = json.loads((place / _RECORD).read_bytes())
-        return dict(record) if all(_stamp(path) == stamp for path, stamp in record["stamps"].items()) else None
-    except (OSError, ValueError, LookupError):
-        return None
-
-
 def _prune(folder: Path) -> None:
-    for place in sorted(folder.iterdir(), key=lambda place: _stamp(str(place)))[:-_MOST_PRECOMPILED]:
-        shutil.rmtree(place, ignore_errors=True)
+    for place in sorted(folder.iterdir(), key=lambda place: _time(str(place)))[:-_MOST_PRECOMPILED]:
+        with contextlib.suppress(EnvironmentFault, FileNotFoundError), locked(place, lambda _: None, patience=0):
+            shutil.rmtree(place, ignore_errors=True)

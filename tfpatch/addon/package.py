@@ -18,6 +18,7 @@ from tfpatch import __version__
 from tfpatch.addon import model, trial
 from tfpatch.addon.model import Addon
 from tfpatch.errors import BadInput
+from tfpatch.results.report import FAILED
 from tfpatch.sets.model import PatchSet
 from tfpatch.wheel.probe import INSIDE, Wheel
 
@@ -32,7 +33,16 @@ def import_name(given: str) -> str:
     return name
 
 
-def build(name: str, main: PatchSet, addon: Addon, library: bytes | None, wheel: Wheel) -> tuple[str, bytes]:
+def files(name: str, main: PatchSet, done: trial.Trial, wheel: Wheel, with_library: bool) -> dict[str, bytes]:
+    """None if a test failed, or an op is left out: that would show only for the package's users."""
+    if done.report.result == FAILED or not (done.addon and done.library) or done.addon.absent_ops:
+        return {}
+    library = done.library.read_bytes()
+    bare = {f"{name}-tf{model.release_of(wheel)}.so": library} if with_library else {}
+    return dict([_wheel(name, main, done.addon, library, wheel)]) | bare
+
+
+def _wheel(name: str, main: PatchSet, addon: Addon, library: bytes, wheel: Wheel) -> tuple[str, bytes]:
     """The file's name and contents. The library has no Python in it, so one wheel serves every Python 3."""
     own = Version(main.version)
     version = f"{own.public}+{own.local + '.' if own.local else ''}tf{model.release_of(wheel)}"
@@ -40,16 +50,16 @@ def build(name: str, main: PatchSet, addon: Addon, library: bytes | None, wheel:
     facts = {
         "tensorflow": wheel.version,
         "has_xla": addon.has_xla,
-        "description": trial.description(addon, _LIBRARY if library else None, "sources/{}".format),
+        "description": trial.description(addon, _LIBRARY, "sources/{}".format),
     }
-    files = {
+    own_files = {
         "__init__.py": (INSIDE / "package_init.py").read_bytes(),
         "_graft.py": (INSIDE / "graft.py")
         .read_bytes()
         .replace(b"\nimport wrappers\n", b"\nfrom . import _wrappers as wrappers\n"),
         "_wrappers.py": (INSIDE / "wrappers.py").read_bytes(),
         "addon.json": json.dumps(facts, indent=1).encode(),
-        **({_LIBRARY: library} if library else {}),
+        _LIBRARY: library,
         **{f"sources/{p}": addon.files[p].data for p in (*addon.modules, *addon.user_wrappers, *addon.api_defs)},
     }
     release = model.release_of(wheel)
@@ -61,7 +71,7 @@ def build(name: str, main: PatchSet, addon: Addon, library: bytes | None, wheel:
     )
     about = f"Wheel-Version: 1.0\nGenerator: tfpatch {__version__}\nRoot-Is-Purelib: false\nTag: {tag}\n"
     info = f"{name}-{version}.dist-info"
-    contents = {f"{name}/{path}": data for path, data in files.items()}
+    contents = {f"{name}/{path}": data for path, data in own_files.items()}
     contents |= {f"{info}/METADATA": metadata.encode(), f"{info}/WHEEL": about.encode()}
     return f"{name}-{version}-{tag}.whl", _zipped(contents, f"{info}/RECORD")
 

@@ -8,6 +8,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfpatch import machine
 from tfpatch.errors import EnvironmentFault
 from tfpatch.wheel.probe import Wheel
 
@@ -31,7 +32,7 @@ class Toolchain:
         includes = [flag for folder in wheel.includes for flag in ("-isystem", folder)]
         # The wheel was built with NDEBUG, and some of its classes have another layout without.
         flags = ["-fPIC", "-O2" if optimised else "-O0", "-DNDEBUG", *_WARNINGS]
-        return [*flags, *wheel.compile_flags, *includes, *shlex.split(os.environ.get("CXXFLAGS", ""))]
+        return [*flags, *wheel.compile_flags, *includes, *machine.flags("CXXFLAGS")]
 
     @functools.cached_property
     def linker_flags(self) -> list[str]:
@@ -43,7 +44,7 @@ class Toolchain:
 
 
 def find(given: str | None) -> Toolchain:
-    words = [given] if given and shutil.which(given) else shlex.split(given or "")
+    words = [given] if given and shutil.which(given) else machine.words(given or "", "the compiler")
     found = next(filter(None, map(shutil.which, words[:1] or ["clang++", *_VERSIONED_CLANGS, "g++", "c++"])), None)
     if not found:
         raise EnvironmentFault(

@@ -4,23 +4,22 @@ import json
 import re
 import shutil
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tfpatch import cache, machine
 from tfpatch.addon import library, model, toolchain
 from tfpatch.addon.library import Settings
 from tfpatch.addon.model import Addon
 from tfpatch.addon.worker import Worker
 from tfpatch.layout import places
 from tfpatch.results import junit
-from tfpatch.results.report import FAILED, TAIL_LINES, Outcome, Report, cases_in_log
+from tfpatch.results.report import FAILED, TAIL_LINES, Outcome, Report, cases_in_log, why_untested
 from tfpatch.sets.model import PatchSet
-from tfpatch.wheel import cache
 
-TIMEOUT_SECONDS = 300
 _NEVER_COVERED = "BUILD rules and other wiring, real API generation, and TensorFlow's own tests"
 
 
@@ -47,15 +46,18 @@ def description(addon: Addon, library: str | None, locate: Callable[[str], str])
     }
 
 
-def run(sets: Sequence[PatchSet], worker: Worker, settings: Settings, timeout: int, say: cache.Say) -> Report:
-    with tried(sets, worker, settings, timeout, say) as trial:
-        return trial.report
+def run(sets: Sequence[PatchSet], named: Collection[str], worker: Worker, settings: Settings, say: cache.Say) -> Report:
+    """`named` are the sets that were asked for, rather than required."""
+    with tried(sets, worker, settings, say) as trial:
+        report, files = trial.report, trial.addon.files if trial.addon else {}
+    for name in named:
+        own = [t for t in report.targets if t.is_test and t.label in files and files[t.label].set_name == name]
+        report.sets[name] = why_untested(own)
+    return report
 
 
 @contextmanager
-def tried(
-    sets: Sequence[PatchSet], worker: Worker, settings: Settings, timeout: int, say: cache.Say
-) -> Iterator[Trial]:
+def tried(sets: Sequence[PatchSet], worker: Worker, settings: Settings, say: cache.Say) -> Iterator[Trial]:
     """The library stays as it is within the block."""
     wheel = worker.wheel
     report = Report("test", [], wheel=wheel.version)
@@ -70,7 +72,7 @@ def tried(
         built = library.build(addon, wheel, settings, place, report, say)
         tests = [Outcome(path, True, cause="the library was not built") for path in addon.tests]
         if report.result != FAILED:
-            _test(addon, built, tests, worker, place, timeout, report)
+            _test(addon, built, tests, worker, place, settings.timeout, report)
         report.targets += tests + [Outcome(path, True, cause=cause) for path, cause in addon.left_out.items()]
         report.not_covered.append(_NEVER_COVERED)
         yield Trial(report, addon, built)
@@ -87,12 +89,12 @@ def _test(
     logs.mkdir()
     paths = [*(locate(test.label) for test in tests), None]
     jobs = [{"test": path, "log": f"{logs}/{at}.log", "report": f"{logs}/{at}.report"} for at, path in enumerate(paths)]
-    request = {"folder": str(place / "stage"), "timeout": timeout, "parallel": library.cores(), "jobs": jobs}
+    request = {"folder": str(place / "stage"), "timeout": timeout, "parallel": machine.cores(), "jobs": jobs}
     *ends, (status, _) = worker.run(
         {**request, "description": description(addon, str(built) if built else None, locate)}
     )
-    if status:
-        cause = _cause(status, timeout) or "an error"
+    if status or not _read(jobs[-1]["report"]):
+        cause = _cause(status, timeout) or ("an error" if status else "a call of exit()")
         report.problems.append(f"loading the ops and their Python ended with {cause}\n{_tail(_read(jobs[-1]['log']))}")
     else:
         found = json.loads(_read(jobs[-1]["report"]))

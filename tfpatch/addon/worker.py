@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
 
+from tfpatch import machine
 from tfpatch.errors import EnvironmentFault
 from tfpatch.wheel.probe import INSIDE, Wheel
 
@@ -34,7 +35,7 @@ class Worker:
 @contextlib.contextmanager
 def started(wheel: Wheel) -> Iterator[Worker]:
     """Returns at once, so that the import runs beside the compiler."""
-    environment = {"TF_CPP_MIN_LOG_LEVEL": "1", **os.environ}
+    environment = {"TF_CPP_MIN_LOG_LEVEL": "1", **machine.environment()}
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             [wheel.python, INSIDE / "serve.py"],

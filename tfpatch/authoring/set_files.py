@@ -89,6 +89,10 @@ def create(folder: Path, files: Mapping[str, File]) -> None:
         shutil.rmtree(staging, ignore_errors=True)
 
 
+def _in_place_of(present: File | None, file: File) -> File:
+    return replace(file, permissions=present.permissions) if present and present.mode == file.mode else file
+
+
 def as_changes(folder: Path, old: Mapping[str, File], new: Mapping[str, File]) -> tuple[Path, list[Change]]:
     """For a checkout's journal: the nearest folder that exists, and the changes below it."""
     folder = folder.resolve()
@@ -103,11 +107,7 @@ def as_changes(folder: Path, old: Mapping[str, File], new: Mapping[str, File]) -
         target = target.resolve() if path in new else target.parent.resolve() / target.name
         if not target.is_relative_to(folder):
             raise BadInput(f"{folder / path} leads out of the set")
-        after = (
-            replace(new[path], permissions=present.permissions)
-            if present and path in new and present.mode == new[path].mode
-            else new.get(path)
-        )
+        after = _in_place_of(present, new[path]) if path in new else None
         changes.append(Change(target.relative_to(root).as_posix(), read_file(target), after))
     return root, changes
 
@@ -120,7 +120,9 @@ def update(folder: Path, old: Mapping[str, File], new: Mapping[str, File]) -> li
         for path, staging in staged.items():
             staging.parent.mkdir(parents=True, exist_ok=True)
             staging.write_bytes(new[path].data)
-            staging.chmod(new[path].mode & 0o777)
+            staging.chmod(
+                _in_place_of(read_file((folder / path).resolve()), new[path]).permissions or new[path].mode & 0o777
+            )
         for path, staging in staged.items():
             os.replace(staging, (folder / path).resolve())
     finally:

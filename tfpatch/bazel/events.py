@@ -15,7 +15,7 @@ from tfpatch.bazel.tool import Bazel
 from tfpatch.edits.labels import Label
 from tfpatch.errors import BadInput, EnvironmentFault
 from tfpatch.results import junit
-from tfpatch.results.report import BUILT, FAILED, PASSED, TAIL_LINES, Case, Outcome, Report, cases_in_log
+from tfpatch.results.report import BUILT, FAILED, PASSED, TAIL_LINES, Case, Outcome, Report, cases_in_log, first_errors
 
 Event = dict[str, Any]
 
@@ -96,7 +96,7 @@ def _outcomes(events: list[Event], targets: dict[Label, bool], command: str) -> 
             outcome.result, outcome.cause = FAILED, "it did not build"
             logs = (_read(event.get("action", {}).get("stderr", {})) for event in actions[label])
             own_errors = [line for line in _errors(events) if str(label) in line]
-            outcome.log_tail = _first_errors("".join(logs)) or "\n".join(own_errors[:5])
+            outcome.log_tail = first_errors("".join(logs)) or "\n".join(own_errors[:5])
         outcomes.append(outcome)
     return outcomes
 
@@ -109,13 +109,6 @@ def _path(file: Event) -> Path | None:
 def _read(file: Event) -> str:
     path = _path(file)
     return _COLOUR.sub("", path.read_text("utf-8", "replace")) if path and path.is_file() else ""
-
-
-def _first_errors(log: str) -> str:
-    """A compiler's first error is the one that matters."""
-    lines = log.splitlines()
-    start = next((at for at, line in enumerate(lines) if "error" in line), 0)
-    return "\n".join(lines[start : start + TAIL_LINES])
 
 
 def _read_test(outcome: Outcome, results: list[Event], status: str, is_python: bool) -> None:

@@ -11,10 +11,10 @@ from tfpatch.bazel import events, targets
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.remote import Remote
 from tfpatch.bazel.tool import Bazel
+from tfpatch.cache import Say
 from tfpatch.errors import EnvironmentFault
 from tfpatch.layout import api, places, versions
 from tfpatch.results.report import ALL_SKIPPED, BUILT, NOT_RUN, Report
-from tfpatch.wheel.cache import Say
 
 CONFIGURATION = ".tf_configure.bazelrc"
 _CPU_ANSWERS = {

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
+from tfpatch import cache
 from tfpatch.bazel import full, remote, tool
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import run as prebuilt_run
 from tfpatch.bazel.remote import Remote
 from tfpatch.layout import versions
 from tfpatch.results.report import Report
-from tfpatch.wheel import cache, install, probe
+from tfpatch.wheel import install, probe
 
 
 @dataclass(frozen=True)

@@ -63,11 +63,14 @@ def applied(remote: Remote, bazel: Bazel) -> Iterator[tuple[Bazel, list[str]]]:
         headers.setdefault(name, []).append(value)
     flags = [f"--disk_cache={remote.disk_cache.expanduser().resolve()}"] if remote.disk_cache else []
     secrets: dict[str, dict[str, list[str]]] = {}
+    logins = {}
     for name in _ADDRESSES:
         if (given := getattr(remote, name)) is not None:
             address, host, login = _split(name, given)
             flags.append(f"--{name}={address}")
-            secrets |= {host: login | headers} if login or headers else {}
+            logins[name] = login
+            if (login or headers) and secrets.setdefault(host, login | headers) != login | headers:
+                raise BadInput(f"the remote cache and the executor are both at {host}, and their logins differ")
     if headers and not secrets:
         secrets[""] = headers  # a .bazelrc names the server
     if not secrets:
@@ -79,7 +82,8 @@ def applied(remote: Remote, bazel: Bazel) -> Iterator[tuple[Bazel, list[str]]]:
             flags += [f"{option}={host}={_helper(Path(private), at, secrets[host])}" for at, host in enumerate(secrets)]
             yield bazel, [*flags, f"{option}_cache_duration=10s"]
         else:
-            lines = {f"--remote_header={n}={v}" for found in secrets.values() for n, vs in found.items() for v in vs}
+            groups = {"remote": headers, **{name.removesuffix("utor"): login for name, login in logins.items()}}
+            lines = [f"--{kind}_header={n}={v}" for kind, found in groups.items() for n in found for v in found[n]]
             Path(private, "rc").write_text(f"build {shlex.join(sorted(lines))}\n")
             yield replace(bazel, startup=(*bazel.startup, f"--bazelrc={private}/rc")), [*flags, "--noannounce_rc"]
 

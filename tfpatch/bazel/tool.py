@@ -13,6 +13,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from tfpatch import machine
 from tfpatch.errors import EnvironmentFault
 
 HOW_TO_GET = (
@@ -99,8 +100,7 @@ def find(given: str | None, workspace: Path, version: str | None = None) -> Baze
     if not found:
         raise EnvironmentFault(f"{given} is not a program" if given else "Bazel was not found", hint=HOW_TO_GET)
     program = Path(found).absolute()
-    # Bazel logs its environment, and these may hold credentials.
-    environment = {n: v for n, v in os.environ.items() if not n.startswith(("TFPATCH_REMOTE_", "TFPATCH_REPOSITORY"))}
+    environment = machine.environment()
     environment |= {"USE_BAZEL_VERSION": version} if version else {}  # for bazelisk
     prefix = program.resolve().parents[1]
     if (

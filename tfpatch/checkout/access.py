@@ -1,17 +1,13 @@
 """Opening a checkout: one command at a time, and never in the middle of a transaction."""
 
-import fcntl
-import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tfpatch.checkout import journal, state, survey
 from tfpatch.checkout.state import Checkout
-from tfpatch.errors import EnvironmentFault, Refused
-
-_PATIENCE_SECONDS = 10
+from tfpatch.errors import Refused
+from tfpatch.locks import locked
 
 
 @contextmanager
@@ -28,28 +24,3 @@ def opened(root: Path, say: Callable[[str], None], during_rebase: bool = False) 
                 hint="End it with `tfpatch rebase --continue`, `--skip` or `--abort`.",
             )
         yield checkout if checkout.rebase else survey.settled(checkout)
-
-
-@contextmanager
-def locked(folder: Path, say: Callable[[str], None], patience: float = _PATIENCE_SECONDS) -> Iterator[None]:
-    """Locks the folder itself: there is no file to leave behind, and a dead process holds nothing."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        deadline = time.monotonic() + patience
-        if not _try_lock(descriptor):
-            say(f"waiting for another tfpatch that is using {folder}")
-            while not _try_lock(descriptor):
-                if time.monotonic() > deadline:
-                    raise EnvironmentFault(f"another tfpatch is using {folder}", hint="Run this again when it ends.")
-                time.sleep(0.05)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

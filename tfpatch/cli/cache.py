@@ -1,7 +1,7 @@
 import click
 
+from tfpatch import cache
 from tfpatch.cli import options, output
-from tfpatch.wheel import cache
 
 
 @click.command("cache")

@@ -4,16 +4,17 @@ from typing import Any
 
 import click
 
+from tfpatch import cache
 from tfpatch.addon import trial, worker
+from tfpatch.authoring.set_files import require_free
 from tfpatch.bazel import tool
 from tfpatch.bazel.prebuilt import workspace
 from tfpatch.checkout import access, transition
 from tfpatch.cli import bazel_options, building, changes, options, output, results, trying
-from tfpatch.errors import BadInput, EnvironmentFault
+from tfpatch.errors import EnvironmentFault
 from tfpatch.sample.layouts import LAYOUTS
 from tfpatch.sample.write import write_sample
 from tfpatch.sets import library, sources
-from tfpatch.wheel import cache
 
 
 @click.command("demo")
@@ -34,8 +35,8 @@ def command(out: Path | None, layout: str, python: str | None, bazel: str | None
     Example:
       tfpatch demo --out sample
     """
-    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise BadInput(f"{out} exists and is not an empty folder")
+    if out:
+        require_free(out)
     with cache.reserved(output.say, "demo") as place:
         root = (out or place / "tensorflow").resolve()
         try:
@@ -67,7 +68,7 @@ def command(out: Path | None, layout: str, python: str | None, bazel: str | None
             sets = library.resolve([], ["all"], bundled)
             (wheel,) = trying.wheels(sets, python, [] if python else [LAYOUTS[layout].release])
             with worker.started(wheel) as process:
-                report = trial.run(sets, process, trying.for_editing(sets, None), trial.TIMEOUT_SECONDS, output.say)
+                report = trial.run(sets, library.MODES["all"], process, trying.for_editing(sets, None), output.say)
     if as_json:
         output.document({**applied, "test": report.as_document()})
     else:

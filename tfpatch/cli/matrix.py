@@ -9,7 +9,6 @@ import click
 from tfpatch import git
 from tfpatch.bazel.job import Job
 from tfpatch.cli import bazel_options, building, options, output, results
-from tfpatch.errors import BadInput
 from tfpatch.layout.root import MARKER, find_root
 from tfpatch.releases import cells, matrix, pins
 from tfpatch.results.report import EXIT_STATUS, FAILED, NOT_RUN
@@ -63,7 +62,7 @@ def command(
 ) -> int:
     """Run sets against each pinned release.
 
-    With no set named, it takes all in the folder of sets. Releases come from --repository, else from --tree or the
+    With no set named, it takes all in the folder of sets. Releases come from --tree or --repository, else from the
     TensorFlow clone that you are in, else from the pins file's repository.
 
     \b
@@ -71,12 +70,8 @@ def command(
       tfpatch matrix ./my_op --tree ~/tensorflow
       tfpatch matrix --mode all --release 2.21 --depth try --junit results.xml
     """
-    folder = sources.choose_library(patches)
-    sets = library.resolve(
-        words or ([] if modes else map(str, map(Path.resolve, sources.set_folders(folder)))), modes, folder
-    )
-    if not sets:
-        raise BadInput(f"{folder} holds no sets")
+    output.make_way(junit, json_file)
+    sets = library.resolve_or_all(words, modes, sources.choose_library(patches))
     found = pins.load(pins_file, repository)
     revisions: list[pins.Pin | str] = [*map(found.find, releases), *revs] or [*found.releases]
     job = Job(
@@ -88,8 +83,9 @@ def command(
         arguments=bazel_arguments,
         **given,
     )
-    output.make_way(junit, json_file)
-    request = matrix.Request(sets, (not repository and _local(tree)) or found.repository, depth, job, compiler)
+    is_typed = click.get_current_context().get_parameter_source("tree") == click.core.ParameterSource.COMMANDLINE
+    source = ((is_typed or not repository) and _local(tree)) or found.repository
+    request = matrix.Request(sets, source, depth, job, compiler)
     rows = matrix.run(request, list(dict.fromkeys(revisions)), output.say)
     flat = [cell for row in rows for cell in row.cells]
     actions = dict(sum((Counter(row.actions) for row in rows), Counter()))
@@ -127,5 +123,7 @@ def _show(rows: list[cells.Row], depth: str, actions: dict[str, int]) -> None:
         for (result, step, cause), names in alike.items():
             head = f"{row.cells[0].release}, {', '.join(names)}: {output.word(cells.words(result))} ({step})"
             click.echo(f"\n{head}\n{textwrap.indent(cause, '  ')}")
+    if left_out := cells.not_covered(rows):
+        click.echo("\nNot covered:\n" + textwrap.indent("\n".join(left_out), "  "))
     click.echo("\n".join(["", *filter(None, [results.actions_line(actions)])]))
     click.echo(cells.summary([cell for row in rows for cell in row.cells], depth))

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
-from tfpatch.addon import model, package, toolchain, trial, worker
+from tfpatch.addon import package, toolchain, trial, worker
 from tfpatch.addon.library import Settings
 from tfpatch.cli import options, output, results, trying
-from tfpatch.results.report import EXIT_STATUS, FAILED, NOT_RUN, PASSED, overall
+from tfpatch.results.report import BUILT, EXIT_STATUS, FAILED, NOT_RUN, overall
 
 
 @click.command("package")
@@ -38,20 +38,15 @@ def command(
     """
     sets = trying.chosen(words, modes, patches)
     name = package.import_name(name or sets[-1].name)
-    settings = Settings(toolchain.find(compiler), optimised=True, cuda=not no_cuda)
+    settings = Settings(toolchain.find(compiler), optimised=True, cuda=not no_cuda, timeout=timeout)
     runs = []
     for wheel in trying.wheels(sets, python, releases):
-        files = {}
-        with worker.started(wheel) as process, trial.tried(sets, process, settings, timeout, output.say) as done:
-            # A package that lacks some of the sets' ops would fail only for its users.
-            if done.report.result != FAILED and done.addon and done.library and not done.addon.absent_ops:
-                library = done.library.read_bytes()
-                files = dict([package.build(name, sets[-1], done.addon, library, wheel)])
-                files |= {f"{name}-tf{model.release_of(wheel)}.so": library} if bare_library else {}
+        with worker.started(wheel) as process, trial.tried(sets, process, settings, output.say) as done:
+            files = package.files(name, sets[-1], done, wheel, bare_library)
         for file, data in files.items():
             output.make_way(out / file)
             (out / file).write_bytes(data)
-        result = PASSED if files else FAILED if done.report.result == FAILED else NOT_RUN
+        result = BUILT if files else FAILED if done.report.result == FAILED else NOT_RUN
         runs.append({"result": result, "files": [str(out / f) for f in files], "test": done.report.as_document()})
         if not as_json:
             results.show(done.report)

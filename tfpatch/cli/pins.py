@@ -1,11 +1,9 @@
 from pathlib import Path
 
 import click
-from packaging.version import Version
 
 from tfpatch.authoring import set_files
 from tfpatch.cli import options, output
-from tfpatch.errors import EnvironmentFault, Refused
 from tfpatch.plan import File
 from tfpatch.releases import matrix, pins, store
 from tfpatch.sets import library, sources
@@ -30,7 +28,7 @@ def command(
     write: bool,
     as_json: bool,
 ) -> None:
-    """List the pinned releases, or those that some sets serve.
+    """List the pinned releases that some sets serve: by default, those in the folder of sets.
 
     \b
     Examples:
@@ -40,21 +38,10 @@ def command(
     if write and not pins_file:
         raise click.UsageError("--write needs --pins, with a file of your own.")
     found = pins.load(pins_file, repository)
-    sets = library.resolve(words, modes, sources.choose_library(patches))
-    listed = [
-        pin
-        for pin in found.releases
-        if not (sets and pin.version and all(matrix.out_of_range(sets, Version(pin.version.base_version))))
-    ]
+    listed = matrix.served(found.releases, library.resolve_or_all(words, modes, sources.choose_library(patches)))
     commits = {pin.tag: pin.commit or store.remembered(pin, found.repository) for pin in listed}
     if verify:
-        now = store.tags_now(found.repository)
-        if moved := [
-            f"{tag} is at {now[tag]}, and its pin is {c}" for tag, c in commits.items() if c and now.get(tag, c) != c
-        ]:
-            raise Refused(f"tags of {store.shown(found.repository)} have moved", problems=moved)
-        if missing := sorted(commits.keys() - now.keys()):
-            raise EnvironmentFault(f"{store.shown(found.repository)} has no tag {', '.join(missing)}")
+        store.verify(commits, found.repository)
     written = {pin.tag: commit for pin in listed if write and not pin.commit and (commit := commits[pin.tag])}
     if written:
         set_files.update(found.path.parent, {}, {found.path.name: File(pins.with_commits(found, written))})

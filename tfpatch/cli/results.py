@@ -26,6 +26,9 @@ def show(report: Report) -> None:
         click.echo(f"{output.word('error:')} {problem}")
     if report.public_names:
         click.echo(f"Public names: {', '.join(report.public_names)}")
+    for name, why in report.sets.items():
+        if why and report.result != FAILED:
+            click.echo(f"No test of {name} ran: {why}")
     if report.not_covered:
         click.echo("Not covered:\n" + "\n".join(f"  {item}" for item in report.not_covered))
     if report.actions:

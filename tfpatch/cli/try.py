@@ -45,9 +45,10 @@ def command(
       tfpatch try --mode all --wheel 2.8.4 --wheel 2.21.0
     """
     load = partial(trying.chosen, words, modes, patches)
-    sets = load()
     output.make_way(junit)
-    settings = trying.for_editing(sets, compiler, cuda=not no_cuda)
+    sets = load()
+    named = [found.name for found in trying.named(words, modes, patches)]
+    settings = trying.for_editing(sets, compiler, cuda=not no_cuda, timeout=timeout)
     wheels = trying.wheels(sets, python, releases)
     if compile_commands:
         Path("compile_commands.json").write_text(editors.compile_commands(sets, wheels[0], settings.toolchain))
@@ -58,7 +59,7 @@ def command(
             reports = []
             for at, wheel in enumerate(wheels):
                 with contextlib.nullcontext(kept[at]) if watch else worker.started(wheel) as process:
-                    reports.append(trial.run(sets, process, settings, timeout, output.say))
+                    reports.append(trial.run(sets, named, process, settings, output.say))
                 if not as_json:
                     results.show(reports[-1])
             return _conclude(reports, as_json, watch, junit)

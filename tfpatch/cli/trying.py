@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
-from tfpatch.addon import toolchain, trial
-from tfpatch.addon.library import Settings
+from tfpatch.addon import toolchain
+from tfpatch.addon.library import TIMEOUT_SECONDS, Settings
 from tfpatch.cli import options, output
 from tfpatch.releases import pins
 from tfpatch.sets import library, sources
@@ -33,7 +34,7 @@ _OPTIONS = (
     click.option(
         "--timeout",
         type=click.IntRange(1, 10**6),
-        default=trial.TIMEOUT_SECONDS,
+        default=TIMEOUT_SECONDS,
         show_default=True,
         metavar="SECONDS",
         help="For each test file.",
@@ -49,10 +50,17 @@ def shared_options(command: options.Command) -> options.Command:
 
 
 def chosen(words: tuple[str, ...], modes: tuple[str, ...], patches: Path | None) -> list[PatchSet]:
+    """The named sets, and those that they require."""
+    return library.in_order(
+        library.with_requirements(named(words, modes, patches), {}, sources.choose_library(patches))
+    )
+
+
+def named(words: tuple[str, ...], modes: tuple[str, ...], patches: Path | None) -> list[PatchSet]:
     """With none named, the set in the current folder."""
     if not words and not modes and not Path(MANIFEST).is_file():
         raise click.UsageError("Name a set, or give --mode. `tfpatch list` shows the sets.")
-    return library.resolve(words or (() if modes else (".",)), modes, sources.choose_library(patches))
+    return library.select(words or (() if modes else (".",)), modes, sources.choose_library(patches))
 
 
 def wheels(sets: Sequence[PatchSet], python: str | None, releases: Sequence[str]) -> list[Wheel]:
@@ -64,6 +72,6 @@ def wheels(sets: Sequence[PatchSet], python: str | None, releases: Sequence[str]
     return list(map(probe.probe, dict.fromkeys(pythons)))
 
 
-def for_editing(sets: Sequence[PatchSet], compiler: str | None, cuda: bool = True) -> Settings:
+def for_editing(sets: Sequence[PatchSet], compiler: str | None, **more: Any) -> Settings:
     edited = frozenset(found.name for found in sets if not sources.is_bundled(found.source))
-    return Settings(toolchain.find(compiler), precompile=edited, cuda=cuda)
+    return Settings(toolchain.find(compiler), precompile=edited, **more)

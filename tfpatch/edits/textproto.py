@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tfpatch.errors import Misfit
 
+_MOST_LEVELS = 100
 _TOKEN = re.compile(
     r"""(?:\s|\#[^\n]*)*+(?:
         <<(?P<end>\w+)\n(?P<block>.*?)^(?P=end)\b
@@ -51,6 +52,8 @@ def parse(source: str) -> Message:
             in_list = mark == "["
             name = name if in_list else ""
         elif mark in ("{", "<") and name:
+            if len(stack) > _MOST_LEVELS:
+                raise Misfit(f"it is nested more than {_MOST_LEVELS} levels deep")
             stack.append(Message())
             fields.append((name, stack[-1]))
             name = ""

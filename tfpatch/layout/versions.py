@@ -25,6 +25,11 @@ def release(tree: Tree) -> Version:
     raise BadInput(f"this is not a TensorFlow tree: no version in {', '.join(_RELEASE_PATTERNS)}")
 
 
+def plain(version: Version) -> Version:
+    """As `release` gives it."""
+    return Version(version.base_version)
+
+
 def bazel_range(tree: Tree) -> tuple[Version, Version] | None:
     """The lowest and highest Bazel that the tree asks for."""
     if match := re.search(r"^\s*(\d+\.\d+\.\d+)", text.decode(contents(tree, ".bazelversion")), re.MULTILINE):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfpatch import git
+from tfpatch.cache import Say
 from tfpatch.errors import BadInput, Refused
 from tfpatch.releases import steps
 from tfpatch.sets.model import PatchSet
 from tfpatch.tree.history import History
 from tfpatch.tree.revision import RevisionTree
-from tfpatch.wheel.cache import Say
 
 
 @dataclass(frozen=True)

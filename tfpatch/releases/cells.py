@@ -47,10 +47,26 @@ def summary(cells: Sequence[Cell], depth: str) -> str:
     return f"To the depth of {depth}: {counts}. Result: {words(verdict(cells))}."
 
 
+def not_covered(rows: Sequence[Row]) -> list[str]:
+    """What the passes leave out, each with its releases unless it holds for all."""
+    places: dict[str, dict[str, None]] = {}
+    passed = [cell for row in rows for cell in row.cells if cell.result == PASSED]
+    for cell in passed:
+        for item in cell.not_covered:
+            places.setdefault(item, {})[cell.release] = None
+    everywhere = {cell.release for cell in passed}
+    return [item + f" ({', '.join(names)})" * (names.keys() != everywhere) for item, names in places.items()]
+
+
 def as_junit(rows: Sequence[Row]) -> bytes:
     def case(cell: Cell) -> Case:
         result = cell.result if cell.result in (PASSED, FAILED) else SKIPPED
-        return Case(cell.set, result, message=f"{words(cell.result)} ({cell.step}): {cell.cause}")
+        left_out = "".join(f"not covered: {item}\n" for item in cell.not_covered)
+        return Case(
+            cell.set,
+            result,
+            message=left_out if result == PASSED else f"{words(cell.result)} ({cell.step}): {cell.cause}",
+        )
 
     return junit.write((row.cells[0].release, list(map(case, row.cells))) for row in rows)
 
@@ -69,4 +85,6 @@ def as_markdown(rows: Sequence[Row], depth: str, footer: str) -> str:
         if cell.result in (FAILED, NOT_RUN):
             parts.append(f"### {_text(cell.release)}, {_text(cell.set)}: {words(cell.result)} ({cell.step})")
             parts.append(f"<pre>{html.escape(cell.cause)}</pre>")
+    if left_out := not_covered(rows):
+        parts += ["### Not covered", "\n".join(f"- {_text(item)}" for item in left_out)]
     return "\n\n".join(filter(None, parts)) + "\n\n"

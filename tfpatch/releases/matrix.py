@@ -12,11 +12,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tfpatch import git
-from tfpatch.addon.library import cores
+from tfpatch import cache, git
 from tfpatch.bazel.job import Job
-from tfpatch.errors import EnvironmentFault, TfpatchError
+from tfpatch.errors import BadInput, EnvironmentFault, Refused, TfpatchError
 from tfpatch.layout import versions
+from tfpatch.machine import cores
 from tfpatch.releases import steps, store
 from tfpatch.releases.cells import NOT_APPLICABLE, Cell, Row
 from tfpatch.releases.pins import Pin
@@ -25,7 +25,7 @@ from tfpatch.results.report import FAILED, NOT_RUN, PASSED
 from tfpatch.sets.model import PatchSet
 from tfpatch.tree.history import History
 from tfpatch.tree.revision import RevisionTree
-from tfpatch.wheel import cache, install
+from tfpatch.wheel import install
 
 DEPTHS = ("check", "try", "prebuilt", "build")
 
@@ -74,7 +74,7 @@ def _checked(request: Request, say: cache.Say, revision: Pin | str) -> tuple[Row
     located = None
     with _guarded(row, "checkout"):
         if isinstance(revision, Pin) and revision.version and len(revision.version.release) == 3:
-            _mark_not_applicable(row, request.sets, Version(revision.version.base_version))
+            _mark_not_applicable(row, request.sets, versions.plain(revision.version))
         if any(cell.result == PASSED for cell in row.cells):
             repository, commit = _locate(request.repository, revision, say)
             tree = RevisionTree(repository, commit)
@@ -103,12 +103,17 @@ def _locate(repository: str, revision: Pin | str, say: cache.Say) -> tuple[Path,
 
 
 def _mark_not_applicable(row: Row, sets: Sequence[PatchSet], release: Version) -> None:
-    for cell, cause in zip(row.cells, out_of_range(sets, release), strict=True):
+    for cell, cause in zip(row.cells, _out_of_range(sets, release), strict=True):
         if cause:
             cell.result, cell.cause = NOT_APPLICABLE, cause
 
 
-def out_of_range(sets: Sequence[PatchSet], release: Version) -> list[str]:
+def served(releases: Sequence[Pin], sets: Sequence[PatchSet]) -> list[Pin]:
+    """Those for which some set may be applicable."""
+    return [p for p in releases if not (sets and p.version and all(_out_of_range(sets, versions.plain(p.version))))]
+
+
+def _out_of_range(sets: Sequence[PatchSet], release: Version) -> list[str]:
     """For each set, why it does not serve the release, or nothing."""
     causes: dict[str, str] = {}
     for found in sets:
@@ -147,7 +152,7 @@ def _deeper(request: Request, revision: Pin | str, located: _Located, say: cache
         job = replace(job, python=str(install.python_with(release, say, pin.python if pin else None)))
     if request.depth == "try":
         assert job.python
-        with steps.trying(job.python, request.compiler, say) as step:
+        with steps.trying(job.python, located.release, request.compiler, say) as step:
             yield step
         return
     if request.depth == "build" and pin and pin.python and not job.python:
@@ -157,13 +162,20 @@ def _deeper(request: Request, revision: Pin | str, located: _Located, say: cache
         yield steps.building(root, job, say)
 
 
+def _attempt(step: Step, sets: Sequence[PatchSet]) -> steps.Attempt:
+    try:
+        return step(sets)
+    except (BadInput, Refused) as error:
+        return steps.Attempt("\n".join([error.message, *error.problems]))
+
+
 def _judge(row: Row, sets: Sequence[PatchSet], name: str, step: Step) -> None:
     """The sets run together, as they are applied. After a failure they are added one by one, to place the blame."""
     cells = {cell.set: cell for cell in row.cells if cell.result == PASSED}
     standing = [found for found in sets if found.name in cells]
     if not standing:
         return
-    attempts = [together := step(standing)]
+    attempts = [together := _attempt(step, standing)]
     good = [] if together.failure else standing
     last_good = None if together.failure else together
     for found in standing if together.failure else ():
@@ -171,7 +183,7 @@ def _judge(row: Row, sets: Sequence[PatchSet], name: str, step: Step) -> None:
         if lacking := [needed.name for needed in found.requires if all(needed.name != other.name for other in good)]:
             cell.result, cell.cause = NOT_RUN, f"it requires {lacking[0]}, which failed"
             continue
-        attempt = together if [*good, found] == standing else step([*good, found])
+        attempt = together if [*good, found] == standing else _attempt(step, [*good, found])
         attempts += [attempt] * (attempt is not together)
         if attempt.failure:
             cell.result, cell.cause = FAILED, attempt.failure

@@ -1,23 +1,23 @@
 """Releases in the cache: one shared repository of shallow fetches, and a worktree for each release."""
 
+import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from tfpatch import git
+from tfpatch import cache, git
 from tfpatch.errors import EnvironmentFault, Refused
 from tfpatch.releases.pins import Pin
-from tfpatch.wheel import cache
 
 # A release is checked out as upstream has it, whatever the user's config says.
-_CONFIG = {"core.autocrlf": "false", "core.eol": "lf", "core.hooksPath": "hooks", "core.sparseCheckout": "false"}
+_CONFIG = {"core.autocrlf": "false", "core.eol": "lf", "core.hooksPath": os.devnull, "core.sparseCheckout": "false"}
 
 
 def shown(repository: str) -> str:
     """Without credentials."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", repository)
+    return re.sub(r"(\b(?!file)\w+://)(?:\S*@)?([^\s?]*)(?:\?[^\s']*)?", r"\1\2", repository)
 
 
 def folder() -> Path:
@@ -65,6 +65,8 @@ def _fetch(shared: Path, repository: str, name: str, say: cache.Say) -> str:
     except git.GitFailed as error:
         causes = [line.partition(": ")[2] for line in error.problems if line.startswith(("fatal: ", "ssh: "))]
         cause = re.sub(r"^unable to access '.*?': ", "", shown([*causes, *error.problems, "git failed"][0]))
+        if "/" in repository.partition("://")[2].rpartition("@")[0]:  # git has taken part of the login for the host
+            cause = "a / in a password must be written as %2F"
         raise EnvironmentFault(f"cannot fetch {name} from {shown(repository)}: {cause}") from None
     commit = git.line(shared, "rev-parse", "--verify", "FETCH_HEAD^{commit}")
     (shared / "FETCH_HEAD").unlink()
@@ -90,14 +92,21 @@ def latest_commit(name: str, repository: str, say: cache.Say) -> str:
         return commit
 
 
-def tags_now(repository: str) -> dict[str, str]:
+def verify(commits: Mapping[str, str | None], repository: str) -> None:
+    """Asks whether each tag is still at its commit."""
     try:
         listing = git.line(cache.folder(), "ls-remote", "--tags", "--", repository)
     except git.GitFailed as error:
         raise EnvironmentFault(f"cannot reach {shown(repository)}: {shown(' '.join(error.problems[:1]))}") from None
     # An annotated tag's commit is on the line after the tag's own.
     rows = (line.split("\t") for line in listing.splitlines())
-    return {name.removeprefix("refs/tags/").removesuffix("^{}"): commit for commit, name in rows}
+    now = {name.removeprefix("refs/tags/").removesuffix("^{}"): commit for commit, name in rows}
+    if moved := [
+        f"{tag} is at {now[tag]}, and its pin is {c}" for tag, c in commits.items() if c and now.get(tag, c) != c
+    ]:
+        raise Refused(f"tags of {shown(repository)} have moved", problems=moved)
+    if missing := sorted(commits.keys() - now.keys()):
+        raise EnvironmentFault(f"{shown(repository)} has no tag {', '.join(missing)}")
 
 
 def checkout(pin: Pin, repository: str, say: cache.Say) -> tuple[Path, str]:

@@ -61,6 +61,8 @@ def _add_suite(root: ElementTree.Element, name: str, cases: list[Case]) -> None:
             message = _legal(case.message)
             tag = "failure" if case.result == FAILED else "skipped"
             ElementTree.SubElement(element, tag, message=message.partition("\n")[0]).text = message
+        elif case.message:
+            ElementTree.SubElement(element, "system-out").text = _legal(case.message)
 
 
 def _legal(text: str) -> str:

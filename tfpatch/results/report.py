@@ -1,13 +1,13 @@
 """The result of a build or a test run."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 PASSED, FAILED, SKIPPED, BUILT, NOT_RUN = "passed", "failed", "skipped", "built", "not-run"
 ALL_SKIPPED = "it skipped every case"
-EXIT_STATUS = {PASSED: 0, FAILED: 1, NOT_RUN: 3}
+EXIT_STATUS = {PASSED: 0, BUILT: 0, FAILED: 1, NOT_RUN: 3}
 TAIL_LINES = 25
 
 
@@ -51,6 +51,7 @@ class Report:
     not_covered: list[str] = field(default_factory=list)
     wheel: str | None = None  # the version that stood in for the rest of TensorFlow
     public_names: list[str] = field(default_factory=list)  # seen in the generated API
+    sets: dict[str, str] = field(default_factory=dict)  # of `try`: those asked for; why no test passed, or nothing
     actions: dict[str, int] = field(default_factory=dict)  # Bazel's commands, by where they ran or were found
     warnings: list[str] = field(default_factory=list)  # the compiler's, about the sets' own code
 
@@ -59,6 +60,8 @@ class Report:
         results = {outcome.result for outcome in self.targets}
         if self.problems or FAILED in results:
             return FAILED
+        if self.sets and all(self.sets.values()):
+            return NOT_RUN  # the tests that passed are those of required sets
         return PASSED if (PASSED if self.command == "test" else BUILT) in results else NOT_RUN
 
     @property
@@ -72,10 +75,30 @@ class Report:
 def overall(results: Iterable[str]) -> str:
     """Of several runs that were each asked for."""
     found = set(results)
-    return FAILED if FAILED in found else PASSED if found == {PASSED} else NOT_RUN
+    return FAILED if FAILED in found else found.pop() if len(found) == 1 else NOT_RUN
+
+
+def why_untested(tests: Sequence[Outcome]) -> str:
+    """Nothing, if one of a set's own tests passed."""
+    if any(test.result == PASSED for test in tests):
+        return ""
+    return (tests[0].cause or "its tests failed") if tests else "it has no test that can run this way"
 
 
 def cases_in_log(label: str, log: str) -> list[Case]:
-    """For a Python test that passed, and wrote no report of its own."""
-    has_run = re.search(r"^Ran [1-9]\d* tests? in|\b[1-9]\d* passed|Passed\s*: [1-9]", log, re.MULTILINE)
-    return [Case(label, PASSED)] if has_run else []
+    """For a Python test that exited with 0 and wrote no report: one case, from unittest's or pytest's summary."""
+    if re.search(r"^FAILED \(|^[= ]*[1-9]\d* (failed|errors?)\b|, [1-9]\d* errors?\b.* in \d", log, re.MULTILINE):
+        return [Case(label, FAILED)]
+    if ran := re.search(r"^Ran ([1-9]\d*) tests? in(?:.*\s+OK \(skipped=(\d+))?", log, re.MULTILINE):
+        return [Case(label, SKIPPED if ran[1] == ran[2] else PASSED)]
+    return [Case(label, PASSED)] if re.search(r"\b[1-9]\d* passed|Passed\s*: [1-9]", log) else []
+
+
+def first_errors(log: str) -> str:
+    """A compiler's first error is the one that matters."""
+    lines = log.splitlines()
+    first = next((at for at, line in enumerate(lines) if "error" in line), 0)
+    # A template's error can lie in TensorFlow's headers; the lines before it lead there from the user's file.
+    while first and any(word in lines[first - 1] for word in ("included from", "required from", "In instantiation")):
+        first -= 1
+    return "\n".join(lines[first : first + 2 * TAIL_LINES])

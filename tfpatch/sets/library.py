@@ -89,6 +89,14 @@ def resolve(words: Iterable[str], modes: Iterable[str], library: Path, **for_bar
     return in_order(with_requirements(select(words, modes, library, **for_bare), {}, library))
 
 
+def resolve_or_all(words: Sequence[str], modes: Sequence[str], library: Path) -> list[PatchSet]:
+    """With none named, every set in the library."""
+    everything = [] if words or modes else [str(folder.resolve()) for folder in sources.set_folders(library)]
+    if not (words or modes or everything):
+        raise BadInput(f"{library} holds no sets")
+    return resolve([*words, *everything], modes, library)
+
+
 def with_requirements(chosen: Sequence[PatchSet], applied: Mapping[str, PatchSet], library: Path) -> list[PatchSet]:
     """The chosen sets and all that they require. An applied set that will do is kept as it is."""
     wanted = {found.name: found for found in chosen}

@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tfpatch import cache
 from tfpatch.errors import EnvironmentFault
-from tfpatch.wheel import cache
 
 # In a child, because the solver's threads can crash an interpreter that is shutting down.
 _INSTALL = """

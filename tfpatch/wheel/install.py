@@ -9,8 +9,9 @@ from pathlib import Path
 import uv
 from packaging.version import InvalidVersion, Version
 
+from tfpatch import cache
 from tfpatch.errors import BadInput, EnvironmentFault
-from tfpatch.wheel import cache, conda
+from tfpatch.wheel import conda
 
 # From each release on: a Python that it has wheels for, and what it needs in order to import today.
 _NEEDS = (

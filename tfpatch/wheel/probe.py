@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tfpatch import cache
 from tfpatch.errors import BadInput, EnvironmentFault
-from tfpatch.wheel import cache
 
 INSIDE = Path(__file__).parent / "inside"
 _STAND_INS = Path(__file__).parent / "stand_ins"

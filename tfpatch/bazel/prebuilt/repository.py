@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from tfpatch import cache
 from tfpatch.bazel.prebuilt import own as own_parts
 from tfpatch.bazel.prebuilt.graph import Node
 from tfpatch.bazel.prebuilt.own import Library, Own, Reach
@@ -11,7 +12,6 @@ from tfpatch.edits.buildifier import quoted
 from tfpatch.edits.labels import Label
 from tfpatch.layout import places
 from tfpatch.tree.view import contents
-from tfpatch.wheel import cache
 from tfpatch.wheel.probe import Wheel
 
 _CHANGED_HEADERS = "changed_headers"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from tfpatch import cache
 from tfpatch.bazel import events
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import audit, own, repository, workspace
@@ -18,7 +19,6 @@ from tfpatch.layout import versions
 from tfpatch.layout.owners import Owners
 from tfpatch.results.report import Outcome, Report
 from tfpatch.tree.view import contents
-from tfpatch.wheel import cache
 from tfpatch.wheel.probe import Wheel
 
 _NEVER_COVERED = "link order, real API generation, the API goldens, TensorFlow's own tests, and GPU code"

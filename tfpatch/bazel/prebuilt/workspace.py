@@ -10,10 +10,10 @@ from packaging.version import Version
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import support
 from tfpatch.bazel.tool import HOW_TO_GET, Bazel
+from tfpatch.cache import mirror
 from tfpatch.errors import EnvironmentFault
 from tfpatch.layout import versions
 from tfpatch.layout.packages import BUILD_NAMES
-from tfpatch.wheel.cache import mirror
 
 REPOSITORY = "prebuilt"  # the one that is generated for the sets' own rules
 

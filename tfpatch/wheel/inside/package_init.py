@@ -28,7 +28,7 @@ def _load() -> dict[str, object]:
         message = f"TensorFlow has already run an op, so XLA may ignore the kernels of {__name__}. Import it earlier."
         warnings.warn(message, stacklevel=3)
     description = addon["description"]
-    description["library"] = description["library"] and os.path.join(here, description["library"])
+    description["library"] = os.path.join(here, description["library"])
     description["api_defs"] = [os.path.join(here, path) for path in description["api_defs"]]
     description["modules"] = {name: os.path.join(here, path) for name, path in description["modules"].items()}
     description["appended"] = [(name, os.path.join(here, path)) for name, path in description["appended"]]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from tfpatch.checkout.access import locked
+from tfpatch.locks import locked
 
 Say = Callable[[str], None]
 PARTS = {
