@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.timing import TFPATCH, Row, median, peak_megabytes, run
 from tfpatch import cache
 from tfpatch.bazel import tool
-from tfpatch.bazel.prebuilt import repository, workspace
+from tfpatch.bazel.prebuilt.prepared import bazel_in, label_for
 from tfpatch.edits.labels import Label
 
 
@@ -52,7 +52,7 @@ def applied_sets(tree: Path) -> Iterator[Row]:
 
 def _with_bazel(tree: Path) -> Iterator[Row]:
     place = cache.folder("prebuilt", cache.key(tree))
-    bazel = workspace.bazel_in(place, tool.find(None, tree))
+    bazel = bazel_in(place, tool.find(None, tree))
     test = partial(run, TFPATCH, "bazel-test", "--prebuilt", "--json", cwd=tree)
 
     def checked(*arguments: str) -> None:
@@ -60,7 +60,7 @@ def _with_bazel(tree: Path) -> Iterator[Row]:
             sys.exit(f"bazel {shlex.join(arguments)} failed:\n{done.stderr[-2000:]}")
 
     try:
-        built = [str(repository.label_for(Label.parse(target["label"]))) for target in json.loads(test())["targets"]]
+        built = [str(label_for(Label.parse(target["label"]))) for target in json.loads(test())["targets"]]
         inner = median(partial(checked, "test", "--keep_going", *built), 9)
         yield Row("`bazel-test --prebuilt`, nothing changed", median(test, 9), "the `bazel test` in it", inner, 2)
         labels = run(TFPATCH, "targets", cwd=tree).split()

@@ -153,7 +153,10 @@ def test_any_edit_is_reproduced_by_apply_and_undone_by_revert(project, tmp_path,
         at = int(place * len(lines))
         lines[at : at + removed] = [piece]
     project.write(path, "".join(lines))
-    if path in (NOTES, KERNEL) or syntax.parses("".join(lines).encode()):
+    if path in (KERNELS_BUILD, USER_OPS_PY) and "\r" in "".join(lines):  # an [[edit]] cannot mix line endings
+        project.run("capture", "--out", library / "more")
+        assert_reproduces(project, "user_ops", "standard_ops", "more", "--patches", library)
+    elif path in (NOTES, KERNEL) or syntax.parses("".join(lines).encode()):
         project.run("capture", *["--into", "standard_ops"] * (path == NOTES))
         assert_reproduces(project, "user_ops", "standard_ops", "--patches", library)
     else:

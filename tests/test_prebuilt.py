@@ -8,7 +8,7 @@ import pytest
 import ops
 from scenario import CORE_BUILD, KERNEL, KERNEL_DEP, KERNELS_BUILD, Project
 from tfpatch import cache
-from tfpatch.bazel.prebuilt import workspace
+from tfpatch.bazel.prebuilt.prepared import bazel_in
 
 pytestmark = pytest.mark.bazel
 
@@ -23,7 +23,7 @@ def root(samples, tmp_path_factory, bazel):
     root = shutil.copytree(samples / "2.16", tmp_path_factory.mktemp("prebuilt") / "a tree")
     yield root
     place = cache.folder("prebuilt", cache.key(root))
-    workspace.bazel_in(place, bazel).capture("clean", "--expunge")
+    bazel_in(place, bazel).capture("clean", "--expunge")
     shutil.rmtree(place)
 
 

@@ -4,17 +4,19 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tfpatch.errors import EnvironmentFault
 
-# Hooks and `git rebase --exec` export these for their own repository.
+# Hooks and `git rebase --exec` export most of these for their own repository.
 _REDIRECTING = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
+    "GIT_DIFF_OPTS",
     "GIT_DIR",
     "GIT_GLOB_PATHSPECS",
     "GIT_ICASE_PATHSPECS",
@@ -49,6 +51,10 @@ def find_repository(folder: Path) -> Repository | None:
     return None
 
 
+def _command(folder: Path, args: Sequence[str]) -> list[str]:
+    return ["git", "-c", "i18n.logOutputEncoding=UTF-8", "--literal-pathspecs", "-C", str(folder), *args]
+
+
 def _start(folder: Path, args: tuple[str, ...], env: Mapping[str, str] | None = None, quiet: bool = False) -> Any:
     # GitPython can only add to the environment, so these must leave the process's own.
     for name in _REDIRECTING:
@@ -57,7 +63,7 @@ def _start(folder: Path, args: tuple[str, ...], env: Mapping[str, str] | None = 
         from git.cmd import Git
     except ImportError as error:
         raise EnvironmentFault("git was not found", hint="Install git and put it on PATH.") from error
-    command = ["git", "--literal-pathspecs", "-C", str(folder), *args]
+    command = _command(folder, args)
     if quiet:  # nobody reads a long-lived child's errors, and a full pipe would stop it
         command = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh", *command]
     start: Any = Git().execute
@@ -95,6 +101,27 @@ def with_progress(folder: Path, *args: str) -> None:
         process.proc.wait()
     if process.returncode:
         raise GitFailed(f"`git {args[0]}` failed with status {process.returncode} in {folder}", problems=messages)
+
+
+@contextmanager
+def in_background(folder: Path, *args: str) -> Iterator[Callable[[], bytes]]:
+    """Gives a way to wait for the output, which is empty after a failure.
+
+    It does without GitPython, whose import alone takes a third as long as the command that it would overlap.
+    """
+    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
+    try:
+        process = subprocess.Popen(
+            _command(folder, args), env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        )
+    except FileNotFoundError:
+        yield bytes
+        return
+    with process:
+        try:
+            yield lambda: process.communicate()[0] * (process.returncode == 0)
+        finally:
+            process.kill()
 
 
 def line(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:

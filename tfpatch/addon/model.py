@@ -9,7 +9,6 @@ from packaging.version import Version
 
 from tfpatch.addon.sources import Source, gather
 from tfpatch.layout import api, cpp, places, versions
-from tfpatch.layout.anatomy import is_test
 from tfpatch.layout.packages import stem
 from tfpatch.planning.parts import named_after
 from tfpatch.sets.model import PatchSet
@@ -57,7 +56,7 @@ def assemble(sets: Sequence[PatchSet], wheel: Wheel) -> Addon:
     found = gather(sets, release)
     wrappers = {f"{posixpath.dirname(places.USER_OPS_PY)}/{op}.wrapper": s for op, s in found.user_wrappers.items()}
     addon = Addon({**found.files, **wrappers}, not_covered=found.not_covered)
-    native = [path for path in sorted(found.files) if path.endswith((".cc", ".cpp")) and not is_test(path)]
+    native = [path for path in sorted(found.files) if path.endswith((".cc", ".cpp")) and not _is_program(path)]
     defined = {op: path for path in native for op in cpp.op_definitions(found.files[path].data)}
     obstacles = {op: f"the wheel already has {op}" for op in defined.keys() & set(wheel.ops)}
     for op in (op for patch_set in sets for op in patch_set.ops if op.serves(release)):
@@ -86,6 +85,11 @@ def assemble(sets: Sequence[PatchSet], wheel: Wheel) -> Addon:
     return addon
 
 
+def _is_program(path: str) -> bool:
+    """A test or the like, rather than a part of the library."""
+    return path.endswith(("_test.py", "_test.cc", "_benchmark.cc", "_fuzz.cc"))
+
+
 def _place_native(addon: Addon, path: str, wheel: Wheel, obstacles: Mapping[str, str]) -> None:
     source = addon.files[path]
     code = cpp.code(source.data) if obstacles else None
@@ -105,9 +109,9 @@ def _place_python(addon: Addon, sets: Sequence[PatchSet], wheel: Wheel, obstacle
     of_xla = {path for kernel in kernels for path in kernel.tests or ()}
     named = {*of_xla, *(path for op in ops for path in op.tests or ())}
     addon.left_out = dict.fromkeys(sorted(named - addon.files.keys()), "it is a file of TensorFlow's own")
-    for path in sorted(path for path in addon.files if path.endswith(".py") or is_test(path)):
+    for path in sorted(path for path in addon.files if path.endswith(".py") or _is_program(path)):
         concerned = [reason for op, reason in obstacles.items() if _concerns(path, addon.files[path], op)]
-        if not is_test(path) and path not in named:
+        if not _is_program(path) and path not in named:
             is_usable = not concerned or any(_concerns(path, addon.files[path], op) for op in addon.ops)
             addon.modules += [path] * (is_usable and path.startswith(f"{places.TOP}/"))
         elif not path.endswith(".py"):

@@ -9,8 +9,8 @@ from tfpatch import git
 from tfpatch.authoring import set_files
 from tfpatch.authoring.folding import Folding
 from tfpatch.checkout import survey, transition, uncommitted
-from tfpatch.checkout.state import Checkout
-from tfpatch.checkout.transition import Ground, Transition
+from tfpatch.checkout.state import Checkout, Transition
+from tfpatch.checkout.transition import Ground
 from tfpatch.edits.merge import Collision, merge_files
 from tfpatch.errors import BadInput, Refused, did_you_mean
 from tfpatch.plan import Change, File, SetPlan, Unit

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tfpatch.authoring import build_entries
 from tfpatch.authoring.set_files import SetFiles
-from tfpatch.edits import gitdiff, mail, python_edits, text
+from tfpatch.edits import gitdiff, mail, python_edits, syntax, text
 from tfpatch.edits.merge import Collision, merge, merge_files
 from tfpatch.errors import Refused
 from tfpatch.layout import places
@@ -84,8 +84,12 @@ class Folding:
                 if body and new.startswith(head) and new.endswith(tail):
                     with contextlib.suppress(Collision):
                         data = merge(body, new[len(head) : len(new) - len(tail)], file.data)
-                        self._files.files[source] = replace(file, data=data)
-                        return str(source)
+                        # Blank lines at its ends, and imports at its start, would not come back in their places.
+                        if syntax.parses(data) and head + python_edits.appended_part(data) + tail == (
+                            new if b"\r\n" in edit.before.data else edit.after.data
+                        ):
+                            self._files.files[source] = replace(file, data=data)
+                            return str(source)
         return None
 
     def _into_patch(self, edit: Change, name: str) -> str:
@@ -102,7 +106,10 @@ class Folding:
         try:
             after = merge_files(edit.before, here, edit.after)
         except Collision:
-            raise Refused(f"{edit.path}: the edit rests on lines that the set adds after {name}") from None
+            raise Refused(
+                f"{edit.path}: the edit rests on lines that the set adds after {name}",
+                hint="Capture it into a new set with --out DIR.",
+            ) from None
         if not unit:
             name = name if name.endswith(bare.SUFFIXES) else f"{name}.patch"
             self._new_patches.setdefault(name, []).append(Change(edit.path, here, after))

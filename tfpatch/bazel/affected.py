@@ -3,7 +3,7 @@
 import functools
 import posixpath
 
-from tfpatch.checkout import survey, transition
+from tfpatch.checkout import journal, passed, survey, transition
 from tfpatch.checkout.state import Checkout
 from tfpatch.errors import BadInput, Refused
 from tfpatch.layout import cpp
@@ -20,6 +20,7 @@ class Affected:
             raise Refused(
                 f"the edits of {', '.join(gone)} are gone from the tree", hint="Apply that again, or revert it."
             )
+        self._checkout = checkout
         self.root = checkout.root
         self.tree = checkout.disk
         self.base = transition.base(checkout)
@@ -31,6 +32,11 @@ class Affected:
         }
         self.named_tests = {path: applied.name for applied in checkout.sets for path in applied.plan.tests}
         self._plans = [applied.plan for applied in checkout.sets]
+
+    @property
+    def consulted(self) -> list[str]:
+        """All that has been read so far. An interrupted command shows in the journal."""
+        return [*passed.consulted(self._checkout), str(self._checkout.state_folder / journal.JOURNAL)]
 
     @functools.cached_property
     def sources(self) -> list[str]:

@@ -10,11 +10,13 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-from packaging.version import Version
+from typing import TYPE_CHECKING
 
 from tfpatch import machine
 from tfpatch.errors import EnvironmentFault
+
+if TYPE_CHECKING:
+    from packaging.version import Version
 
 HOW_TO_GET = (
     "Install bazelisk (`npm install -g @bazel/bazelisk`, `brew install bazelisk`) or conda-forge's Bazel "
@@ -66,8 +68,10 @@ class Bazel:
                 signal.signal(signal.SIGTERM, previous)
         return child.returncode
 
-    def version(self) -> Version:
+    def version(self) -> "Version":
         """Asked in the workspace, so that bazelisk answers with the Bazel that it would run there."""
+        from packaging.version import Version
+
         output = ""
         for arguments in (["--version"], ["--batch", "version"]):  # old releases lack the first
             done = self.within(self.workspace).capture(*arguments)

@@ -7,8 +7,7 @@ from tfpatch.check import sets
 from tfpatch.check.run import Result
 from tfpatch.check.subject import Subject
 from tfpatch.checkout import transition, uncommitted
-from tfpatch.checkout.state import AppliedSet, Checkout
-from tfpatch.checkout.transition import Transition
+from tfpatch.checkout.state import AppliedSet, Checkout, Transition
 from tfpatch.errors import EnvironmentFault
 from tfpatch.plan import combine
 from tfpatch.tree import view
@@ -27,14 +26,16 @@ def with_uncommitted(checkout: Checkout) -> Subject:
     return Subject(checkout.disk, base, base.files)
 
 
-def check_subject(subject: Subject, applied: Sequence[AppliedSet], only_ops: Sequence[str] = ()) -> Result:
+def check_subject(
+    subject: Subject, applied: Sequence[AppliedSet], only_ops: Sequence[str] = (), as_gate: bool = False
+) -> Result:
     copies = list(transition.copies(applied).values())
-    return sets.check_applied(subject, copies, [found.plan for found in applied], only_ops)
+    return sets.check_applied(subject, copies, [found.plan for found in applied], only_ops, as_gate)
 
 
 def _check_sets(tree: Tree, applied: Sequence[AppliedSet]) -> Result:
     base = view.before(tree, combine(found.plan for found in applied))
-    return check_subject(Subject(tree, base, base.files), applied)
+    return check_subject(Subject(tree, base, base.files), applied, as_gate=True)
 
 
 def check_applied(checkout: Checkout) -> Result:

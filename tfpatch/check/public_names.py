@@ -1,5 +1,6 @@
 """Names under `tf.`: those that an op exports, and those that a test uses."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -42,14 +43,16 @@ def _in_file(tree: Tree, path: str) -> list[Export]:
         return []  # another check reports the syntax
 
 
-def _in_changed_files(subject: Subject, tree: Tree) -> Exports:
+@functools.lru_cache(maxsize=2)
+def _in_changed_files(subject: Subject, in_base: bool = False) -> Exports:
+    tree = subject.base if in_base else subject.tree
     return [(path, export) for path in subject.changed if not is_test(path) for export in _in_file(tree, path)]
 
 
 def added(subject: Subject) -> Exports:
-    old = [(path, export.key) for path, export in _in_changed_files(subject, subject.base)]
+    old = [(path, export.key) for path, export in _in_changed_files(subject, in_base=True)]
     found = []
-    for path, export in _in_changed_files(subject, subject.tree):
+    for path, export in _in_changed_files(subject):
         if (path, export.key) in old:
             old.remove((path, export.key))
         else:
@@ -68,7 +71,7 @@ def exported_once(subject: Subject, exports: Exports) -> Iterator[Finding]:
     places_of: dict[tuple[int, str], dict[tuple[str, int], None]] = defaultdict(dict)
     for path, export in exports:
         places_of[export.key][path, export.line] = None
-    was_here = {export.key for _, export in _in_changed_files(subject, subject.base)}
+    was_here = {export.key for _, export in _in_changed_files(subject, in_base=True)}
     for path, export in exports:
         others = [place for place in places_of[export.key] if place != (path, export.line)]
         is_stock = goldens.entry(subject.base, export) is not None and export.key not in was_here
@@ -107,7 +110,7 @@ def used(subject: Subject, path: str) -> Iterator[Finding]:
     if not uses:
         return
     default = min(versions.release(subject.tree).major, 2)
-    own = {export.key for _, export in _in_changed_files(subject, subject.tree)}
+    own = {export.key for _, export in _in_changed_files(subject)}
     own |= {export.key for export in _in_file(subject.tree, places.USER_OPS_PY)}
     goldens_are_whole = goldens.entry(subject.base, Export(2, "constant", None)) is not None
     for use, match in uses:

@@ -182,13 +182,16 @@ def touched_ops(subject: Subject) -> dict[str, bool]:
     return ops
 
 
-def check_changes(subject: Subject, named: Iterable[str] = ()) -> Result:
-    """What the changes bring in. A finding that the base has too is not theirs."""
+def check_changes(subject: Subject, named: Iterable[str] = (), as_gate: bool = False) -> Result:
+    """What the changes bring in. A finding that the base has too is not theirs.
+
+    A gate before other work leaves out the files that could only give warnings.
+    """
     ops = dict.fromkeys(named, False) | touched_ops(subject)
     checker = Checker(subject)
     for name, is_new in sorted(ops.items()):
         checker.op(name, is_new)
-    checker.changes(subject.changed)
+    checker.changes([path for path in subject.changed if ops or not as_gate or _is_certain(path)])
     result = checker.result
     if result.findings:
         earlier = _in_base(subject, result, [name for name, is_new in ops.items() if not is_new])
@@ -196,12 +199,12 @@ def check_changes(subject: Subject, named: Iterable[str] = ()) -> Result:
     if not ops:  # ordinary patches bring scripts, templates and files that are built in other ways
         found = list(result.findings)
         result.findings.clear()
-        result.add(f if _is_certain(f) else replace(f, severity=WARNING) for f in found)
+        result.add(f if _is_certain(f.file) else replace(f, severity=WARNING) for f in found)
     return result
 
 
-def _is_certain(finding: Finding) -> bool:
-    return posixpath.basename(finding.file) in BUILD_NAMES or finding.file.startswith(places.USER_OPS)
+def _is_certain(path: str) -> bool:
+    return posixpath.basename(path) in BUILD_NAMES or path.startswith(places.USER_OPS)
 
 
 def _in_base(subject: Subject, result: Result, old_ops: Sequence[str]) -> set[tuple[str, str, str]]:

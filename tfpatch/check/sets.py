@@ -32,7 +32,11 @@ def check_planned(sets: Sequence[PatchSet], base: Tree, history: History) -> Res
 
 
 def check_applied(
-    subject: Subject, sets: Sequence[PatchSet], plans: Sequence[SetPlan], only_ops: Sequence[str] = ()
+    subject: Subject,
+    sets: Sequence[PatchSet],
+    plans: Sequence[SetPlan],
+    only_ops: Sequence[str] = (),
+    as_gate: bool = False,
 ) -> Result:
     release = versions.release(subject.tree)
     ops = {
@@ -41,7 +45,7 @@ def check_applied(
         for found in sets
     }
     named = (op for names in ops.values() for op in names)
-    result = run.check_ops(subject, only_ops) if only_ops else run.check_changes(subject, named)
+    result = run.check_ops(subject, only_ops) if only_ops else run.check_changes(subject, named, as_gate)
     paths = {plan.name: {change.path for change in plan.changes} for plan in plans}
     for finding, concerned in result.findings.items():
         own = [name for name, files in paths.items() if finding.file in files and subject.is_new(finding.file)]

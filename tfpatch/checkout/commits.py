@@ -8,9 +8,8 @@ from pathlib import Path
 
 from tfpatch import git
 from tfpatch.checkout import uncommitted
-from tfpatch.checkout.state import AppliedSet, Checkout
+from tfpatch.checkout.state import AppliedSet, Checkout, Transition
 from tfpatch.checkout.survey import MOSTLY, presence
-from tfpatch.checkout.transition import Transition
 from tfpatch.edits.merge import Collision, merge_files
 from tfpatch.errors import BadInput, EnvironmentFault, Refused
 from tfpatch.plan import SYMLINK, Change

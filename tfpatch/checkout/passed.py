@@ -1,35 +1,27 @@
 """A record that the check passed, which holds until a file or folder that it read changes."""
 
-import contextlib
-import json
-import os
-from collections.abc import Iterable
+from pathlib import Path
 
-from tfpatch import __version__
+from tfpatch import stamps
 from tfpatch.checkout import state
 from tfpatch.checkout.state import Checkout
 
 
-def _stamps(checkout: Checkout, paths: Iterable[str]) -> dict[str, object]:
-    stamps: dict[str, object] = {}
-    for path in paths:
-        try:
-            found = os.lstat(os.path.join(checkout.root, path))
-            stamps[path] = [found.st_mtime_ns, found.st_ctime_ns, found.st_size]
-        except OSError:
-            stamps[path] = None
-    return stamps
+def consulted(checkout: Checkout) -> list[str]:
+    own = [str(checkout.state_folder / state.STATE)]
+    return own + [f"{checkout.root}/{path}" for path in checkout.disk.consulted if path]
 
 
-def record(checkout: Checkout) -> None:
-    paths = [str(checkout.state_folder / state.STATE), *filter(None, checkout.disk.consulted)]
-    with contextlib.suppress(OSError):  # it only saves time
-        (checkout.state_folder / state.PASSED).write_text(json.dumps([__version__, _stamps(checkout, paths)]))
+def record(checkout: Checkout, requests: dict[str, list[str]] | None = None) -> None:
+    """`requests` are the `apply` commands that would now change nothing, each with the names of its sets."""
+    stamps.save(checkout.state_folder / state.PASSED, requests or {}, consulted(checkout))
 
 
-def holds(checkout: Checkout) -> bool:
-    try:
-        version, stamps = json.loads((checkout.state_folder / state.PASSED).read_bytes())
-        return bool(version == __version__ and stamps and stamps == _stamps(checkout, stamps))
-    except (OSError, ValueError, TypeError):
-        return False
+def add_request(state_folder: Path, asked: str, names: list[str]) -> None:
+    stamps.replace_value(state_folder / state.PASSED, {asked: names})
+
+
+def requests(state_folder: Path) -> dict[str, list[str]] | None:
+    """None unless the record holds."""
+    found = stamps.load(state_folder / state.PASSED)
+    return found if isinstance(found, dict) else None

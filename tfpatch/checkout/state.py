@@ -7,7 +7,7 @@ from pathlib import Path
 from tfpatch import git
 from tfpatch.checkout import store
 from tfpatch.checkout.store import Blobs, Json
-from tfpatch.plan import File, SetPlan, Step
+from tfpatch.plan import Change, File, SetPlan, Step
 from tfpatch.tree.folder import FolderTree
 
 STATE = "state.json"
@@ -52,6 +52,13 @@ class Checkout:
     # What differed from git's HEAD before the first set. None is a missing file or an untracked path.
     earlier: Files
     rebase: Rebase | None = None
+
+
+@dataclass(frozen=True)
+class Transition:
+    sets: list[AppliedSet]
+    writes: list[Change]
+    outcomes: dict[str, str]  # by name: applied, replaced, restored, unchanged, reverted or forgotten
 
 
 def state_folder(root: Path) -> Path:

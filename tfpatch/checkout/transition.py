@@ -7,12 +7,12 @@ tfpatch, and the user's later edits are merged onto the result.
 import contextlib
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tfpatch.checkout import journal, survey, uncommitted
-from tfpatch.checkout.state import AppliedSet, Checkout
+from tfpatch.checkout.state import AppliedSet, Checkout, Transition
 from tfpatch.edits import starlark
 from tfpatch.edits.merge import Collision, merge_files
 from tfpatch.errors import BadInput, Refused, did_you_mean
@@ -28,13 +28,6 @@ from tfpatch.tree.history import History
 
 class EditsCollide(Refused):
     """The user's edits stand in the way."""
-
-
-@dataclass(frozen=True)
-class Transition:
-    sets: list[AppliedSet]
-    writes: list[Change]
-    outcomes: dict[str, str]  # by name: applied, replaced, restored, unchanged, reverted or forgotten
 
 
 class Ground(NamedTuple):

@@ -1,30 +1,51 @@
 """What differs from git's HEAD."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tfpatch import git
-from tfpatch.errors import EnvironmentFault
 from tfpatch.plan import File
 from tfpatch.tree.folder import read_file
+
+
+def _status_arguments(untracked: str) -> tuple[str, ...]:
+    options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules", f"--untracked-files={untracked}")
+    return "--no-optional-locks", "status", *options, "--", "."
+
+
+def _parsed(listing: bytes, prefix: str) -> dict[str, bool]:
+    rows = os.fsdecode(listing).split("\0")
+    return {row[3:].removeprefix(prefix): not {"?", "A"} & set(row[:2]) for row in rows if row}
 
 
 def status(root: Path, untracked: str) -> dict[str, bool]:
     """Each path below the root that differs, and whether HEAD has it. `untracked` is git's: normal or all."""
     repository = git.find_repository(root)
-    if not repository:
-        return {}
-    options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules", f"--untracked-files={untracked}")
-    rows = os.fsdecode(git.run(root, "--no-optional-locks", "status", *options, "--", ".")).split("\0")
-    return {row[3:].removeprefix(repository.prefix): not {"?", "A"} & set(row[:2]) for row in rows if row}
+    return _parsed(git.run(root, *_status_arguments(untracked)), repository.prefix) if repository else {}
+
+
+@contextmanager
+def snapshot_meanwhile(root: Path, is_needed: bool = True) -> Iterator[Callable[[], dict[str, File | None] | None]]:
+    """git walks the tree while the caller plans. An untracked folder is one entry, ending in a slash.
+
+    Applying needs no git, so a repository that git refuses gives an empty snapshot.
+    """
+    repository = git.find_repository(root)
+    if not (is_needed and repository):
+        yield lambda: {} if is_needed else None
+        return
+    with git.in_background(root, *_status_arguments("normal")) as listing:
+        yield lambda: {
+            path: read_file(root / path) if is_tracked else None
+            for path, is_tracked in _parsed(listing(), repository.prefix).items()
+        }
 
 
 def snapshot(root: Path) -> dict[str, File | None]:
-    """An untracked folder is one entry, ending in a slash, however much it holds."""
-    try:
-        return {path: read_file(root / path) if tracked else None for path, tracked in status(root, "normal").items()}
-    except EnvironmentFault:
-        return {}  # applying needs no git, so a repository that git refuses is no obstacle
+    with snapshot_meanwhile(root) as result:
+        return result() or {}
 
 
 def committed(root: Path, commit: str, path: str) -> File | None:

@@ -1,15 +1,17 @@
 """What bazel-build, bazel-test and `apply --test` have in common."""
 
+import functools
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfpatch.bazel import job
-from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.remote import Remote
-from tfpatch.checkout import access, passed
+from tfpatch.checkout import passed, state
 from tfpatch.cli import bazel_options, output
 from tfpatch.results.report import Report
-from tfpatch.wheel import install
+
+if TYPE_CHECKING:
+    from tfpatch.bazel.affected import Affected
 
 
 def remote_of(given: dict[str, Any]) -> Remote:
@@ -17,15 +19,25 @@ def remote_of(given: dict[str, Any]) -> Remote:
     return Remote(**{name: given.pop(name) for name in bazel_options.REMOTE_NAMES if name in given})
 
 
-def run(root: Path, command: str, no_check: bool = False, wheel: str | None = None, **given: Any) -> Report:
+def run(root: Path, command: str, no_check: bool = False, **given: Any) -> Report:
+    must_check = not no_check and passed.requests(state.state_folder(root)) is None
+    if must_check:
+        _read(root, must_check)
+    remote, arguments = remote_of(given), given.pop("bazel_arguments", ())
+    asked = job.Job(command, remote=remote, arguments=arguments, **given)
+    return job.run(asked, root, functools.partial(_read, root), output.say)
+
+
+def _read(root: Path, must_check: bool = False) -> "Affected":
+    from tfpatch.bazel.affected import Affected
+    from tfpatch.checkout import access
+
     with access.opened(root, output.note) as checkout:
         affected = Affected(checkout)
-        if not no_check and not passed.holds(checkout):
+        if must_check:
             from tfpatch.check.checkouts import check_applied
             from tfpatch.cli.findings import stop_on_errors
 
             stop_on_errors(check_applied(checkout), "Bazel was not run")
             passed.record(checkout)
-    remote, arguments = remote_of(given), given.pop("bazel_arguments", ())
-    release = install.parse_release(wheel) if wheel else None
-    return job.run(job.Job(command, wheel=release, remote=remote, arguments=arguments, **given), affected, output.say)
+    return affected

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from tfpatch.checkout.state import Checkout
-from tfpatch.checkout.transition import Transition
+from tfpatch.checkout.state import Checkout, Transition
 from tfpatch.cli import output
 
 

@@ -78,7 +78,7 @@ def command(
         "test",
         prebuilt=depth == "prebuilt",
         configure=depth == "build",
-        wheel=install.parse_release(wheel) if wheel else None,
+        wheel=wheel and str(install.parse_release(wheel)),
         remote=building.remote_of(given),
         arguments=bazel_arguments,
         **given,

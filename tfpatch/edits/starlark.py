@@ -48,7 +48,7 @@ class BuildFile:
                         self.loads[local or ""] = string_of(label) or ""
                 case ast.Expr(ast.Call() as call):
                     attributes = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
-                    self.calls.append(Call(ast.unparse(call.func), call, attributes))
+                    self.calls.append(Call(getattr(call.func, "id", None) or ast.unparse(call.func), call, attributes))
                 case ast.Assign([ast.Name(name)], value):
                     self.variables[name] = value
 
@@ -58,6 +58,24 @@ class BuildFile:
         if name not in self.rules:
             raise Misfit(f"no rule named {name!r}{did_you_mean(name, self.rules)}")
         return self.rules[name]
+
+    def calls_that_may_hold(self, name: str) -> set[Call]:
+        """Asking each of a thousand rules is slow. This leaves out those that list only other files, by name."""
+        listed, computed = self._listings
+        return computed | listed.get(name, set())
+
+    @functools.cached_property
+    def _listings(self) -> tuple[dict[str, set[Call]], set[Call]]:
+        listed: dict[str, set[Call]] = {}
+        computed = set()
+        for call in self.calls:
+            if call.name is None or "prefix" in call.attributes:
+                computed.add(call)
+            for key, value in call.attributes.items():
+                if key.endswith(("srcs", "src", "hdrs", "data", "main")):
+                    for item in map(string_of, value.elts if isinstance(value, ast.List) else [value]):
+                        (computed if item is None else listed.setdefault(item.removeprefix(":"), set())).add(call)
+        return listed, computed
 
     def strings(self, call: Call, *attributes: str) -> list[str]:
         """Every string that these attributes may hold, under any condition."""
@@ -109,7 +127,7 @@ class BuildFile:
             yield from self._items(child, seen)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=64)
 def parse(data: bytes) -> BuildFile:
     return BuildFile(data)
 

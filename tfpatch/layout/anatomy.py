@@ -14,7 +14,7 @@ from tfpatch.tree.view import contents, walk
 _DEFINITIONS = (places.OPS, places.USER_OPS, "tensorflow/compiler/tf2xla/ops", "tensorflow/core/tpu/ops")
 _KERNELS = (places.KERNELS, places.USER_OPS, places.XLA_KERNELS)
 _MACRO_OPENING = re.compile(rb"[A-Z0-9]\((\w+,\s*)?\Z")
-_TEST = re.compile(r"_(tests?|benchmark|fuzz)(_\w+)?\.(\w+\.)?\w+$|/(kernel_tests|tests|testdata)/")
+_TEST = re.compile(r"_(tests?|benchmark|fuzz)(?!_ops?\.)(_\w+)?\.(\w+\.)?\w+$|/(kernel_tests|tests|testdata)/")
 
 
 @functools.cache

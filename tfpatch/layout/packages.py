@@ -104,7 +104,7 @@ def within(package: str, path: str) -> str:
     return path.removeprefix(f"{package}/") if package else path
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=64)
 def _declared(build: BuildFile, build_path: str, repository: str, package: str) -> dict[str, Rule]:
     calls = dict(build.rules)
     for call in build.calls:
@@ -162,7 +162,12 @@ class Packages:
     def owners(self, path: str, *attributes: str) -> list[Rule]:
         """The rules of a file's package that hold it."""
         label = self.label_of(path)
-        return [r for r in self.rules(label.package, label.repository).values() if r.holds(label.name, *attributes)]
+        rules = self.rules(label.package, label.repository)
+        if not rules:
+            return []
+        build = next(iter(rules.values())).build
+        calls = build.calls_that_may_hold(label.name)
+        return [rule for rule in rules.values() if rule.call in calls and rule.holds(label.name, *attributes)]
 
     def compiler_of(self, path: str) -> Rule | None:
         """The rule that best counts as building this file."""

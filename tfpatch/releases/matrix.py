@@ -148,7 +148,7 @@ def _deeper(request: Request, revision: Pin | str, located: _Located, say: cache
     job = request.job
     pin = revision if isinstance(revision, Pin) and not job.wheel else None
     if request.depth != "build" and not job.python:
-        release = job.wheel or (pin and pin.wheel) or located.release
+        release = install.parse_release(job.wheel) if job.wheel else (pin and pin.wheel) or located.release
         job = replace(job, python=str(install.python_with(release, say, pin.python if pin else None)))
     if request.depth == "try":
         assert job.python

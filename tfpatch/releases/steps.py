@@ -63,7 +63,7 @@ def building(root: Path, asked: job.Job, say: cache.Say) -> Step:
             transition.carry_out(checkout, transition.to_apply(checkout, sets, root))
         with access.opened(root, say) as checkout:
             affected = Affected(checkout)
-        report = job.run(replace(asked, keep_server=False), affected, say)
+        report = job.run(replace(asked, keep_server=False), root, lambda: affected, say)
         owners = [
             (str(rule.label), applied.name)
             for applied in checkout.sets

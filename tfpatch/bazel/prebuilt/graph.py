@@ -1,11 +1,15 @@
 """The tree's real rules, as TensorFlow's own macros expand them."""
 
+import json
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from xml.etree import ElementTree
 
+from tfpatch import __version__, cache
 from tfpatch.bazel.tool import Bazel, label_set
 from tfpatch.edits.labels import Label
 
@@ -27,11 +31,31 @@ class Node:
         return self.labels("deps", "actual")
 
 
+class Queries:
+    """Answers are kept while the tree's outline stays the same, so editing a kernel costs no query."""
+
+    def __init__(self, bazel: Bazel, folder: Path, outline: str) -> None:
+        self._bazel = bazel
+        self._folder = folder / cache.key(outline, __version__)
+        if not self._folder.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            self._folder.mkdir(parents=True)
+
+    def ask(self, *arguments: str) -> tuple[str, str]:
+        record = self._folder / cache.key(arguments)
+        try:
+            answer, errors = json.loads(record.read_bytes())
+        except (OSError, ValueError):
+            answer, errors = self._bazel.query(*arguments)
+            record.write_text(json.dumps([answer, errors]))
+        return answer, errors
+
+
 class Graph:
-    def __init__(self, bazel: Bazel, packages: Iterable[Label]) -> None:
-        self.bazel = bazel
+    def __init__(self, queries: Queries, packages: Iterable[Label]) -> None:
+        self._queries = queries
         everything = label_set({label._replace(name="all") for label in packages})
-        answer, self.errors = bazel.query(everything, "--output=xml", "--xml:default_values=false")
+        answer, self.errors = queries.ask(everything, "--output=xml", "--xml:default_values=false")
         rules = ElementTree.fromstring(answer).iter("rule") if answer.strip() else ()
         self.nodes = {node.label: node for node in map(_node, rules)}
         self.expansions: defaultdict[Label, list[Node]] = defaultdict(list)
@@ -39,7 +63,7 @@ class Graph:
             self.expansions[node.declared_as].append(node)
 
     def labels(self, expression: str) -> set[Label]:
-        return {Label.parse(line) for line in self.bazel.query(expression, "--order_output=no")[0].split()}
+        return {Label.parse(line) for line in self._queries.ask(expression, "--order_output=no")[0].split()}
 
     def reached(self, start: Label, candidates: Collection[Label]) -> set[Label]:
         return self.labels(f'deps("{start}") intersect {label_set(candidates)}')

@@ -7,7 +7,8 @@ from tfpatch import cache
 from tfpatch.bazel.prebuilt import own as own_parts
 from tfpatch.bazel.prebuilt.graph import Node
 from tfpatch.bazel.prebuilt.own import Library, Own, Reach
-from tfpatch.bazel.prebuilt.workspace import REPOSITORY, rc_line
+from tfpatch.bazel.prebuilt.prepared import label_for
+from tfpatch.bazel.prebuilt.workspace import rc_line
 from tfpatch.edits.buildifier import quoted
 from tfpatch.edits.labels import Label
 from tfpatch.layout import places
@@ -15,10 +16,6 @@ from tfpatch.tree.view import contents
 from tfpatch.wheel.probe import Wheel
 
 _CHANGED_HEADERS = "changed_headers"
-
-
-def label_for(real: Label) -> Label:
-    return Label(REPOSITORY, "", "/".join(filter(None, ("own", *real))))
 
 
 def _starlark(value: object) -> str:

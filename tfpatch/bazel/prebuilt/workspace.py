@@ -1,30 +1,38 @@
 """A workspace in the cache that links to the tree, so that the tree itself is never changed."""
 
+import hashlib
 import os
 import shlex
-from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
 
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import support
+from tfpatch.bazel.prebuilt.prepared import REPOSITORY
 from tfpatch.bazel.tool import HOW_TO_GET, Bazel
 from tfpatch.cache import mirror
 from tfpatch.errors import EnvironmentFault
 from tfpatch.layout import versions
 from tfpatch.layout.packages import BUILD_NAMES
 
-REPOSITORY = "prebuilt"  # the one that is generated for the sets' own rules
-
 BAZEL_MAJORS = (6, 7)
 DEFAULT_BAZEL = Version("7.7.1")
-_IDLE_SECONDS = 900
 _NOT_LINKED = ("WORKSPACE", "MODULE.bazel", "bazel-", ".")
 
 
-def prepare(affected: Affected, bazel: Bazel, place: Path) -> Bazel:
-    """Returns a Bazel that works in the workspace."""
+@dataclass(frozen=True)
+class Outline:
+    """What loading a tree depends on: its Starlark files, and the names of all others."""
+
+    paths: list[str]  # those files, and all folders
+    starlark: list[bytes]
+    digest: str
+
+
+def write(affected: Affected, tree: Outline, bazel: Bazel, place: Path) -> Version:
+    """Returns the version of the Bazel that works there."""
     workspace = place / "workspace"
     workspace.mkdir(exist_ok=True)
     wanted = versions.bazel_range(affected.tree)
@@ -34,7 +42,7 @@ def prepare(affected: Affected, bazel: Bazel, place: Path) -> Bazel:
     if found.major not in BAZEL_MAJORS:
         raise EnvironmentFault(f"--prebuilt needs Bazel 6 or 7, and {bazel.program} is {found}", hint=HOW_TO_GET)
     vendored = affected.packages.vendored
-    stand_ins = support.repositories(support.outside_loads(_starlark_files(affected.root), vendored))
+    stand_ins = support.repositories(support.outside_loads(tree.starlark, vendored))
     mirror(place / "outside", stand_ins)
     folders = {name: place / "outside" / name for name in {path.split("/")[0] for path in stand_ins}}
     for name, folder in vendored.items():
@@ -55,14 +63,7 @@ def prepare(affected: Affected, bazel: Bazel, place: Path) -> Bazel:
         ".bazelversion": f"{version}\n",
     }
     mirror(workspace, {**_links(affected.root), **{name: os.fsencode(body) for name, body in own.items()}})
-    return bazel_in(place, bazel)
-
-
-def bazel_in(place: Path, bazel: Bazel) -> Bazel:
-    startup = [f"--output_user_root={place.parent / 'bazel'}", f"--output_base={place / 'output'}"]
-    return bazel.within(
-        place / "workspace", *startup, f"--max_idle_secs={_IDLE_SECONDS}", "--nohome_rc", "--nosystem_rc"
-    )
+    return found
 
 
 def rc_line(command: str, *flags: str) -> str:
@@ -73,9 +74,15 @@ def _links(folder: Path) -> dict[str, Path]:
     return {entry.name: entry for entry in folder.iterdir() if not entry.name.startswith(_NOT_LINKED)}
 
 
-def _starlark_files(root: Path) -> Iterator[bytes]:
+def outline(root: Path) -> Outline:
+    paths, files, digest = [], [], hashlib.sha256()
     for folder, folders, names in os.walk(root):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        for name in names:
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__pycache__")
+        paths.append(folder)
+        digest.update(os.fsencode("\0".join([folder, *sorted(names), *folders, ""])))
+        for name in sorted(names):
             if (name in BUILD_NAMES or name.endswith(".bzl")) and os.path.isfile(path := f"{folder}/{name}"):
-                yield Path(path).read_bytes()
+                paths.append(path)
+                files.append(Path(path).read_bytes())
+                digest.update(hashlib.sha256(files[-1]).digest())
+    return Outline(paths, files, digest.hexdigest())

@@ -1,60 +1,47 @@
-"""The steps of a prebuilt run, and the account of what it leaves out."""
+"""Getting a prebuilt workspace ready, and the account of what it leaves out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.version import Version
 
 from tfpatch import cache
-from tfpatch.bazel import events
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import audit, own, repository, workspace
-from tfpatch.bazel.prebuilt.graph import Graph, Node
+from tfpatch.bazel.prebuilt.graph import Graph, Node, Queries
 from tfpatch.bazel.prebuilt.own import Own
-from tfpatch.bazel.remote import Remote
+from tfpatch.bazel.prebuilt.prepared import REPOSITORY, Prepared, bazel_in
 from tfpatch.bazel.tool import Bazel
 from tfpatch.edits.labels import Label
 from tfpatch.errors import EnvironmentFault
 from tfpatch.layout import versions
 from tfpatch.layout.owners import Owners
-from tfpatch.results.report import Outcome, Report
 from tfpatch.tree.view import contents
 from tfpatch.wheel.probe import Wheel
 
 _NEVER_COVERED = "link order, real API generation, the API goldens, TensorFlow's own tests, and GPU code"
 
 
-def run(
-    affected: Affected,
-    bazel: Bazel,
-    wheel: Wheel,
-    command: str,
-    arguments: Sequence[str],
-    remote: Remote,
-    say: cache.Say,
-    keep_server: bool = True,
-) -> Report:
+def prepare(affected: Affected, bazel: Bazel, wheel: Wheel, place: Path, say: cache.Say) -> tuple[Prepared, list[str]]:
+    """Also returns the files and folders of the tree that Bazel's loading depends on."""
     if taken := sorted(set(affected.new_ops) & set(wheel.ops)):
         raise EnvironmentFault(
             f"TensorFlow {wheel.version} already has {', '.join(taken)}, and would ignore the set's version",
             hint="Use a wheel without it, or run the full build.",
         )
-    with cache.reserved(say, "prebuilt", cache.key(affected.root)) as place:
-        bazel = workspace.prepare(affected, bazel, place)
-        try:
-            say("checking the sets' rules with TensorFlow's own macros")
-            parts = Own(affected, Graph(bazel, own.packages_to_load(affected)))
-            if problems := audit.problems(affected, parts.graph):
-                tests = [Outcome(str(rule.label), True, cause="the rules have errors") for rule in affected.tests()]
-                report = Report(command, tests, problems)
-            else:
-                report = _build(parts, bazel, wheel, command, arguments, remote)
-        finally:
-            if not keep_server:
-                bazel.capture("shutdown")
-    report.wheel = wheel.version
-    report.not_covered += _not_covered(parts, wheel)
-    return report
+    outline = workspace.outline(affected.root)
+    version = workspace.write(affected, outline, bazel, place)
+    say("checking the sets' rules with TensorFlow's own macros")
+    queries = Queries(bazel_in(place, bazel), place / "queries", cache.key(outline.digest, version))
+    parts = Own(affected, Graph(queries, own.packages_to_load(affected)))
+    prepared = Prepared(wheel.version, problems=audit.problems(affected, parts.graph))
+    if prepared.problems:
+        prepared.left_out = [(str(rule.label), True, "the rules have errors") for rule in affected.tests()]
+    else:
+        _generate(parts, wheel, place, prepared)
+    prepared.not_covered += _not_covered(parts, wheel)
+    return prepared, outline.paths
 
 
 def _is_xla(label: Label) -> bool:
@@ -76,10 +63,10 @@ def _main_file(parts: Own, node: Node) -> str | None:
     return next((path for path in paths if path.endswith(f"/{node.declared_as.name}.py")), paths[0] if paths else None)
 
 
-def _build(parts: Own, bazel: Bazel, wheel: Wheel, command: str, arguments: Sequence[str], remote: Remote) -> Report:
+def _generate(parts: Own, wheel: Wheel, place: Path, prepared: Prepared) -> None:
     generated = repository.Repository(parts, wheel)
     obstacles = _obstacles(parts, wheel)
-    left_out = [Outcome(str(label), False, cause=cause) for label, cause in obstacles.items()]
+    left_out = [(str(label), False, cause) for label, cause in obstacles.items()]
     targets = {label: False for label in parts.libraries if label not in obstacles}
     for label in targets:
         generated.add_library(parts.libraries[label])
@@ -88,36 +75,27 @@ def _build(parts: Own, bazel: Bazel, wheel: Wheel, command: str, arguments: Sequ
         node = parts.graph.main_node(rule.label, "py_test")
         main = node and _main_file(parts, node)
         if not node or not main:
-            left_out.append(Outcome(str(rule.label), True, cause=f"a {rule.kind} needs the full build"))
+            left_out.append((str(rule.label), True, f"a {rule.kind} needs the full build"))
             continue
         reach = parts.reach(node)
         if "xla_enabled" not in rule.call.attributes:  # it does without an XLA kernel that cannot be built
             usable = (label for label in reach.libraries if label not in obstacles or not _is_xla(label))
             reach = replace(reach, libraries=tuple(usable))
         if blocked := [obstacles[label] for label in reach.libraries if label in obstacles]:
-            left_out.append(Outcome(str(rule.label), True, cause=blocked[0]))
+            left_out.append((str(rule.label), True, blocked[0]))
             continue
         generated.add_test(rule.label, node, main, reach)
         targets[rule.label] = True
         unlinked[str(rule.label)] = set(parts.libraries) - {*reach.libraries, *obstacles}
-    cache.mirror(bazel.workspace.parent / workspace.REPOSITORY, generated.files())
-    report = Report(command, [])
-    if targets:
-        report = events.run(
-            bazel, command, {repository.label_for(real): test for real, test in targets.items()}, arguments, remote
-        )
-    real_labels = {str(repository.label_for(real)): str(real) for real in targets}
-    for outcome in report.targets:
-        outcome.label = real_labels.get(outcome.label, outcome.label)
-        outcome.log_tail = outcome.log_tail.replace(f"external/{workspace.REPOSITORY}/", "")
-    report.targets += left_out
+    cache.mirror(place / REPOSITORY, generated.files())
+    prepared.targets = {str(label): is_test for label, is_test in targets.items()}
+    prepared.left_out = left_out
     listed = parts.linked_from(parts.graph.nodes)
     for label in sorted(filter(parts.registers, parts.libraries)):
         if label not in listed:  # a full build would leave it out of TensorFlow, whatever the tests say
-            report.problems.append(f"{label} is not linked: no library of TensorFlow lists it")
+            prepared.problems.append(f"{label} is not linked: no library of TensorFlow lists it")
         elif unlinked and all(label in labels for labels in unlinked.values()):
-            report.not_covered.append(f"{label}: no test reaches it")
-    return report
+            prepared.not_covered.append(f"{label}: no test reaches it")
 
 
 def _not_covered(parts: Own, wheel: Wheel) -> Iterator[str]:
