@@ -66,6 +66,7 @@ def _with_bazel(tree: Path) -> Iterator[Row]:
         labels = run(TFPATCH, "targets", cwd=tree).split()
         packages = " + ".join(sorted({re.sub(":.*", ":all", label) for label in labels}))
         cold = median(partial(checked, "query", "--keep_going", packages), 3, partial(checked, "shutdown"))
+        checked("shutdown")
         check = median(partial(run, TFPATCH, "check", "--mode", "all", cwd=tree), 5)
         yield Row("`check` of the three sets", check, "a cold `bazel query` of their packages", cold, 1 / 3)
     finally:

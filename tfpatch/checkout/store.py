@@ -55,7 +55,7 @@ class Blobs:
 
 def encode(body: Callable[[Blobs], Json]) -> bytes:
     blobs = Blobs({})
-    return json.dumps({"format": FORMAT, **body(blobs), "blobs": blobs.table}, indent=1).encode()
+    return json.dumps({"format": FORMAT, **body(blobs), "blobs": blobs.table}).encode()
 
 
 @contextmanager

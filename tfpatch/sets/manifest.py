@@ -1,5 +1,6 @@
 """From a set's files to a PatchSet."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -34,6 +35,12 @@ AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
 
 def parse(contents: Contents, source: str) -> PatchSet:
+    return _parse(tuple(contents.items()), source)
+
+
+@functools.lru_cache(maxsize=8)  # a set that is applied is read again from the state's copy
+def _parse(files_by_path: tuple[tuple[str, File], ...], source: str) -> PatchSet:
+    contents = dict(files_by_path)
     is_bare = MADE_UP_MANIFEST in contents
     where = source if is_bare else f"{source}/{MANIFEST}"
     if MANIFEST not in contents and not is_bare:
