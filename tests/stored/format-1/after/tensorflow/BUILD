@@ -1,0 +1,9 @@
+cc_library(
+    name = "a",
+    deps = [":new"],
+    alwayslink = True,
+)
+
+cc_library(name = "old")
+
+cc_library(name = "new")

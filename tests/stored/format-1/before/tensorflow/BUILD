@@ -1,0 +1,8 @@
+cc_library(
+    name = "a",
+    deps = [":old"],
+)
+
+cc_library(name = "old")
+
+cc_library(name = "new")
