@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Iterator
@@ -57,5 +56,5 @@ def rows(scratch: Path, python: str) -> Iterator[Row]:
 
             verdict()
             seconds = median(verdict, 5, edit)
-            child.send_signal(signal.SIGINT)
+            child.terminate()
         yield Row(f"`try --watch` with {name}", seconds, *peer, None if compiler == "g++" else 0.1)

@@ -28,6 +28,11 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_shell_completes_verbs():
-    environment = {**os.environ, "_TFPATCH_COMPLETE": "bash_complete", "COMP_WORDS": "tfpatch bazel-t", "COMP_CWORD": "1"}
+    environment = {
+        **os.environ,
+        "_TFPATCH_COMPLETE": "bash_complete",
+        "COMP_WORDS": "tfpatch bazel-t",
+        "COMP_CWORD": "1",
+    }
     done = subprocess.run([sys.executable, "-m", "tfpatch"], env=environment, capture_output=True, text=True)
     assert done.stdout == "plain,bazel-test\n"

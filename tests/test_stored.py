@@ -7,7 +7,9 @@ import pytest
 
 from scenario import Project
 
-pytestmark = pytest.mark.parametrize("stored", sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda p: p.name)
+pytestmark = pytest.mark.parametrize(
+    "stored", sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda p: p.name
+)
 
 
 def texts(root):

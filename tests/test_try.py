@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import zipfile
@@ -170,7 +169,7 @@ def test_watch_answers_each_save_and_outlives_mistakes(mine):
             assert after("patchset.toml", "format", "format =")["result"] == "failed"
             assert after("wrapper.py", "(x) + 1", "(x)")["result"] == "passed"
         finally:
-            child.send_signal(signal.SIGINT)
+            child.terminate()
     assert child.returncode == 130
     (entry,) = json.loads(mine.read("compile_commands.json"))
     assert entry["file"] == f"{mine.root}/files/{USER_OP}"

@@ -52,7 +52,6 @@ class Bazel:
     def stream(self, *arguments: str) -> int:
         """Bazel's own progress goes to stderr. An interrupt is passed on, and Bazel is given time to stop."""
         sys.stderr.flush()
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         command = [str(self.program), *self.startup, *arguments]
         with subprocess.Popen(
             command, cwd=self.workspace, env=self.environment, stdin=subprocess.DEVNULL, stdout=2
@@ -64,8 +63,6 @@ class Bazel:
                 child.send_signal(signal.SIGINT)
                 child.wait()
                 raise
-            finally:
-                signal.signal(signal.SIGTERM, previous)
         return child.returncode
 
     def version(self) -> "Version":

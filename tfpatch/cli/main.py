@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import signal
 import sys
 from typing import NoReturn
 
@@ -74,6 +75,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure")(errors="backslashreplace")  # noqa: B009 (not part of TextIO)
     gc.set_threshold(1_000_000)  # syntax trees have many nodes and no cycles; collecting took a third of the time
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that children are ended, as after Ctrl-C
     status = run(sys.argv[1:])
     gc.freeze()  # or the interpreter would go through them all once more as it ends
     sys.exit(status)
