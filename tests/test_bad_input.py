@@ -131,3 +131,14 @@ def test_a_set_beyond_the_size_limit(project):
 def test_deep_nesting_is_refused(project, body, files):
     assert "nest" in project.run("apply", project.write_set("s", body, files), status=(1, 2)).err
     assert project.git("status", "--short") == ""
+
+
+@pytest.mark.parametrize("line", ['tensorflow = ">=2.%s"', 'requires = ["user_ops>=%s"]'])
+def test_a_number_of_thousands_of_digits(project, line):
+    assert "such as" in project.run("diff", project.write_set("s", line % ("9" * 5000)), status=2).err
+
+
+@pytest.mark.parametrize("character", [r"\ud800", r"\0"])
+def test_a_label_that_no_file_name_can_hold(project, character):
+    project.replace(KERNELS_BUILD, '"//tensorflow/core:framework"', f'"//tensorflow/co{character}re:framework"')
+    assert project.run("check", "--json", status=1).json["findings"][0]["code"] == "unknown-label"

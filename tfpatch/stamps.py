@@ -14,7 +14,7 @@ def _stamp(path: str) -> int:
     """The time of the last change, which unlike the modification time cannot be set back."""
     try:
         return os.stat(path).st_ctime_ns
-    except OSError:
+    except (OSError, ValueError):
         return 0
 
 

@@ -119,10 +119,15 @@ def used(subject: Subject, path: str) -> Iterator[Finding]:
             if version == 2 and not _first_unknown(subject, own, 1, match[2]):
                 cause = f"tf.{match[2]} is exported for the v1 API only"
                 yield Finding("v1-only-name", path, use.line, cause, f"Write tf.compat.v1.{match[2]}.")
-            elif goldens_are_whole or did_you_mean(name, (other for _, other in own)):
+            elif goldens_are_whole or _is_near(name, frozenset(other for _, other in own)):
                 known = [other for _, other in own] + goldens.siblings(subject.base, Export(version, name, None))
                 cause = f"tf.{name} is not exported{did_you_mean(name, known)}"
                 yield Finding("not-exported", path, use.line, cause, "Use the name that tf_export gives.")
+
+
+@functools.lru_cache(maxsize=64)  # an op's tests use the same few names again and again
+def _is_near(name: str, others: frozenset[str]) -> bool:
+    return bool(did_you_mean(name, others))
 
 
 def _first_unknown(subject: Subject, own: set[tuple[int, str]], version: int, dotted: str) -> str | None:

@@ -14,9 +14,10 @@ def as_document(
 ) -> dict[str, Any]:
     plans = {applied.name: applied.plan for applied in (*checkout.aside, *checkout.sets, *transition.sets)}
     staying = {applied.name: applied.plan for applied in transition.sets}
-    reasons = [
-        (plan.name, step) for plan in staying.values() if plan.name in transition.outcomes for step in plan.steps
-    ]
+    edits: dict[str, list[dict[str, str]]] = {}
+    for plan in (plan for plan in staying.values() if plan.name in transition.outcomes):
+        for step in plan.steps:
+            edits.setdefault(step.path, []).append({"set": plan.name, "origin": step.origin, "summary": step.summary})
     return {
         "tree": str(checkout.root),
         "dry_run": dry_run,
@@ -32,15 +33,7 @@ def as_document(
             if name in transition.outcomes
         ],
         "files": [
-            {
-                "path": change.path,
-                "action": change.action,
-                "edits": [
-                    {"set": name, "origin": step.origin, "summary": step.summary}
-                    for name, step in reasons
-                    if step.path == change.path
-                ],
-            }
+            {"path": change.path, "action": change.action, "edits": edits.get(change.path, [])}
             for change in transition.writes
         ],
     }

@@ -56,6 +56,7 @@ class Index:
         self.tree = packages.tree
         self.changed = changed
         self._listings: dict[tuple[str, str], list[str]] = {}
+        self._texts: dict[tuple[tuple[str, ...], str, bool], list[tuple[str, bytes]]] = {}
 
     def files(self, folders: Iterable[str], ending: str) -> list[str]:
         found = [path for path in self.changed if path.endswith(ending)]
@@ -68,8 +69,11 @@ class Index:
 
     def holding(self, folders: Iterable[str], ending: str, word: str, tests: bool = False) -> Iterator[str]:
         needle = word.removesuffix("HandleOp").encode()  # a macro adds that ending
-        paths = (path for path in self.files(folders, ending) if is_test(path) == tests)
-        return (path for path in paths if needle in contents(self.tree, path))
+        key = (tuple(folders), ending, tests)
+        if key not in self._texts:
+            paths = (path for path in self.files(key[0], ending) if is_test(path) == tests)
+            self._texts[key] = [(path, contents(self.tree, path)) for path in paths]
+        return (path for path, data in self._texts[key] if needle in data)
 
     def definitions(self, op: str) -> list[tuple[str, OpDefinition]]:
         paths = (path for path in self.holding(_DEFINITIONS, ".cc", op) if _names(contents(self.tree, path), op))

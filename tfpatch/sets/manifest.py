@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from tfpatch.edits import binary, patchfile
 from tfpatch.errors import BadInput, did_you_mean
@@ -15,7 +15,7 @@ from tfpatch.plan import File
 from tfpatch.sets.bare import MADE_UP_MANIFEST
 from tfpatch.sets.folder import MANIFEST
 from tfpatch.sets.model import Edit, Entry, NewFile, Op, Patch, PatchSet, Replacement, Requirement, Unused, XlaKernel
-from tfpatch.sets.table import Table, path_problem, top_table
+from tfpatch.sets.table import Table, path_problem, top_table, version_range
 
 FORMAT = 1
 SET_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.+-]*"
@@ -79,7 +79,7 @@ def _version(top: Table) -> str:
     version = top.required("version", str)
     try:
         Version(version)
-    except InvalidVersion:
+    except ValueError:
         raise top.error(f'`version` must look like "1.0.0", not {version!r}') from None
     return version
 
@@ -87,8 +87,8 @@ def _version(top: Table) -> str:
 def _requirement(top: Table, text: str) -> Requirement:
     try:
         if match := re.fullmatch(rf"\s*({SET_NAME})(.*)", text):
-            return Requirement(match[1], SpecifierSet(match[2], prereleases=True))
-    except InvalidSpecifier:
+            return Requirement(match[1], version_range(match[2], prereleases=True))
+    except ValueError:
         pass
     raise top.error(f'`requires` takes names such as "user_ops" or "user_ops>=1.1", not {text!r}')
 

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 
 from tfpatch.errors import BadInput, did_you_mean
 
@@ -27,6 +27,13 @@ def path_problem(path: str) -> str | None:
     if {".git", ".tfpatch"} & {part.lower() for part in parts}:
         return "lies in the folder of git or of tfpatch"
     return None
+
+
+def version_range(text: str, prereleases: bool | None = None) -> SpecifierSet:
+    """Raises ValueError. A number of thousands of digits would otherwise fail only when it is compared."""
+    if re.search(r"\d{20}", text):
+        raise ValueError(text)
+    return SpecifierSet(text, prereleases=prereleases)
 
 
 def top_table(data: bytes, where: str, format_: int, keys: Iterable[str]) -> tuple["Table", str]:
@@ -121,8 +128,8 @@ class Table:
     def releases(self) -> SpecifierSet:
         value = self.optional("tensorflow", str) or ""
         try:
-            return SpecifierSet(value)
-        except InvalidSpecifier:
+            return version_range(value)
+        except ValueError:
             raise self.error(
                 f'`tensorflow` must be a range such as ">=2.13,<2.17" or "==2.15.*", not {value!r}'
             ) from None

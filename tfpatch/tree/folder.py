@@ -7,6 +7,8 @@ from pathlib import Path
 from tfpatch.errors import EnvironmentFault
 from tfpatch.plan import EXECUTABLE, REGULAR, SYMLINK, File
 
+_NO_SUCH_PATH = (FileNotFoundError, NotADirectoryError, ValueError)  # a label can hold what no file name can
+
 
 def read_file(path: Path) -> File | None:
     try:
@@ -15,7 +17,7 @@ def read_file(path: Path) -> File | None:
             return File(os.fsencode(os.readlink(path)), SYMLINK)
         if stat.S_ISREG(mode):
             return File(path.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR, stat.S_IMODE(mode))
-    except (FileNotFoundError, NotADirectoryError):
+    except _NO_SUCH_PATH:
         pass
     except OSError as error:
         raise EnvironmentFault(f"cannot read {path}: {error.strerror}") from error
@@ -45,5 +47,5 @@ class FolderTree:
         try:
             with os.scandir(self.root / folder) as found:
                 return sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in found)
-        except (FileNotFoundError, NotADirectoryError):
+        except _NO_SUCH_PATH:
             return []

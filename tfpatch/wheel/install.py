@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import uv
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from tfpatch import cache
 from tfpatch.errors import BadInput, EnvironmentFault
@@ -25,7 +25,7 @@ _NEEDS = (
 def parse_release(text: str) -> Version:
     try:
         return Version(text)
-    except InvalidVersion:
+    except ValueError:
         raise BadInput(f"{text!r} is not a TensorFlow version such as 2.16.1") from None
 
 
