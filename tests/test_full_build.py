@@ -10,6 +10,7 @@ import time
 import pytest
 
 from scenario import KERNELS_BUILD, Project
+from tfpatch import cache
 from tfpatch.bazel.tool import label_set
 from tfpatch.sample.write import write_sample
 
@@ -110,3 +111,18 @@ def test_every_target_exists_in_each_layout(tmp_path, capfdbinary, bazel, layout
         bazel.capture("clean", "--expunge")
     assert "ERROR" not in errors
     assert set(labels) < set(found.split())
+
+
+def test_the_matrix_configures_and_builds_a_tree_of_its_own(project, bazel, wheel_python, tmp_path):
+    repository = project.at(tmp_path / "repository")
+    write_sample(repository.root, "2.16", bazel.version())
+    repository.git("init", "-q")
+    repository.commit({})
+    place = cache.folder("matrix", cache.key(repository.root, "main"))
+    try:
+        result = repository.run("matrix", "user_ops", "--rev", "main", "--depth", "build", "--python", wheel_python)
+    finally:
+        bazel.within(place / "tensorflow").capture("clean", "--expunge")
+        shutil.rmtree(place)
+    assert "To the depth of build: 1 passed" in result.out
+    assert repository.git("status", "--short") == ""

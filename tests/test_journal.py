@@ -164,6 +164,8 @@ def test_a_second_command_waits_and_then_refuses(project):
     [
         (lambda text: text[:100], "is damaged"),
         (lambda text: text.replace("XZeroOutOp", "Other"), "does not match its hash"),
+        (lambda text: text.replace('"mode": 33188', '"mode": {}'), "is damaged"),
+        (lambda text: text.replace('"version": "1.0.0"', '"version": []'), "is damaged"),
         (lambda text: json.dumps({**json.loads(text), "format": 2}), "has format 2"),
     ],
 )

@@ -132,6 +132,9 @@ def _load_rebase(record: Json, blobs: Blobs) -> Rebase:
 
 
 def _load_set(record: Json, blobs: Blobs) -> AppliedSet:
+    texts = (record["name"], record["version"], record["source"], *record["notes"], *record["tests"])
+    if not all(isinstance(text, str) for text in (*texts, *(v for step in record["steps"] for v in step.values()))):
+        raise ValueError("a set's record holds something else in place of a string")
     plan = SetPlan(
         record["name"],
         record["version"],

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from tfpatch.errors import BadInput
-from tfpatch.plan import Change, File
+from tfpatch.plan import EXECUTABLE, REGULAR, SYMLINK, Change, File
 
 FORMAT = 1
+_PERMISSIONS = {None, *range(0o10000)}
 
 Json = dict[str, Any]
 
@@ -35,7 +36,9 @@ class Blobs:
         data = blob["text"].encode() if "text" in blob else base64.b64decode(blob["base64"])
         if hashlib.sha256(data).hexdigest() != record["blob"]:
             raise ValueError("a stored file does not match its hash")
-        return File(data, record["mode"], record["permissions"])
+        if record["mode"] not in (REGULAR, EXECUTABLE, SYMLINK) or record["permissions"] not in _PERMISSIONS:
+            raise ValueError("a stored file has no valid mode")
+        return File(data, int(record["mode"]), record["permissions"])
 
     def dump_all(self, files: Mapping[str, File | None]) -> Json:
         return {path: self.dump(file) for path, file in files.items()}
