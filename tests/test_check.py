@@ -113,6 +113,7 @@ WARNINGS = {
         ),
     ),
     "exclusions": ("gradient-exclusions", change(places.GRADIENT_EXCLUSIONS, '{"XDoNothing"},', "")),
+    "for-a-download": ("unknown-label", write("third_party/a/BUILD", 'cc_library(name = "a", srcs = ["a.c"])\n')),
     "crlf": ("crlf-script", write("tensorflow/tools/build.sh", "#!/bin/sh\r\n")),
 }
 HARMLESS = {

@@ -43,7 +43,8 @@ def placement(subject: Subject, path: str) -> Iterator[Finding]:
 def of_op(subject: Subject, op: Anatomy) -> Iterator[Finding]:
     base, line = api.api_def_path(op.name), op.definition.line
     is_exempt = op.name.startswith("_") or f'"{op.name}"'.encode() in subject.read(_EXCLUDED)
-    if is_exempt or not (subject.is_new(op.path) or subject.tree.read(base) or is_among_all_ops(subject, op)):
+    is_new_in_core = subject.is_new(op.path) and op.path.startswith((places.OPS, places.USER_OPS))
+    if is_exempt or not (is_new_in_core or subject.tree.read(base) or is_among_all_ops(subject, op)):
         return  # api_test does not link it
     if not subject.tree.read(base):
         beside = (f"{places.API_DEFS}/{folder}api_def_{op.name}.pbtxt" for folder in ("", "python_api/"))

@@ -120,7 +120,8 @@ def _label(subject: Subject, rule: Rule, item: str, is_certain: bool) -> Iterato
             yield Finding("unknown-label", rule.build_path, _line(rule, item), cause, "Mend the label.", WARNING)
     elif declared.exists(packages, label) is False:
         finding = _unknown(subject, rule, item, f"{user} lists {item}, which does not exist")
-        if is_certain:
+        # Some BUILD files there are for a downloaded repository, whose files the tree does not hold.
+        if is_certain and not rule.label.package.startswith("third_party/"):
             yield finding
         elif rule.build_path in subject.changed:  # upstream leaves dead labels under conditions that are never met
             yield replace(finding, severity=WARNING)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tfpatch.check.findings import WARNING, Finding
 from tfpatch.check.sources import USER_LIBRARY, kernel_roots
@@ -89,7 +90,9 @@ def kernels_linked(subject: Subject, op: Anatomy) -> Iterator[Finding]:
             under = folder if path.startswith(folder) else "tensorflow/"
             if not subject.reaches(starts, [r.label for r in rules], under):
                 if not any(_is_used_elsewhere(subject, path, r) for r in rules):
-                    yield _unlinked(code, rule, aggregate, "its kernels are")
+                    finding = _unlinked(code, rule, aggregate, "its kernels are")
+                    # Kernels elsewhere, such as a TPU's, may be linked by a program of their own.
+                    yield finding if path.startswith(folder) else replace(finding, severity=WARNING)
             elif (
                 rule.label == aggregate.label and rule.kind == "cc_library" and "alwayslink" not in rule.call.attributes
             ):

@@ -162,7 +162,9 @@ def in_package(subject: Subject, op: Anatomy) -> Iterator[Finding]:
                 and path in subject.changed
                 and not subject.reaches([rule.label], [op.generated.label])
             ):
-                yield _unlinked(op.generated, rule)
+                # Many older modules count on another one to bring a generated module into the package.
+                is_certain = subject.is_new(path) or subject.is_new(op.path)
+                yield replace(_unlinked(op.generated, rule), severity=ERROR if is_certain else WARNING)
     for path in op.gradients:  # in any other module, a gradient comes with the code that needs it
         if path.endswith("_grad.py") or (subject.is_new(path) and b"tf_export" not in subject.read(path)):
             for finding in _module(subject, path, places.GRADIENTS_PY, needs_import=True):

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from packaging.version import Version
 
 from tfpatch.check import findings, run
-from tfpatch.check.findings import WIRING, Finding
+from tfpatch.check.findings import WARNING, WIRING, Finding
 from tfpatch.check.run import Result
 from tfpatch.check.subject import Subject
 from tfpatch.layout import versions
@@ -17,6 +20,7 @@ from tfpatch.tree import view
 from tfpatch.tree.history import History
 from tfpatch.tree.view import Tree
 
+_OLDEST_KNOWN = Version("1.14")  # ops were wired in other ways before
 _MISFIT = re.compile(rf"([^:]*): (?:.*?\({re.escape(MANIFEST)}:(\d+)\))?")
 
 
@@ -46,6 +50,8 @@ def check_applied(
     }
     named = (op for names in ops.values() for op in names)
     result = run.check_ops(subject, only_ops) if only_ops else run.check_changes(subject, named, as_gate)
+    if release < _OLDEST_KNOWN:
+        result.findings = {replace(finding, severity=WARNING): ops for finding, ops in result.findings.items()}
     paths = {plan.name: {change.path for change in plan.changes} for plan in plans}
     for finding, concerned in result.findings.items():
         own = [name for name, files in paths.items() if finding.file in files and subject.is_new(finding.file)]
