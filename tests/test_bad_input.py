@@ -142,3 +142,9 @@ def test_a_number_of_thousands_of_digits(project, line):
 def test_a_label_that_no_file_name_can_hold(project, character):
     project.replace(KERNELS_BUILD, '"//tensorflow/core:framework"', f'"//tensorflow/co{character}re:framework"')
     assert project.run("check", "--json", status=1).json["findings"][0]["code"] == "unknown-label"
+
+
+def test_a_patch_that_the_series_lists_twice(project, tmp_path):
+    project.at(tmp_path).write("quilt/a.patch", "")
+    project.at(tmp_path).write("quilt/series", "a.patch\n./a.patch\n")
+    assert "series:2: ./a.patch is listed on line 1 too" in project.run("diff", "./quilt", status=2).err

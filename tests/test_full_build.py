@@ -55,7 +55,7 @@ def test_a_public_name_that_is_not_generated_fails(project):
     project.run("apply", project.write_set("unlisted", body))
     assert (
         "tf.xx_do_nothing is not in the generated API"
-        in project.run("bazel-build", "--scope", "upstream", status=1).out
+        in project.run("bazel-build", "--no-check", "--scope", "upstream", status=1).out
     )
 
 
@@ -68,7 +68,7 @@ def test_scope_all_asks_bazel_and_arguments_pass_through(project):
 def test_a_target_that_does_not_build_is_named(project):
     body = f'[[edit]]\nfile = "{KERNELS_BUILD}"\nrule = "x_do_nothing_op"\nadd = {{ deps = ["//tensorflow:absent"] }}'
     project.run("apply", project.write_set("dangling", body))
-    report = project.run("bazel-build", "--json", status=1).json
+    report = project.run("bazel-build", "--no-check", "--json", status=1).json
     assert results(report)["//tensorflow/core/kernels:x_do_nothing_op"] == "failed"
     assert results(report)["//tensorflow/core:user_ops_op_lib"] == "built"
 

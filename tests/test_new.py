@@ -36,6 +36,7 @@ def test_adding_an_op_keeps_the_manifests_comments(project):
         (["Foo", "--input", "x: N * float"], 2, "no int attribute N"),
         (["Foo", "--attr", "x: int"], 2, "used twice"),
         (["Foo", "--attr", "n: int = one"], 2, "not a default"),
+        (["Foo", "--attr", "n: int = 1.5"], 2, "not a default"),
         (["Foo", "--input", "x: resource"], 2, "plain type"),
         (["Foo", "--input", "x: int32", "--gradient"], 2, "float or double"),
     ],

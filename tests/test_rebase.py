@@ -1,3 +1,4 @@
+import re
 import shutil
 import tomllib
 
@@ -147,3 +148,16 @@ def test_a_rule_that_has_moved_is_followed_with_its_labels(make_project, form):
 )
 def test_ranges_split_with_no_overlap(written, origin, onto, wanted):
     assert ranges.split(SpecifierSet(written), Version(origin), Version(onto)) == wanted
+
+
+def test_porting_backwards_starts_from_the_nearest_base(project):
+    project.git("tag", "-d", "old")
+    for minor, word in ((16, "a"), (17, "b"), (18, "c")):
+        text = re.sub(r"(MINOR_VERSION) \d+", rf"\1 {minor}", project.read(VERSION))
+        project.commit({VERSION: text, NOTES: numbered(9).replace("6", word)})
+        project.git("tag", word)
+    folder = patch_set(project, {NOTES: project.read(NOTES).replace("4", "four")})
+    project.at(folder).append("patchset.toml", 'base = "c"\n')
+    for onto in ("b", "a"):
+        project.run("rebase", folder, "--onto", onto)
+        assert "+four\n" in project.run("diff", folder, "--rev", onto).out

@@ -249,3 +249,10 @@ def test_an_exit_status_of_0_alone_is_no_pass(mine, body):
 def test_a_required_sets_tests_do_not_pass_for_it(sets):
     report, _ = attempt(sets, "xla", status=3)
     assert "no tf2xla headers" in report["sets"]["xla"]
+
+
+def test_a_misnamed_op_or_test_is_pointed_out(mine):
+    mine.write("files/tensorflow/python/ops/test_mine.py", "def test_it(): assert False\n")
+    assert attempt(mine, mine.root)[1]["tensorflow/python/ops/test_mine.py"] == "not-run"
+    mine.replace("patchset.toml", '"XZeroOut"', '"XZeroout"')
+    assert "did you mean 'XZeroOut'" in mine.run("try", mine.root, "--wheel", OLD, status=1).err

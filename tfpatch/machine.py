@@ -1,7 +1,13 @@
 """What tfpatch takes from the machine and its environment."""
 
+import contextlib
 import os
 import shlex
+import signal
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from tfpatch.errors import BadInput
 
@@ -13,6 +19,31 @@ def cores() -> int:
 def environment() -> dict[str, str]:
     """For children, which may log it: without the settings that can hold credentials."""
     return {n: value for n, value in os.environ.items() if not n.startswith(("TFPATCH_REMOTE_", "TFPATCH_REPOSITORY"))}
+
+
+class Children:
+    """Programs that threads run, which an interrupt of the main thread can end."""
+
+    def __init__(self) -> None:
+        self._running: set[int] = set()
+        self._is_stopped = False
+
+    def run(self, command: Sequence[str], folder: Path, stdin: bytes) -> tuple[int, bytes]:
+        """The exit status, and both streams of output together."""
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(command, cwd=folder, process_group=0, **pipes) as child:
+            self._running.add(child.pid)
+            if self._is_stopped:
+                self.stop()
+            output, _ = child.communicate(stdin)
+            self._running.discard(child.pid)
+        return child.returncode, output
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        for group in list(self._running):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGTERM)
 
 
 def words(text: str, name: str) -> list[str]:

@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -53,7 +53,7 @@ def build(addon: Addon, wheel: Wheel, settings: Settings, place: Path, report: R
     links_cuda = bool(toolkit and wheel.has_cuda)
     flags = settings.toolchain.flags(wheel, settings.optimised)
     flags += ["-DGOOGLE_CUDA=1", *_cuda_includes(toolkit)] if toolkit and links_cuda else []
-    compiler = Compiler(settings.toolchain, flags, stage, files, say)
+    compiler = Compiler(settings.toolchain, flags, stage, files, say, machine.Children())
     jobs = {  # XLA kernels take longest, and sort first
         path: partial(compiler.compile, path, addon.files[path].set_name in settings.precompile)
         for path in addon.compiled
@@ -63,7 +63,7 @@ def build(addon: Addon, wheel: Wheel, settings: Settings, place: Path, report: R
     why = "compiled, and not linked, since this wheel has no CUDA" if toolkit else "not compiled, for want of nvcc"
     why = "compiled and linked; only a test on a GPU runs it" if links_cuda else why if settings.cuda else "left out"
     report.not_covered += [f"{path}: {why}" for path in addon.for_gpu]
-    results = _in_parallel(jobs, say)
+    results = _in_parallel(jobs, compiler.children, say)
     for path, result in results.items():
         outcome = Outcome(path, False, BUILT, cached=result.is_cached)
         if not result.object:
@@ -92,10 +92,12 @@ def _nvcc(toolkit: Path, wheel: Wheel, host: Compiler) -> Compiler:
     nvcc = toolchains.find(str(toolkit / "bin/nvcc"))
     includes = [flag for folder in wheel.includes for flag in ("-isystem", folder)]
     flags = [*_CUDA_FLAGS, *wheel.compile_flags, *includes, *_cuda_includes(toolkit)]
-    return Compiler(nvcc, [*flags, *machine.flags("NVCCFLAGS")], host.stage, host.files, host.say)
+    return replace(host, toolchain=nvcc, flags=[*flags, *machine.flags("NVCCFLAGS")])
 
 
-def _in_parallel(jobs: Mapping[str, Callable[[], Compiled]], say: cache.Say) -> dict[str, Compiled]:
+def _in_parallel(
+    jobs: Mapping[str, Callable[[], Compiled]], children: machine.Children, say: cache.Say
+) -> dict[str, Compiled]:
     started = time.monotonic()
     pool = ThreadPoolExecutor(machine.cores())
     try:
@@ -104,6 +106,7 @@ def _in_parallel(jobs: Mapping[str, Callable[[], Compiled]], say: cache.Say) -> 
             say(f"{len(jobs) - len(left)} of {len(jobs)} files compiled after {time.monotonic() - started:.0f} s")
         return {path: future.result() for path, future in futures.items()}
     finally:
+        children.stop()
         pool.shutdown(cancel_futures=True)
 
 

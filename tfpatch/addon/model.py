@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from packaging.version import Version
 
 from tfpatch.addon.sources import Source, gather
+from tfpatch.errors import Refused, did_you_mean
 from tfpatch.layout import api, cpp, places, versions
 from tfpatch.layout.packages import stem
 from tfpatch.planning.parts import named_after
@@ -64,6 +65,8 @@ def assemble(sets: Sequence[PatchSet], wheel: Wheel) -> Addon:
             obstacles[op.name] = f"{op.name} is defined in {op.definition}, which only a build compiles"
         elif op.definition and op.name not in defined:  # a macro from a header may register it
             defined[op.name] = op.definition
+        elif not found.not_covered and not any(cpp.mentions(found.files[path].data, op.name) for path in native):
+            raise Refused(f"no file below files/ registers the op {op.name}{did_you_mean(op.name, defined)}")
     # A diff can put an op's definition into an existing file, and bring its kernel as a new one.
     for kernel in (
         kernel for path in native if found.not_covered for kernel in cpp.code(found.files[path].data).kernels
@@ -111,7 +114,13 @@ def _place_python(addon: Addon, sets: Sequence[PatchSet], wheel: Wheel, obstacle
     addon.left_out = dict.fromkeys(sorted(named - addon.files.keys()), "it is a file of TensorFlow's own")
     for path in sorted(path for path in addon.files if path.endswith(".py") or _is_program(path)):
         concerned = [reason for op, reason in obstacles.items() if _concerns(path, addon.files[path], op)]
-        if not _is_program(path) and path not in named:
+        if (
+            posixpath.basename(path).startswith("test_")
+            and b"def test" in addon.files[path].data
+            and not (_is_program(path) or path in named)
+        ):
+            addon.left_out[path] = "a test's name must end in _test.py, or be listed under `tests`"
+        elif not _is_program(path) and path not in named:
             is_usable = not concerned or any(_concerns(path, addon.files[path], op) for op in addon.ops)
             addon.modules += [path] * (is_usable and path.startswith(f"{places.TOP}/"))
         elif not path.endswith(".py"):

@@ -6,7 +6,6 @@ import os
 import posixpath
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from tfpatch.addon import preamble
 from tfpatch.addon.toolchain import Toolchain
 from tfpatch.errors import EnvironmentFault
 from tfpatch.locks import locked
+from tfpatch.machine import Children
 
 _MOST_PRECOMPILED = 16  # each takes up to 1 GB
 _RECORD = "record.json"
@@ -38,6 +38,7 @@ class Compiler:
     stage: Path  # holds `files`
     files: Mapping[str, bytes]
     say: cache.Say
+    children: Children
 
     def compile(self, path: str, precompile: bool) -> Compiled:
         data = self.files[path]
@@ -105,16 +106,14 @@ class Compiler:
         search = [*beside, "-I", str(self.stage)]
         with tempfile.NamedTemporaryFile("r", encoding="utf-8", errors="surrogateescape") as listing:
             command = [*self.toolchain.command, *search, *self.flags, "-MD", "-MF", listing.name, *arguments]
-            done = subprocess.run(
-                command, cwd=self.stage, input=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-            )
-            rule = "" if done.returncode else Path(listing.name).read_text("utf-8", "surrogateescape")
+            status, messages = self.children.run(command, self.stage, stdin)
+            rule = "" if status else Path(listing.name).read_text("utf-8", "surrogateescape")
             Path(listing.name).touch()  # a compiler that fails removes it
         words = (re.sub(r"\\(.)", r"\1", word) for word in re.findall(r"(?:\\.|[^\s\\])+", rule.partition(": ")[2]))
         stage, precompiled = f"{self.stage}/", str(cache.folder("precompiled"))
         read = (os.path.normpath(os.path.join(stage, word)).removeprefix(stage) for word in words)
         stamps = {name: self._stamp(name) for name in read if not name.startswith(precompiled) and name != path}
-        return _Run(not done.returncode, done.stdout.decode(errors="replace"), stamps)
+        return _Run(not status, messages.decode(errors="replace"), stamps)
 
     def _stamp(self, name: str) -> object:
         """The sets' own files go by content, and others by time."""

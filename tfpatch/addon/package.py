@@ -27,8 +27,11 @@ _LIBRARY = "_ops.so"
 
 def import_name(given: str) -> str:
     name = re.sub(r"[-_.]+", "_", given).lower()
-    is_taken = keyword.iskeyword(name) or name in (*sys.stdlib_module_names, "tensorflow", "keras", "numpy")
-    if is_taken or not re.fullmatch(r"[a-z]([a-z0-9_]*[a-z0-9])?", name):
+    if name in (*sys.stdlib_module_names, "tensorflow", "keras", "numpy"):
+        raise BadInput(
+            f"a package named {name} would clash with the module of that name", hint="Give another with --name."
+        )
+    if keyword.iskeyword(name) or not re.fullmatch(r"[a-z]([a-z0-9_]*[a-z0-9])?", name):
         raise BadInput(f"{given!r} cannot be the name of a Python package", hint="Give another with --name.")
     return name
 

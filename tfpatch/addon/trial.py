@@ -52,7 +52,7 @@ def run(sets: Sequence[PatchSet], named: Collection[str], worker: Worker, settin
         report, files = trial.report, trial.addon.files if trial.addon else {}
     for name in named:
         own = [t for t in report.targets if t.is_test and t.label in files and files[t.label].set_name == name]
-        report.sets[name] = why_untested(own)
+        report.sets[name] = why_untested(own) if trial.addon else report.not_covered[0]
     return report
 
 

@@ -99,7 +99,10 @@ class Porter:
                 return None
             draft = self._as_written(entry, self._history)
             if not draft:
-                raise Refused(f"{entry.origin} is for TensorFlow {entry.tensorflow}, and does not fit the new release")
+                raise Refused(
+                    f"{entry.origin} is for TensorFlow {entry.tensorflow}, and does not fit the new release",
+                    hint="Name a revision in that range with --from.",
+                )
             return self._accepted(entry, draft)
         if not entry.serves(onto) and self._has_variant(entry):
             return None

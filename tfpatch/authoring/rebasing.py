@@ -45,7 +45,8 @@ def begin(root: Path, found: PatchSet, onto: str, origin: str | None, library_fo
 
 
 def _origin(root: Path, found: PatchSet, onto: str) -> str:
-    """The newest base of its patches, or else what is checked out."""
+    """The newest base of its patches before `onto`, else the oldest after it, else what is checked out."""
+    goal = versions.release(RevisionTree(root, onto))
     history = History(root)
     for group in ({patch.base for patch in found.patches if patch.base}, {"HEAD"}):
         trees = {name: tree for name in group if (tree := history.tree(name))}
@@ -53,7 +54,8 @@ def _origin(root: Path, found: PatchSet, onto: str) -> str:
             name for name in trees if git.resolve(root, f"{name}^{{tree}}") != git.resolve(root, f"{onto}^{{tree}}")
         ]
         if others:
-            return max(others, key=lambda name: (versions.release(trees[name]), name))
+            ordered = sorted((versions.release(trees[name]), name) for name in others)
+            return max((pair for pair in ordered if pair[0] <= goal), default=ordered[0])[1]
     raise BadInput(f"nothing tells which revision {found.name} was made on", hint="Name it with --from.")
 
 

@@ -30,7 +30,9 @@ def check_planned(sets: Sequence[PatchSet], base: Tree, history: History) -> Res
     changes = combine(plans)
     result = check_applied(Subject(view.after(base, changes), base, (c.path for c in changes)), sets, plans)
     if misfits:
-        result.keep(lambda finding, _: finding.code not in (*WIRING, "unknown-module", "not-exported"))
+        result.keep(
+            lambda finding, _: finding.code not in (*WIRING, "unknown-module", "not-exported", "gradient-exclusions")
+        )
         result.add(_misfit(problem, {found.name: found for found in sets}) for problem in misfits)
     return result
 
@@ -79,5 +81,5 @@ def _misfit(problem: str, sets: Mapping[str, PatchSet]) -> Finding:
     assert match
     source = sources.folder_of(sets[match[1]].source)
     file = source / MANIFEST if MANIFEST in sets[match[1]].contents else source
-    fix = "Mend the set, or give the entry a `tensorflow` range of the releases that it fits."
+    fix = "Mend the set. If the entry is meant for other releases only, give it a `tensorflow` range."
     return Finding("does-not-fit", str(file), int(match[2] or 1), problem, fix)

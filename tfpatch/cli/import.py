@@ -1,3 +1,4 @@
+import contextlib
 from pathlib import Path
 
 import click
@@ -7,6 +8,7 @@ from tfpatch.cli import options, output
 from tfpatch.errors import BadInput
 from tfpatch.layout.root import find_root
 from tfpatch.sets import bare
+from tfpatch.tree.history import History
 
 
 @click.command("import")
@@ -33,6 +35,13 @@ def command(
         patches = importing.from_path(Path(source))
         if Path(source).is_dir() and not (Path(source) / bare.SERIES).exists():
             output.note("the folder has no series file, so the patches are in the order of their names")
+        elif Path(source).is_dir():
+            present = {path.name for path in Path(source).iterdir() if path.suffix in bare.SUFFIXES}
+            if left_out := sorted(present - {name for name, _, _ in patches}):
+                output.note(f"the series does not list {', '.join(left_out)}")
+        with contextlib.suppress(BadInput):  # importing needs no tree
+            if base and not History(root := find_root(tree, or_repository=tree is not None)).tree(base):
+                output.note(f"{root} has no revision {base}, so hunks are placed there by their context")
     elif ".." in source and not source.startswith("."):
         patches, parent = importing.from_commits(find_root(tree, or_repository=True), source)
         base = base or parent

@@ -10,7 +10,7 @@ import click
 
 from tfpatch import __version__
 from tfpatch.cli import output
-from tfpatch.errors import BadInput, EnvironmentFault, TfpatchError
+from tfpatch.errors import BadInput, EnvironmentFault, TfpatchError, did_you_mean
 
 VERBS = (
     *("apply", "revert", "status", "diff", "list"),
@@ -31,6 +31,8 @@ class _Verbs(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in VERBS:
+            if not ctx.resilient_parsing and (guess := did_you_mean(cmd_name, VERBS)):
+                ctx.fail(f"There is no verb {cmd_name!r}{guess}")
             return None
         command: click.Command = importlib.import_module(f"tfpatch.cli.{cmd_name.replace('-', '_')}").command
         return command
@@ -75,7 +77,9 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure")(errors="backslashreplace")  # noqa: B009 (not part of TextIO)
     gc.set_threshold(1_000_000)  # syntax trees have many nodes and no cycles; collecting took a third of the time
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that children are ended, as after Ctrl-C
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that children are ended, as after Ctrl-C
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
     status = run(sys.argv[1:])
     gc.freeze()  # or the interpreter would go through them all once more as it ends
     sys.exit(status)

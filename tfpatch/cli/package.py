@@ -4,13 +4,20 @@ import click
 
 from tfpatch.addon import package, toolchain, trial, worker
 from tfpatch.addon.library import Settings
-from tfpatch.cli import options, output, results, trying
+from tfpatch.cli import output, results, trying
 from tfpatch.results.report import BUILT, EXIT_STATUS, FAILED, NOT_RUN, overall
 
 
 @click.command("package")
 @trying.shared_options
-@click.option("--out", type=options.PATH, metavar="DIR", default="dist", show_default=True, help="Write into DIR.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    default="dist",
+    show_default=True,
+    help="Write into DIR.",
+)
 @click.option("--name", help="The package's name. Default: the last set's.")
 @click.option("--so", "bare_library", is_flag=True, help="Also write the bare library, for tf.load_op_library.")
 def command(
@@ -46,6 +53,8 @@ def command(
         for file, data in files.items():
             output.make_way(out / file)
             (out / file).write_bytes(data)
+        if files and done.report.result == NOT_RUN:
+            output.say(f"{output.word('warning:')} the package loads, and is untested: the sets have no test that ran")
         result = BUILT if files else FAILED if done.report.result == FAILED else NOT_RUN
         runs.append({"result": result, "files": [str(out / f) for f in files], "test": done.report.as_document()})
         if not as_json:

@@ -56,4 +56,4 @@ def _summary(report: Report) -> str:
     noun = "Tests" if is_test else "Targets"
     against = f", against the TensorFlow {report.wheel} wheel" if report.wheel else ""
     verdict = output.word(report.result.replace("-", " "))
-    return f"{noun}: {', '.join(counts) or 'the sets have none'}{against}. Result: {verdict}."
+    return f"{noun}: {', '.join(counts) or 'none'}{against}. Result: {verdict}."

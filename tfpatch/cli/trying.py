@@ -1,5 +1,6 @@
 """What try, package and demo have in common."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,10 @@ def named(words: tuple[str, ...], modes: tuple[str, ...], patches: Path | None) 
 def wheels(sets: Sequence[PatchSet], python: str | None, releases: Sequence[str]) -> list[Wheel]:
     versions = [install.parse_release(release) for release in releases]
     if not python and not versions and not (python := probe.own_python()):
-        known = [pin.wheel for pin in pins.load().releases if pin.wheel]
+        own = os.environ.get("TFPATCH_PINS")
+        known = [pin.wheel for pin in pins.load(Path(own) if own else None).releases if pin.wheel]
+        if not known:
+            raise click.UsageError("No pin names a wheel. Give --wheel or --python.")
         versions = [max([v for v in known if all(v in found.tensorflow for found in sets)] or known)]
     pythons = [*filter(None, [python]), *(str(install.python_with(version, output.say)) for version in versions)]
     return list(map(probe.probe, dict.fromkeys(pythons)))

@@ -22,6 +22,12 @@ _SPELLINGS = {
 }
 _NEWER_DTYPE = re.compile(r"u?int[124]|float[468]_\w+|\w+_ref")
 _PLAIN_KINDS = ("string", "int", "float", "bool", "shape", "tensor", "func")
+_DEFAULTS = {
+    "int": r"-?\s*(0[xX][\da-fA-F]+|\d+)",
+    "bool": "[Tt]rue|[Ff]alse|[tf01]",
+    "string": "['\"].*",
+    "type": r"DT_\w+|\d+",
+}
 _ARGUMENT = re.compile(r"\s*([a-z][a-z0-9_]*)\s*:\s*(Ref\s*\()?\s*(?:(\w+)\s*\*\s*)?(\w+)\s*(?(2)\))\s*")
 _ATTRIBUTE = re.compile(
     r"\s*([A-Za-z_]\w*)\s*:\s*(list\s*\()?\s*(\w+|\{.*?\})\s*(?(2)\))\s*(?:>=\s*(-?\d+))?\s*(?:=\s*(\S.*))?", re.DOTALL
@@ -79,6 +85,9 @@ def problems(op: OpDefinition) -> Iterator[str]:
     names = [part.name for parts in (attributes, inputs, outputs) for part in parts]
     yield from (f"the name {name} is used twice" for name in dict.fromkeys(names) if names.count(name) > 1)
     yield from (f"an attribute may not be named {a.name}, as a type is" for a in attributes if a.name in DTYPES)
+    for a in attributes:
+        if a.default and not a.is_list and not re.fullmatch(_DEFAULTS.get(a.kind, ".*"), a.default.strip(), re.DOTALL):
+            yield f"{a.name}: {a.default} is not a default for the kind {a.kind}"
     types = [*DTYPES, *(a.name for a in attributes if a.kind == "type")]
     counts = [a.name for a in attributes if a.kind == "int" and not a.is_list]
     for part in (*inputs, *outputs):

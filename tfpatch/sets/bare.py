@@ -40,6 +40,7 @@ def read(path: Path) -> dict[str, File]:
 
 def series_entries(data: bytes, where: Path) -> Iterator[tuple[str, int | None]]:
     """Each patch with its strip level, if that is stated."""
+    seen: dict[str, int] = {}
     for number, line in enumerate(text.decode(data).split("\n"), 1):
         if line := re.sub(r"(^|\s)#.*", "", line).strip():
             entry = re.fullmatch(r"(.+?)(?:\s+-p\s*(\d+))?", line)
@@ -47,6 +48,8 @@ def series_entries(data: bytes, where: Path) -> Iterator[tuple[str, int | None]]
                 raise BadInput(f"{where}:{number}: of quilt's options, only -pN is understood: {line!r}")
             if not (where.parent / entry[1]).is_file():
                 raise BadInput(f"{where}:{number}: there is no file {entry[1]!r}")
+            if (first := seen.setdefault(entry[1].removeprefix("./"), number)) != number:
+                raise BadInput(f"{where}:{number}: {entry[1]} is listed on line {first} too")
             yield entry[1].removeprefix("./"), int(entry[2]) if entry[2] else None
 
 

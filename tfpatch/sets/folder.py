@@ -10,7 +10,7 @@ from tfpatch.plan import EXECUTABLE, REGULAR, File
 MANIFEST = "patchset.toml"
 MOST_BYTES = 256 * 2**20
 
-_LITTER = re.compile(r"__pycache__|\.git|\.tfpatch-\w+|\.DS_Store|Thumbs\.db|\..*\.sw.|.*~|\.#.*|#.*#")
+_LITTER = re.compile(r"__pycache__|\.git|\.tfpatch-\w+|\.DS_Store|Thumbs\.db|\..*\.sw.|.*~|.+\.(orig|rej)|\.#.*|#.*#")
 _OUTPUTS = ("compile_commands.json", "dist")  # of `try` and `package`, when they are run in the set's folder
 
 
