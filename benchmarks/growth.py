@@ -44,4 +44,5 @@ def lines(scratch: Path) -> Iterator[str]:
             make(folder, tree, count)
             started = time.perf_counter()
             memory = peak_megabytes(TFPATCH, "apply", folder, "--tree", tree)
-            yield f"| {count:,} {noun.removesuffix('s' * (count == 1))} | {time.perf_counter() - started:.2f} s | {memory:.0f} MB |"
+            size = f"{count:,} {noun.removesuffix('s' * (count == 1))}"
+            yield f"| {size} | {time.perf_counter() - started:.2f} s | {memory:.0f} MB |"
