@@ -169,3 +169,12 @@ def test_a_set_never_writes_through_a_symlink(project, tmp_path):
     (project.root / "tensorflow/link").symlink_to(tmp_path / "elsewhere")
     assert "symlink" in project.run("apply", project.write_set("s", files={"link/x": "x"}), status=1).err
     assert list((tmp_path / "elsewhere").iterdir()) == []
+
+
+def test_a_repeated_apply_notices_an_edited_set_and_a_lost_file(project):
+    def result(text):
+        return project.run("apply", project.write_set("s", files={"f": text}), "--json").json["sets"][0]["result"]
+
+    assert [result("1"), result("1"), result("2")] == ["applied", "unchanged", "replaced"]
+    (project.root / "tensorflow/f").unlink()
+    assert (result("2"), project.read("tensorflow/f")) == ("applied", "2")

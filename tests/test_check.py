@@ -278,3 +278,17 @@ def test_fix_adds_one_missing_link_to_a_committed_op(by_hand, name):
 def test_every_code_is_documented():
     page = (sources.bundled_folder().parent / "docs/check.md").read_text()
     assert [code for code in CODES if f"| `{code}` |" not in page] == []
+
+
+def test_an_op_outside_core_needs_no_api_def(project):
+    project.write("tensorflow/contrib/a/BUILD", 'cc_library(name = "a", srcs = ["a.cc"])\n')
+    project.write("tensorflow/contrib/a/a.cc", ops.definition("Far") + ops.kernel("Far"))
+    assert codes(check(project)) == set()
+
+
+def test_before_1_14_a_finding_is_a_warning(make_project):
+    project = make_project("1.15")
+    folder = project.write_set("s", add_dep(":nowhere"))
+    assert codes(check(project, folder, status=1)) == {"unknown-label"}
+    project.replace("tensorflow/core/public/version.h", "MINOR_VERSION 15", "MINOR_VERSION 13")
+    assert codes(check(project, folder), "warning") == {"unknown-label"}

@@ -152,12 +152,12 @@ def test_ranges_split_with_no_overlap(written, origin, onto, wanted):
 
 def test_porting_backwards_starts_from_the_nearest_base(project):
     project.git("tag", "-d", "old")
-    for minor, word in ((16, "a"), (17, "b"), (18, "c")):
+    for minor, word, line in ((16, "a", "4"), (17, "b", "6"), (18, "c", "6")):
         text = re.sub(r"(MINOR_VERSION) \d+", rf"\1 {minor}", project.read(VERSION))
-        project.commit({VERSION: text, NOTES: numbered(9).replace("6", word)})
+        project.commit({VERSION: text, NOTES: numbered(9).replace(line, word)})
         project.git("tag", word)
     folder = patch_set(project, {NOTES: project.read(NOTES).replace("4", "four")})
     project.at(folder).append("patchset.toml", 'base = "c"\n')
-    for onto in ("b", "a"):
-        project.run("rebase", folder, "--onto", onto)
-        assert "+four\n" in project.run("diff", folder, "--rev", onto).out
+    project.run("rebase", folder, "--onto", "b")
+    # From c, the variant for b would be refused, with no conflict to resolve.
+    assert project.run("rebase", folder, "--onto", "a", "--json", status=1).json.get("result") == "conflict"
