@@ -20,6 +20,7 @@ class Hunk:
     lines: tuple[tuple[bytes, bytes], ...]  # a mark and a line with its ending, if it has one
     number: int  # the line of its header in the patch
     is_short: bool = False  # it lacks some trailing context
+    heading: bytes = b""  # what follows its second `@@`, stripped: the line that opens its function
 
     def side(self, without: bytes) -> list[bytes]:
         return [line for mark, line in self.lines if mark != without]
