@@ -231,6 +231,7 @@ class _Reader:
 
     def hunk(self, old_start: int, old_count: int, new_start: int, new_count: int) -> Hunk:
         number, old, new = self.number, old_count, new_count
+        heading = _HUNK.sub(b"", self.peek(), count=1).strip()
         self.at += 1
         body = []
         while old > 0 or new > 0 or self.peek().startswith(b"\\"):
@@ -247,7 +248,8 @@ class _Reader:
         if old != new or old > 3 or (old and self.peek().startswith(b"@@")):
             raise _Malformed(number, "a hunk lacks lines that its header counts")
         lines = _hunk_lines(body, old_count - old, new_count - new, number)
-        return Hunk(max(old_start - bool(old_count), 0), max(new_start - bool(new_count), 0), lines, number, bool(old))
+        old_start, new_start = max(old_start - bool(old_count), 0), max(new_start - bool(new_count), 0)
+        return Hunk(old_start, new_start, lines, number, is_short=bool(old), heading=heading)
 
 
 def _hunk_lines(body: list[bytes], old_count: int, new_count: int, number: int) -> tuple[tuple[bytes, bytes], ...]:
