@@ -1,10 +1,10 @@
 """Which lines differ between two texts.
 
-difflib alone is quadratic on BUILD files, whose lines repeat, and cuts an added rule in the middle. So
-lines that are unique on both sides anchor the comparison, and each block slides to a natural boundary.
+The shortest diff of a BUILD file, whose lines repeat, cuts rules in the middle. So lines that are
+unique on both sides anchor the comparison, RapidFuzz compares what lies between the anchors, and
+each block slides to a natural boundary.
 """
 
-import difflib
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 Lines = Sequence[bytes]
 
-_MOST_PAIRS_FOR_DIFFLIB = 4_000_000
+# RapidFuzz keeps one bit for each pair of lines, so this is 125 MB.
+_MOST_PAIRS = 1_000_000_000
 
 
 class Block(NamedTuple):
@@ -88,15 +89,25 @@ def _anchors(old: Lines, new: Lines, block: Block) -> list[tuple[int, int]]:
 
 
 def _without_anchors(old: Lines, new: Lines, block: Block) -> list[Block]:
-    start, end, new_start, new_end = block
-    if (end - start) * (new_end - new_start) > _MOST_PAIRS_FOR_DIFFLIB:
+    """Split a block around the most lines that its sides share in order."""
+    removed = old[block.start : block.end]
+    added = new[block.new_start : block.new_end]
+    if set(removed).isdisjoint(added) or len(removed) * len(added) > _MOST_PAIRS:
         return [block]
-    matcher = difflib.SequenceMatcher(None, old[start:end], new[new_start:new_end], autojunk=False)
-    return [
-        Block(start + a, start + b, new_start + c, new_start + d)
-        for tag, a, b, c, d in matcher.get_opcodes()
-        if tag != "equal"
-    ]
+
+    from rapidfuzz.distance import LCSseq  # slow to import, and most diffs never come here
+
+    # RapidFuzz compares hashes. Those of small numbers never collide.
+    numbers = {line: number for number, line in enumerate([*removed, *added])}
+    edits = LCSseq.editops([numbers[line] for line in removed], [numbers[line] for line in added])
+    blocks = []
+    start, new_start = block.start, block.new_start
+    for shared in edits.as_matching_blocks():  # the last is empty, and lies at the end
+        end, new_end = block.start + shared.a, block.new_start + shared.b
+        if start < end or new_start < new_end:
+            blocks.append(Block(start, end, new_start, new_end))
+        start, new_start = end + shared.size, new_end + shared.size
+    return blocks
 
 
 def _slide(old: Lines, new: Lines, block: Block, low: int, high: int) -> Block:
