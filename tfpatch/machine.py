@@ -5,11 +5,24 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfpatch.errors import BadInput
+from tfpatch.errors import BadInput, EnvironmentFault
+
+
+def require_linux(what: str) -> None:
+    """Refuse work that compiles against TensorFlow's wheel on any other system.
+
+    That work links and loads ELF libraries, and forks a process that has imported TensorFlow.
+    """
+    if sys.platform != "linux":
+        raise EnvironmentFault(
+            f"{what} works on Linux only",
+            hint="Use a Linux container. Patching, `check` and the full Bazel build need no wheel.",
+        )
 
 
 def cores() -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from tfpatch import progress
 from tfpatch.errors import TfpatchError
 
 _COLOURS = {
@@ -27,7 +28,8 @@ def count(number: int, noun: str) -> str:
 
 
 def say(message: str) -> None:
-    click.echo(message, err=True)
+    with progress.paused():
+        click.echo(message, err=True)
 
 
 def note(message: str) -> None:

@@ -1,0 +1,177 @@
+"""Telling the user what a slow step is doing, so that no wait is silent.
+
+    with progress.step("compiling", total=len(files)) as compiling:
+        for file in files:
+            ...
+            compiling.advance()
+
+A step that ends soon prints nothing. A longer one gets a live spinner or bar where stderr is a
+terminal, and plain lines elsewhere. Steps may nest, and any thread may start one.
+"""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.live import Live
+    from rich.table import Table
+
+_QUIET_SECONDS = 1.5
+_SECONDS_BETWEEN_LINES = 20
+_SECONDS_BETWEEN_FRAMES = 0.1
+
+
+@dataclass(eq=False)
+class Step:
+    """One piece of work that is under way."""
+
+    description: str
+    total: int | None = None
+    completed: int = 0
+    detail: str = ""  # the latest news, such as a child's last line of progress
+    started: float = field(default_factory=time.monotonic)
+    next_line_after: float = _QUIET_SECONDS
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def advance(self) -> None:
+        """Count one more of the total as done."""
+        with _display.lock:
+            self.completed += 1
+
+    def status(self) -> str:
+        """Say how far the step has come, as in `(3 of 8, 12 s)`."""
+        facts = [f"{self.seconds:.0f} s"]
+        if self.total is not None:
+            facts.insert(0, f"{self.completed} of {self.total}")
+        return f"({', '.join(facts)}) {self.detail}".rstrip()
+
+
+class _Display:
+    """Shows the current steps from a thread of its own, which lives while there are any."""
+
+    def __init__(self, *, may_animate: bool) -> None:
+        self.lock = threading.RLock()
+        self.steps: list[Step] = []
+        self._may_animate = may_animate
+        self._is_running = False
+        self._live: Live | None = None
+
+    def add(self, step: Step) -> None:
+        with self.lock:
+            self.steps.append(step)
+            if not self._is_running:
+                self._is_running = True
+                threading.Thread(target=self._keep_showing, daemon=True).start()
+
+    def remove(self, step: Step) -> None:
+        with self.lock:
+            self.steps.remove(step)
+            if not self.steps:
+                self.erase()
+
+    def erase(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def _keep_showing(self) -> None:
+        while True:
+            time.sleep(_SECONDS_BETWEEN_FRAMES)
+            with self.lock:
+                if not self.steps:
+                    self._is_running = False
+                    return
+                # The work matters more than the news of it, so a closed stderr does not end it.
+                with contextlib.suppress(OSError, ValueError):
+                    self._show()
+
+    def _show(self) -> None:
+        slow_steps = [step for step in self.steps if step.seconds >= _QUIET_SECONDS]
+        if not slow_steps:
+            self.erase()
+        elif self._may_animate and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            self._draw(slow_steps)
+        else:
+            _print_lines(slow_steps)
+
+    def _draw(self, steps: list[Step]) -> None:
+        # Most commands end before anything is drawn, and so never pay for this import.
+        from rich.console import Console
+        from rich.live import Live
+
+        if not self._live:
+            self._live = Live(
+                console=Console(stderr=True),
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._live.start()
+        self._live.update(_frame(steps), refresh=True)
+
+
+def _print_lines(steps: list[Step]) -> None:
+    for step in steps:
+        if step.seconds >= step.next_line_after:
+            step.next_line_after = step.seconds + _SECONDS_BETWEEN_LINES
+            print(f"{step.description} {step.status()}", file=sys.stderr, flush=True)
+
+
+def _frame(steps: list[Step]) -> "Table":
+    from rich.progress_bar import ProgressBar
+    from rich.spinner import Spinner
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table.grid(padding=(0, 1))
+    for step in steps:
+        text = Text(f"{step.description} {step.status()}", no_wrap=True, overflow="ellipsis")
+        if step.total is None:
+            spinner = Spinner("dots")
+            spinner.start_time = step.started
+            table.add_row(spinner.render(time.monotonic()), text)
+        else:
+            table.add_row(ProgressBar(total=step.total, completed=step.completed, width=20), text)
+    return table
+
+
+_display = _Display(may_animate=True)
+
+
+def _start_afresh() -> None:
+    """A forked child has no display thread, and must not draw over its parent's."""
+    global _display
+    _display = _Display(may_animate=False)
+
+
+os.register_at_fork(after_in_child=_start_afresh)
+
+
+@contextlib.contextmanager
+def step(description: str, total: int | None = None) -> Iterator[Step]:
+    """Show `description` while the block runs, if it runs for long."""
+    current = Step(description=description, total=total)
+    display = _display
+    display.add(current)
+    try:
+        yield current
+    finally:
+        display.remove(current)
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """Take the display off the terminal while the block writes there."""
+    with _display.lock:
+        _display.erase()
+        yield
