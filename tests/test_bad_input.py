@@ -2,6 +2,7 @@
 
 import ast
 import base64
+import sys
 import zlib
 from xml.etree import ElementTree
 
@@ -148,3 +149,14 @@ def test_a_patch_that_the_series_lists_twice(project, tmp_path):
     project.at(tmp_path).write("quilt/a.patch", "")
     project.at(tmp_path).write("quilt/series", "a.patch\n./a.patch\n")
     assert "series:2: ./a.patch is listed on line 1 too" in project.run("diff", "./quilt", status=2).err
+
+
+def test_litter_is_not_part_of_a_set(project):
+    litter = ["._a.txt", "__MACOSX/a.txt", ".ipynb_checkpoints/a.txt", "env/pyvenv.cfg", "c/conda-meta/history"]
+    folder = project.write_set("s", files=dict.fromkeys(["a.txt", *litter], "x\n"), extra={"venv/pyvenv.cfg": ""})
+    (folder / "venv/python").symlink_to(sys.executable)
+    assert set(set_folder.read_folder(folder)) == {"patchset.toml", "files/tensorflow/a.txt"}
+
+
+def test_an_invisible_character_in_a_manifest_is_shown(project):
+    assert r"summary =\xa0" in project.run("diff", project.write_set("s", 'summary =\xa0"x"'), status=2).err

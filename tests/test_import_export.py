@@ -48,6 +48,27 @@ def test_import_never_overwrites_and_refuses_what_is_no_series(fork, tmp_path):
     assert not (tmp_path / "x").exists()
 
 
+@pytest.mark.parametrize("has_series", [False, True])
+def test_import_names_the_files_that_it_passes_over(fork, tmp_path, has_series):
+    cover, first, second = fork.git("format-patch", "--cover-letter", "-o", tmp_path / "p", "base").split()
+    shutil.move(second, tmp_path / "p/second")
+    for name in ("._0001.patch", "more/third.patch"):
+        fork.at(tmp_path).write(f"p/{name}", "\0")
+    if has_series:
+        (tmp_path / "p/series").write_text(first.rpartition("/")[2])
+    result = fork.run("import", "p", "--out", "mine", "--json")
+    assert set(result.json["passed_over"]) == {cover.rpartition("/")[2], "second", "more/"}
+    assert "passed over second" in result.err
+
+
+def test_import_names_an_empty_commit_and_refuses_a_damaged_mail(fork, tmp_path):
+    fork.git("commit", "-q", "--allow-empty", "-m", "Nothing")
+    assert fork.git("rev-parse", "HEAD")[:12] in fork.run("import", "base..HEAD", "--out", "mine").err
+    (tmp_path / "mailbox").write_text(fork.git("format-patch", "--stdout", "base").replace("@@ -1,3", "@@ 1,3"))
+    assert "0001-Zero-comes-first.patch:" in fork.run("import", "mailbox", "--out", "other", status=2).err
+    assert not (tmp_path / "other").exists()
+
+
 def test_a_quilt_export_is_stable_and_gnu_patch_applies_it(project, make_project, tmp_path):
     for out in ("one", "two"):
         project.run("export", "--mode", "all", "--rev", "HEAD", "--out", out)

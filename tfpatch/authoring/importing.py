@@ -1,20 +1,33 @@
 """A set from another tool's series. Each patch keeps its bytes, and so its author and message."""
 
-import email.header
+import email.policy
 import re
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from tfpatch import git
 from tfpatch.authoring.set_files import SetFiles
 from tfpatch.edits import mail
 from tfpatch.errors import BadInput
 from tfpatch.plan import File
-from tfpatch.sets import bare
-from tfpatch.sets.folder import MANIFEST, read_file
+from tfpatch.sets import bare, whole
+from tfpatch.sets.folder import MANIFEST, is_litter, read_file
 from tfpatch.sets.model import PatchSet
 
-Imported = tuple[str, File, int | None]  # a file's name, its contents and its strip level
+
+class Imported(NamedTuple):
+    name: str
+    file: File
+    strip: int | None = None
+
+
+@dataclass
+class Series:
+    patches: list[Imported] = field(default_factory=list)
+    passed_over: dict[str, str] = field(default_factory=dict)  # each file, mail or commit, with the reason
+    base: str | None = None  # the revision that the first patch was made on, where the source tells
+
 
 # Whatever the user's configuration says.
 _PLAIN_MAILS = (
@@ -33,32 +46,72 @@ def as_set(patches: list[Imported], name: str, base: str | None, releases: str |
         files.files[source] = file
         entries.append({"source": source, "base": base, "strip": strip})
     files.files[MANIFEST] = File(bare.manifest_text(name, "1.0.0", {"tensorflow": releases}, entries).encode())
-    return SetFiles(files.files).as_set(str(folder))
+    return whole.require(SetFiles(files.files).as_set(str(folder)))
 
 
-def from_path(path: Path) -> list[Imported]:
-    """A quilt series, a folder of patches in the order of their names, or a mailbox."""
-    folder = path if path.is_dir() else path.parent
-    series = path / bare.SERIES if path.is_dir() else path
-    if series.is_file() and series.name.startswith(bare.SERIES) and series.suffix not in bare.SUFFIXES:
-        entries = list(bare.series_entries(series.read_bytes(), series))
+def from_path(path: Path) -> Series:
+    """Read a quilt series, a folder of patches in the order of their names, or a mailbox."""
+    if path.is_dir() and (path / bare.SERIES).is_file():
+        series = _from_quilt(path / bare.SERIES)
     elif path.is_dir():
-        entries = [(p.name, None) for p in sorted(path.iterdir(), key=_natural_order) if p.suffix in bare.SUFFIXES]
+        series = _from_folder(path)
+    elif path.name.startswith(bare.SERIES) and path.suffix not in (*bare.SUFFIXES, ".mbox", ".mbx"):
+        series = _from_quilt(path)
     else:
         file = read_file(path, path.resolve().parent)
-        is_mailbox = mail.is_mail(mail.as_written(file.data))
-        return list(_mails(file.data)) if is_mailbox else [(path.name, file, None)]
-    if not entries:
-        raise BadInput(f"{path} holds no patch")
-    return [(name, read_file(folder / name, folder.resolve()), strip) for name, strip in entries]
+        series = _from_mailbox(file.data, str(path)) or Series([Imported(path.name, file)])
+    if not series.patches:
+        reasons = [f"{name}: {reason}" for name, reason in series.passed_over.items()]
+        raise BadInput(f"{path} holds no patch", problems=reasons)
+    return series
+
+
+def _from_quilt(series_file: Path) -> Series:
+    folder = series_file.parent
+    series = Series()
+    for name, strip in bare.series_entries(series_file.read_bytes(), series_file):
+        series.patches.append(Imported(name, read_file(folder / name, folder.resolve()), strip))
+    listed = [series_file.name, *(patch.name for patch in series.patches)]
+    for name in _others(folder, listed):
+        series.passed_over[name] = "the series does not list it"
+    return series
+
+
+def _from_folder(folder: Path) -> Series:
+    series = Series()
+    for path in sorted(folder.iterdir(), key=_natural_order):
+        if path.suffix.lower() not in bare.SUFFIXES or is_litter(path.name):
+            continue
+        file = read_file(path, folder.resolve())
+        if mail.is_cover_letter(file.data) and not mail.has_diff(file.data):
+            series.passed_over[path.name] = "it is a cover letter"
+        else:
+            series.patches.append(Imported(path.name, file))
+    for name in _others(folder, [patch.name for patch in series.patches]):
+        reason = "it is a folder" if name.endswith("/") else "its name ends in neither .patch nor .diff"
+        series.passed_over.setdefault(name, reason)
+    return series
+
+
+def _others(folder: Path, taken: list[str]) -> list[str]:
+    """The entries of a folder that were not taken. A subfolder from which nothing was taken counts as one."""
+    others = []
+    for path in sorted(folder.iterdir(), key=_natural_order):
+        if path.name in taken or is_litter(path.name):
+            continue
+        prefix = f"{path.name}/"
+        if taken_below := [name.removeprefix(prefix) for name in taken if name.startswith(prefix)]:
+            others += [prefix + name for name in _others(path, taken_below)]
+        else:
+            others.append(prefix if path.is_dir() else path.name)
+    return others
 
 
 def _natural_order(path: Path) -> list[str]:
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", path.name)]
 
 
-def from_commits(root: Path, commits: str) -> tuple[list[Imported], str]:
-    """With the revision that the first one was made on."""
+def from_commits(root: Path, commits: str) -> Series:
     start, _, end = commits.partition("..")
     ids = [git.resolve(root, f"{name or 'HEAD'}^{{commit}}") for name in (start, end)]
     if None in ids:
@@ -66,21 +119,41 @@ def from_commits(root: Path, commits: str) -> tuple[list[Imported], str]:
     rows = git.line(root, "rev-list", "--parents", "--reverse", f"{ids[0]}..{ids[1]}").splitlines()
     if merges := [row.split()[0][:12] for row in rows if len(row.split()) > 2]:
         raise BadInput(f"{commits} holds the merge {merges[0]}, which a series cannot", hint="Rebase the branch first.")
-    patches = list(_mails(git.run(root, "format-patch", *_PLAIN_MAILS, f"{ids[0]}..{ids[1]}")))
-    if not patches:
+    series = _from_mailbox(git.run(root, "format-patch", *_PLAIN_MAILS, f"{ids[0]}..{ids[1]}"), commits)
+    if not series or not series.patches:
         raise BadInput(f"{commits} holds no change")
-    return patches, git.stable_name(root, rows[0].split()[-1])
+    # git writes no mail for a commit that changes nothing.
+    changing = git.line(root, "rev-list", "--full-history", f"{ids[0]}..{ids[1]}", "--", ".").split()
+    for commit in (row.split()[0] for row in rows):
+        if commit not in changing:
+            series.passed_over[f"the commit {commit[:12]}"] = "it changes nothing"
+    series.base = git.stable_name(root, rows[0].split()[-1])
+    return series
 
 
-def _mails(mailbox: bytes) -> Iterator[Imported]:
-    """A cover letter has no diff, and is left out."""
-    messages = (
-        m
-        for m in mail.split(mail.as_written(mailbox))
-        if re.search(rb"^(diff --git|\+\+\+) ", mail.decoded(m), re.MULTILINE)
-    )
-    for number, message in enumerate(messages, 1):
-        parts = email.header.decode_header(mail.subject(message).decode(errors="replace"))
-        subject = " ".join(part if isinstance(part, str) else part.decode(errors="replace") for part, _ in parts)
-        slug = re.sub(r"[^A-Za-z0-9_.]+", "-", subject)[:52].strip("-.") or "patch"
-        yield f"{number:04}-{slug}.patch", File(message), None
+def _from_mailbox(mailbox: bytes, name: str) -> Series | None:
+    """Make a patch of each mail that has a diff. None where the file is no mailbox."""
+    messages = list(mail.messages(mailbox, name))
+    if not messages or not mail.is_mail(messages[0].text):
+        return None
+    series = Series()
+    for message in messages:
+        header = email.policy.default.header_fetch_parse("Subject", mail.subject(message.text).decode(errors="replace"))
+        subject = str(header)
+        title = f'the mail "{subject}" on line {message.first_line}'
+        if message.notes:
+            series.passed_over[f"part of {title}"] = "; ".join(message.notes)
+        if _is_patch(message.text):
+            slug = re.sub(r"[^A-Za-z0-9_.]+", "-", subject)[:52].strip("-.") or "patch"
+            series.patches.append(Imported(f"{len(series.patches) + 1:04}-{slug}.patch", File(message.text)))
+        else:
+            series.passed_over[title] = "it holds no diff"
+    return series
+
+
+def _is_patch(message: bytes) -> bool:
+    """Whether a mail is meant as a patch. A damaged one counts, so that reading it names the damage."""
+    if mail.is_cover_letter(message) or mail.subject(message).lower().startswith(b"re:"):
+        # These quote diffs, with a mark before each line.
+        return bool(re.search(rb"^(diff --git|\+\+\+) ", message, re.MULTILINE))
+    return mail.has_diff(message) or mail.files_counted(message) > 0

@@ -7,7 +7,7 @@ from tfpatch.authoring import importing, set_files
 from tfpatch.cli import options, output
 from tfpatch.errors import BadInput
 from tfpatch.layout.root import find_root
-from tfpatch.sets import bare
+from tfpatch.sets import bare, whole
 from tfpatch.tree.history import History
 
 
@@ -32,28 +32,35 @@ def command(
       tfpatch import v2.16.1..my-fork --tree ~/tensorflow --out sets/fork
     """
     if Path(source).exists():
-        patches = importing.from_path(Path(source))
+        series = importing.from_path(Path(source))
         if Path(source).is_dir() and not (Path(source) / bare.SERIES).exists():
             output.note("the folder has no series file, so the patches are in the order of their names")
-        elif Path(source).is_dir():
-            present = {path.name for path in Path(source).iterdir() if path.suffix in bare.SUFFIXES}
-            if left_out := sorted(present - {name for name, _, _ in patches}):
-                output.note(f"the series does not list {', '.join(left_out)}")
         with contextlib.suppress(BadInput):  # importing needs no tree
             if base and not History(root := find_root(tree, or_repository=tree is not None)).tree(base):
                 output.note(f"{root} has no revision {base}, so hunks are placed there by their context")
     elif ".." in source and not source.startswith("."):
-        patches, parent = importing.from_commits(find_root(tree, or_repository=True), source)
-        base = base or parent
+        series = importing.from_commits(find_root(tree, or_repository=True), source)
+        base = base or series.base
     else:
         raise BadInput(f"{source} is neither a path nor a range of commits such as v2.16.1..HEAD")
-    found = importing.as_set(patches, name or bare.safe_name(out.resolve().name), base, releases, out)
+    found = importing.as_set(series.patches, name or bare.safe_name(out.resolve().name), base, releases, out)
     set_files.create(out, found.contents)
+    for passed_over, reason in series.passed_over.items():
+        output.note(f"passed over {passed_over}: {reason}")
+    for note in whole.notes(found):
+        output.note(note)
     if not base:
         output.note("with no --base, hunks are placed by their context wherever the old file cannot be found")
     if as_json:
         output.document(
-            {"name": found.name, "path": str(out.resolve()), "base": base, "patches": [p.source for p in found.patches]}
+            {
+                "name": found.name,
+                "path": str(out.resolve()),
+                "base": base,
+                "patches": [patch.source for patch in found.patches],
+                "passed_over": series.passed_over,
+            }
         )
     else:
-        click.echo(f"Wrote {found.name} to {out}: {len(patches)} patch{'es' * (len(patches) != 1)}.")
+        count = len(series.patches)
+        click.echo(f"Wrote {found.name} to {out}: {count} {'patch' if count == 1 else 'patches'}.")

@@ -1,48 +1,184 @@
-"""Patch files as a run of messages: mails from `git format-patch`, or one text with prose at its top."""
+"""Patch files as a run of messages: mails from `git format-patch` or a mailer, or one text with prose at its top."""
 
-import base64
-import quopri
+import email.errors
+import email.message
+import email.parser
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from tfpatch.edits import text
+from tfpatch.edits import text, unread
+from tfpatch.errors import BadInput
 
 SEPARATOR = b"From 0000000000000000000000000000000000000000 Mon Sep 17 00:00:00 2001\n"
 _NOBODY = b"tfpatch <tfpatch@localhost>"
 
 _START = re.compile(rb"^(?=From \S+ +\w{3} \w{3} +\d+ [\d:]+ .*\n[\w-]+: )", re.MULTILINE)
-_HEADER = re.compile(rb"^([\w-]+):[ \t]*(.*(?:\n[ \t].*)*)\n", re.MULTILINE)
-_DIFFSTAT = re.compile(rb"^---\n(?: .*\|.*\n)*+ \d+ files? changed.*\n", re.MULTILINE)
-_TRANSPORT = re.compile(rb"^Content-Transfer-Encoding: *(base64|quoted-printable) *\n", re.MULTILINE | re.IGNORECASE)
+_DIFFSTAT = re.compile(rb"^---\n(?: .*\|.*\n)*+ (\d+) files? changed.*\n", re.MULTILINE)
+_FILE_HEADER = re.compile(rb"^(?:\+\+\+ |diff --git ).*\n", re.MULTILINE)
+_MIME_FIELDS = ("mime-version", "content-type", "content-transfer-encoding")
+_EXPORTED_FIELDS = ("From", "Date", "Subject", "MIME-Version", "Content-Type", "Content-Transfer-Encoding")
+_LOSSES = (
+    email.errors.CloseBoundaryNotFoundDefect,
+    email.errors.InvalidBase64CharactersDefect,
+    email.errors.InvalidBase64LengthDefect,
+    email.errors.InvalidBase64PaddingDefect,
+    email.errors.NoBoundaryInMultipartDefect,
+    email.errors.StartBoundaryNotFoundDefect,
+)
+_MOST_DEPTH = 20  # of mails within mails
 
 
-def as_written(data: bytes) -> bytes:
+@dataclass(frozen=True)
+class Message:
+    """One message, as plain text with no transport encoding and no parts."""
+
+    text: bytes
+    file_name: str
+    first_line: int  # in the file
+    is_decoded: bool = False  # then its lines are not the file's
+    notes: tuple[str, ...] = ()  # on what decoding left out
+
+    def place(self, line: int) -> str:
+        """Name a line of this message, counted from 1, for a user."""
+        if self.is_decoded:
+            return f"{self.file_name}:{self.first_line}: line {line} of the decoded mail"
+        return f"{self.file_name}:{self.first_line + line - 1}"
+
+
+def messages(data: bytes, file_name: str) -> Iterator[Message]:
+    first_line = 1
+    for written in _split(data.removeprefix(text.BOM)):
+        try:
+            yield from _decoded(Message(_as_written(written), file_name, first_line), depth=0)
+        except (ValueError, RecursionError) as error:
+            raise BadInput(f"{file_name}:{first_line}: the mail cannot be decoded: {error}") from None
+        first_line += written.count(b"\n")
+
+
+def _as_written(data: bytes) -> bytes:
     """Undo what an editor adds. Where the headers end in CRLF, all lines were converted."""
     data = data.removeprefix(text.BOM)
-    header = re.search(rb"^(?:\+\+\+ |diff --git ).*\n", data, re.MULTILINE)
-    return text.with_lf(data) if header and header[0].endswith(b"\r\n") else data
+    header = _FILE_HEADER.search(data)
+    if not header or header[0].endswith(b"\r\n"):
+        return text.with_lf(data)
+    return data
 
 
-def split(data: bytes) -> list[bytes]:
-    return [message for message in _START.split(data) if message]
+def _split(data: bytes) -> Iterator[bytes]:
+    """Split a mailbox. A mail that is attached to another stays within it."""
+    pieces = (piece for piece in _START.split(data) if piece)
+    for piece in pieces:
+        whole = [piece]
+        if boundary := _head(piece).get_boundary():
+            closing = _bytes(f"--{boundary}--")
+            while closing not in whole[-1] and (more := next(pieces, None)):
+                whole.append(more)
+        yield b"".join(whole)
+
+
+def _head(message: bytes) -> email.message.Message:
+    first_paragraph = re.split(rb"\n\r?\n", message, maxsplit=1)[0]
+    return email.parser.BytesHeaderParser().parsebytes(first_paragraph + b"\n")
+
+
+def _bytes(parsed: str) -> bytes:
+    """The bytes that the mail parser was given."""
+    return parsed.encode(errors="surrogateescape")
+
+
+def _fields(head: email.message.Message) -> dict[str, bytes]:
+    """A head's fields as they are written, by their names in lower case."""
+    return {name.lower(): _bytes(value) for name, value in head.raw_items()}
 
 
 def is_mail(message: bytes) -> bool:
-    head = message.partition(b"\n\n")[0]
-    return all(re.search(rb"^%s: " % name, head, re.MULTILINE) for name in (b"From", b"Subject"))
+    head = _head(message)
+    return "From" in head and "Subject" in head
 
 
-def decoded(message: bytes) -> bytes:
-    """Raises ValueError where the encoding is broken."""
-    head, gap, body = message.partition(b"\n\n")
-    if encoding := _TRANSPORT.search(head + b"\n") if is_mail(message) else None:
-        body = base64.b64decode(body) if encoding[1].lower() == b"base64" else quopri.decodestring(body)
-        return _TRANSPORT.sub(b"", head + b"\n") + b"\n" + body
-    return head + gap + body
+def has_diff(message: bytes) -> bool:
+    """Whether it holds a diff, be it a damaged one."""
+    return unread.looks_like_diff(text.lines(message)) is not None
+
+
+def is_cover_letter(message: bytes) -> bool:
+    return bool(re.match(rb"\[[^\]]*\b0+/\d+\]", _fields(_head(message)).get("subject", b"")))
+
+
+def _decoded(message: Message, depth: int) -> Iterator[Message]:
+    """Give a mail's text with its attached diffs after it, and then each mail that is attached to it."""
+    if depth > _MOST_DEPTH:
+        raise ValueError("its mails are nested too deeply")
+    head = _head(message.text)
+    if head.get_param("format") == "flowed":
+        message = replace(message, notes=("the mail is format=flowed, so its spaces may have been changed",))
+    is_encoded = _fields(head).get("content-transfer-encoding", b"").strip().lower() in (b"base64", b"quoted-printable")
+    if not is_encoded and head.get_content_maintype() != "multipart":
+        yield message
+        return
+
+    parts = list(_parts(email.parser.BytesParser().parsebytes(message.text)))
+    notes = list(message.notes)
+    body = []
+    attached_mails: list[bytes] = []
+    for index, (part, content) in enumerate(parts):
+        if is_mail(content) and (part.get_filename() or part.is_multipart()):
+            attached_mails += _split(content)
+        elif has_diff(content) or (index == 0 and part.get_content_type() == "text/plain"):
+            body.append(content if content.endswith(b"\n") else content + b"\n")
+        elif not part.get_content_subtype().endswith("-signature"):
+            notes.append(f"the attachment {part.get_filename() or part.get_content_type()} holds no diff")
+
+    charset = parts[0][0].get_content_charset() if parts else None
+    plain = _plain_head(head, charset or "UTF-8") + b"".join(body)
+    yield replace(message, text=plain, is_decoded=True, notes=tuple(notes))
+    for attached in attached_mails:
+        yield from _decoded(replace(message, text=attached, is_decoded=True, notes=()), depth + 1)
+
+
+def _parts(part: email.message.Message) -> Iterator[tuple[email.message.Message, bytes]]:
+    """Each part that has contents, with them decoded. Raises ValueError where some were lost."""
+    content = part.get_payload(decode=True)  # decoding finds more defects
+    for defect in part.defects:
+        if isinstance(defect, _LOSSES):
+            raise ValueError(f"it is cut short or damaged ({type(defect).__name__})")
+    if isinstance(content, bytes):
+        yield part, _as_written(content)
+        return
+    children = [child for child in part.get_payload() if isinstance(child, email.message.Message)]
+    if part.get_content_maintype() == "message":
+        yield part, _as_written(children[0].as_bytes())
+        return
+    if part.get_content_subtype() == "alternative":  # the same text several times, the plainest first
+        children = children[:1]
+    for child in children:
+        yield from _parts(child)
+
+
+def _plain_head(head: email.message.Message, charset: str) -> bytes:
+    lines = [f"{name}: {value}" for name, value in head.raw_items() if name.lower() not in _MIME_FIELDS]
+    lines += ["MIME-Version: 1.0", f"Content-Type: text/plain; charset={charset}", "Content-Transfer-Encoding: 8bit"]
+    return SEPARATOR + text.with_lf(_bytes("\n".join(lines))) + b"\n\n"
 
 
 def message_end(message: bytes) -> int:
-    """Where a mail's own text ends, if its diffstat tells: the text may quote a diff."""
-    return max((stat.end() for stat in _DIFFSTAT.finditer(message)), default=0) if is_mail(message) else 0
+    """Where a mail's own text ends, if that is certain, and otherwise 0. The text may quote a diff."""
+    if not is_mail(message):
+        return 0
+    first_header = _FILE_HEADER.search(message)
+    first_diff = first_header.start() if first_header else len(message)
+    stat = _DIFFSTAT.search(message)
+    # A subject after a diff opens another mail, and the diffstat is that one's.
+    if stat and b"\nSubject: " not in message[first_diff : stat.start()]:
+        return stat.end()
+    return max(message.find(b"\n---\n", 0, first_diff) + 1, 0)
+
+
+def files_counted(message: bytes) -> int:
+    """How many files a mail's diffstat counts; 0 where it has none."""
+    stat = _DIFFSTAT.search(message, 0, message_end(message))
+    return int(stat[1][:9]) if stat else 0
 
 
 def without_diffstat(prose: bytes) -> bytes:
@@ -51,23 +187,31 @@ def without_diffstat(prose: bytes) -> bytes:
 
 
 def subject(prose: bytes) -> bytes:
-    """Without `[PATCH 1/2]`, and still encoded as a header."""
+    """A mail's subject without `[PATCH 1/2]`, and still encoded as a header."""
     if not is_mail(prose):
         return b""
-    found = dict(_HEADER.findall(prose.partition(b"\n\n")[0] + b"\n")).get(b"Subject", b"")
-    return re.sub(rb"^\[[^\]]*PATCH[^\]]*\]\s*", b"", found)
+    return re.sub(rb"^\[[^\]]*PATCH[^\]]*\]\s*", b"", _fields(_head(prose))["subject"])
 
 
 def stable_header(prose: bytes, title: str) -> bytes:
     """A mail's head and message, with no commit id, counter or diffstat. `title` serves where it has no subject."""
-    if not is_mail(prose):
-        body = re.sub(rb"^(?:Index: |={20}|Only in |diff |---).*\n", b"", prose, flags=re.MULTILINE).strip()
-        head = b"From: %s\nSubject: [PATCH] %s\n" % (_NOBODY, title.encode())
+    if is_mail(prose):
+        body = prose.partition(b"\n\n")[2]
+        stats = [*_DIFFSTAT.finditer(body)] or [*re.finditer(rb"^---\n", body, re.MULTILINE)]
+        if stats:
+            body = body[: stats[-1].start()]
+        body = body.strip(b"\n")
+        fields = _fields(_head(prose)) | {"subject": b"[PATCH] " + subject(prose)}
     else:
-        original, _, body = prose.partition(b"\n\n")
-        stat = [*_DIFFSTAT.finditer(body)] or [*re.finditer(rb"^---\n", body, re.MULTILINE)]
-        body = body[: stat[-1].start() if stat else None].strip(b"\n")
-        kept = (b"From", b"Date", b"Subject", b"MIME-Version", b"Content-Type", b"Content-Transfer-Encoding")
-        fields = dict(_HEADER.findall(original + b"\n")) | {b"Subject": b"[PATCH] " + subject(prose)}
-        head = b"".join(b"%s: %s\n" % (name, fields[name]) for name in kept if name in fields)
-    return SEPARATOR + head + b"\n" + body + b"\n" * bool(body) + b"---\n"
+        body = re.sub(rb"^(?:Index: |={20}|Only in |diff |---).*\n", b"", prose, flags=re.MULTILINE).strip()
+        fields = {"from": _NOBODY, "subject": b"[PATCH] " + title.encode()}
+    kept = [name for name in _EXPORTED_FIELDS if name.lower() in fields]
+    head = b"".join(b"%s: %s\n" % (name.encode(), fields[name.lower()]) for name in kept)
+    if body:
+        body = _with_quotes_marked(body) + b"\n"
+    return SEPARATOR + head + b"\n" + body + b"---\n"
+
+
+def _with_quotes_marked(body: bytes) -> bytes:
+    """Indent the headers of a diff that a message quotes. With no diffstat after them, they would be applied."""
+    return re.sub(rb"^(?=diff --git |--- .*\n\+\+\+ |\+\+\+ )", b" ", body, flags=re.MULTILINE)

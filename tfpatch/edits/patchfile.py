@@ -4,13 +4,14 @@ import codecs
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import unidiff.patch
 
-from tfpatch.edits import binary, mail, text
+from tfpatch.edits import binary, mail, text, unread
 from tfpatch.edits.binary import BinaryHunk
 from tfpatch.edits.hunks import ADDED, CONTEXT, REMOVED, Hunk
+from tfpatch.edits.unread import NO_DATA, SIGNATURES, Gap, Unread
 from tfpatch.errors import BadInput
 from tfpatch.plan import EXECUTABLE, REGULAR, SYMLINK
 
@@ -21,7 +22,19 @@ _EXTENDED = re.compile(
 )
 _EPOCH = re.compile(rb"\t(1970-01-01|1969-12-31|Thu Jan  1 .* 1970)")
 _SUBMODULE = 0o160000
-_NO_DATA = "it names a binary change without its data; use `git diff --binary`"
+_EMPTY_BLOB = re.compile("e69d|473a")  # how its id starts, with SHA-1 and SHA-256
+_USUAL_CONTEXT = 3
+
+# What tools and people write directly under a hunk.
+_AFTER_HUNK = re.compile(
+    rb"\s*\Z|diff |Index: |index |Only in |Common subdirectories: |(Binary f|F)iles? |Submodule |={10}|-{2}|@@|```"
+    rb"|#+\s|commit [0-9a-f]{7}|From:? |base-commit: "
+)
+_WHAT_A_PATCH_IS = (
+    "A patch must be a unified diff, as `git diff` or `diff -u` writes it, and not a context diff. "
+    "Save it as plain text such as UTF-8, with LF or CRLF line ends: "
+    "not as UTF-16, compressed, coloured or as a web page."
+)
 
 
 @dataclass
@@ -40,6 +53,7 @@ class FileDiff:
     hunks: list[Hunk] = field(default_factory=list)
     binary: BinaryHunk | None = None
     text: bytes = b""
+    has_prefixes: bool | None = None  # whether its two names start differently; None where it has only one
 
 
 @dataclass(frozen=True)
@@ -49,29 +63,40 @@ class Diff:
     prose: bytes
     files: list[FileDiff]
     tail: bytes  # what follows the last hunk, such as a signature
+    unread: tuple[Unread, ...] = ()
 
 
 def parse(data: bytes, name: str, allowance: binary.Allowance | None = None) -> list[Diff]:
+    """Read the messages that have a diff.
+
+    Damage beside readable diffs is kept in `unread` and not raised, so that the copy of an applied set always opens.
+    Whoever takes a patch from a user must refuse it.
+    """
     allowance = allowance or binary.Allowance()
-    diffs = []
-    number = 0
-    for message in mail.split(mail.as_written(data)):
+    diffs: list[Diff] = []
+    left_over: list[Unread] = []  # from messages with no diff
+    for message in mail.messages(data, name):
         try:
-            diffs.append(_Reader(mail.decoded(message), number, allowance).diff())
+            diff = _Reader(message, allowance).diff()
         except _Malformed as error:
-            raise BadInput(f"{name}:{error.args[0]}: {error.args[1]}") from None
+            raise BadInput(f"{message.place(error.line)}: {error.cause}") from None
         except ValueError as error:
             raise BadInput(f"{name}: cannot be decoded: {error}") from None
-        number += message.count(b"\n")
-    if not any(diff.files for diff in diffs):
-        is_context_diff = re.search(rb"^\*\*\* .*\n--- .*\n\*{15}", data, re.MULTILINE)
-        hint = "It is a context diff; make it again with `diff -u`." if is_context_diff else ""
-        raise BadInput(f"{name} holds no unified diff", hint=hint)
-    return [diff for diff in diffs if diff.files]
+        if diff.files:
+            diffs.append(diff)
+        else:
+            left_over += diff.unread
+    if not diffs:
+        damage = [str(part) for part in left_over if part.is_damage]
+        raise BadInput(f"{name} holds no unified diff", problems=damage[:1], hint=_WHAT_A_PATCH_IS)
+    diffs[-1] = replace(diffs[-1], unread=(*diffs[-1].unread, *left_over))
+    return diffs
 
 
 class _Malformed(Exception):
-    """A line number and a cause."""
+    def __init__(self, line: int, cause: str) -> None:
+        self.line = line  # in the message
+        self.cause = cause
 
 
 def _unquoted(name: bytes) -> str:
@@ -82,7 +107,7 @@ def _unquoted(name: bytes) -> str:
 
 def _header_name(line: bytes) -> str | None:
     """The name on a `---` or `+++` line, without the time that may follow it."""
-    rest = line[4:].rstrip(b"\r\n")
+    rest = line[4:].rstrip(b" \r\n")  # a name that ends in a space has a tab after it
     quoted = re.match(_QUOTED, rest)
     name = quoted[0] if quoted else re.split(rb"\t| +\d{4}-\d\d-\d\d \d\d:", rest)[0]
     return None if name == b"/dev/null" else _unquoted(name)
@@ -102,40 +127,72 @@ def _git_names(rest: bytes, moved: list[bytes]) -> tuple[str, str]:
 
 
 class _Reader:
-    def __init__(self, message: bytes, lines_before: int, allowance: binary.Allowance) -> None:
+    def __init__(self, message: mail.Message, allowance: binary.Allowance) -> None:
+        self.message = message
         self.allowance = allowance
-        self.lines = text.lines(message if message.endswith(b"\n") else message + b"\n")
-        self.at = message.count(b"\n", 0, mail.message_end(message))
-        self.lines_before = lines_before
+        self.lines = text.lines(message.text.removesuffix(b"\n") + b"\n")
+        self.at = message.text.count(b"\n", 0, mail.message_end(message.text))
+        self.unread: list[Unread] = []
 
     def peek(self, ahead: int = 0) -> bytes:
         return self.lines[self.at + ahead] if self.at + ahead < len(self.lines) else b""
 
     @property
     def number(self) -> int:
-        return self.lines_before + self.at + 1
+        return self.at + 1
 
     def at_names(self) -> bool:
         return self.peek().startswith(b"--- ") and self.peek(1).startswith(b"+++ ")
 
+    def at_file(self) -> bool:
+        return self.peek().startswith(b"diff --git ") or (self.at_names() and self.peek(2).startswith(b"@@"))
+
+    def damage(self, line: int, cause: str) -> None:
+        self.unread.append(Unread(self.message.place(line), cause, is_damage=True))
+
+    def note(self, line: int, cause: str) -> None:
+        self.unread.append(Unread(self.message.place(line), cause, is_damage=False))
+
     def diff(self) -> Diff:
-        files: list[FileDiff] = []
-        first = last = len(self.lines)
-        while line := self.peek():
-            if line.startswith(b"diff --git ") or (self.at_names() and self.peek(2).startswith(b"@@")):
-                start = self.at
-                files.append(self.file())
-                files[-1].text = b"".join(self.lines[start : self.at])
-                first, last = min(first, start), self.at
-            elif line.startswith((b"diff --cc ", b"diff --combined ")):
-                raise _Malformed(self.number, "a merge's combined diff cannot be applied")
-            elif re.match(rb"Binary files .* differ", line):
-                raise _Malformed(self.number, _NO_DATA)
-            elif files and _HUNK.match(line):
-                raise _Malformed(self.number, "a hunk is cut off from its file's header by other text")
-            else:
-                self.at += 1
-        return Diff(b"".join(self.lines[:first]), files, b"".join(self.lines[last:]))
+        quoted = unread.looks_like_diff(self.lines[: self.at])
+        if quoted is not None:
+            self.note(quoted + 1, "the mail's message quotes a diff, which is not applied")
+        self.skip_to_file(Gap.BEFORE_FIRST)
+        prose = b"".join(self.lines[: self.at])
+        files = []
+        end = self.at
+        while self.at_file():
+            start = self.at
+            file = self.file()
+            end = self.at
+            file.text = b"".join(self.lines[start:end])
+            files.append(file)
+            self.skip_to_file(Gap.AFTER_FILE)
+        self.check_mail(len(files))
+        return Diff(prose, files, tail=b"".join(self.lines[end:]), unread=tuple(self.unread))
+
+    def skip_to_file(self, gap: Gap) -> None:
+        start = self.at
+        while self.peek() and not self.at_file():
+            self.at += 1
+        for index, cause, is_damage in unread.scan(self.lines[start : self.at], gap, following=self.peek()):
+            self.unread.append(Unread(self.message.place(start + index + 1), cause, is_damage))
+
+    def check_mail(self, files_read: int) -> None:
+        """Hold what was read against what the mail says of itself."""
+        message = self.message
+        start = f"{message.file_name}:{message.first_line}"
+        self.unread += [Unread(start, cause, is_damage=False) for cause in message.notes]
+        counted = mail.files_counted(message.text)
+        if mail.is_cover_letter(message.text):
+            return
+        if counted and not files_read:
+            self.damage(1, "the mail has a diffstat and no diff")
+        elif counted > files_read:
+            # Packagers cut files out of a mail and leave its diffstat, so this may be meant.
+            self.note(1, f"the mail's diffstat counts {counted} files, and its diff has {files_read}")
+        elif not files_read and not message.is_decoded and mail.is_mail(message.text):
+            self.note(1, "the mail holds no diff")
 
     def file(self) -> FileDiff:
         file = FileDiff(self.number)
@@ -153,21 +210,28 @@ class _Reader:
             if not file.hunks:
                 raise _Malformed(self.number, "a file's header has no hunk after it")
             file.old_name, file.new_name = _header_name(old), _header_name(new)
+            if file.old_name and file.new_name and not file.is_git:
+                file.has_prefixes = file.old_name.partition("/")[0] != file.new_name.partition("/")[0]
             # `diff -N` marks a missing file by its time.
             if _EPOCH.search(old) and not file.hunks[0].side(without=ADDED):
                 file.old_name = None
             if _EPOCH.search(new) and not file.hunks[0].side(without=REMOVED):
                 file.new_name = None
         elif self.peek().startswith(b"Binary files "):
-            raise _Malformed(self.number, _NO_DATA)
+            raise _Malformed(self.number, NO_DATA)
         elif file.old_name and file.new_name and not file.move and file.old_mode == file.new_mode:
             raise _Malformed(self.number, "a file's header has no change after it")
+        elif file.new_id not in ("", file.old_id) and not _EMPTY_BLOB.match(file.new_id):
+            self.damage(file.number, "a file's header says that its contents change, and no hunk follows")
         if not (file.old_name or file.new_name):
             raise _Malformed(file.number, "a diff names no file")
         return file
 
     def git_header(self, file: FileDiff) -> None:
         names = self.peek()[len(b"diff --git ") : -1]
+        number = self.number
+        if b"\r" in names.rstrip():
+            raise _Malformed(number, "its lines end in a bare CR; save it with LF")
         self.at += 1
         fields = {}
         while match := _EXTENDED.match(self.peek()):
@@ -177,6 +241,9 @@ class _Reader:
         file.move = next((kind for kind in ("rename", "copy") if f"{kind} from" in fields), "")
         moved = [fields[key] for key in (f"{file.move} from", f"{file.move} to") if key in fields]
         old, new = _git_names(names, moved)
+        if not new or (file.move and len(moved) < 2):
+            self.damage(number, "a file's header is wrapped or cut short")
+        file.has_prefixes = [old, new] != [_unquoted(name) for name in moved] and old != new
         file.old_name, file.new_name = (
             (None if "new file mode" in fields else old),
             (None if "deleted file mode" in fields else new),
@@ -193,7 +260,7 @@ class _Reader:
             return None
         mode = int(written, 8)
         if mode == _SUBMODULE:
-            raise _Malformed(self.number - 1, "it changes a submodule, which tfpatch cannot do")
+            raise _Malformed(self.number - 1, unread.SUBMODULE)
         return SYMLINK if mode == SYMLINK else EXECUTABLE if mode & 0o100 else REGULAR
 
     def binary_rows(self) -> list[bytes]:
@@ -223,33 +290,68 @@ class _Reader:
         return count
 
     def at_trailer(self) -> bool:
-        """A line that starts like a removed one, and is a signature or the next file's header."""
-        is_signature = self.peek() in (b"-- \n", b"--\n") and not self.peek(1).startswith(
-            (CONTEXT, ADDED, REMOVED, b"@@")
-        )
-        return is_signature or (self.at_names() and self.peek(2).startswith(b"@@"))
+        """Whether this line, which starts like a removed one, is a signature or the next file's header."""
+        if self.peek() in SIGNATURES:
+            return not self.peek(1).startswith((CONTEXT, ADDED, REMOVED, b"@@"))
+        return self.at_names() and self.peek(2).startswith(b"@@")
 
     def hunk(self, old_start: int, old_count: int, new_start: int, new_count: int) -> Hunk:
-        number, old, new = self.number, old_count, new_count
+        number = self.number
         heading = _HUNK.sub(b"", self.peek(), count=1).strip()
         self.at += 1
+        body, old_missing, new_missing = self.hunk_body(old_count, new_count)
+        if min(old_missing, new_missing) < 0 or self.hunk_goes_on():
+            raise _Malformed(number, "a hunk has more lines than its header counts")
+        # Editors trim the blank context at the end of a file's last hunk.
+        is_short = old_missing > 0
+        if old_missing != new_missing or old_missing > _USUAL_CONTEXT or (is_short and self.peek().startswith(b"@@")):
+            raise _Malformed(number, "a hunk lacks lines that its header counts")
+        hunk = Hunk(
+            old_start=max(old_start - bool(old_count), 0),
+            new_start=max(new_start - bool(new_count), 0),
+            lines=_hunk_lines(body, old_count - old_missing, new_count - new_missing, number),
+            number=number,
+            is_short=is_short,
+            heading=heading,
+        )
+        self.check_end(hunk, old_missing)
+        return hunk
+
+    def hunk_body(self, old_count: int, new_count: int) -> tuple[list[bytes], int, int]:
+        """Read a hunk's lines. The numbers are how many each side still lacks."""
         body = []
-        while old > 0 or new > 0 or self.peek().startswith(b"\\"):
-            line = CONTEXT + self.peek() if self.peek() in (b"\n", b"\r\n") else self.peek()  # it lost its space
-            if not line.startswith((CONTEXT, ADDED, REMOVED, b"\\")) or (old == new and self.at_trailer()):
+        while old_count > 0 or new_count > 0 or self.peek().startswith(b"\\"):
+            line = self.peek()
+            if line in (b"\n", b"\r\n"):  # it lost its space
+                line = CONTEXT + line
+            if not line.startswith((CONTEXT, ADDED, REMOVED, b"\\")):
                 break
-            old, new = old - line.startswith((CONTEXT, REMOVED)), new - line.startswith((CONTEXT, ADDED))
+            if old_count == new_count and self.at_trailer():
+                break
+            if line.startswith(b"\\") and not line.startswith(b"\\ "):
+                self.damage(self.number, "this line is neither part of a hunk nor `\\ No newline at end of file`")
+            if line.startswith((CONTEXT, REMOVED)):
+                old_count -= 1
+            if line.startswith((CONTEXT, ADDED)):
+                new_count -= 1
             body.append(line)
             self.at += 1
-        after_context = self.peek(self.run_of((CONTEXT, b"\n")))
-        goes_on = self.peek().startswith((CONTEXT, REMOVED)) and self.peek().strip(b" -\n") and not self.at_trailer()
-        if min(old, new) < 0 or goes_on or after_context.startswith(ADDED):
-            raise _Malformed(number, "a hunk has more lines than its header counts")
-        if old != new or old > 3 or (old and self.peek().startswith(b"@@")):
-            raise _Malformed(number, "a hunk lacks lines that its header counts")
-        lines = _hunk_lines(body, old_count - old, new_count - new, number)
-        old_start, new_start = max(old_start - bool(old_count), 0), max(new_start - bool(new_count), 0)
-        return Hunk(old_start, new_start, lines, number, is_short=bool(old), heading=heading)
+        return body, old_count, new_count
+
+    def hunk_goes_on(self) -> bool:
+        if self.peek(self.run_of((CONTEXT, b"\n"))).startswith(ADDED):
+            return True
+        has_text = bool(self.peek().strip(b" -\n"))
+        return has_text and self.peek().startswith((CONTEXT, REMOVED)) and not self.at_trailer()
+
+    def check_end(self, hunk: Hunk, missing: int) -> None:
+        """Record the signs that a hunk which could be read has lost its end."""
+        lead, trail = hunk.context()
+        if (hunk.is_short or hunk.lines[-1][0] == ADDED) and not _AFTER_HUNK.match(self.peek()):
+            cause = "this line may be the wrapped end of the one above; if it is prose, put an empty line before it"
+            self.damage(self.number, cause)
+        elif missing and trail + missing > max(lead, _USUAL_CONTEXT):  # more than context is missing
+            self.damage(hunk.number, "a hunk lacks lines that its header counts")
 
 
 def _hunk_lines(body: list[bytes], old_count: int, new_count: int, number: int) -> tuple[tuple[bytes, bytes], ...]:

@@ -1,6 +1,8 @@
 """Which files of the tree a diff means."""
 
 import re
+from dataclasses import replace
+from typing import NamedTuple
 
 from tfpatch.edits.patchfile import Diff, FileDiff
 from tfpatch.errors import Misfit
@@ -45,19 +47,62 @@ def _resolve(file: FileDiff, level: int, trees: list[Tree]) -> Resolved:
 
 
 def _detect(diff: Diff, trees: list[Tree]) -> int:
+    """Find how many leading folders to drop. Raises Misfit where nothing tells."""
+    if all(file.is_git and not file.has_prefixes for file in diff.files):  # `git diff --no-prefix`
+        return max((0, 1), key=lambda level: _fit(diff, level, trees).files)
+    if not any("/" in f"{file.old_name}{file.new_name}" for file in diff.files):
+        return 0
     names = [(file.old_name or "a/", file.new_name or "b/") for file in diff.files]
     if all(old.startswith("a/") and new.startswith("b/") for old, new in names):
         return 1
+
     levels = [0, 1] if all(old == new for old, new in names) else [1, 0]
+    depth = min(max(old.count("/"), new.count("/")) for old, new in names)
     if not diff.files[0].is_git:
         # A name with no folder left is not tried: every tree has some BUILD or README at its top.
-        levels += range(2, min(_MOST_LEVELS, *(max(old.count("/"), new.count("/")) for old, new in names)))
-    return max(levels, key=lambda level: _fit(diff, level, trees))
+        levels += range(2, min(_MOST_LEVELS, depth))
+    level = max(levels, key=lambda level: _fit(diff, level, trees))
+
+    for file in diff.files:
+        if file.old_name is None and file.new_name:
+            _require_sure_level(file, file.new_name, level, diff, trees)
+    return level
 
 
-def _fit(diff: Diff, level: int, trees: list[Tree]) -> tuple[int, int]:
-    """How many of its files exist at this level, and how many of their folders."""
-    paths = [old or new or "" for _, old, new in (_resolve(file, level, trees) for file in diff.files)]
-    usable = [path for path in paths if not path_problem(path)]
-    folders = {folder for path in usable for folder in parents(path) if folder}
-    return sum(_exists(path, trees) for path in usable), sum(bool(trees[0].entries(folder)) for folder in folders)
+def _require_sure_level(file: FileDiff, name: str, level: int, diff: Diff, trees: list[Tree]) -> None:
+    """Refuse to drop a folder from a new file's name on a guess. No missing file would show the mistake."""
+    if (
+        level == 0
+        or file.has_prefixes
+        or name.startswith("b/")
+        or _fit(replace(diff, files=[file]), level, trees).folders
+    ):
+        return
+    top = name.removeprefix("./").partition("/")[0]
+    is_tree_folder = f"{top}/" in trees[0].entries("")
+    # Another file, which is placed by better evidence, may show that this first folder is only a prefix.
+    others = [other for other in diff.files if other.old_name and other.new_name]
+    if any(f"{other.new_name}".startswith(f"{top}/") for other in others):
+        return
+    if is_tree_folder or not any(_fit(diff, level, trees)):
+        raise Misfit(
+            f"line {file.number}: the new file may be {_stripped(name, 0)} or {_stripped(name, level)}; "
+            "give `strip`, or start its name with b/"
+        )
+
+
+class _Fit(NamedTuple):
+    files: int  # that the diff changes, and that exist
+    folders: int  # above all its files, and that exist
+
+
+def _fit(diff: Diff, level: int, trees: list[Tree]) -> _Fit:
+    files = 0
+    folders: set[str] = set()
+    for file in diff.files:
+        _, old, new = _resolve(file, level, trees)
+        path = old or new or ""
+        if not path_problem(path):
+            files += _exists(old, trees)
+            folders.update(folder for folder in parents(path) if folder and trees[0].entries(folder))
+    return _Fit(files, len(folders))

@@ -41,7 +41,7 @@ def read(path: Path) -> dict[str, File]:
 def series_entries(data: bytes, where: Path) -> Iterator[tuple[str, int | None]]:
     """Each patch with its strip level, if that is stated."""
     seen: dict[str, int] = {}
-    for number, line in enumerate(text.decode(data).split("\n"), 1):
+    for number, line in enumerate(re.split(r"[\r\n]", text.decode(data)), 1):
         if line := re.sub(r"(^|\s)#.*", "", line).strip():
             entry = re.fullmatch(r"(.+?)(?:\s+-p\s*(\d+))?", line)
             if not entry or re.search(r"\s-\w", entry[1]):

@@ -10,12 +10,23 @@ from tfpatch.plan import EXECUTABLE, REGULAR, File
 MANIFEST = "patchset.toml"
 MOST_BYTES = 256 * 2**20
 
-_LITTER = re.compile(r"__pycache__|\.git|\.tfpatch-\w+|\.DS_Store|Thumbs\.db|\..*\.sw.|.*~|.+\.(orig|rej)|\.#.*|#.*#")
+_LITTER = re.compile(
+    r"""
+      \.git | \.tfpatch-\w+
+    | \..*\.sw. | .*~ | .+\.(orig|rej) | \.\#.* | \#.*\#                    # editors, and patch
+    | \.DS_Store | \._.* | __MACOSX | \.AppleDouble | Icon\r               # macOS
+    | Thumbs\.db | [Dd]esktop\.ini | .*:Zone\.Identifier                   # Windows
+    | \.ipynb_checkpoints | \.virtual_documents                            # Jupyter
+    | __pycache__ | \.(pytest|mypy|ruff)_cache | \.venv                    # Python's tools
+    """,
+    re.VERBOSE,
+)
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")  # a virtual environment can have any name
 _OUTPUTS = ("compile_commands.json", "dist")  # of `try` and `package`, when they are run in the set's folder
 
 
 def read_folder(folder: Path) -> dict[str, File]:
-    """Every file by its relative path, without editors' litter or hidden top-level entries."""
+    """Every file by its relative path, without litter, virtual environments or hidden top-level entries."""
     root = folder.resolve()
     contents = {}
     size = 0
@@ -23,6 +34,7 @@ def read_folder(folder: Path) -> dict[str, File]:
         for parent, folders, names in os.walk(root, onerror=_raise):
             for entries in (folders, names):
                 entries[:] = sorted(name for name in entries if not _ignored(name, parent == str(root)))
+            folders[:] = [name for name in folders if not _is_environment(Path(parent, name))]
             for name in names + [name for name in folders if Path(parent, name).is_symlink()]:
                 path = Path(parent, name)
                 file = contents[path.relative_to(root).as_posix()] = read_file(path, root, MOST_BYTES - size)
@@ -46,6 +58,10 @@ def read_file(path: Path, root: Path, room: int = MOST_BYTES) -> File:
 
 def is_litter(path: str) -> bool:
     return any(_ignored(name, at_top=False) for name in path.split("/"))
+
+
+def _is_environment(folder: Path) -> bool:
+    return any(os.path.exists(folder / mark) for mark in _ENVIRONMENT_MARKS)
 
 
 def _ignored(name: str, at_top: bool) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tfpatch.errors import BadInput, Refused, did_you_mean
-from tfpatch.sets import bare, manifest, sources
+from tfpatch.sets import bare, manifest, sources, whole
 from tfpatch.sets.folder import MANIFEST, read_folder
 from tfpatch.sets.model import PatchSet
 
@@ -19,7 +19,7 @@ MODES = {
 
 
 def load(folder: Path) -> PatchSet:
-    return manifest.parse(read_folder(folder), sources.source_of(folder))
+    return whole.require(manifest.parse(read_folder(folder), sources.source_of(folder)))
 
 
 def named(name: str, library: Path) -> PatchSet | None:
@@ -62,7 +62,7 @@ def by_word(word: str, library: Path, name: str | None = None, options: bare.Opt
     contents = bare.with_manifest(
         path, bare.read(path), name or bare.default_name(Path(word) if path.is_file() else path), options or {}
     )
-    return manifest.parse(contents, str(path))
+    return whole.require(manifest.parse(contents, str(path)))
 
 
 def is_bare(found: PatchSet) -> bool:
@@ -81,6 +81,8 @@ def select(
     for found in by_mode + by_path:
         if chosen.setdefault(found.name, found).source != found.source:
             raise BadInput(f"two sets are named {found.name}: {chosen[found.name].source} and {found.source}")
+    for found in chosen.values():
+        whole.warn(found)
     return list(chosen.values())
 
 
@@ -111,6 +113,8 @@ def with_requirements(chosen: Sequence[PatchSet], applied: Mapping[str, PatchSet
                 found = named(requirement.name, siblings) or named(requirement.name, library) or found
             if not found or found.name != requirement.name:
                 raise BadInput(f"{needy.name} requires {requirement}, which is neither beside it nor in {library}")
+            if found is not applied.get(found.name):
+                whole.warn(found)
             wanted[found.name] = found
             queue.append(found)
     return list(wanted.values())

@@ -44,11 +44,20 @@ def top_table(data: bytes, where: str, format_: int, keys: Iterable[str]) -> tup
     except UnicodeDecodeError as error:
         raise BadInput(f"{where} is not UTF-8 text", hint="Save it as UTF-8.") from error
     except ValueError as error:
-        raise BadInput(f"{where} is not valid TOML: {error}") from error
+        raise BadInput(f"{where} is not valid TOML: {error}", problems=_line_at_fault(text, error)) from error
     if (found := Table(values, where, values).required("format", int)) != format_:
         hint = "Upgrade tfpatch." if found > format_ else ""
         raise BadInput(f"{where} has format {found}, and this tfpatch reads format {format_}", hint=hint)
     return Table(values, where, keys), text
+
+
+def _line_at_fault(text: str, error: ValueError) -> list[str]:
+    """Quote the line, so that a no-break space or a stray CR can be seen. tomllib has it only in its message."""
+    place = re.search(r"at line (\d+)", str(error))
+    if not place:
+        return []
+    line = text.split("\n")[int(place[1]) - 1].removesuffix("\r")
+    return [f"the line is {line[:100]!r}"]
 
 
 class Table:
