@@ -166,7 +166,7 @@ def test_a_second_command_waits_and_then_refuses(project):
         (lambda text: text.replace("XZeroOutOp", "Other"), "does not match its hash"),
         (lambda text: text.replace('"mode": 33188', '"mode": {}'), "is damaged"),
         (lambda text: text.replace('"version": "1.0.0"', '"version": []'), "is damaged"),
-        (lambda text: json.dumps({**json.loads(text), "format": 2}), "has format 2"),
+        (lambda text: json.dumps({**json.loads(text), "format": 3}), "has format 3"),
     ],
 )
 def test_unreadable_state_is_named(project, spoil, message):

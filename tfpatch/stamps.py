@@ -26,12 +26,6 @@ def save(record: Path, value: Any, paths: Iterable[str], unless_after: int | Non
             record.write_text(json.dumps([__version__, value, stamps]))
 
 
-def replace_value(record: Path, value: Any) -> None:
-    with contextlib.suppress(OSError, ValueError):
-        version, _, stamps = json.loads(record.read_bytes())
-        record.write_text(json.dumps([version, value, stamps]))
-
-
 def load(record: Path) -> Any:
     """None unless it still holds."""
     try:

@@ -1,16 +1,17 @@
 """Edits made in a checkout, saved to the sets that own their files. Nothing is written until applying
 the changed sets is seen to give those very edits."""
 
+import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tfpatch import git
-from tfpatch.authoring import set_files
-from tfpatch.authoring.folding import Folding
-from tfpatch.checkout import survey, transition, uncommitted
+from tfpatch.authoring import served, set_files
+from tfpatch.authoring.folding import NEW_PATCH, Folding
+from tfpatch.checkout import grounds, survey, transition
+from tfpatch.checkout.grounds import Ground
 from tfpatch.checkout.state import Checkout, Transition
-from tfpatch.checkout.transition import Ground
 from tfpatch.edits.merge import Collision, merge_files
 from tfpatch.errors import BadInput, Refused, did_you_mean
 from tfpatch.plan import Change, File, SetPlan, Unit
@@ -32,12 +33,16 @@ class Destination:
         return f"{self.name}:{self.patch}" if self.patch else self.name
 
 
+Route = tuple[Change, Destination]
+
+
 @dataclass
 class Capture:
     sets: dict[str, PatchSet]  # as they are now
     changed: list[PatchSet] = field(default_factory=list)
     rows: list[tuple[str, str, str]] = field(default_factory=list)  # a path, its set, and where in the set
     transition: Transition | None = None
+    losses: list[served.Loss] = field(default_factory=list)
 
 
 def new_set(folder: Path) -> PatchSet:
@@ -67,6 +72,35 @@ def prepare(
         )
         plans.append(SetPlan(fresh.name, fresh.version, ()))
     routes = _routes(edits, chosen, sets, plans)
+    result = _folded(checkout, sets, plans, routes, copy)
+    if result.losses and not (chosen and chosen.patch):
+        # Other releases need the patches as they are, so try the edits as a patch of their own.
+        with contextlib.suppress(Refused):
+            apart = _folded(checkout, sets, plans, _to_new_patches(routes, sets), copy)
+            if len(apart.losses) < len(result.losses):
+                return apart
+    return result
+
+
+def _to_new_patches(routes: Sequence[Route], sets: dict[str, PatchSet]) -> list[Route]:
+    rerouted = []
+    for edit, destination in routes:
+        if destination.patch:
+            name = set_files.SetFiles(sets[destination.name].contents).free_name(NEW_PATCH)
+            destination = Destination(destination.name, name)
+        rerouted.append((edit, destination))
+    return rerouted
+
+
+def _folded(
+    checkout: Checkout,
+    sets: dict[str, PatchSet],
+    plans: Sequence[SetPlan],
+    routes: Sequence[Route],
+    copy: Path | None,
+) -> Capture:
+    """Folds each edit into its set, and proves the result."""
+    edits = [edit for edit, _ in routes]
     result = Capture(sets)
     for at, plan in enumerate(plans):
         if own := [(edit, route) for edit, route in routes if route.name == plan.name]:
@@ -76,6 +110,7 @@ def prepare(
                 result.rows.append((edit.path, plan.name, folding.fold(ours, route.patch)))
             result.changed.append(folding.finish(_source(checkout, sets[plan.name], copy)))
     result.transition = _proven(checkout, result.changed, edits)
+    result.losses = served.losses(checkout, sets, result.changed, edits)
     return result
 
 
@@ -90,11 +125,11 @@ def carry_out(checkout: Checkout, capture: Capture) -> None:
             set_files.as_changes(folder.parent if folder.is_file() else folder, own[0] if exists else {}, own[1])
         )
     if capture.transition:
+        # An untracked file that was named is a set's now. Earlier edits in other files stay left out.
         captured = {path for path, _, _ in capture.rows}
-        earlier = (
-            {path: file for path, file in checkout.earlier.items() if path not in captured} if checkout.sets else {}
-        )
-        transition.carry_out(checkout, capture.transition, earlier, elsewhere)
+        files = {path: file for path, file in checkout.earlier.files.items() if file or path not in captured}
+        checkout = replace(checkout, earlier=replace(checkout.earlier, files=files))
+        transition.carry_out(checkout, capture.transition, earlier={}, elsewhere=elsewhere)
 
 
 def _requiring(fresh: PatchSet, names: Sequence[str]) -> PatchSet:
@@ -105,7 +140,7 @@ def _requiring(fresh: PatchSet, names: Sequence[str]) -> PatchSet:
 
 
 def _head(checkout: Checkout) -> str | None:
-    head = git.resolve(checkout.root, "HEAD^{commit}") if git.find_repository(checkout.root) else None
+    head = checkout.head.commit
     return git.stable_name(checkout.root, head) if head else None
 
 
@@ -130,7 +165,7 @@ def _destination(patch_set: PatchSet, unit: Unit) -> Destination:
 
 def _routes(
     edits: Sequence[Change], chosen: Destination | None, sets: dict[str, PatchSet], plans: Sequence[SetPlan]
-) -> list[tuple[Change, Destination]]:
+) -> list[Route]:
     routes = []
     unclear = []
     for edit in edits:
@@ -160,8 +195,8 @@ def _without_others(checkout: Checkout, edit: Change, upto: Sequence[SetPlan], l
     """The edit as it would be had later sets not been applied, nor the file been edited before tfpatch."""
     own, theirs = ([c for plan in side for c in plan.changes if c.path == edit.path] for side in (upto, later))
     before = own[-1].after if own else theirs[0].before if theirs else edit.before
-    if not own and checkout.sets and checkout.earlier.get(edit.path):
-        before = uncommitted.committed(checkout.root, "HEAD", edit.path)
+    if not own and checkout.sets and checkout.head.commit and checkout.earlier.files.get(edit.path):
+        before = checkout.head.read(checkout.head.commit, edit.path)
     try:
         return Change(edit.path, before, merge_files(edit.before, before, edit.after))
     except Collision:
@@ -188,8 +223,11 @@ def _source(checkout: Checkout, found: PatchSet, copy: Path | None) -> str:
 
 
 def _proven(checkout: Checkout, changed: Sequence[PatchSet], edits: Sequence[Change]) -> Transition:
-    grounds = transition.grounds_of(checkout, ())
-    adopted = {e.path: Ground(grounds[e.path].before if e.path in grounds else e.before, e.after) for e in edits}
+    known = grounds.of(checkout, renewed=())
+    adopted = {}
+    for edit in edits:
+        before = known[edit.path].before if edit.path in known else edit.before
+        adopted[edit.path] = Ground(before, edit.after)
     try:
         result = transition.to_apply(checkout, changed, sources.bundled_folder(), adopted)
     except DoesNotFit as error:

@@ -1,41 +1,99 @@
-"""The edits that the user has made in a checkout since sets were applied to it."""
+"""The edits that the user has made in a checkout since sets were applied to it.
+
+HEAD's changes are not among them, nor are the edits that were there before the first set.
+"""
 
 from collections.abc import Sequence
 
-from tfpatch import git
-from tfpatch.checkout import survey, uncommitted
+from tfpatch.checkout import grounds, presence, survey, uncommitted
+from tfpatch.checkout.baseline import Baseline, with_surviving
 from tfpatch.checkout.state import Checkout
-from tfpatch.errors import BadInput
-from tfpatch.plan import Change
+from tfpatch.errors import BadInput, Refused
+from tfpatch.plan import Change, File
+
+WITHOUT_GIT = "without git, only the files that sets changed are known"
+
+
+def with_edits_on_top(checkout: Checkout) -> Checkout:
+    """Lifts the user's edits off the sets' base. Applying a second set had taken them into it."""
+    if not checkout.head.commit:
+        return checkout
+    baseline = Baseline(checkout, old_names={})
+    bases = {}
+    for path, history in survey.histories(checkout.sets).items():
+        base = history[0][1].before
+        checkout.head.expect([base])
+        committed = baseline.committed(path)
+        # What a committed set has dropped since is missing from the base, and is no edit.
+        if committed and committed != base and not baseline.has_own_commit(path):
+            bases[path] = _with_earlier_edits(checkout, path, committed, base)
+    return survey.rebased(checkout, bases)
 
 
 def edits_made(checkout: Checkout, paths: Sequence[str]) -> list[Change]:
-    """Under these paths, or everywhere. An untracked file that was there before the first set is left out."""
+    """The edits under these paths, or everywhere. A file that was untracked before must be named."""
     before = {path: history[-1][1].after for path, history in survey.histories(checkout.sets).items()}
-    earlier = checkout.earlier if checkout.sets else {}
-    leftovers = {change.path for applied in checkout.aside for change in applied.plan.changes if not change.before}
-    untracked = tuple(path for path, file in earlier.items() if file is None and path[-1:] in ("/", ""))
-    for path, is_tracked in uncommitted.status(checkout.root, "all").items():
-        if path in before or path in leftovers or not _is_under(path, paths):
-            continue
-        if path in earlier or path.startswith(untracked):
-            if earlier.get(path) or (path in paths and not is_tracked):
-                before[path] = earlier.get(path)
-        else:
-            before[path] = uncommitted.committed(checkout.root, "HEAD", path) if is_tracked else None
-    changes = [
-        Change(path, before[path], checkout.disk.read(path)) for path in sorted(before) if _is_under(path, paths)
-    ]
-    changes = [change for change in changes if change.before != change.after]
+    before = _of_other_files(checkout, paths) | before
+    changes = []
+    for path in sorted(before):
+        disk = checkout.disk.read(path)
+        if _is_under(path, paths) and disk != before[path]:
+            changes.append(Change(path, before[path], disk))
+
     for path in paths:
         if not any(_is_under(change.path, [path]) for change in changes):
-            why = (
-                ""
-                if git.find_repository(checkout.root)
-                else "; without git, only the files that sets changed are known"
-            )
+            why = "" if checkout.head.commit else f"; {WITHOUT_GIT}"
             raise BadInput(f"{path or '.'} has no edit to capture{why}")
     return changes
+
+
+def refuse_conflicts(checkout: Checkout, edits: Sequence[Change]) -> None:
+    """A merge that git left unfinished holds upstream's lines, which are not the user's to save."""
+    unmerged = uncommitted.unmerged(checkout.root) if checkout.head.commit else set()
+    problems = []
+    for edit in edits:
+        line = presence.conflict_line(edit.after, edit.before)
+        if line and edit.path in unmerged:
+            problems.append(f"{edit.path}:{line}")
+    if problems:
+        raise Refused(
+            "git's conflict markers are still there; nothing was captured",
+            problems=problems,
+            hint="Resolve the conflicts first.",
+        )
+
+
+def _of_other_files(checkout: Checkout, paths: Sequence[str]) -> dict[str, File | None]:
+    """Each file that differs from HEAD and that no set has changed, as it was before the edits."""
+    earlier = checkout.earlier.files if checkout.sets else {}
+    earlier_folders = tuple(path for path in earlier if path.endswith("/") or not path)
+    not_edits = {*survey.histories(checkout.sets), *grounds.leftovers(checkout, checkout.standings)}
+    before: dict[str, File | None] = {}
+    for path, is_tracked in uncommitted.status(checkout.root, "all").items():
+        if path in not_edits or not _is_under(path, paths):
+            continue
+        if is_tracked and checkout.head.commit:
+            committed = checkout.head.read(checkout.head.commit, path)
+            before[path] = _with_earlier_edits(checkout, path, committed, checkout.disk.read(path))
+        elif earlier.get(path) or path in paths or not (path in earlier or path.startswith(earlier_folders)):
+            before[path] = None
+    return before
+
+
+def _with_earlier_edits(
+    checkout: Checkout,
+    path: str,
+    committed: File | None,
+    now: File | None,
+) -> File | None:
+    """HEAD's version of a file, with those edits from before the first set that it still has `now`."""
+    earlier = checkout.earlier
+    if not checkout.sets or path not in earlier.files:
+        return committed
+    old_commit = checkout.head.existing(earlier.commit)
+    then = checkout.head.read(old_commit, path) if old_commit else committed
+    edits = Change(path, then, earlier.files[path])
+    return with_surviving(edits, committed, now, is_certain=bool(old_commit))
 
 
 def _is_under(path: str, tops: Sequence[str]) -> bool:

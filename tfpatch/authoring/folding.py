@@ -18,7 +18,7 @@ from tfpatch.sets.model import Patch, PatchSet
 from tfpatch.tree import view
 from tfpatch.tree.view import Tree
 
-_NEW_PATCH = "captured.patch"
+NEW_PATCH = "captured.patch"
 
 
 class Folding:
@@ -35,7 +35,7 @@ class Folding:
         """`edit` starts from the file as this set leaves it. Returns where it went."""
         touching = [(unit, c) for unit in self._units for c in unit.changes if c.path == edit.path]
         if library.is_bare(self._set) and not patch:
-            patch = self._set.patches[-1].source if bare.SERIES not in self._set.contents else _NEW_PATCH
+            patch = self._set.patches[-1].source if bare.SERIES not in self._set.contents else NEW_PATCH
         if patch:
             return self._into_patch(edit, patch)
         first = touching[0][0] if touching else None
@@ -54,7 +54,7 @@ class Folding:
             entries = build_entries.replacements(edit.path, old, new)
         for entry in entries or ():
             self._files.add_entry("edit", entry)
-        return "[[edit]]" if entries else self._into_patch(edit, self._files.free_name(_NEW_PATCH))
+        return "[[edit]]" if entries else self._into_patch(edit, self._files.free_name(NEW_PATCH))
 
     def _into_own_file(self, edit: Change, unit: Unit, added: Change) -> str | None:
         source, file = self._set.files[unit.index].source, merge_files(edit.before, added.after, edit.after)

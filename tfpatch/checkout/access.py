@@ -23,4 +23,5 @@ def opened(root: Path, say: Callable[[str], None], during_rebase: bool = False) 
                 problems=[f"{path} has its conflict" for path in checkout.rebase.saved],
                 hint="End it with `tfpatch rebase --continue`, `--skip` or `--abort`.",
             )
+        # A rebase saves the state as it gets it, and has no business with the applied sets.
         yield checkout if checkout.rebase else survey.settled(checkout)

@@ -7,17 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfpatch import git
-from tfpatch.checkout import uncommitted
+from tfpatch.checkout import presence, uncommitted
+from tfpatch.checkout.head import MOST_COMMITS_SEARCHED, TRAILER
+from tfpatch.checkout.presence import Presence
 from tfpatch.checkout.state import AppliedSet, Checkout, Transition
-from tfpatch.checkout.survey import MOSTLY, presence
 from tfpatch.edits.merge import Collision, merge_files
 from tfpatch.errors import BadInput, EnvironmentFault, Refused
-from tfpatch.plan import SYMLINK, Change
+from tfpatch.plan import SYMLINK, Change, File
 from tfpatch.tree import view
 from tfpatch.tree.view import Tree
-
-_TRAILER = "Tfpatch-Set: "
-_MOST_COMMITS_SEARCHED = 2000
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ def prepare(checkout: Checkout, transition: Transition) -> Commits:
             _refuse_staged(root, changes)
             new_entries = b"".join(_entry(root, repository.prefix, change, len(head)) for change in changes)
             git.run(repository.top, "update-index", "-z", "--index-info", stdin=new_entries, env=index)
-            message = f"Apply {applied.name} {applied.plan.version}\n\n{_TRAILER}{applied.name}\n"
+            message = f"Apply {applied.name} {applied.plan.version}\n\n{TRAILER}{applied.name}\n"
             tree = git.line(repository.top, "write-tree", env=index)
             tip = ids[applied.name] = git.line(root, "commit-tree", tree, "-p", tip, stdin=message.encode())
             entries += new_entries
@@ -70,10 +68,10 @@ def publish(checkout: Checkout, commits: Commits) -> None:
 
 def _earlier_changes(root: Path, head: str, name: str) -> list[Change]:
     """What the set's own recent commits did, newest first. The state may have moved on since, or gone."""
-    log = git.line(root, "rev-list", f"--max-count={_MOST_COMMITS_SEARCHED}", "--format=%B%x00", head)
+    log = git.line(root, "rev-list", f"--max-count={MOST_COMMITS_SEARCHED}", "--format=%B%x00", head)
     changes = []
     for entry in log.split("\0"):
-        if f"\n{_TRAILER}{name}\n" in entry:
+        if f"\n{TRAILER}{name}\n" in entry:
             commit = entry.split()[1]
             paths = git.run(root, "diff-tree", "-r", "-z", "--name-only", "--relative", f"{commit}~", commit)
             for path in filter(None, os.fsdecode(paths).split("\0")):
@@ -95,8 +93,7 @@ def _changes(root: Path, commit: str, old: Sequence[Change], applied: AppliedSet
             continue
         try:
             for previous in (change for change in old if change.path == path):
-                if presence(previous, file) >= MOSTLY:
-                    file = merge_files(previous.after, previous.before, file)
+                file = _without_old_version(previous, file)
             if path in new:
                 file = merge_files(new[path].before, new[path].after, file)
         except Collision:
@@ -108,6 +105,14 @@ def _changes(root: Path, commit: str, old: Sequence[Change], applied: AppliedSet
         if file != committed:
             changes.append(Change(path, committed, file))
     return changes
+
+
+def _without_old_version(previous: Change, file: File | None) -> File | None:
+    """Takes out what a committed file still has of an earlier commit of the set."""
+    for sighting in presence.having(Presence.ALTERED, presence.locate(previous, file)):
+        if presence.keeps_a_line(previous, sighting):
+            raise Collision
+    return presence.without(previous, file)
 
 
 def _refuse_staged(root: Path, changes: Sequence[Change]) -> None:

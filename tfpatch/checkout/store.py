@@ -11,7 +11,6 @@ from typing import Any
 from tfpatch.errors import BadInput
 from tfpatch.plan import EXECUTABLE, REGULAR, SYMLINK, Change, File
 
-FORMAT = 1
 _PERMISSIONS = {None, *range(0o10000)}
 
 Json = dict[str, Any]
@@ -56,19 +55,19 @@ class Blobs:
         return Change(record["path"], before, after)
 
 
-def encode(body: Callable[[Blobs], Json]) -> bytes:
+def encode(body: Callable[[Blobs], Json], format_number: int = 1) -> bytes:
     blobs = Blobs({})
-    return json.dumps({"format": FORMAT, **body(blobs), "blobs": blobs.table}).encode()
+    return json.dumps({"format": format_number, **body(blobs), "blobs": blobs.table}).encode()
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[tuple[Json, Blobs]]:
+def reading(path: Path, newest_format: int = 1) -> Iterator[tuple[Json, Blobs]]:
     """Whatever is amiss in the document, here or in the caller's block, is reported as damage."""
     try:
         document = json.loads(path.read_bytes())
-        if document["format"] != FORMAT:
+        if document["format"] not in range(1, newest_format + 1):
             raise BadInput(
-                f"{path} has format {document['format']}, and this tfpatch reads format {FORMAT}",
+                f"{path} has format {document['format']}, and this tfpatch reads up to format {newest_format}",
                 hint="Upgrade tfpatch.",
             )
         yield document, Blobs(document["blobs"])

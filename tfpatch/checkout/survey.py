@@ -1,168 +1,209 @@
-"""How much of each applied set the files on disk still hold. Git can take edits away behind our back."""
+"""Bringing the state up to date with the files. Git and the user change those between commands.
+
+Each set's changes are carried to the present base, and each edit is looked for on disk. The rest of
+tfpatch then sees sets that were applied to this very HEAD.
+"""
 
 import contextlib
-import re
-from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from tfpatch import git
-from tfpatch.checkout.state import AppliedSet, Checkout
-from tfpatch.edits import text
+from tfpatch.checkout import presence
+from tfpatch.checkout.baseline import Baseline, stacks
+from tfpatch.checkout.judging import Judged, Verdict, judge
+from tfpatch.checkout.state import AppliedSet, Checkout, Standing
 from tfpatch.edits.merge import Collision, merge_files
 from tfpatch.errors import BadInput
 from tfpatch.plan import Change, File
 from tfpatch.sets import bare, sources
-
-MOSTLY = 0.5
-_WORD = re.compile(rb"\w+")
+from tfpatch.tree.view import Overlay, Tree
 
 History = Sequence[tuple[str, Change]]  # one file's changes in order, each with its set's name
 
-
-@dataclass(frozen=True)
-class Standing:
-    applied: AppliedSet
-    gone: tuple[str, ...]  # files that hold nothing of this set's change
-    modified: tuple[str, ...]  # files that hold it, and have been edited since
-
-    @property
-    def is_gone(self) -> bool:
-        """New files do not count where there are edits: `git reset --hard` leaves those behind."""
-        changes = self.applied.plan.changes
-        telling = [change for change in changes if change.before] or changes
-        return bool(telling) and all(change.path in self.gone for change in telling)
+_SIGNS_OF_THE_SET = {Verdict.HELD, Verdict.EDITED, Verdict.MOVED}
 
 
 def histories(sets: Sequence[AppliedSet]) -> dict[str, History]:
-    found: dict[str, list[tuple[str, Change]]] = {}
+    by_path: dict[str, list[tuple[str, Change]]] = {}
     for applied in sets:
         for change in applied.plan.changes:
-            found.setdefault(change.path, []).append((applied.name, change))
-    return dict(found)
-
-
-def expected(history: History, without: Collection[str]) -> File | None:
-    """The file as tfpatch left it, less the changes of these sets."""
-    file = history[-1][1].after
-    for name, change in reversed(history):
-        if name in without:
-            with contextlib.suppress(Collision):
-                file = merge_files(change.after, change.before, file)
-    return file
-
-
-def survey(checkout: Checkout) -> list[Standing]:
-    files = histories(checkout.sets)
-    differing = {path for path, history in files.items() if checkout.disk.read(path) != history[-1][1].after}
-    gone = {applied.name: _gone_files(checkout, applied, differing) for applied in checkout.sets}
-    modified = {
-        path
-        for path in differing
-        if checkout.disk.read(path) != expected(files[path], [name for name in gone if path in gone[name]])
-    }
-    return [
-        Standing(
-            applied,
-            gone[applied.name],
-            tuple(c.path for c in applied.plan.changes if c.path in modified and c.path not in gone[applied.name]),
-        )
-        for applied in checkout.sets
-    ]
-
-
-def survey_aside(checkout: Checkout) -> list[Standing]:
-    paths = histories(checkout.aside)
-    return [Standing(applied, _gone_files(checkout, applied, paths), ()) for applied in checkout.aside]
-
-
-def _gone_files(checkout: Checkout, applied: AppliedSet, differing: Collection[str]) -> tuple[str, ...]:
-    read = checkout.disk.read
-    shares = {c: presence(c, read(c.path)) for c in applied.plan.changes if c.path in differing}
-    faint = [change for change, share in shares.items() if share < MOSTLY]
-    edits = [change for change in applied.plan.changes if change.before]
-    if len(edits) > 1 and all(change in faint for change in edits):
-        return tuple(change.path for change in faint)
-    # What is left, or stands in the change's place, is the user's doing, unless git put that file there.
-    return tuple(
-        c.path for c in faint if not (shares[c] or _is_overwritten(c, read(c.path))) or _is_committed(checkout, c.path)
-    )
-
-
-def presence(change: Change, file: File | None) -> float:
-    """The share of a change that a file holds. Another release has a few of the same lines by chance."""
-    before, after = change.before, change.after
-    if file in (before, after):
-        return file == after
-    if not (before and after and file):
-        return file is not None and after is not None
-    if before.data == after.data:
-        return file.mode == after.mode
-    old, new, now = (Counter(line.strip() for line in text.lines(side.data)) for side in (before, after, file))
-    words = set(_WORD.findall(before.data))
-    own = [line for line in new if line not in old and _WORD.search(line)]
-    if telling := [line for line in own if not words.issuperset(_WORD.findall(line))] or own:
-        return sum(line in now for line in telling) / len(telling)
-    changed = [line for line in old | new if old[line] != new[line]]
-    return sum((now[line] - old[line]) * (new[line] - old[line]) > 0 for line in changed) / max(len(changed), 1)
+            by_path.setdefault(change.path, []).append((applied.name, change))
+    return dict(by_path)
 
 
 def settled(checkout: Checkout) -> Checkout:
-    """Sets that have gone are put aside, and those that are back, as after `git stash pop`, taken up again."""
-    gone = [standing.applied for standing in survey(checkout) if standing.is_gone]
-    active = [applied for applied in checkout.sets if applied not in gone]
-    for leaving in gone:
-        later = checkout.sets[checkout.sets.index(leaving) :]
-        names = {applied.name for applied in later}
-        active = [_without(applied, leaving) if applied.name in names else applied for applied in active]
-    for standing in survey_aside(checkout):
+    """The checkout as it is now.
+
+    Sets that have gone are put aside. Those that are back, as after `git stash pop`, go on top.
+    """
+    if not (checkout.sets or checkout.aside):
+        return checkout
+    checkout = replace(
+        checkout,
+        position=checkout.head.position,
+        sets=[_with_commits(applied, checkout.head.made_here) for applied in checkout.sets],
+        aside=[_with_commits(applied, checkout.head.made_here) for applied in checkout.aside],
+    )
+    recorded = {applied.name: applied for applied in (*checkout.sets, *checkout.aside)}
+    new_names = checkout.head.renames(stacks(recorded.values()).keys())
+    checkout = replace(
+        checkout,
+        sets=[_renamed(applied, new_names) for applied in checkout.sets],
+        aside=[_renamed(applied, new_names) for applied in checkout.aside],
+    )
+    baseline = Baseline(checkout, old_names={new: old for old, new in new_names.items()})
+    # A rebase's conflict markers are tfpatch's own, and say nothing of the sets.
+    disk = Overlay(checkout.disk, checkout.rebase.saved if checkout.rebase else {})
+
+    standings = _standings(checkout.sets, baseline, disk)
+    gone = [standing for standing in standings if standing.is_gone]
+    active = [applied for applied, standing in zip(checkout.sets, standings, strict=True) if not standing.is_gone]
+    for applied in checkout.aside:
+        standing = _standings([*active, applied], baseline, disk, returning=applied)[-1]
         if standing.is_gone:
-            gone.append(standing.applied)
+            gone.append(standing)
         else:
-            active.append(_on_top(standing.applied, active))
-    return replace(checkout, sets=active, aside=gone)
+            active.append(applied)
+    if active != checkout.sets:
+        standings = _standings(active, baseline, disk)
 
-
-def _with_changes(applied: AppliedSet, changes: dict[str, Change]) -> AppliedSet:
     return replace(
-        applied, plan=replace(applied.plan, changes=tuple(changes.get(c.path, c) for c in applied.plan.changes))
+        checkout,
+        sets=[standing.applied for standing in standings],
+        # A set that is aside keeps its record, since its edits will come back as they left.
+        aside=[recorded[standing.applied.name] for standing in gone],
+        standings={standing.applied.name: standing for standing in (*standings, *gone)},
     )
 
 
-def _without(applied: AppliedSet, earlier: AppliedSet) -> AppliedSet:
-    theirs = {change.path: change for change in earlier.plan.changes if change.before}
-    changes = {}
-    for change in applied.plan.changes:
-        if other := theirs.get(change.path):
-            with contextlib.suppress(Collision):
-                sides = [merge_files(other.after, other.before, side) for side in (change.before, change.after)]
-                changes[change.path] = Change(change.path, *sides)
-    return _with_changes(applied, changes)
+def _with_commits(applied: AppliedSet, fingerprints: Sequence[str]) -> AppliedSet:
+    return replace(applied, commits=tuple(dict.fromkeys((*applied.commits, *fingerprints))))
 
 
-def _on_top(applied: AppliedSet, others: Sequence[AppliedSet]) -> AppliedSet:
-    left = {path: history[-1][1].after for path, history in histories(others).items()}
-    changes = {}
-    for change in applied.plan.changes:
-        if change.path in left:
-            with contextlib.suppress(Collision):
-                after = merge_files(change.before, change.after, left[change.path])
-                changes[change.path] = Change(change.path, left[change.path], after)
-    return _with_changes(applied, changes)
+def _renamed(applied: AppliedSet, new_names: Mapping[str, str]) -> AppliedSet:
+    def renamed(changes: Sequence[Change]) -> tuple[Change, ...]:
+        return tuple(replace(change, path=new_names.get(change.path, change.path)) for change in changes)
+
+    plan = replace(applied.plan, changes=renamed(applied.plan.changes))
+    return replace(applied, plan=plan, dormant=renamed(applied.dormant))
 
 
-def _is_overwritten(change: Change, file: File | None) -> bool:
-    try:
-        merge_files(change.after, change.before, file)
-    except Collision:
-        return file is not None
-    return False
+def _standings(
+    sets: Sequence[AppliedSet],
+    baseline: Baseline,
+    disk: Tree,
+    returning: AppliedSet | None = None,
+) -> list[Standing]:
+    """Judges these sets as one stack. A set that is `returning` is gone unless it shows."""
+    by_set: dict[str, list[Judged]] = {applied.name: [] for applied in sets}
+    edited = set()
+    for path, stack in sorted(stacks(sets).items()):
+        changes = [change for _, change in stack]
+        results = judge(changes, baseline.base(path), disk.read(path))
+        for (applied, _), judged in zip(stack, results, strict=True):
+            by_set[applied.name].append(judged)
+        if disk.read(path) != _expected(results):
+            edited.add(path)
+
+    standings = []
+    for applied in sets:
+        results = by_set[applied.name]
+        is_gone = _is_gone(results, baseline, is_returning=applied is returning)
+        standings.append(_standing(applied, results, edited, is_gone))
+    return standings
 
 
-def _is_committed(checkout: Checkout, path: str) -> bool:
-    if not git.find_repository(checkout.root):
+def _expected(results: Sequence[Judged]) -> File | None:
+    """The file with every change but those of which it holds nothing."""
+    file = results[-1].carried.after
+    for judged in reversed(results):
+        if set(judged.verdicts) <= {Verdict.MISSING, Verdict.UPSTREAM}:
+            file = presence.without(judged.carried, file)
+    return file
+
+
+def _is_gone(results: Sequence[Judged], baseline: Baseline, is_returning: bool) -> bool:
+    """New files do not count where there are edits: `git reset --hard` leaves those behind."""
+    of_edits: set[Verdict] = set()
+    of_new_files: set[Verdict] = set()
+    for judged in results:
+        adds_file = judged.dormant.before is None
+        edits_added_file = judged.carried.before and not baseline.base(judged.carried.path)
+        verdicts = of_new_files if adds_file or edits_added_file else of_edits
+        verdicts.update(set(judged.verdicts) - {Verdict.UPSTREAM})
+    telling = of_edits or of_new_files
+    if telling & _SIGNS_OF_THE_SET:
         return False
-    return git.resolve(checkout.root, f"HEAD:./{path}") == git.line(checkout.root, "hash-object", "--", path)
+    return is_returning or Verdict.MISSING in telling
+
+
+def _standing(
+    applied: AppliedSet,
+    results: Sequence[Judged],
+    edited: set[str],
+    is_gone: bool,
+) -> Standing:
+    verdicts: dict[str, set[Verdict]] = {}
+    changes: dict[str, Change] = {}
+    dormant = []
+    missing: dict[str, Change] = {}
+    tangled = {}
+    for judged in results:
+        path = judged.carried.path
+        verdicts.setdefault(path, set()).update(judged.verdicts)
+        changes[path] = replace(changes.get(path, judged.carried), after=judged.carried.after)
+        if judged.dormant.before != judged.dormant.after:
+            dormant.append(judged.dormant)
+        if judged.missing.before != judged.missing.after:
+            missing[path] = _joined(missing.get(path), judged.missing)
+        if judged.tangled_line:
+            tangled[path] = judged.tangled_line
+
+    gone, modified = [], []
+    for path, found in verdicts.items():
+        own = found - {Verdict.UPSTREAM}
+        if own == {Verdict.MISSING} or (is_gone and own and not own & _SIGNS_OF_THE_SET):
+            gone.append(path)
+        elif own and not is_gone and (path in edited or own != {Verdict.HELD}):
+            modified.append(path)
+
+    live = tuple(change for change in changes.values() if change.before != change.after)
+    return Standing(
+        applied=replace(applied, plan=replace(applied.plan, changes=live), dormant=tuple(dormant)),
+        is_gone=is_gone,
+        gone=tuple(gone),
+        modified=tuple(modified),
+        upstream=tuple(path for path, found in verdicts.items() if Verdict.UPSTREAM in found),
+        missing=missing,
+        tangled=tangled,
+    )
+
+
+def _joined(first: Change | None, second: Change) -> Change:
+    """Two sets of missing edits as one change, which ends where the second does."""
+    return replace(second, before=presence.without(first, second.before)) if first else second
+
+
+def rebased(checkout: Checkout, bases: Mapping[str, File | None]) -> Checkout:
+    """The checkout with other bases for some files, wherever the sets' changes merge onto those."""
+    moved: dict[tuple[str, str], Change] = {}
+    for path, history in histories(checkout.sets).items():
+        old_base = history[0][1].before
+        new_base = bases.get(path, old_base)
+        with contextlib.suppress(Collision):
+            moved |= {
+                (name, path): Change(
+                    path,
+                    merge_files(old_base, new_base, change.before),
+                    merge_files(old_base, new_base, change.after),
+                )
+                for name, change in history
+            }
+    sets = []
+    for applied in checkout.sets:
+        changes = tuple(moved.get((applied.name, change.path), change) for change in applied.plan.changes)
+        sets.append(replace(applied, plan=replace(applied.plan, changes=changes)))
+    return replace(checkout, sets=sets)
 
 
 def is_out_of_date(applied: AppliedSet) -> bool | None:

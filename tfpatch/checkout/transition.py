@@ -1,23 +1,24 @@
 """From the sets that are applied to those that should be.
 
-Nothing is undone by reverse patching. The wanted sets are planned from the bytes as they were before
-tfpatch, and the user's later edits are merged onto the result.
+Nothing is undone by reverse patching. The wanted sets are planned on the tree without any set, and
+the user's later edits are merged onto the result.
 """
 
-import contextlib
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from tfpatch.checkout import journal, survey, uncommitted
-from tfpatch.checkout.state import AppliedSet, Checkout, Transition
+from tfpatch.checkout import grounds, journal, presence, state, uncommitted
+from tfpatch.checkout.grounds import Grounds
+from tfpatch.checkout.inputs import Recorder
+from tfpatch.checkout.state import AppliedSet, Checkout, Earlier, Files, Transition
 from tfpatch.edits import starlark
 from tfpatch.edits.merge import Collision, merge_files
 from tfpatch.errors import BadInput, Refused, did_you_mean
+from tfpatch.layout import versions
 from tfpatch.layout.packages import BUILD_NAMES
-from tfpatch.plan import Change, File, SetPlan, combine
+from tfpatch.plan import Change, File, combine
 from tfpatch.planning.planner import DoesNotFit, plan_sets
 from tfpatch.sets import library, manifest
 from tfpatch.sets.bare import MADE_UP_MANIFEST
@@ -30,124 +31,125 @@ class EditsCollide(Refused):
     """The user's edits stand in the way."""
 
 
-class Ground(NamedTuple):
-    """One file as it is without the sets, and as it would be had the user not edited it."""
-
-    before: File | None
-    left: File | None
-
-
-Grounds = Mapping[str, Ground]
-
-
 def to_apply(
-    checkout: Checkout, chosen: Sequence[PatchSet], library_folder: Path, adopted: Grounds | None = None
+    checkout: Checkout,
+    chosen: Sequence[PatchSet],
+    library_folder: Path,
+    adopted: Grounds | None = None,
 ) -> Transition:
     """`adopted` holds the files whose edits have just become part of a set."""
-    standings = {standing.applied.name: standing for standing in survey.survey(checkout)}
     active, aside = copies(checkout.sets), copies(checkout.aside)
     asked = {found.name: found for found in library.with_requirements(chosen, aside | active, library_folder)}
-    outcomes = {}
-    for name, found in asked.items():
-        old = standings.get(name)
-        if not old:
-            outcomes[name] = "applied"
-        elif old.applied.source != found.source and MADE_UP_MANIFEST in {*old.applied.contents, *found.contents}:
-            raise Refused(
-                f"a set named {name} is applied from {old.applied.source}",
-                hint="Give this one another name with --name, or revert that one first.",
-            )
-        elif old.applied.contents != found.contents:
-            outcomes[name] = "replaced"
-        else:
-            outcomes[name] = "restored" if old.gone else "unchanged"
+    outcomes = {name: _outcome(checkout, patch_set) for name, patch_set in asked.items()}
     sets = library.in_order(list((active | asked).values()), absent=aside)
-    grounds = {**grounds_of(checkout, outcomes), **(adopted or {})}
+
+    plain = {**grounds.of(checkout, outcomes), **(adopted or {})}
+    absorbed = grounds.absorbed(checkout, plain)
     # A new plan must see the user's later edits, or it would repeat or claim them.
-    attempts = [_absorbed(checkout, grounds), grounds] if set(outcomes.values()) != {"unchanged"} else [grounds]
-    return _first_that_works(checkout, sets, attempts, outcomes)
+    is_repeat = set(outcomes.values()) == {"unchanged"}
+    attempts = [plain, absorbed] if is_repeat else [absorbed, plain]
+    transition = _first_that_works(checkout, sets, attempts, outcomes, settled=adopted or {})
+
+    # The same set makes other edits where HEAD has moved under it.
+    written = {write.path for write in transition.writes}
+    old_plans = {applied.name: applied.plan for applied in checkout.sets}
+    for applied in transition.sets:
+        if outcomes.get(applied.name) == "unchanged":
+            differing = set(applied.plan.changes) ^ set(old_plans[applied.name].changes)
+            if written & {change.path for change in differing}:
+                outcomes[applied.name] = "restored"
+    return transition
+
+
+def _outcome(checkout: Checkout, patch_set: PatchSet) -> str:
+    standing = checkout.standings.get(patch_set.name)
+    if not standing or standing.is_gone:
+        return "applied"
+    old = standing.applied
+    if old.source != patch_set.source and MADE_UP_MANIFEST in {*old.contents, *patch_set.contents}:
+        raise Refused(
+            f"a set named {old.name} is applied from {old.source}",
+            hint="Give this one another name with --name, or revert that one first.",
+        )
+    if old.contents != patch_set.contents:
+        return "replaced"
+    return "restored" if standing.gone or standing.missing else "unchanged"
 
 
 def to_revert(checkout: Checkout, names: Collection[str]) -> Transition:
     known = [applied.name for applied in (*checkout.sets, *checkout.aside)]
     for name in names:
         if name not in known:
-            raise BadInput(f"{name} is not applied{did_you_mean(name, known)}", hint="`tfpatch status` shows what is.")
+            raise BadInput(
+                f"{name} is not applied{did_you_mean(name, known)}",
+                hint="`tfpatch status` shows what is.",
+            )
     staying = copies([applied for applied in checkout.sets if applied.name not in names])
-    sets = library.in_order(list(staying.values()), absent=[applied.name for applied in checkout.aside])
-    grounds = grounds_of(checkout, names)
-    return _first_that_works(checkout, sets, [grounds, _absorbed(checkout, grounds)], dict.fromkeys(names, "reverted"))
+    sets = library.in_order(
+        list(staying.values()),
+        absent=[applied.name for applied in checkout.aside],
+    )
+    plain = grounds.of(checkout, names)
+    attempts = [plain, grounds.absorbed(checkout, plain)]
+    return _first_that_works(checkout, sets, attempts, dict.fromkeys(names, "reverted"), settled=())
 
 
 def to_forget(checkout: Checkout) -> Transition:
-    return Transition([], [], {applied.name: "forgotten" for applied in (*checkout.sets, *checkout.aside)})
+    return Transition(
+        [],
+        [],
+        {applied.name: "forgotten" for applied in (*checkout.sets, *checkout.aside)},
+    )
 
 
 def carry_out(
     checkout: Checkout,
     transition: Transition,
-    earlier: Mapping[str, File | None] | None = None,
+    earlier: Files | None = None,
     elsewhere: journal.Elsewhere = (),
 ) -> None:
-    aside = [applied for applied in checkout.aside if applied.name not in transition.outcomes]
-    if transition.writes or elsewhere or (transition.sets, aside) != (checkout.sets, checkout.aside):
-        if earlier is None:
-            earlier = checkout.earlier if checkout.sets else uncommitted.snapshot(checkout.root)
-        journal.commit(
-            replace(checkout, sets=transition.sets, aside=aside, earlier=earlier), transition.writes, elsewhere
-        )
+    """Writes the files and the state. `earlier` is what differs from HEAD, if this is the first set."""
+    kept = checkout.earlier
+    if not transition.sets:
+        kept = kept if checkout.aside else Earlier()
+    elif not checkout.sets:
+        files = uncommitted.snapshot(checkout.root) if earlier is None else earlier
+        kept = Earlier(checkout.head.commit, files)
+
+    commits = {applied.name: applied.commits for applied in (*checkout.sets, *checkout.aside)}
+    result = replace(
+        checkout,
+        position=checkout.head.position,
+        sets=[replace(applied, commits=commits.get(applied.name, ())) for applied in transition.sets],
+        aside=[applied for applied in checkout.aside if applied.name not in transition.outcomes],
+        earlier=kept,
+    )
+    if transition.writes or elsewhere or not state.is_saved(result):
+        journal.commit(result, transition.writes, elsewhere)
 
 
 def base(checkout: Checkout) -> view.Overlay:
     """The tree without its sets."""
-    grounds = grounds_of(checkout, [applied.name for applied in (*checkout.sets, *checkout.aside)])
-    return view.Overlay(checkout.disk, {path: ground.before for path, ground in grounds.items()})
+    return grounds.base(checkout)
 
 
 def copies(sets: Sequence[AppliedSet]) -> dict[str, PatchSet]:
     return {applied.name: manifest.parse(applied.contents, applied.source) for applied in sets}
 
 
-def grounds_of(checkout: Checkout, renewed: Collection[str]) -> dict[str, Ground]:
-    """Where a set that is `renewed` has gone from a file, that is not taken for an edit by the user."""
-    grounds = {
-        change.path: Ground(None, change.after)
-        for applied in checkout.aside
-        for change in applied.plan.changes
-        if applied.name in renewed and not change.before and checkout.disk.read(change.path)
-    }
-    standings = survey.survey(checkout)
-    for path, history in survey.histories(checkout.sets).items():
-        gone = [standing.applied.name for standing in standings if path in standing.gone]
-        excused = [name for name in gone if name in renewed]
-        if not (excused and len(gone) == len(history)):  # otherwise the file on disk is the new base
-            grounds[path] = Ground(history[0][1].before, survey.expected(history, excused))
-    return grounds
-
-
-def _absorbed(checkout: Checkout, grounds: Grounds) -> Grounds:
-    """With the user's later edits taken into the base, where they can be told from the sets'."""
-    result = dict(grounds)
-    for path, (before, left) in grounds.items():
-        disk = checkout.disk.read(path)
-        with contextlib.suppress(Collision):
-            theirs = merge_files(left, before, disk)
-            # Where they undid some of our lines, planning from their version would bring those back.
-            if _size(disk) - _size(theirs) == _size(left) - _size(before):
-                result[path] = Ground(theirs, disk)
-    return result
-
-
-def _size(file: File | None) -> int:
-    return len(file.data) if file else 0
-
-
 def _first_that_works(
-    checkout: Checkout, sets: Sequence[PatchSet], attempts: Sequence[Grounds], outcomes: dict[str, str]
+    checkout: Checkout,
+    sets: Sequence[PatchSet],
+    attempts: Sequence[Grounds],
+    outcomes: dict[str, str],
+    settled: Collection[str],
 ) -> Transition:
+    """Tries each way to count the user's edits. `settled` are files known to hold what they should."""
     try:
-        plans = _plans(checkout, sets, attempts[0])
-        writes = _writes(checkout, attempts[0], combine(plans))
+        planned = _planned(checkout, sets, attempts[0], outcomes)
+        results = {path: ground.before for path, ground in attempts[0].items()}
+        results |= {change.path: change.after for change in combine(applied.plan for applied in planned)}
+        writes = _writes(checkout, attempts[0], results)
     except (DoesNotFit, EditsCollide) as error:
         # A new set that misfits only for the user's edits must not be planned as if they were not there.
         blames_new_set = any(
@@ -156,36 +158,61 @@ def _first_that_works(
         if attempts[0] == attempts[-1] or blames_new_set:
             raise
         try:
-            return _first_that_works(checkout, sets, attempts[1:], outcomes)
+            return _first_that_works(checkout, sets, attempts[1:], outcomes, settled)
         except Refused:
             raise error from None
-    return Transition([AppliedSet(p, s.source, s.contents) for p, s in zip(plans, sets, strict=True)], writes, outcomes)
+    transition = Transition(planned, writes, outcomes)
+    _refuse_tangled(checkout, transition, settled)
+    return transition
 
 
-def _plans(checkout: Checkout, sets: Sequence[PatchSet], grounds: Grounds) -> list[SetPlan]:
-    tree = view.Overlay(checkout.disk, {path: ground.before for path, ground in grounds.items()})
-    plans = []
-    for applied, found in zip(checkout.sets, sets, strict=False):  # keep the plans that still hold
-        if applied.contents != found.contents or any(tree.read(c.path) != c.before for c in applied.plan.changes):
+def _planned(
+    checkout: Checkout,
+    sets: Sequence[PatchSet],
+    on: Grounds,
+    asked: Collection[str],
+) -> list[AppliedSet]:
+    """Plans the sets afresh, but for those at the bottom that the command has nothing to do with."""
+    recorder = Recorder(grounds.as_tree(checkout, on))
+    tree: view.Tree = recorder
+    removed = grounds.leftovers(checkout, asked).keys()
+    kept = []
+    for applied, patch_set in zip(checkout.sets, sets, strict=False):
+        if applied.name in asked or applied.contents != patch_set.contents:
             break
-        plans.append(applied.plan)
+        if any(tree.read(change.path) != change.before for change in applied.plan.changes):
+            break
+        if applied.inputs and removed & applied.inputs.files.keys():
+            break
+        kept.append(applied)
         tree = view.after(tree, applied.plan.changes)
-    return plans + plan_sets(sets[len(plans) :], tree, History(checkout.root)) if sets[len(plans) :] else plans
+
+    rest = sets[len(kept) :]
+    if not rest:
+        return kept
+    plans = plan_sets(rest, tree, History(checkout.root))
+    inputs = recorder.inputs(checkout.head.commit, str(versions.release(tree)))
+    fresh = [
+        AppliedSet(plan, patch_set.source, patch_set.contents, inputs)
+        for plan, patch_set in zip(plans, rest, strict=True)
+    ]
+    return kept + fresh
 
 
-def _writes(checkout: Checkout, grounds: Grounds, changes: Sequence[Change]) -> list[Change]:
-    results = {path: ground.before for path, ground in grounds.items()} | {c.path: c.after for c in changes}
+def _writes(checkout: Checkout, on: Grounds, results: Mapping[str, File | None]) -> list[Change]:
     writes = []
     collisions = []
     for path, result in sorted(results.items()):
         disk = checkout.disk.read(path)
         try:
-            merged = merge_files(grounds[path].left if path in grounds else disk, result, disk)
+            merged = merge_files(on[path].left if path in on else disk, result, disk)
             if merged and merged not in (disk, result) and posixpath.basename(path) in BUILD_NAMES:
                 _refuse_repeats(merged, disk)
         except Collision as collision:
             where = f"{path}:{collision.line}" if collision.line else path
-            collisions.append(f"{where}: you edited what tfpatch must {'change' if result else 'remove'}")
+            collisions.append(
+                f"{where}: you edited what tfpatch must {'change' if result else 'remove'}",
+            )
             continue
         if merged != disk:
             writes.append(Change(path, disk, merged))
@@ -203,3 +230,34 @@ def _refuse_repeats(merged: File, disk: File | None) -> None:
     """Lines can merge cleanly and still give two rules one name."""
     if repeats := starlark.repeats(merged.data).keys() - starlark.repeats(disk.data if disk else b"").keys():
         raise Collision(starlark.repeats(merged.data)[min(repeats)])
+
+
+def _refuse_tangled(checkout: Checkout, transition: Transition, settled: Collection[str]) -> None:
+    """A merge takes a line that has moved for the user's own, and would leave it or add it again."""
+    successors = {applied.name: applied for applied in transition.sets}
+    results = view.after(checkout.disk, combine(applied.plan for applied in transition.sets))
+    problems = []
+    for old in checkout.sets:
+        new = successors.get(old.name)
+        for path, line in checkout.standings[old.name].tangled.items():
+            if path in settled or (new and _edits_in(new, path) == _edits_in(old, path)):
+                continue
+            if new and results.read(path) == checkout.disk.read(path):
+                continue  # the new plan gives just what is there
+            problems.append(f"{path}:{line}: lines of {old.name} were moved, or merged by hand")
+    if problems:
+        raise EditsCollide(
+            "a set's lines cannot be told from other changes; nothing was changed",
+            problems=problems,
+            hint="Put the lines back or delete them, or restore the file with git. "
+            "`tfpatch revert --forget` leaves every file as it is.",
+        )
+
+
+def _edits_in(applied: AppliedSet, path: str) -> list[object]:
+    """What a set's edits of a file remove and add, wherever they are."""
+    edits: list[object] = [change for change in applied.dormant if change.path == path]
+    for change in applied.plan.changes:
+        if change.path == path:
+            edits += [(edit.old, edit.new) for edit in presence.locate(change, change.before)]
+    return edits

@@ -26,6 +26,12 @@ def status(root: Path, untracked: str) -> dict[str, bool]:
     return _parsed(git.run(root, *_status_arguments(untracked)), repository.prefix) if repository else {}
 
 
+def unmerged(root: Path) -> set[str]:
+    """The files below the root in which a merge of git's has stopped at a conflict."""
+    rows = os.fsdecode(git.run(root, "ls-files", "--unmerged", "-z")).split("\0")
+    return {row.partition("\t")[2] for row in rows if row}
+
+
 @contextmanager
 def snapshot_meanwhile(root: Path, is_needed: bool = True) -> Iterator[Callable[[], dict[str, File | None] | None]]:
     """git walks the tree while the caller plans. An untracked folder is one entry, ending in a slash.

@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
-from tfpatch.checkout import access, passed, repeats, uncommitted
+from tfpatch.checkout import access, commits, passed, transition, uncommitted
 from tfpatch.checkout.state import Checkout, Transition
 from tfpatch.cli import bazel_options, changes, options, output
 from tfpatch.layout.root import find_root
-from tfpatch.sets import sources
+from tfpatch.sets import library, sources
 
 
 @click.command("apply", cls=bazel_options.PassingThrough)
@@ -53,12 +53,21 @@ def command(
     for_bare = {key: test_options.pop(key) for key in options.BARE_NAMES}
     bazel_options.check(test_options, enabled=test)
     folder = sources.choose_library(patches)
-    asked = repeats.request(words, folder, modes, for_bare)
     with access.opened(find_root(tree), output.note) as checkout:
-        change = None if commit else repeats.repeated(checkout, asked)
-        ids: dict[str, str] = {}
-        if not change:
-            change, ids = _apply(checkout, (words, modes, folder), for_bare, asked, no_check, dry_run, commit)
+        is_first = not checkout.sets and not dry_run
+        with uncommitted.snapshot_meanwhile(checkout.root, is_needed=is_first) as earlier:
+            chosen = library.select(words, modes, folder, **for_bare)
+            change = transition.to_apply(checkout, chosen, folder)
+            must_check = not no_check and not _is_checked(checkout, change)
+            has_passed = must_check and _check(checkout, change)
+            prepared = commits.prepare(checkout, change) if commit else None
+            if not dry_run:
+                transition.carry_out(checkout, change, earlier())
+        if prepared:
+            commits.publish(checkout, prepared)
+        if has_passed and not dry_run:
+            passed.record(checkout, change.writes)
+    ids = prepared.ids if prepared else {}
     report = changes.as_document(checkout, change, dry_run, ids)
     if not as_json:
         changes.show(report, verbose)
@@ -72,35 +81,9 @@ def command(
     return status
 
 
-def _apply(
-    checkout: Checkout,
-    selection: tuple[tuple[str, ...], tuple[str, ...], Path],
-    for_bare: dict[str, Any],
-    asked: str,
-    no_check: bool,
-    dry_run: bool,
-    commit: bool,
-) -> tuple[Transition, dict[str, str]]:
-    """Also returns each set's commit. The imports are here, since a repeated `apply` needs none of them."""
-    with uncommitted.snapshot_meanwhile(checkout.root, is_needed=not checkout.sets and not dry_run) as earlier:
-        from tfpatch.checkout import commits, transition
-        from tfpatch.sets import library
-
-        change = transition.to_apply(checkout, library.select(*selection, **for_bare), selection[2])
-        is_known = (
-            change.sets == checkout.sets and not change.writes and passed.requests(checkout.state_folder) is not None
-        )
-        has_passed = not no_check and not is_known and _check(checkout, change)
-        prepared = commits.prepare(checkout, change) if commit else None
-        if not dry_run:
-            transition.carry_out(checkout, change, earlier())
-            if has_passed:
-                passed.record(checkout, {asked: list(change.outcomes)})
-            elif is_known:
-                passed.add_request(checkout.state_folder, asked, list(change.outcomes))
-    if prepared:
-        commits.publish(checkout, prepared)
-    return change, prepared.ids if prepared else {}
+def _is_checked(checkout: Checkout, change: Transition) -> bool:
+    """Whether the check has passed on just these sets, and nothing that it read has changed since."""
+    return change.sets == checkout.sets and not change.writes and passed.holds(checkout.state_folder)
 
 
 def _check(checkout: Checkout, change: Transition) -> bool:

@@ -4,8 +4,9 @@ from pathlib import Path
 import click
 
 from tfpatch.authoring import capture
-from tfpatch.authoring.edits_made import edits_made
+from tfpatch.authoring.edits_made import WITHOUT_GIT, edits_made, refuse_conflicts, with_edits_on_top
 from tfpatch.checkout import access
+from tfpatch.checkout.state import Checkout
 from tfpatch.cli import options, output
 from tfpatch.errors import BadInput
 from tfpatch.layout.root import find_root
@@ -42,21 +43,40 @@ def command(
     if into and out:
         raise click.UsageError("--into and --out do not go together.")
     with access.opened(find_root(tree), output.note) as checkout:
+        checkout = with_edits_on_top(checkout)
         edits = edits_made(checkout, [_in_tree(checkout.root, path) for path in paths])
+        refuse_conflicts(checkout, edits)
         result = capture.prepare(checkout, edits, into, out, copy_to) if edits else capture.Capture({})
         if not dry_run:
             capture.carry_out(checkout, result)
+    notes = _notes(checkout, result, dry_run)
+    for message in notes:
+        output.note(message)
     folders = {found.name: str(sources.folder_of(found.source)) for found in result.changed}
     if as_json:
         files = [{"path": path, "set": name, "into": where} for path, name, where in result.rows]
         sets = [{"name": name, "path": folder} for name, folder in folders.items()]
-        output.document({"tree": str(checkout.root), "dry_run": dry_run, "files": files, "sets": sets})
+        losses = [{"set": loss.name, "revision": loss.revision, "reason": loss.reason} for loss in result.losses]
+        report = {"tree": str(checkout.root), "dry_run": dry_run, "files": files, "sets": sets}
+        output.document({**report, "no_longer_served": losses, "notes": notes})
     elif result.rows:
         output.table([(path, f"-> {name}: {where}") for path, name, where in result.rows], "  ")
         verb = "Would capture" if dry_run else "Captured"
         click.echo(f"{verb} {output.count(len(edits), 'file')} into {', '.join(folders.values())}.")
     else:
         click.echo("There are no edits to capture.")
+
+
+def _notes(checkout: Checkout, result: capture.Capture, dry_run: bool) -> list[str]:
+    notes = []
+    if not checkout.head.commit:
+        notes.append(f"{WITHOUT_GIT}; edits of other files were not looked for")
+    verb = "would no longer serve" if dry_run else "no longer serves"
+    for loss in result.losses:
+        notes.append(f"{loss.name} {verb} {loss.revision}: {loss.reason}")
+    if result.losses:
+        notes.append("`tfpatch rebase SET --from HEAD --onto REV` ports a set to a revision that it has lost")
+    return notes
 
 
 def _in_tree(root: Path, word: str) -> str:

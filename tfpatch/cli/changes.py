@@ -26,7 +26,7 @@ def as_document(
                 "name": name,
                 "version": plan.version,
                 "result": transition.outcomes[name],
-                "notes": list(plan.notes) if name in staying else [],
+                "notes": list(plan.notes) if name in staying else _revert_notes(checkout, transition, name),
                 "commit": commits.get(name),
             }
             for name, plan in plans.items()
@@ -37,6 +37,13 @@ def as_document(
             for change in transition.writes
         ],
     }
+
+
+def _revert_notes(checkout: Checkout, transition: Transition, name: str) -> list[str]:
+    upstream = checkout.standings[name].upstream
+    if transition.outcomes[name] != "reverted" or not upstream:
+        return []
+    return [f"its edits to {', '.join(upstream)} are in the tree without it, and stay"]
 
 
 def show(report: Mapping[str, Any], verbose: bool = False) -> None:

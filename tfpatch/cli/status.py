@@ -3,7 +3,9 @@ from typing import Any
 
 import click
 
-from tfpatch.checkout import access, survey
+from tfpatch.checkout import access, outlook, survey
+from tfpatch.checkout.outlook import Outlook
+from tfpatch.checkout.state import Standing
 from tfpatch.cli import options, output
 from tfpatch.layout.root import find_root
 
@@ -17,7 +19,7 @@ def command(tree: Path | None, as_json: bool) -> None:
     \b
     applied      its files are as tfpatch left them
     modified     some have been edited since
-    out of date  the set itself has changed; apply it again
+    out of date  the set has changed, or the tree under it; apply it again
     gone         its edits are no longer there, as after `git reset --hard`
 
     \b
@@ -27,34 +29,86 @@ def command(tree: Path | None, as_json: bool) -> None:
     with access.opened(find_root(tree), output.note, during_rebase=True) as checkout:
         if checkout.rebase:
             output.note(f"a rebase waits for you to resolve {', '.join(checkout.rebase.saved)}")
-        sets = [_describe(standing) for standing in survey.survey(checkout) + survey.survey_aside(checkout)]
+            checkout = survey.settled(checkout)
+        outlooks = outlook.of(checkout)
+        sets = [_describe(standing, outlooks.get(name)) for name, standing in checkout.standings.items()]
     if as_json:
-        output.document({"tree": str(checkout.root), "sets": sets, "rebase_in_progress": bool(checkout.rebase)})
+        output.document(
+            {"tree": str(checkout.root), "sets": sets, "rebase_in_progress": bool(checkout.rebase)},
+        )
         return
     if not sets:
         click.echo("No sets are applied.")
-    for found in sets:
-        states = [found["state"], *["out of date"] * (found["state"] == "modified" and found["out_of_date"] is True)]
-        missing = ", which cannot be read now" * (found["out_of_date"] is None)
-        words = ", ".join(output.word(state.replace("-", " ")) for state in states)
-        click.echo(f"{found['name']} {found['version']}: {words} (from {found['source']}{missing})")
-        if found["state"] == "modified":
-            output.table([(kind, path) for kind in ("modified", "gone") for path in found[f"{kind}_files"]], "  ")
-        elif found["state"] == "gone" and len(found["gone_files"]) < len(found["files"]):
-            click.echo("  its new files are still there; `tfpatch apply` restores it, `tfpatch revert` removes them")
+    for description in sets:
+        _show(description)
 
 
-def _describe(standing: survey.Standing) -> dict[str, Any]:
+def _describe(standing: Standing, ahead: Outlook | None) -> dict[str, Any]:
+    """A set that is gone has no outlook."""
     applied = standing.applied
+    ahead = ahead or Outlook(notes=())
+    files = sorted({change.path for change in (*applied.plan.changes, *applied.dormant)})
     out_of_date = survey.is_out_of_date(applied)
-    state = "modified" if standing.gone or standing.modified else "out-of-date" if out_of_date else "applied"
+    gone_files = standing.gone
+
+    if standing.is_gone:
+        state = "gone"
+    elif ahead.other_edits and not files:
+        # The tree had all of the set as its own, and has moved to a commit that lacks it.
+        state = "gone"
+        files = list(ahead.other_edits)
+        gone_files = ahead.other_edits
+    elif standing.gone or standing.modified:
+        state = "modified"
+    elif out_of_date or ahead.other_edits or ahead.misfits:
+        state = "out-of-date"
+    else:
+        state = "applied"
+
+    made_on = None
+    if applied.inputs:
+        made_on = {"commit": applied.inputs.commit, "release": applied.inputs.release}
     return {
         "name": applied.name,
         "version": applied.plan.version,
         "source": applied.source,
-        "state": "gone" if standing.is_gone else state,
+        "state": state,
         "out_of_date": out_of_date,
-        "files": [change.path for change in applied.plan.changes],
+        "files": files,
         "modified_files": standing.modified,
-        "gone_files": standing.gone,
+        "gone_files": gone_files,
+        "upstream_files": standing.upstream,
+        "stale_files": ahead.other_edits,
+        "misfits": ahead.misfits,
+        "made_on": made_on,
+        "notes": ahead.notes,
     }
+
+
+def _show(description: dict[str, Any]) -> None:
+    name, state = description["name"], description["state"]
+    words = [output.word(state.replace("-", " "))]
+    if state == "modified" and description["out_of_date"]:
+        words.append(output.word("out of date"))
+    source = description["source"]
+    if description["out_of_date"] is None:
+        source += ", which cannot be read now"
+    click.echo(f"{name} {description['version']}: {', '.join(words)} (from {source})")
+
+    if state == "gone":
+        accounted_for = {*description["gone_files"], *description["upstream_files"]}
+        if set(description["files"]) - accounted_for:
+            click.echo(
+                "  its new files are still there; `tfpatch apply` restores it, `tfpatch revert` removes them",
+            )
+        return
+    rows = []
+    for kind in ("modified", "gone", "upstream", "stale"):
+        rows += [(kind, path) for path in description[f"{kind}_files"]]
+    output.table(rows, "  ")
+    if description["stale_files"]:
+        click.echo("  on the tree as it is now, the set makes other edits; apply it again")
+    if description["misfits"]:
+        click.echo("  it no longer fits the tree; `tfpatch diff` says why")
+    for message in description["notes"]:
+        output.note(f"{name}: {message}")

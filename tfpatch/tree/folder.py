@@ -37,6 +37,10 @@ class FolderTree:
         """The files that have been asked for, and the folders."""
         return [*self._files, *self._listed]
 
+    @property
+    def files_read(self) -> list[str]:
+        return list(self._files)
+
     def read(self, path: str) -> File | None:
         if path not in self._files:
             self._files[path] = read_file(self.root / path)

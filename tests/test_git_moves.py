@@ -1,0 +1,308 @@
+"""What tfpatch says and does stays true when git or the user moves the tree under it."""
+
+import shutil
+
+import pytest
+
+from scenario import CORE_BUILD, KERNEL, KERNELS_BUILD, NOTES, add_dep, numbered
+
+OTHER = "tensorflow/other.txt"
+VERSION = "tensorflow/core/public/version.h"
+PATCH = '[[patch]]\nsource = "fix.patch"\n'
+
+
+def changed(text, **lines):
+    """`n5="five"` puts that in the place of the line 5."""
+    for key, line in lines.items():
+        assert f"\n{key[1:]}\n" in text
+        text = text.replace(f"\n{key[1:]}\n", f"\n{line}\n")
+    return text
+
+
+@pytest.fixture
+def project(project):
+    project.commit({NOTES: numbered(40), OTHER: numbered(40)})
+    project.git("tag", "v2.16.1")
+    return project
+
+
+def fix(project, name="fix", path=NOTES, **lines):
+    patch = project.diff_for({path: changed(project.read(path), **lines)})
+    return project.write_set(name, PATCH, extra={"fix.patch": patch})
+
+
+def edit(project, path=NOTES, **lines):
+    project.write(path, changed(project.read(path), **lines))
+
+
+def pull(project, work, conflicts=False):
+    """Lets upstream do some work in a repository of its own, and pulls that."""
+    upstream = project.at(project.root.with_name("upstream"))
+    if not upstream.root.exists():
+        project.git("clone", "-q", ".", upstream.root)
+    work(upstream)
+    upstream.git("add", "-A")
+    upstream.git("commit", "-qm", "Upstream's work", "--allow-empty")
+    project.git("pull", "-q", "--rebase", "--autostash", upstream.root, "main")
+    assert bool(project.git("ls-files", "--unmerged")) == conflicts
+
+
+def release(project, minor):
+    project.commit({VERSION: project.read(VERSION).replace("16", str(minor))})
+    project.git("tag", f"v2.{minor}.1")
+
+
+def status(project):
+    (only,) = project.run("status", "--json").json["sets"]
+    return only
+
+
+def changed_lines(diff):
+    return [line for line in diff.splitlines() if line[:1] in "+-" and line[:3] not in ("+++", "---")]
+
+
+def assert_reverts_to_head(project, *left):
+    project.run("revert")
+    assert changed_lines(project.git("diff", "HEAD")) == list(left)
+    assert project.git("ls-files", "--others") == ""
+
+
+def test_what_a_pull_brings_is_not_the_users_edit(project):
+    folder = fix(project, n5="five")
+    project.run("apply", folder)
+    pull(project, lambda upstream: edit(upstream, n30="30\nupstream"))
+    assert status(project)["state"] == "applied"
+    assert "no edits" in project.run("capture").out
+    edit(project, n15="fifteen")
+    project.run("capture")
+    assert changed_lines((folder / "fix.patch").read_text()) == ["-5", "+five", "-15", "+fifteen"]
+    assert_reverts_to_head(project)
+
+
+def test_diff_and_export_are_made_on_the_new_head(project):
+    project.run("apply", fix(project, n5="five"))
+    pull(project, lambda upstream: edit(upstream, n3="three"))
+    applied, mail = project.read(NOTES), project.run("export", "--format", "mail").raw
+    assert project.run("diff").out.split("@@")[1:] == project.git("diff").split("@@")[1:]
+    project.run("revert")
+    project.git("am", "-q", stdin=mail)
+    assert project.read(NOTES) == applied
+
+
+@pytest.mark.parametrize("path", [NOTES, OTHER])
+def test_earlier_edits_stay_the_users_through_a_pull(project, path):
+    folder = fix(project, n5="five")
+    edit(project, path, n20="earlier")
+    project.run("apply", folder)
+    pull(project, lambda upstream: edit(upstream, path, n30="upstream"))
+    edit(project, path, n12="later")
+    project.run("capture")
+    assert "no edits" in project.run("capture").out
+    assert changed_lines(project.run("diff", folder, "--rev", "HEAD").out) == ["-5", "+five", "-12", "+later"]
+    assert_reverts_to_head(project, "-20", "+earlier")
+
+
+def test_an_earlier_edit_that_was_undone_is_no_edit(project):
+    folder = fix(project, n5="five")
+    edit(project, n20="earlier")
+    project.run("apply", folder)
+    project.replace(NOTES, "earlier", "20")
+    assert status(project)["state"] == "applied"
+    assert_reverts_to_head(project)
+
+
+def test_an_edit_can_be_captured_after_another_set_is_applied(project):
+    folder = fix(project, n5="five")
+    project.run("apply", folder)
+    edit(project, n20="mine")
+    project.run("apply", project.write_set("other", files={"new.txt": "x"}))
+    project.run("capture")
+    assert "+mine" in (folder / "fix.patch").read_text()
+    assert_reverts_to_head(project)
+
+
+def test_revert_leaves_what_upstream_has_taken(project):
+    project.run("apply", fix(project, n5="five", n25="XXV"))
+    pull(project, lambda upstream: edit(upstream, n5="five"))
+    assert (status(project)["state"], status(project)["upstream_files"]) == ("applied", [NOTES])
+    assert "stay" in project.run("revert").err
+    assert project.git("status", "--short") == ""
+
+
+def test_revert_leaves_a_new_file_that_upstream_has_taken(project):
+    project.run("apply", project.write_set("s", files={"new.txt": "x\n"}))
+    (project.root / "tensorflow/new.txt").unlink()
+    pull(project, lambda upstream: upstream.write("tensorflow/new.txt", "x\n"))
+    assert_reverts_to_head(project)
+
+
+@pytest.mark.parametrize("has_been_saved", [False, True])
+def test_a_set_that_was_upstream_is_gone_where_upstream_lacks_it(project, has_been_saved):
+    folder = fix(project, n5="five")
+    if has_been_saved:
+        project.run("apply", folder)
+    pull(project, lambda upstream: edit(upstream, n5="five"))
+    project.run("apply", project.write_set("other") if has_been_saved else folder)
+    project.git("checkout", "-q", "v2.16.1")
+    assert project.states()["fix"] == "gone"
+    assert "unchanged" not in project.run("apply", folder).out
+    assert "five" in project.read(NOTES)
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_set_that_was_committed_here_stays_a_set_through_a_pull(project, by_hand):
+    project.git("clone", "-q", ".", project.root.with_name("upstream"))
+    project.run("apply", fix(project, n5="five"), *["--commit"] * (not by_hand))
+    if by_hand:
+        project.commit({})
+    pull(project, lambda upstream: edit(upstream, n30="upstream"))
+    assert (status(project)["state"], status(project)["upstream_files"]) == ("applied", [])
+    assert_reverts_to_head(project, "-five", "+5")
+
+
+def test_a_committed_edit_of_a_committed_set_can_be_captured(project):
+    folder = project.write_set("s", files={"new.txt": "one\n"})
+    project.run("apply", folder, "--commit")
+    project.commit({"tensorflow/new.txt": "one\ntwo\n"})
+    assert status(project)["state"] == "modified"
+    project.run("capture")
+    assert (folder / "files/tensorflow/new.txt").read_text() == "one\ntwo\n"
+
+
+def test_a_set_is_followed_into_a_renamed_file(project):
+    project.write(NOTES, numbered(140, 101))
+    project.commit({})
+    project.run("apply", fix(project, n105="mine"))
+    pull(project, lambda upstream: upstream.git("mv", NOTES, "tensorflow/core/notes.txt"))
+    assert (status(project)["state"], status(project)["files"]) == ("applied", ["tensorflow/core/notes.txt"])
+    assert_reverts_to_head(project)
+
+
+@pytest.mark.parametrize("resolution", ["5\nupstream\nmine", "5\nmine\nupstream"])
+def test_a_conflict_that_kept_both_lines_is_reverted(project, resolution):
+    project.run("apply", fix(project, n5="5\nmine"))
+    pull(project, lambda upstream: edit(upstream, n5="5\nupstream"), conflicts=True)
+    assert NOTES in project.run("revert", status=1).err
+    project.run("capture", status=1)
+    project.write(NOTES, changed(numbered(40), n5=resolution))
+    project.git("reset", "-q")
+    assert_reverts_to_head(project)
+
+
+def test_a_line_that_won_a_conflict_gives_way_to_upstreams(project):
+    project.run("apply", fix(project, n5="mine"))
+    pull(project, lambda upstream: edit(upstream, n5="upstream"), conflicts=True)
+    project.write(NOTES, changed(numbered(40), n5="mine"))
+    project.git("reset", "-q")
+    assert status(project)["state"] == "out-of-date"
+    assert_reverts_to_head(project)
+
+
+def test_a_line_that_was_merged_by_hand_is_not_called_reverted(project):
+    project.run("apply", fix(project, n5="mine"))
+    pull(project, lambda upstream: edit(upstream, n5="upstream"), conflicts=True)
+    project.write(NOTES, changed(numbered(40), n5="both"))
+    project.git("reset", "-q")
+    assert status(project)["state"] == "modified"
+    assert f"{NOTES}:5" in project.run("revert", status=1).err
+    project.git("checkout", "-q", NOTES)
+    assert status(project)["state"] == "gone"
+
+
+def test_each_missing_edit_is_seen_and_restored(project):
+    folder = fix(project, n5="five", n15="XV", n25="XXV", n35="XXXV")
+    project.run("apply", folder)
+    applied = project.read(NOTES)
+    project.replace(NOTES, "five", "5")
+    assert "restored" in project.run("apply", folder).out
+    assert project.read(NOTES) == applied
+    project.write(NOTES, changed(numbered(40), n5="five"))
+    assert status(project)["state"] == "modified"
+    assert_reverts_to_head(project)
+
+
+def test_a_wiped_set_does_not_come_back_with_one_like_it(project):
+    for op in ("First", "Second"):
+        project.run("new", op, "--input", "lambd: float", "--out", op)
+    project.run("apply", "./First")
+    project.git("reset", "-q", "--hard")
+    project.git("clean", "-qfd")
+    project.run("apply", "./Second")
+    assert project.states() == {"Second": "applied", "First": "gone"}
+    assert_reverts_to_head(project)
+
+
+def test_a_rule_that_was_moved_is_not_left_behind(project):
+    rule = 'cc_library(\n    name = "ours",\n)\n'
+    body = f"[[edit]]\nfile = '{KERNELS_BUILD}'\nnew_rule = '''{rule}'''\n"
+    folder = project.write_set("s", body)
+    project.run("apply", "--no-check", folder)
+    rest = project.read(KERNELS_BUILD).replace("\n" + rule, "")
+    project.write(KERNELS_BUILD, rest.replace("\ncc_library(", f"\n{rule}\ncc_library(", 1))
+    moved = project.snapshot()
+    assert status(project)["state"] == "modified"
+    project.run("apply", "--no-check", folder)
+    assert "moved" in project.run("revert", status=1).err
+    assert project.snapshot() == moved
+
+
+def test_a_copy_of_a_checkout_is_judged_by_its_own_files(project, tmp_path):
+    project.run("apply", "standard_ops")
+    copy = project.at(shutil.copytree(project.root, tmp_path / "copy"))
+    (copy.root / KERNEL).unlink()
+    assert "check" in copy.run("bazel-build", "--bazel", "no-such-bazel", status=1).err
+    assert "restored" in copy.run("apply", "standard_ops").out
+    assert copy.read(KERNEL) == project.read(KERNEL)
+
+
+def test_a_new_release_under_untouched_files_is_noticed(project):
+    entry = '[[file]]\nsource = "{}"\nfile = "v.txt"\ntensorflow = "{}"\n'
+    body = entry.format("old", "<2.17") + entry.format("new", ">=2.17")
+    folder = project.write_set("s", body, extra={"old": "old", "new": "new"})
+    project.run("apply", folder)
+    assert status(project)["made_on"] == {"commit": project.git("rev-parse", "HEAD").strip(), "release": "2.16.1"}
+    pull(project, lambda upstream: release(upstream, 17))
+    assert (status(project)["state"], status(project)["stale_files"]) == ("out-of-date", ["v.txt"])
+    project.run("apply", folder)
+    assert (project.read("v.txt"), status(project)["state"]) == ("new", "applied")
+
+
+def test_a_set_that_no_longer_fits_is_said_so_and_blocks_no_other(project):
+    folder = project.write_set("s", 'tensorflow = "<2.17"\n' + add_dep("//a:b", "all_kernels", CORE_BUILD))
+    project.run("apply", "--no-check", folder)
+    pull(project, lambda upstream: release(upstream, 17))
+    assert "no longer fits" in project.run("status").out
+    project.run("apply", "--no-check", folder, status=1)
+    project.run("apply", "--no-check", project.write_set("other", files={"new.txt": "x"}))
+    assert_reverts_to_head(project)
+
+
+def test_capture_without_git_says_what_it_cannot_see(project):
+    folder = fix(project, n5="five")
+    shutil.rmtree(project.root / ".git")
+    project.run("apply", folder)
+    edit(project, OTHER, n5="unseen")
+    assert "without git" in project.run("capture").err
+
+
+def test_capture_keeps_a_hunk_that_only_an_older_release_needs(project):
+    folder = fix(project, n5="five", n25="XXV")
+    edit(project, n5="five")
+    release(project, 17)
+    project.run("apply", folder)
+    edit(project, n35="XXXV")
+    assert project.run("capture", "--json").json["no_longer_served"] == []
+    diff = project.run("diff", folder, "--rev", "v2.16.1").out
+    assert changed_lines(diff) == ["-5", "+five", "-25", "+XXV", "-35", "+XXXV"]
+
+
+def test_capture_names_the_release_that_it_breaks(project):
+    folder = fix(project, n5="five")
+    edit(project, n25="upstream")
+    release(project, 17)
+    project.run("apply", folder)
+    project.replace(NOTES, "upstream", "mine")
+    assert "fix would no longer serve v2.16.1" in project.run("capture", "--dry-run").err
+    (loss,) = project.run("capture", "--json").json["no_longer_served"]
+    assert (loss["set"], loss["revision"]) == ("fix", "v2.16.1")
+    project.run("diff", folder, "--rev", "v2.16.1", status=1)

@@ -1,0 +1,137 @@
+"""The releases and commits that a set served before `capture` changed it, and serves no longer."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from tfpatch import git
+from tfpatch.checkout import presence
+from tfpatch.checkout.presence import Presence
+from tfpatch.checkout.state import Checkout
+from tfpatch.errors import BadInput, EnvironmentFault
+from tfpatch.plan import Change, combine
+from tfpatch.planning.planner import plan_as_far_as_possible
+from tfpatch.sets import library
+from tfpatch.sets.model import PatchSet
+from tfpatch.tree import view
+from tfpatch.tree.history import History
+from tfpatch.tree.view import Tree
+
+_RELEASE_TAG = re.compile(r"v\d+\.\d+\.\d+")
+_MOST_TAGS = 24  # with more, only the last release of each minor version is tried
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A revision that a set no longer serves."""
+
+    name: str
+    revision: str
+    reason: str
+
+
+def losses(
+    checkout: Checkout,
+    old: Mapping[str, PatchSet],
+    changed: Sequence[PatchSet],
+    edits: Sequence[Change],
+) -> list[Loss]:
+    """Tries the changed sets, and those that require them, on each revision that they may serve."""
+    if not checkout.head.commit:
+        return []
+    new = {**old, **{patch_set.name: patch_set for patch_set in changed}}
+    applied = {found.name for found in checkout.sets}
+    history = History(checkout.root)
+    found = []
+    for name in filter(applied.__contains__, old):
+        old_stack, new_stack = _with_requirements(name, old), _with_requirements(name, new)
+        if old_stack == new_stack:
+            continue
+        for revision in _revisions(checkout, old_stack, new_stack):
+            tree = history.tree(revision)
+            reason = tree and _reason(old_stack, new_stack, tree, history, edits)
+            if reason:
+                found.append(Loss(name, revision, reason))
+    return found
+
+
+def _with_requirements(name: str, sets: Mapping[str, PatchSet]) -> list[PatchSet]:
+    names = [name]
+    for needy in names:
+        names += [need.name for need in sets[needy].requires if need.name in sets and need.name not in names]
+    absent = [need.name for needy in names for need in sets[needy].requires]
+    return library.in_order([sets[needy] for needy in names], absent=absent)
+
+
+def _revisions(checkout: Checkout, old: Sequence[PatchSet], new: Sequence[PatchSet]) -> list[str]:
+    """The patches' bases, the commits that the plans were made on, and the repository's releases."""
+    revisions = [patch.base for patch_set in old for patch in patch_set.patches if patch.base]
+    names = {patch_set.name for patch_set in old}
+    for applied in checkout.sets:
+        if applied.name in names and applied.inputs and applied.inputs.commit:
+            revisions.append(applied.inputs.commit)
+    # An edit within a set's own file is the daily loop, which should not wait for every release.
+    if list(map(_outline, old)) != list(map(_outline, new)):
+        revisions += _release_tags(checkout.root)
+
+    by_commit: dict[str, str] = {}
+    for revision in revisions:
+        commit = git.resolve(checkout.root, f"{revision}^{{commit}}")
+        if commit and commit != checkout.head.commit:
+            name = git.stable_name(checkout.root, commit) if revision == commit else revision
+            by_commit.setdefault(commit, name)
+    return list(by_commit.values())
+
+
+def _outline(patch_set: PatchSet) -> object:
+    """All of a set that decides where it fits. Of its own files, that is what they include or import."""
+    own = {file.source for file in patch_set.files}
+    uses = re.compile(rb"^\s*(?:#\s*include|import|from)\b.*", re.MULTILINE)
+    return {path: uses.findall(file.data) if path in own else file for path, file in patch_set.contents.items()}
+
+
+def _release_tags(root: Path) -> list[str]:
+    listing = git.line(root, "for-each-ref", "--format=%(refname:strip=2)", "refs/tags")
+    tags = sorted(filter(_RELEASE_TAG.fullmatch, listing.split()), key=Version)
+    if len(tags) <= _MOST_TAGS:
+        return tags
+    return list({Version(tag).release[:2]: tag for tag in tags}.values())
+
+
+def _reason(
+    old: Sequence[PatchSet],
+    new: Sequence[PatchSet],
+    tree: Tree,
+    history: History,
+    edits: Sequence[Change],
+) -> str | None:
+    """Why the new sets do not serve a tree that the old ones did, if that is so."""
+    try:
+        old_plans, old_misfits = plan_as_far_as_possible(old, tree, history)
+    except (BadInput, EnvironmentFault):
+        return None  # no TensorFlow tree, or one that the clone holds only in part
+    if old_misfits:
+        return None
+    new_plans, new_misfits = plan_as_far_as_possible(new, tree, history)
+    if new_misfits:
+        return new_misfits[0].splitlines()[0]
+
+    result = view.after(tree, combine(new_plans))
+    captured = {edit.path: edit for edit in edits}
+    for change in combine(old_plans):
+        if _has_lost_an_edit(change, result, captured.get(change.path)):
+            return f"{change.path}: the set no longer makes an edit that this revision needs"
+    return None
+
+
+def _has_lost_an_edit(change: Change, result: Tree, captured: Change | None) -> bool:
+    """A patch that is written anew leaves out the hunks that the checkout's release had already."""
+    # An edit that the checkout had from the set, and has no longer, was dropped on purpose.
+    dropped = set()
+    if captured:
+        dropped = {(edit.new, edit.old) for edit in presence.locate(captured, captured.before)}
+    missing = presence.having(Presence.ABSENT, presence.locate(change, result.read(change.path)))
+    return any((edit.old, edit.new) not in dropped for edit in missing)

@@ -1,0 +1,200 @@
+"""What git knows of a checkout's HEAD: where it is, its files, and which commits are a set's own."""
+
+import functools
+import os
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfpatch import git
+from tfpatch.edits.gitdiff import blob_id
+from tfpatch.errors import EnvironmentFault
+from tfpatch.plan import File
+
+TRAILER = "Tfpatch-Set: "
+MOST_COMMITS_SEARCHED = 2000
+
+# Author, date and subject. Unlike its id, they stay with a commit that is rebased.
+_FINGERPRINT = "%ae %at %s"
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where HEAD is, and how many moves its reflog has seen."""
+
+    commit: str
+    reflog_length: int
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    parent: str | None
+    fingerprint: str
+    message: str
+
+
+@dataclass(frozen=True)
+class _Move:
+    """One entry of HEAD's reflog."""
+
+    commit: str
+    fingerprint: str
+    action: str
+
+
+def _ask(root: Path, *arguments: str) -> str:
+    """git's answer, which is empty where there is no git or it refuses the repository."""
+    with git.in_background(root, *arguments) as answer:
+        return answer().decode(errors="replace")
+
+
+class Head:
+    """Asks git only when it must, and once. `recorded` is where HEAD was when the state was saved."""
+
+    def __init__(self, root: Path, recorded: Position | None) -> None:
+        self._root = root
+        self._recorded = recorded
+        self._listings: dict[tuple[str, str], tuple[int, str] | None] = {}
+        self._contents: dict[str, bytes] = {}
+
+    @functools.cached_property
+    def commit(self) -> str | None:
+        """None without a repository that git will read, or before its first commit."""
+        if not git.find_repository(self._root):
+            return None
+        return _ask(self._root, "rev-parse", "--quiet", "--verify", "HEAD^{commit}").strip() or None
+
+    @functools.cached_property
+    def recorded_commit(self) -> str | None:
+        """None where the state names none, or the repository no longer has it."""
+        return self.existing(self._recorded.commit if self._recorded else None)
+
+    @property
+    def position(self) -> Position | None:
+        return Position(self.commit, len(self._reflog)) if self.commit else None
+
+    def existing(self, commit: str | None) -> str | None:
+        if not (commit and self.commit):
+            return None
+        return commit if commit == self.commit else git.resolve(self._root, f"{commit}^{{commit}}")
+
+    def expect(self, files: Iterable[File | None]) -> None:
+        """Names contents that the commits are likely to have, which then need not be asked for."""
+        for file in files:
+            if file:
+                self._contents[blob_id(file.data)] = file.data
+
+    def look_up(self, commit: str, paths: Iterable[str]) -> None:
+        """Lists many files in one call, ahead of `read`."""
+        unknown = [path for path in paths if (commit, path) not in self._listings]
+        if not unknown:
+            return
+        self._listings.update({(commit, path): None for path in unknown})
+        listing = git.run(self._root, "ls-tree", "-z", commit, "--", *unknown)
+        for row in filter(None, os.fsdecode(listing).split("\0")):
+            facts, _, path = row.partition("\t")
+            mode, kind, blob = facts.split()
+            if kind == "blob":
+                self._listings[commit, path] = (int(mode, 8), blob)
+
+    def entry(self, commit: str, path: str) -> tuple[int, str] | None:
+        """A file's mode and blob id."""
+        self.look_up(commit, [path])
+        return self._listings[commit, path]
+
+    def read(self, commit: str, path: str) -> File | None:
+        """A file of a commit, as git would check it out."""
+        entry = self.entry(commit, path)
+        if not entry:
+            return None
+        mode, blob = entry
+        if blob not in self._contents:
+            self._contents[blob] = git.run(
+                self._root,
+                "cat-file",
+                "--filters",
+                f"{commit}:./{path}",
+            )
+        return File(self._contents[blob], mode)
+
+    def renames(self, paths: Collection[str]) -> Mapping[str, str]:
+        """The new names of those files that HEAD has renamed, and git has carried edits to."""
+        old, new = self.recorded_commit, self.commit
+        if not (old and new) or old == new:
+            return {}
+        self.look_up(old, paths)
+        self.look_up(new, paths)
+        lost = [path for path in paths if self.entry(old, path) and not self.entry(new, path)]
+        if not lost:
+            return {}
+        # Comparing all of two releases takes git many seconds, so only edited files are candidates.
+        listing = git.run(self._root, "diff-index", "-z", "--name-only", "--relative", new)
+        edited = [path for path in os.fsdecode(listing).split("\0") if path and path not in paths]
+        options = ("-r", "-z", "-M", "--diff-filter=R", "--name-status", "--relative")
+        try:
+            listing = git.run(self._root, "diff-tree", *options, old, new, "--", *lost, *edited)
+        except EnvironmentFault:
+            return {}  # a partial clone that lacks the old files
+        fields = os.fsdecode(listing).split("\0")
+        renamed = dict(zip(fields[1::3], fields[2::3], strict=True))
+        return {path: renamed[path] for path in lost if path in renamed}
+
+    def own_commits(self, name: str, known: Collection[str]) -> list[Commit]:
+        """The commits in HEAD's history that may hold a set because it was applied here.
+
+        `known` are the fingerprints that the state has for that set.
+        """
+        trailer = f"\n{TRAILER}{name}\n"
+        return [commit for commit in self._history if commit.fingerprint in known or trailer in commit.message]
+
+    @functools.cached_property
+    def made_here(self) -> list[str]:
+        """The fingerprints of the commits that were made from the files as tfpatch left them.
+
+        A commit that follows a stash, a reset or a switch of branch is left out. The sets' edits may
+        have been away then, so a like edit in that commit need not be theirs.
+        """
+        moves = self._reflog
+        previous = None
+        if self._recorded:
+            seen, previous = self._recorded.reflog_length, self._recorded.commit
+            if seen and (seen > len(moves) or moves[seen - 1].commit != previous):
+                return []  # git has expired entries since
+            moves = moves[seen:]
+        fingerprints = []
+        is_undisturbed = True
+        for move in moves:
+            if move.action.startswith("commit"):
+                if is_undisturbed:
+                    fingerprints.append(move.fingerprint)
+            elif move.action.startswith("checkout"):
+                is_undisturbed = is_undisturbed and move.commit == previous
+            elif move.action.startswith("reset"):
+                is_undisturbed = False
+            elif move.action.startswith(("pull", "merge", "rebase")):
+                is_undisturbed = True
+            previous = move.commit
+        return fingerprints
+
+    @functools.cached_property
+    def _reflog(self) -> list[_Move]:
+        """Oldest first."""
+        rows = self._log("--walk-reflogs", f"--format=%H%n{_FINGERPRINT}%n%gs")
+        return [_Move(*row.split("\n", 2)) for row in reversed(rows)]
+
+    @functools.cached_property
+    def _history(self) -> list[Commit]:
+        commits = []
+        limit = f"--max-count={MOST_COMMITS_SEARCHED}"
+        for row in self._log(limit, f"--format=%H %P%n{_FINGERPRINT}%n%B"):
+            ids, fingerprint, message = row.split("\n", 2)
+            commit, *parents = ids.split()
+            commits.append(Commit(commit, parents[0] if parents else None, fingerprint, message))
+        return commits
+
+    def _log(self, *options: str) -> list[str]:
+        if not self.commit:
+            return []
+        answer = _ask(self._root, "log", "-z", "--no-show-signature", *options, "HEAD", "--")
+        return [row for row in answer.split("\0") if row]

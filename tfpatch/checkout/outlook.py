@@ -1,0 +1,51 @@
+"""Whether applying each set again would make the same edits, now that the tree may have moved."""
+
+from dataclasses import dataclass
+
+from tfpatch.checkout import grounds, inputs
+from tfpatch.checkout.state import AppliedSet, Checkout
+from tfpatch.plan import SetPlan
+from tfpatch.tree import view
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What a fresh plan of an applied set says."""
+
+    notes: tuple[str, ...]
+    other_edits: tuple[str, ...] = ()  # the files in which it differs from what is applied
+    misfits: tuple[str, ...] = ()
+
+
+def of(checkout: Checkout) -> dict[str, Outlook]:
+    """Each applied set's outlook, by name. Nothing is planned while all that the plans read holds."""
+    base = grounds.base(checkout)
+    # A set that is aside may have been under the others when they were planned.
+    if all(not checkout.aside and _is_current(applied, base) for applied in checkout.sets):
+        return {applied.name: Outlook(applied.plan.notes) for applied in checkout.sets}
+
+    # The planner takes longer to import than the rest of `status` takes to run.
+    from tfpatch.checkout.transition import copies
+    from tfpatch.planning.planner import plan_as_far_as_possible
+    from tfpatch.tree.history import History
+
+    history = History(checkout.root)
+    patch_sets = copies(checkout.sets)
+    tree = grounds.as_tree(checkout, grounds.of(checkout, renewed=()))
+    outlooks = {}
+    for applied in checkout.sets:
+        plans, misfits = plan_as_far_as_possible([patch_sets[applied.name]], tree, history)
+        if misfits:
+            outlooks[applied.name] = Outlook(applied.plan.notes, misfits=tuple(misfits))
+        else:
+            outlooks[applied.name] = Outlook(plans[0].notes, _differing(plans[0], applied.plan))
+        tree = view.after(tree, applied.plan.changes)
+    return outlooks
+
+
+def _is_current(applied: AppliedSet, base: view.Tree) -> bool:
+    return not applied.dormant and inputs.still_hold(applied.inputs, base)
+
+
+def _differing(first: SetPlan, second: SetPlan) -> tuple[str, ...]:
+    return tuple(sorted({change.path for change in set(first.changes) ^ set(second.changes)}))
