@@ -1,11 +1,14 @@
 """How the verbs that build and test show a report."""
 
+from collections.abc import Sequence
+
 import click
 
 from tfpatch.cli import output
 from tfpatch.results.report import BUILT, FAILED, NOT_RUN, PASSED, SKIPPED, Outcome, Report
 
 _MOST_ROWS = 40  # beyond these, only what needs attention is listed
+_MOST_NAMES = 3  # in the last line
 
 
 def show(report: Report) -> None:
@@ -52,8 +55,39 @@ def _detail(outcome: Outcome) -> str:
 def _summary(report: Report) -> str:
     is_test = report.command == "test"
     results = [outcome.result for outcome in report.targets if outcome.is_test or not is_test]
-    counts = [f"{results.count(r)} {r.replace('-', ' ')}" for r in (PASSED, BUILT, FAILED, NOT_RUN) if r in results]
+    counts = []
+    for result in (PASSED, BUILT, FAILED, NOT_RUN):
+        if result in results:
+            counts.append(f"{results.count(result)} {result.replace('-', ' ')}")
     noun = "Tests" if is_test else "Targets"
     against = f", against the TensorFlow {report.wheel} wheel" if report.wheel else ""
-    verdict = output.word(report.result.replace("-", " "))
-    return f"{noun}: {', '.join(counts) or 'none'}{against}. Result: {verdict}."
+    return f"{noun}: {', '.join(counts) or 'none'}{against}. {verdict(report.result, [report])}"
+
+
+def verdict(result: str, reports: Sequence[Report]) -> str:
+    """Word the end of a summary: the result, and the tests that it does not speak for."""
+    sentences = [f"Result: {output.word(result.replace('-', ' '))}."]
+    tests = []
+    untested_sets = []
+    for report in reports:
+        if report.command != "test":
+            continue
+        where = f" on {report.wheel}" if len(reports) > 1 else ""
+        for outcome in report.targets:
+            if outcome.is_test and outcome.result == NOT_RUN:
+                tests.append(outcome.label + where)
+        if report.result != FAILED:
+            untested_sets += [name + where for name, why in report.sets.items() if why]
+    if tests:
+        verb = "was" if len(tests) == 1 else "were"
+        sentences.append(f"{output.count(len(tests), 'test')} {verb} not run: {_some_of(tests)}.")
+    if untested_sets:
+        sentences.append(f"No test was run for {_some_of(untested_sets)}.")
+    return " ".join(sentences)
+
+
+def _some_of(names: Sequence[str]) -> str:
+    listed = ", ".join(names[:_MOST_NAMES])
+    if len(names) > _MOST_NAMES:
+        return f"{listed} and {len(names) - _MOST_NAMES} more"
+    return listed

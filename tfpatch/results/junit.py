@@ -10,21 +10,43 @@ Suite = tuple[str, list[Case]]
 
 
 def read(xml: str) -> list[Case]:
+    """Return the cases of a test's report, or none if it cannot be parsed."""
     try:
-        elements = ElementTree.fromstring(xml).iter("testcase")
+        root = ElementTree.fromstring(xml)
     except ElementTree.ParseError:
         return []
     cases = []
-    for element in elements:
-        name = f"{element.get('classname', '').removeprefix('__main__.')}.{element.get('name')}".lstrip(".")
-        problems = [*element.iter("failure"), *element.iter("error")]
-        skipped = element.get("status") == "notrun" or element.get("result") in ("skipped", "suppressed")
-        result = FAILED if problems else SKIPPED if skipped or element.find("skipped") is not None else PASSED
-        if result == SKIPPED and name.endswith(".test_session"):
-            continue  # a method of TensorFlow's TestCase that only looks like a test
-        message = "\n".join(problem.get("message") or problem.text or "" for problem in problems)
-        cases.append(Case(name, result, float(element.get("time") or 0), message.strip()))
+    for element in root.iter("testcase"):
+        case = _case(element)
+        # test_session is a method of TensorFlow's TestCase that only looks like a test. It is
+        # skipped, or it passes where a class has a setUp of its own.
+        if case.result == FAILED or not case.name.endswith(".test_session"):
+            cases.append(case)
     return cases
+
+
+def _case(element: ElementTree.Element) -> Case:
+    group = element.get("classname", "").removeprefix("__main__.")
+    problems = [*element.iter("failure"), *element.iter("error")]
+    is_skipped = (
+        element.get("status") == "notrun"
+        or element.get("result") in ("skipped", "suppressed")
+        or element.find("skipped") is not None
+    )
+    if problems:
+        result = FAILED
+    elif is_skipped:
+        result = SKIPPED
+    else:
+        result = PASSED
+    messages = [problem.get("message") or problem.text or "" for problem in problems]
+    return Case(
+        name=f"{group}.{element.get('name')}".lstrip("."),
+        result=result,
+        seconds=float(element.get("time") or 0),
+        message="\n".join(messages).strip(),
+        is_unfinished=element.get("result") == "interrupted",
+    )
 
 
 def suites_of(report: Report, prefix: str = "") -> Iterator[Suite]:

@@ -17,6 +17,7 @@ class Case:
     result: str  # passed, failed or skipped
     seconds: float = 0.0
     message: str = ""
+    is_unfinished: bool = False  # the test ended during it, which is a failure
 
 
 @dataclass
@@ -34,7 +35,9 @@ class Outcome:
     def judge_by_cases(self) -> None:
         """For a test that exited with 0, which alone proves nothing."""
         results = {case.result for case in self.cases}
-        if FAILED in results:
+        if any(case.is_unfinished for case in self.cases):
+            self.result, self.cause = FAILED, "it exited with 0 before all its cases had run"
+        elif FAILED in results:
             self.result, self.cause = FAILED, "a case failed, although the test exited with 0"
         elif PASSED not in results:
             self.result = FAILED
