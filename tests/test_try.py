@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import shutil
 import subprocess
 import sys
@@ -93,17 +94,75 @@ def test_errors_and_warnings_name_the_users_own_line(mine):
     ("code", "message"),
     [
         ("zeroed->flat<int32_t>().setConstant(1);", "testReturnsZeros"),
-        ("*static_cast<volatile int*>(nullptr) = 1;", "a crash ("),
-        ("for (volatile bool b = true; b;) {}", "a timeout after 8 s"),
         ("extern void Nowhere(int); Nowhere(1);", "nothing defines tensorflow::Nowhere(int)"),
         ("(void)sizeof(ResourceMgr);", "did not compile"),  # its header is not included
     ],
-    ids=["wrong", "crash", "hang", "undefined", "missing-include"],
+    ids=["wrong", "undefined", "missing-include"],
 )
 def test_a_faulty_kernel_is_a_reported_failure(mine, code, message):
     mine.replace(f"files/{USER_OP}", "zeroed->flat<int32_t>().setZero();", code)
-    result = mine.run("try", mine.root, "--wheel", OLD, "--timeout", 8 if "for" in code else 300, status=1)
+    result = mine.run("try", mine.root, "--wheel", OLD, status=1)
     assert message in result.out
+
+
+FAULTS = """
+int Overflow(int depth) { return depth < 0 ? 0 : Overflow(depth + 1) + 1; }
+void Fault(int kind) {
+  if (kind == 1) *static_cast<volatile int*>(nullptr) = 1;
+  if (kind == 2) CHECK_EQ(kind, 7) << "my own words";
+  if (kind == 3) Overflow(0);
+  if (kind == 4) for (volatile bool forever = true; forever;) {}
+}
+"""
+FAULTY_TEST = """import tensorflow.compat.v1 as tf
+class Faulty(tf.test.TestCase):
+  def testA(self): pass
+  def testB(self): self.evaluate(tf.user_ops.x_zero_out([0] * {}))
+tf.test.main()
+"""
+
+
+def add_faults(mine):
+    """Make the kernel fail in a way that its input's size chooses."""
+    mine.replace(f"files/{USER_OP}", "class XZeroOutOp", f"{FAULTS}class XZeroOutOp")
+    call = "Fault(context->input(0).NumElements());"
+    mine.replace(f"files/{USER_OP}", "zeroed->flat<int32_t>().setZero();", call)
+
+
+def position(mine, words):
+    before = mine.read(f"files/{USER_OP}").partition(words)[0]
+    return f"{mine.root}/files/{USER_OP}:{len(before.splitlines())} "
+
+
+@pytest.mark.parametrize("wheel", [OLD, "2.16.1"])
+def test_a_crash_shows_its_signal_its_case_and_the_users_frames(mine, wheel):
+    add_faults(mine)
+    (mine.root / f"files/{USER_TEST}").unlink()
+    for kind in (1, 2, 3):
+        mine.write(f"files/tensorflow/fault{kind}_test.py", FAULTY_TEST.format(kind))
+    report, _ = attempt(mine, mine.root, wheel=wheel, status=1)
+    null, check, overflow = (t for t in report["targets"] if "fault" in t["label"])
+    assert null["cause"] == "a crash (SIGSEGV: Segmentation fault) in Faulty.testB"
+    assert [case["result"] for case in null["cases"]] == ["passed", "failed"]
+    assert position(mine, "(nullptr)") + "in tensorflow::Fault(int)" in null["log_tail"]
+    assert position(mine, "NumElements") in null["log_tail"]
+    assert f"{mine.root}/files/tensorflow/fault1_test.py:4 in testB" in null["log_tail"]
+    assert "site-packages" not in null["log_tail"].partition("innermost first")[2]
+    assert "SIGABRT" in check["cause"]
+    assert "Check failed: kind == 7 (2 vs. 7)" in check["log_tail"]
+    assert position(mine, "my own words") in check["log_tail"]
+    assert "SIGSEGV" in overflow["cause"]
+    # In a graph the kernel runs on a thread of TensorFlow's, which has no stack for the handler.
+    expected = "stack overflows" if wheel == OLD else position(mine, "depth < 0")
+    assert expected in overflow["log_tail"]
+
+
+def test_a_timeout_shows_its_case(mine):
+    add_faults(mine)
+    mine.write(f"files/{USER_TEST}", FAULTY_TEST.format(4))
+    said = mine.run("try", mine.root, "--wheel", OLD, "--timeout", 8, status=1).out
+    assert "a timeout after 8 s in Faulty.testB" in said
+    assert f"{mine.root}/files/{USER_TEST}:4 in testB" in said
 
 
 def test_objects_are_cached_by_all_that_they_depend_on(mine, monkeypatch, tmp_path):
@@ -249,6 +308,37 @@ def test_an_exit_status_of_0_alone_is_no_pass(mine, body):
 def test_a_required_sets_tests_do_not_pass_for_it(sets):
     report, _ = attempt(sets, "xla", status=3)
     assert "no tf2xla headers" in report["sets"]["xla"]
+
+
+def test_the_last_line_names_a_test_that_was_not_run(sets):
+    last = sets.run("try", "--mode", "all", "--wheel", OLD).out.splitlines()[-1]
+    assert f"Result: passed. 1 test was not run: {XLA_TEST}." in last
+    both = sets.run("try", "--mode", "all", "--wheel", OLD, "--wheel", "2.16.1")
+    assert f"not run: {XLA_TEST} on {OLD}." in both.out.splitlines()[-1]
+
+
+def test_words_in_a_log_are_no_pass(mine):
+    mine.write(f"files/{USER_TEST}", 'print("Ran 3 tests in 0.1s\\n\\nOK\\n3 passed")\n')
+    assert attempt(mine, mine.root, status=1)[1] == {USER_TEST: "failed"}
+
+
+def test_watch_ignores_its_own_reports(mine):
+    command = [sys.executable, "-m", "tfpatch", "try", "--wheel", OLD, "--watch", "--json"]
+    command += ["--junit", "files/junit.xml"]
+    with (
+        open(mine.root / "files/log.txt", "w") as log,
+        subprocess.Popen(command, cwd=mine.root, stdout=subprocess.PIPE, stderr=log) as child,
+    ):
+        try:
+            assert json.loads(child.stdout.readline())["result"] == "passed"
+            mine.write("copy of stdout.txt", "passed")
+            # A run that the reports had started would answer in this time.
+            assert not select.select([child.stdout], [], [], 3)[0]
+            mine.write(".next", "raise SystemExit(1)\n")
+            (mine.root / ".next").rename(mine.root / f"files/{USER_TEST}")
+            assert json.loads(child.stdout.readline())["result"] == "failed"
+        finally:
+            child.terminate()
 
 
 def test_a_misnamed_op_or_test_is_pointed_out(mine):

@@ -2,26 +2,34 @@
 
 import codecs
 import os
+import re
 import subprocess
-import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from tfpatch import cache, machine
+from tfpatch import cache, machine, progress
 from tfpatch.addon import toolchain as toolchains
-from tfpatch.addon.model import Addon
+from tfpatch.addon.model import NATIVE, Addon
 from tfpatch.addon.objects import Compiled, Compiler
 from tfpatch.addon.toolchain import Toolchain
 from tfpatch.errors import EnvironmentFault
 from tfpatch.results.report import BUILT, FAILED, TAIL_LINES, Outcome, Report, first_errors
 from tfpatch.wheel.probe import Wheel
 
-_NATIVE = (".cc", ".cpp", ".h", ".hpp", ".inc", ".cuh")
-_CUDA_FLAGS = ("-x", "cu", "-DGOOGLE_CUDA=1", "-DNDEBUG", "-O2", "--expt-relaxed-constexpr", "-Xcompiler", "-fPIC")
-_PROGRESS_SECONDS = 10
+_CUDA_FLAGS = (
+    "-x",
+    "cu",
+    "-DGOOGLE_CUDA=1",
+    "-DNDEBUG",
+    "-O2",
+    "--expt-relaxed-constexpr",
+    "-Xcompiler",
+    "-fPIC",
+)
+BUNDLED_FOLDER = "libraries"  # of a package, for the shared libraries that its ops link
 TIMEOUT_SECONDS = 300
 
 
@@ -29,57 +37,91 @@ TIMEOUT_SECONDS = 300
 class Settings:
     toolchain: Toolchain
     optimised: bool = False
-    precompile: frozenset[str] = field(default_factory=frozenset)  # the sets whose files will be edited
+    precompile: frozenset[str] = field(
+        default_factory=frozenset,
+    )  # the sets whose files will be edited
     cuda: bool = True
     timeout: int = TIMEOUT_SECONDS  # for each test file
 
 
 def _staged(addon: Addon, optimised: bool) -> dict[str, bytes]:
-    """Copies, so that what is hashed is what is compiled. A #line makes messages name the user's own file."""
+    """Return the files to compile: copies, so that what is hashed is what is compiled.
+
+    A #line makes messages and frames name the user's own file. A package must not hold that name.
+    """
     files = {}
     for path, source in addon.files.items():
-        name = os.fsencode(path if optimised else addon.shown(path))
-        marker = b'#line 1 "%s"\n' % b"".join(b"\\%03o" % c if c in b'"\\\n' else bytes([c]) for c in name)
-        files[path] = marker + source.data.removeprefix(codecs.BOM_UTF8) if path.endswith(_NATIVE) else source.data
+        files[path] = source.data
+        if path.endswith(NATIVE):
+            name = os.fsencode(path if optimised else addon.shown(path))
+            escaped = re.sub(rb'["\\\n]', lambda match: b"\\%03o" % match[0][0], name)
+            files[path] = b'#line 1 "%s"\n' % escaped + source.data.removeprefix(codecs.BOM_UTF8)
     return files
 
 
-def build(addon: Addon, wheel: Wheel, settings: Settings, place: Path, report: Report, say: cache.Say) -> Path | None:
-    """Stages all files in `place`/stage. What fails is added to the report."""
-    stage, files = place / "stage", _staged(addon, settings.optimised)
+def build(
+    addon: Addon,
+    wheel: Wheel,
+    settings: Settings,
+    place: Path,
+    report: Report,
+    say: cache.Say,
+) -> Path | None:
+    """Stage all files in `place`/stage, and build the library. What fails goes into the report."""
+    stage = place / "stage"
+    files = _staged(addon, settings.optimised)
     stage.mkdir(exist_ok=True)
     cache.mirror(stage, files)
     toolkit = toolchains.cuda_toolkit() if addon.for_gpu and settings.cuda else None
-    links_cuda = bool(toolkit and wheel.has_cuda)
     flags = settings.toolchain.flags(wheel, settings.optimised)
-    flags += ["-DGOOGLE_CUDA=1", *_cuda_includes(toolkit)] if toolkit and links_cuda else []
+    linked = list(addon.compiled)
+    cuda_libraries = []
+    if toolkit and wheel.has_cuda:
+        flags += ["-DGOOGLE_CUDA=1", *_cuda_includes(toolkit)]
+        linked += addon.for_gpu
+        cuda_libraries = [f"-L{toolkit}/lib64", f"-L{toolkit}/lib", "-lcudart_static"]
+    for path in addon.for_gpu:
+        report.not_covered.append(f"{path}: {_fate_of_gpu_code(toolkit, wheel, settings)}")
+
     compiler = Compiler(settings.toolchain, flags, stage, files, say, machine.Children())
-    jobs = {  # XLA kernels take longest, and sort first
-        path: partial(compiler.compile, path, addon.files[path].set_name in settings.precompile)
-        for path in addon.compiled
-    }
+    jobs = {}
+    for path in addon.compiled:  # XLA kernels take longest, and sort first
+        precompile = addon.files[path].set_name in settings.precompile
+        jobs[path] = partial(compiler.compile, path, precompile=precompile)
     if toolkit:
-        jobs |= {path: partial(_nvcc(toolkit, wheel, compiler).compile, path, False) for path in addon.for_gpu}
-    why = "compiled, and not linked, since this wheel has no CUDA" if toolkit else "not compiled, for want of nvcc"
-    why = "compiled and linked; only a test on a GPU runs it" if links_cuda else why if settings.cuda else "left out"
-    report.not_covered += [f"{path}: {why}" for path in addon.for_gpu]
-    results = _in_parallel(jobs, compiler.children, say)
-    for path, result in results.items():
-        outcome = Outcome(path, False, BUILT, cached=result.is_cached)
-        if not result.object:
-            outcome.result, outcome.cause, outcome.log_tail = (
-                FAILED,
-                "it did not compile",
-                first_errors(result.messages),
-            )
-        elif result.messages:
-            report.warnings.append(result.messages.rstrip())
-        report.targets.append(outcome)
-    objects = [r.object for path, r in results.items() if r.object and (links_cuda or path not in addon.for_gpu)]
+        nvcc = _nvcc(toolkit, wheel, compiler)
+        for path in addon.for_gpu:
+            jobs[path] = partial(nvcc.compile, path, precompile=False)
+
+    objects = []
+    for path, compiled in _in_parallel(jobs, compiler.children).items():
+        _report_compile(path, compiled, report)
+        if compiled.object and path in linked:
+            objects.append(compiled.object)
     if report.result == FAILED or not objects:
         return None
-    more = [f"-L{toolkit}/lib64", f"-L{toolkit}/lib", "-lcudart_static"] if links_cuda else []
-    return _link(objects, [*_link_flags(wheel, settings, say), *more], settings.toolchain, place, report)
+    link_flags = [*_link_flags(wheel, settings, say), *cuda_libraries]
+    return _link(objects, link_flags, settings, place, report)
+
+
+def _fate_of_gpu_code(toolkit: Path | None, wheel: Wheel, settings: Settings) -> str:
+    if not settings.cuda:
+        return "left out"
+    if not toolkit:
+        return "not compiled, for want of nvcc"
+    if not wheel.has_cuda:
+        return "compiled, and not linked, since this wheel has no CUDA"
+    return "compiled and linked; only a test on a GPU runs it"
+
+
+def _report_compile(path: str, compiled: Compiled, report: Report) -> None:
+    outcome = Outcome(path, is_test=False, result=BUILT, cached=compiled.is_cached)
+    if not compiled.object:
+        outcome.result, outcome.cause = FAILED, "it did not compile"
+        outcome.log_tail = first_errors(compiled.messages)
+    elif compiled.messages:
+        report.warnings.append(compiled.messages.rstrip())
+    report.targets.append(outcome)
 
 
 def _cuda_includes(toolkit: Path) -> list[str]:
@@ -96,55 +138,107 @@ def _nvcc(toolkit: Path, wheel: Wheel, host: Compiler) -> Compiler:
 
 
 def _in_parallel(
-    jobs: Mapping[str, Callable[[], Compiled]], children: machine.Children, say: cache.Say
+    jobs: Mapping[str, Callable[[], Compiled]],
+    children: machine.Children,
 ) -> dict[str, Compiled]:
-    started = time.monotonic()
     pool = ThreadPoolExecutor(machine.cores())
     try:
-        futures = {path: pool.submit(job) for path, job in jobs.items()}
-        while left := wait(futures.values(), _PROGRESS_SECONDS).not_done:
-            say(f"{len(jobs) - len(left)} of {len(jobs)} files compiled after {time.monotonic() - started:.0f} s")
+        with progress.step("compiling", total=len(jobs)) as compiling:
+            futures = {path: pool.submit(job) for path, job in jobs.items()}
+            for _ in as_completed(futures.values()):
+                compiling.advance()
         return {path: future.result() for path, future in futures.items()}
     finally:
         children.stop()
         pool.shutdown(cancel_futures=True)
 
 
+def package_search_path(wheel: Wheel) -> str:
+    """Say where a package's library finds others. It lies beside TensorFlow, wherever that is."""
+    site = Path(wheel.includes[0]).parents[1]
+    folders = [f"$ORIGIN/{BUNDLED_FOLDER}"]
+    for library in wheel.libraries:
+        folders.append(f"$ORIGIN/../{os.path.relpath(os.path.dirname(library), site)}")
+    return ":".join(dict.fromkeys(folders))
+
+
+def stripped(library: Path) -> Path:
+    """Return an optimised library's twin, which has the same addresses and no line numbers."""
+    return library.with_suffix(".stripped.so")
+
+
 def _link_flags(wheel: Wheel, settings: Settings, say: cache.Say) -> list[str]:
-    folders = dict.fromkeys(map(os.path.dirname, wheel.libraries))
-    if settings.optimised:  # a package lies beside TensorFlow, wherever that is
-        site = Path(wheel.includes[0]).parents[1]
-        folders = dict.fromkeys(f"$ORIGIN/../{os.path.relpath(folder, site)}" for folder in folders)
-    names = (_name_only(os.path.basename(library), settings.toolchain, say) for library in wheel.libraries)
-    search = [word for folder in folders for word in ("-Xlinker", f"-rpath={folder}")]
-    own = machine.flags("LDFLAGS")
-    return [*settings.toolchain.linker_flags, "-Wl,--no-as-needed", *names, *search, *own]
+    if settings.optimised:
+        search_path = package_search_path(wheel)
+    else:
+        search_path = ":".join(dict.fromkeys(map(os.path.dirname, wheel.libraries)))
+    flags = [*settings.toolchain.linker_flags, "-Wl,--no-as-needed"]
+    for library in wheel.libraries:
+        flags.append(_name_only(os.path.basename(library), settings.toolchain, say))
+    return [*flags, "-Xlinker", f"-rpath={search_path}", *machine.flags("LDFLAGS")]
 
 
 def _name_only(name: str, toolchain: Toolchain, say: cache.Say) -> str:
-    """An empty library to link in place of TensorFlow's, whose symbols are looked up at load time anyway.
+    """Make an empty library to link in place of TensorFlow's. The loader finds the symbols.
 
     Reading the real ones takes a linker up to four seconds, and lld refuses those of 1.15.
     """
     with cache.reserved(say, "objects", cache.key(toolchain.identity, name)) as place:
         if not (place / name).exists():
-            command = [*toolchain.command, "-shared", "-nostdlib", "-x", "c++", os.devnull, f"-Wl,-soname,{name}"]
-            done = subprocess.run([*command, "-o", place / "linking"], capture_output=True, text=True, errors="replace")
+            command = [
+                *toolchain.command,
+                "-shared",
+                "-nostdlib",
+                "-x",
+                "c++",
+                os.devnull,
+                f"-Wl,-soname,{name}",
+            ]
+            done = subprocess.run(
+                [*command, "-o", place / "linking"],
+                capture_output=True,
+                text=True,
+                errors="replace",
+            )
             if done.returncode:
-                raise EnvironmentFault(f"{toolchain.command[0]} cannot link", problems=done.stderr.splitlines()[-5:])
+                raise EnvironmentFault(
+                    f"{toolchain.command[0]} cannot link",
+                    problems=done.stderr.splitlines()[-5:],
+                )
             (place / "linking").rename(place / name)
         return str(place / name)
 
 
-def _link(objects: list[Path], flags: list[str], toolchain: Toolchain, place: Path, report: Report) -> Path | None:
-    library = place / f"ops-{cache.key([(path, path.stat().st_mtime_ns) for path in objects], flags)}.so"
-    if not library.exists() or machine.flags("LDFLAGS"):  # the files that those name may have changed
-        for older in place.glob("ops-*.so"):
-            older.unlink()
-        command = [*toolchain.command, "-shared", *map(str, objects), "-o", str(place / "linking"), *flags]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+def _link(
+    objects: list[Path],
+    flags: list[str],
+    settings: Settings,
+    place: Path,
+    report: Report,
+) -> Path | None:
+    versions = [(path, path.stat().st_mtime_ns) for path in objects]
+    library = place / f"ops-{cache.key(versions, flags)}.so"
+    # The files that LDFLAGS names may have changed.
+    if library.exists() and not machine.flags("LDFLAGS"):
+        return library
+    for older in place.glob("ops-*.so"):
+        older.unlink()
+    outputs: dict[Path, list[str]] = {library: []}
+    if settings.optimised:  # the twin comes first, so that it is there whenever the library is
+        outputs = {stripped(library): ["-Wl,--strip-debug"], **outputs}
+    command = [*settings.toolchain.command, "-shared", *map(str, objects)]
+    command += ["-o", str(place / "linking"), *flags]
+    for output, more in outputs.items():
+        with progress.step("linking"):
+            done = subprocess.run(
+                [*command, *more],
+                capture_output=True,
+                text=True,
+                errors="replace",
+            )
         if done.returncode:
-            report.problems.append("\n".join(["the library did not link", *done.stderr.splitlines()[:TAIL_LINES]]))
+            errors = done.stderr.splitlines()[:TAIL_LINES]
+            report.problems.append("\n".join(["the library did not link", *errors]))
             return None
-        (place / "linking").rename(library)
+        (place / "linking").rename(output)
     return library

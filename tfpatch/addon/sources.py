@@ -1,17 +1,21 @@
-"""The files that sets bring whole, at their paths in the tree, and what they do to files that they lack."""
+"""The files that sets bring whole, by their paths in the tree, and their changes to others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
+from tfpatch.addon.changed_code import ChangedFile
+from tfpatch.edits.hunks import ADDED, REMOVED
+from tfpatch.edits.patchfile import FileDiff
 from tfpatch.errors import Misfit, Refused
 from tfpatch.layout import places
+from tfpatch.plan import EXECUTABLE, REGULAR
 from tfpatch.planning import explicit, patch_paths, patches, planner
 from tfpatch.planning.draft import Draft
 from tfpatch.planning.old_files import OldFiles
 from tfpatch.sets import sources
-from tfpatch.sets.model import Patch, PatchSet
+from tfpatch.sets.model import Edit, Patch, PatchSet
 from tfpatch.tree.history import History
 from tfpatch.tree.view import EmptyTree, Tree
 
@@ -21,72 +25,111 @@ class Source:
     data: bytes
     own_path: str | None  # the user's file, where one has just these bytes
     set_name: str
+    mode: int = REGULAR
 
 
 @dataclass
 class Sources:
     files: dict[str, Source] = field(default_factory=dict)
     user_wrappers: dict[str, Source] = field(default_factory=dict)  # by op
-    not_covered: list[str] = field(default_factory=list)
+    changes: dict[str, list[ChangedFile]] = field(default_factory=dict)  # by set
+
+    @property
+    def not_covered(self) -> list[str]:
+        paths = [change.path for changes in self.changes.values() for change in changes]
+        return [f"{path}: changes to existing code" for path in dict.fromkeys(paths)]
 
 
 def gather(sets: Sequence[PatchSet], release: Version) -> Sources:
-    found = Sources()
+    gathered = Sources()
     tree: Tree = EmptyTree()
     for patch_set in sets:
         draft = Draft(patch_set, tree)
-        found.not_covered += [f"{path}: changes to existing code" for path in _fill(draft, release)]
+        gathered.changes[patch_set.name] = _fill(draft, release)
         if draft.misfits:
             raise Refused(f"{patch_set.name} does not fit its own files", problems=draft.misfits)
         folder = sources.folder_of(patch_set.source)
-        own = {(entry.file, entry.contents.data): str(folder / entry.source) for entry in patch_set.files}
+        own_paths = {}
+        for entry in patch_set.files:
+            own_paths[entry.file, entry.contents.data] = str(folder / entry.source)
         for path, file in draft.tree.files.items():
-            found.files.pop(path, None)
+            gathered.files.pop(path, None)
             if file:
-                found.files[path] = Source(file.data, own.get((path, file.data)), patch_set.name)
+                own_path = own_paths.get((path, file.data))
+                mode = EXECUTABLE if file.mode == EXECUTABLE else REGULAR
+                gathered.files[path] = Source(file.data, own_path, patch_set.name, mode)
         for op in patch_set.ops:
             if op.serves(release) and op.user_wrapper is not None:
-                name = next(name for name, file in patch_set.contents.items() if file.data == op.user_wrapper)
-                found.user_wrappers[op.name] = Source(op.user_wrapper, str(folder / name), patch_set.name)
+                contents = patch_set.contents
+                name = next(name for name in contents if contents[name].data == op.user_wrapper)
+                wrapper = Source(op.user_wrapper, str(folder / name), patch_set.name)
+                gathered.user_wrappers[op.name] = wrapper
         tree = draft.tree
-    found.not_covered = list(dict.fromkeys(found.not_covered))
-    return found
+    return gathered
 
 
-def _fill(draft: Draft, release: Version) -> list[str]:
-    """Returns TensorFlow's own files that the set changes."""
-    others = []
+def _fill(draft: Draft, release: Version) -> list[ChangedFile]:
+    """Add the set's own files to the draft, and return its changes to TensorFlow's."""
+    changes = []
     for file in draft.set.files:
         if file.serves(release):
             with draft.working_on(file):
                 planner.add_file(draft, file)
     for patch in draft.set.patches:
         if patch.serves(release):
-            others += _patch_own_files(draft, patch)
-    for edit in (edit for edit in draft.set.edits if edit.serves(release)):
+            changes += _patch_own_files(draft, patch)
+    for edit in draft.set.edits:
+        if not edit.serves(release):
+            continue
         if draft.tree.read(edit.file):
             with draft.working_on(edit):
                 explicit.apply(draft, edit)
         else:
-            others.append(edit.file)
-    return others
+            changes.append(_change_of_edit(edit))
+    return changes
 
 
-def _patch_own_files(draft: Draft, patch: Patch) -> list[str]:
-    others = []
+def _patch_own_files(draft: Draft, patch: Patch) -> list[ChangedFile]:
+    changes: list[ChangedFile] = []
     for diff in patch.diffs:
         names = [file.new_name or file.old_name or "" for file in diff.files]
-        # With no tree to look at, the level is the one that leaves TensorFlow's top folder.
-        levels = (name.count("/", 0, at) for name in names if (at := name.find(f"{places.TOP}/")) >= 0)
-        level = next(levels, 1) if patch.strip is None else patch.strip
+        level = _level_of(names) if patch.strip is None else patch.strip
         try:
             resolved = patch_paths.resolve(diff, level, draft.tree, None)
         except Misfit:
-            others += names
+            changes += map(_change_of_diff, names, diff.files)
             continue
-        own = [file for file, old, _ in resolved if old is None or draft.tree.read(old)]
-        others += [old for file, old, _ in resolved if old and file not in own]
+        own = []
+        for file, old, _ in resolved:
+            if old is None or draft.tree.read(old):
+                own.append(file)
+            else:
+                changes.append(_change_of_diff(old, file))
         if own:
             part = replace(patch, diffs=(replace(diff, files=own),), strip=level)
             patches.apply(draft, part, OldFiles(draft.set, History()))
-    return others
+    return changes
+
+
+def _level_of(names: Sequence[str]) -> int:
+    """With no tree to look at, the level is the one that leaves TensorFlow's top folder."""
+    for name in names:
+        before, top, _ = name.partition(f"{places.TOP}/")
+        if top:
+            return before.count("/")
+    return 1
+
+
+def _change_of_diff(path: str, diff: FileDiff) -> ChangedFile:
+    lines = [line for hunk in diff.hunks for line in hunk.lines]
+    added = tuple(text for mark, text in lines if mark == ADDED)
+    removed = tuple(text for mark, text in lines if mark == REMOVED)
+    return ChangedFile(path, added, removed)
+
+
+def _change_of_edit(edit: Edit) -> ChangedFile:
+    old, new = "", ""
+    if edit.replace:
+        old, new = edit.replace.old, edit.replace.new
+    new = "\n".join([new, edit.python_import or "", edit.append or ""])
+    return ChangedFile.between(edit.file, old.encode(), new.encode())

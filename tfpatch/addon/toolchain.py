@@ -15,6 +15,8 @@ from tfpatch.wheel.probe import Wheel
 _VERSIONED_CLANGS = [f"clang++-{major}" for major in range(30, 13, -1)]
 # A set that serves old releases must use names that new ones deprecate.
 _WARNINGS = ("-Wall", "-Wno-sign-compare", "-Wno-deprecated-declarations")
+# For the frames of a crash. Older releases of addr2line cannot read clang's DWARF 5.
+_LINE_NUMBERS = ("-gdwarf-4", "-g1")
 _SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH")
 
 
@@ -31,7 +33,7 @@ class Toolchain:
         """TensorFlow's headers count as the system's, which silences their warnings and not the user's."""
         includes = [flag for folder in wheel.includes for flag in ("-isystem", folder)]
         # The wheel was built with NDEBUG, and some of its classes have another layout without.
-        flags = ["-fPIC", "-O2" if optimised else "-O0", "-DNDEBUG", *_WARNINGS]
+        flags = ["-fPIC", "-O2" if optimised else "-O0", "-DNDEBUG", *_LINE_NUMBERS, *_WARNINGS]
         return [*flags, *wheel.compile_flags, *includes, *machine.flags("CXXFLAGS")]
 
     @functools.cached_property

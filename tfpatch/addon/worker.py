@@ -7,11 +7,18 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import IO, Any
 
-from tfpatch import machine
+from tfpatch import machine, progress
 from tfpatch.errors import EnvironmentFault
 from tfpatch.wheel.probe import INSIDE, Wheel
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: int  # negative for a signal
+    seconds: float
 
 
 class Worker:
@@ -19,17 +26,40 @@ class Worker:
         self.wheel = wheel
         self._process = process
         self._log = log
+        self._has_imported = False
 
-    def run(self, request: dict[str, Any]) -> list[tuple[int, float]]:
-        """Each job's exit status, which is negative for a signal, and its time."""
-        assert self._process.stdin and self._process.stdout
+    def run(self, request: dict[str, Any]) -> list[Ending]:
+        """Run the request's jobs, and say how each one ended."""
+        if not self._has_imported:
+            with progress.step(f"importing TensorFlow {self.wheel.version}"):
+                self._answer()
+            self._has_imported = True
+        assert self._process.stdin
         with contextlib.suppress(BrokenPipeError):
             print(json.dumps(request), file=self._process.stdin, flush=True)
+        jobs = request["jobs"]
+        tests = {at: os.path.basename(job["test"]) for at, job in enumerate(jobs) if job["test"]}
+        endings: dict[int, Ending] = {}
+        doing = "running the tests" if tests else "loading the ops"
+        with progress.step(doing, total=len(tests) or None) as step:
+            while len(endings) < len(jobs):
+                step.detail = ", ".join(list(tests.values())[: request["parallel"]])
+                index, status, seconds = self._answer()
+                endings[index] = Ending(os.waitstatus_to_exitcode(status), seconds)
+                if tests.pop(index, None):
+                    step.advance()
+        return [endings[index] for index in sorted(endings)]
+
+    def _answer(self) -> Any:
+        assert self._process.stdout
         if answer := self._process.stdout.readline():
-            return [(os.waitstatus_to_exitcode(status), seconds) for status, seconds in json.loads(answer)]
+            return json.loads(answer)
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").splitlines()
-        raise EnvironmentFault(f"TensorFlow stopped working in {self.wheel.python}", problems=lines[-6:])
+        raise EnvironmentFault(
+            f"TensorFlow stopped working in {self.wheel.python}",
+            problems=lines[-6:],
+        )
 
 
 @contextlib.contextmanager

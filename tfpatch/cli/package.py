@@ -2,10 +2,18 @@ from pathlib import Path
 
 import click
 
-from tfpatch.addon import package, toolchain, trial, worker
-from tfpatch.addon.library import Settings
+from tfpatch import machine
+from tfpatch.addon import model, package, toolchain, worker
+from tfpatch.addon.library import BUNDLED_FOLDER, Settings
+from tfpatch.addon.package import Package, Packaging
 from tfpatch.cli import output, results, trying
-from tfpatch.results.report import BUILT, EXIT_STATUS, FAILED, NOT_RUN, overall
+from tfpatch.results.report import EXIT_STATUS, NOT_RUN, overall
+
+_HEADINGS = {
+    "data_files": "Data files",
+    "bundled_libraries": "Bundled libraries",
+    "needed_libraries": "Needed on each machine that uses it, and not bundled",
+}
 
 
 @click.command("package")
@@ -19,7 +27,12 @@ from tfpatch.results.report import BUILT, EXIT_STATUS, FAILED, NOT_RUN, overall
     help="Write into DIR.",
 )
 @click.option("--name", help="The package's name. Default: the last set's.")
-@click.option("--so", "bare_library", is_flag=True, help="Also write the bare library, for tf.load_op_library.")
+@click.option(
+    "--so",
+    "bare_library",
+    is_flag=True,
+    help="Also write the bare library, for tf.load_op_library.",
+)
 def command(
     words: tuple[str, ...],
     modes: tuple[str, ...],
@@ -36,32 +49,77 @@ def command(
 ) -> int:
     """Build a wheel that adds a set's ops to stock TensorFlow.
 
-    The set's tests run on the optimised library first. If one fails, nothing is written.
+    The set's tests first run on that wheel, as installed. If one fails, nothing is written.
 
     \b
     Example:
       tfpatch package ./my_op --wheel 2.21.0
       pip install dist/my_op-*.whl
     """
+    machine.require_linux("`package`")
     sets = trying.chosen(words, modes, patches)
     name = package.import_name(name or sets[-1].name)
     settings = Settings(toolchain.find(compiler), optimised=True, cuda=not no_cuda, timeout=timeout)
+    packagings = []
     runs = []
     for wheel in trying.wheels(sets, python, releases):
-        with worker.started(wheel) as process, trial.tried(sets, process, settings, output.say) as done:
-            files = package.files(name, sets[-1], done, wheel, bare_library)
-        for file, data in files.items():
-            output.make_way(out / file)
-            (out / file).write_bytes(data)
-        if files and done.report.result == NOT_RUN:
-            output.say(f"{output.word('warning:')} the package loads, and is untested: the sets have no test that ran")
-        result = BUILT if files else FAILED if done.report.result == FAILED else NOT_RUN
-        runs.append({"result": result, "files": [str(out / f) for f in files], "test": done.report.as_document()})
+        with worker.started(wheel) as process:
+            packaging = package.make(name, sets, process, settings, output.say)
+        bare_name = f"{name}-tf{model.release_of(wheel)}.so" if bare_library else None
+        written = _write(packaging.package, out, bare_name) if packaging.package else []
+        if packaging.package and packaging.report.result == NOT_RUN:
+            untested = "the package loads, and is untested: the sets have no test that ran"
+            output.say(f"{output.word('warning:')} {untested}")
         if not as_json:
-            results.show(done.report)
-            why = "" if result == FAILED else ": the sets have no op, or one that cannot be built against this wheel"
-            click.echo("\n".join(f"Wrote {out / file}" for file in files) or f"Nothing was written{why}.")
-    result = overall(str(run["result"]) for run in runs)
+            _show(packaging, written)
+        packagings.append(packaging)
+        runs.append(_document(packaging, written))
+    result = overall(packaging.result for packaging in packagings)
     if as_json:
         output.document({"result": result, "name": name, "runs": runs})
+    else:
+        click.echo(results.verdict(result, [packaging.report for packaging in packagings]))
     return EXIT_STATUS[result]
+
+
+def _write(built: Package, out: Path, bare_name: str | None) -> list[Path]:
+    files = {out / built.file_name: built.contents}
+    if bare_name:
+        files[out / bare_name] = built.bundle.library
+        # The bare library looks for them where the package's does.
+        for name, data in built.bundle.bundled.items():
+            files[out / BUNDLED_FOLDER / name] = data
+    for path, data in files.items():
+        output.make_way(path)
+        path.write_bytes(data)
+    return list(files)
+
+
+def _contents(built: Package | None) -> dict[str, list[str]]:
+    return {
+        "data_files": built.data_files if built else [],
+        "bundled_libraries": list(built.bundle.bundled) if built else [],
+        "needed_libraries": built.bundle.needs if built else [],
+    }
+
+
+def _document(packaging: Packaging, written: list[Path]) -> dict[str, object]:
+    return {
+        "result": packaging.result,
+        "files": [str(path) for path in written],
+        **_contents(packaging.package),
+        "test": packaging.report.as_document(),
+    }
+
+
+def _show(packaging: Packaging, written: list[Path]) -> None:
+    results.show(packaging.report)
+    for key, names in _contents(packaging.package).items():
+        if names:
+            click.echo(f"{_HEADINGS[key]}: {', '.join(names)}")
+    for path in written:
+        click.echo(f"Wrote {path}")
+    if packaging.obstacle:
+        click.echo(f"Nothing was written: {packaging.obstacle}.")
+    elif not written:
+        click.echo("Nothing was written.")

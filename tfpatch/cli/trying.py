@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from tfpatch import progress
 from tfpatch.addon import toolchain
 from tfpatch.addon.library import TIMEOUT_SECONDS, Settings
 from tfpatch.cli import options, output
@@ -73,7 +74,8 @@ def wheels(sets: Sequence[PatchSet], python: str | None, releases: Sequence[str]
             raise click.UsageError("No pin names a wheel. Give --wheel or --python.")
         versions = [max([v for v in known if all(v in found.tensorflow for found in sets)] or known)]
     pythons = [*filter(None, [python]), *(str(install.python_with(version, output.say)) for version in versions)]
-    return list(map(probe.probe, dict.fromkeys(pythons)))
+    with progress.step("asking TensorFlow how to compile against it"):
+        return [probe.probe(python) for python in dict.fromkeys(pythons)]
 
 
 def for_editing(sets: Sequence[PatchSet], compiler: str | None, **more: Any) -> Settings:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 import tensorflow as tf
 from google.protobuf import text_format
@@ -13,16 +13,23 @@ import graft
 import wrappers
 
 
-def inspect(description: dict[str, Any]) -> dict[str, Any]:
+def inspect(description: dict[str, Any], add_ops: Callable[[], list[Any]]) -> dict[str, Any]:
+    """Say what is wrong, or else which public names `add_ops` gives."""
     if description["library"]:
         try:
             tf.load_op_library(description["library"])
         except (tf.errors.OpError, RuntimeError) as error:
-            return {"load_error": getattr(error, "message", str(error)), "problems": [], "names": []}
+            message = getattr(error, "message", str(error))
+            return {"load_error": message, "problems": [], "names": []}
     registered = wrappers.registered_ops()
-    problems = [problem for path in description["api_defs"] for problem in _problems(path, registered, description)]
-    names = [] if problems else sorted({name for one in graft.graft(description) for name in graft.public_names(one)})
-    return {"load_error": None, "problems": problems, "names": names}
+    problems: list[str] = []
+    for path in description["api_defs"]:
+        problems += _problems(path, registered, description)
+    names: set[str] = set()
+    if not problems:
+        for member in add_ops():
+            names.update(graft.public_names(member))
+    return {"load_error": None, "problems": problems, "names": sorted(names)}
 
 
 def _problems(path: str, registered: dict[str, Any], description: dict[str, Any]) -> Iterator[str]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 
-def _load() -> dict[str, object]:
+def _load() -> tuple[list[object], dict[str, object]]:
+    """Load the ops. Return the new functions and classes, and the public ones by name."""
     import importlib
     import json
     import os
@@ -33,10 +34,19 @@ def _load() -> dict[str, object]:
     description["modules"] = {name: os.path.join(here, path) for name, path in description["modules"].items()}
     description["appended"] = [(name, os.path.join(here, path)) for name, path in description["appended"]]
     graft = importlib.import_module(f"{__name__}._graft")
-    members = graft.graft(description)
-    return {name.rpartition(".")[2]: member for member in members for name in graft.public_names(member)}
+    try:
+        tf.load_op_library(description["library"])
+    except tf.errors.NotFoundError as error:
+        needs = "".join(f" It needs the system's {name}." for name in addon["needs"])
+        raise ImportError(f"{__name__} cannot load its ops: {error.message}.{needs}") from error
+    exported = graft.graft(description)
+    public = {}
+    for member in exported:
+        for name in graft.public_names(member):
+            public[name.rpartition(".")[2]] = member
+    return exported, public
 
 
-_members = _load()
+_exported, _members = _load()
 globals().update(_members)
 __all__ = sorted(_members)
