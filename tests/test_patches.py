@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import ops
 from scenario import KERNELS_BUILD, NOTES, add_dep, numbered, similar_rules
-from tfpatch.edits import hunks, patchfile
+from tfpatch.edits import hunks, matching, patchfile
 
 HUNK = "@@ -2,5 +2,5 @@\n 2\n 3\n-4\n+four\n 5\n 6\n"
 HEADER = f"--- a/{NOTES}\n+++ b/{NOTES}\n"
@@ -215,4 +215,4 @@ def test_the_hunks_that_git_writes_give_gits_result(tmp_path, old, new, context)
     command = ["git", "diff", "--no-index", f"-U{context}", "old", "new"]
     diff = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE).stdout
     found = patchfile.parse(diff, "x")[0].files[0].hunks if diff else []
-    assert hunks.apply(old, hunks.place(old, found, hunks.Leeway())) == new
+    assert hunks.apply(old, matching.on_original(old, found)) == new

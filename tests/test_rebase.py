@@ -161,3 +161,145 @@ def test_porting_backwards_starts_from_the_nearest_base(project):
     project.run("rebase", folder, "--onto", "b")
     # From c, the variant for b would be refused, with no conflict to resolve.
     assert project.run("rebase", folder, "--onto", "a", "--json", status=1).json.get("result") == "conflict"
+
+
+FOUR = numbered(9).replace("4", "four")
+
+
+def tag(project, version, files=None):
+    """Commit the files as a release, on whatever is checked out."""
+    text = project.read(VERSION)
+    for part, number in zip(("MAJOR", "MINOR", "PATCH"), version.split("."), strict=True):
+        text = re.sub(rf"({part}_VERSION) \d+", rf"\1 {number}", text)
+    project.commit({VERSION: text, **(files or {})})
+    project.git("tag", f"v{version}")
+
+
+def rebased(project, folder, onto, status=0):
+    return project.run("rebase", folder, "--from", "old", "--onto", onto, "--json", status=status)
+
+
+def patch_ranges(folder):
+    return [entry.get("tensorflow") for entry in tomllib.loads((folder / "patchset.toml").read_text())["patch"]]
+
+
+def test_a_fix_in_a_patch_release_is_retired_there_alone(project):
+    folder = patch_set(project, {NOTES: FOUR})
+    tag(project, "2.16.3", {NOTES: FOUR})
+    left_out = rebased(project, folder, "v2.16.3").json["left_out"]
+    assert left_out == [{"part": "patch notes.txt.patch", "tensorflow": "!=2.16.3"}]
+    assert "patch notes.txt.patch: left out, as it is for TensorFlow !=2.16.3" in project.run("diff", folder).err
+    project.git("checkout", "-q", "old")
+    tag(project, "2.17.0")
+    assert "+four" in project.run("diff", folder).out
+
+
+def test_a_variant_that_lacks_an_upstream_hunk_serves_only_the_release_that_has_it(project):
+    folder = patch_set(project, {NOTES: FOUR.replace("8", "eight")})
+    tag(project, "2.16.3", {NOTES: FOUR.replace("6", "six")})
+    (part,) = rebased(project, folder, "v2.16.3").json["parts"]
+    assert part["notes"] == [f"{NOTES}: its change at the old line 4 is already upstream"]
+    assert patch_ranges(folder) == ["!=2.16.3", "==2.16.3"]
+
+
+@pytest.mark.parametrize(("later", "wanted"), [(FOUR, "<2.17"), (numbered(9), "!=2.17.*")], ids=["kept", "reverted"])
+def test_a_fix_on_the_main_line_is_retired_unless_a_later_release_lacks_it(project, later, wanted):
+    folder = patch_set(project, {NOTES: FOUR})
+    tag(project, "2.17.0", {NOTES: FOUR})
+    tag(project, "2.18.0", {NOTES: later})
+    rebased(project, folder, "v2.17.0")
+    assert patch_ranges(folder) == [wanted]
+
+
+def test_a_patch_that_the_origin_has_is_carried_from_its_own_base(project):
+    folder = patch_set(project, {NOTES: FOUR})
+    project.at(folder).append("patchset.toml", 'base = "old"\n')
+    tag(project, "2.16.3", {NOTES: FOUR})
+    tag(project, "2.17.0", {NOTES: numbered(9).replace("4", "theirs")})
+    report = project.run("rebase", folder, "--from", "v2.16.3", "--onto", "v2.17.0", "--json", status=1)
+    assert results(report) == {"patch notes.txt.patch": "conflict"}
+
+
+def test_a_variant_does_not_take_over_a_release_that_it_would_break(project):
+    folder = patch_set(project, {NOTES: FOUR})
+    tag(project, "2.17.0")
+    project.git("checkout", "-q", "old")
+    tag(project, "2.16.3", {NOTES: numbered(9).replace("4", "theirs")})
+    rebased(project, folder, "v2.16.3", status=1)
+    project.write(NOTES, numbered(9).replace("4", "both"))
+    assert project.run("rebase", "--continue", "--json").json["no_longer_served"] == []
+    assert "+four" in project.run("diff", folder, "--rev", "v2.17.0").out
+    assert "+both" in project.run("diff", folder, "--rev", "v2.16.3").out
+
+
+def test_a_commit_of_the_same_release_that_is_no_longer_served_is_named(project):
+    folder = patch_set(project, {NOTES: FOUR})
+    project.commit({NOTES: numbered(9).replace("4", "theirs")})
+    rebased(project, folder, "HEAD", status=1)
+    project.write(NOTES, numbered(9).replace("4", "both"))
+    assert "warning: old is no longer served" in project.run("rebase", "--continue").err
+
+
+def test_a_fix_in_one_commit_stays_for_the_others_of_its_release(project):
+    folder = patch_set(project, {NOTES: FOUR})
+    project.commit({NOTES: FOUR})
+    assert results(rebased(project, folder, "HEAD")) == {"patch notes.txt.patch": "already-upstream"}
+    assert "+four" in project.run("diff", folder, "--rev", "old").out
+
+
+def test_a_match_in_a_twin_does_not_settle_a_conflict(project):
+    def function(name, extra=""):
+        return f"void {name}() {{\n  a();\n  b();\n  c();\n{extra}  d();\n  e();\n  f();\n}}\n"
+
+    path = "tensorflow/twins.cc"
+    project.commit({path: function("Avg") + function("Max")})
+    project.git("tag", "-f", "old")
+    diff = project.diff_for({path: function("Avg") + function("Max", "  check();\n")})
+    folder = project.write_set(
+        "mine", '[[patch]]\nsource = "p.patch"\n', extra={"p.patch": re.sub("@@ void.*", "@@", diff)}
+    )
+    release(project, {path: function("Avg")})
+    assert results(rebased(project, folder, "new", status=1)) == {"patch p.patch": "conflict"}
+
+
+def test_a_resolution_in_other_files_is_kept_and_earlier_edits_are_not(project):
+    folder = patch_set(project, {NOTES: FOUR})
+    release(project, {NOTES: "moved away\n", "merged": numbered(12)})
+    project.git("checkout", "-q", "old")  # so that the checkout's files are not the new release's
+    project.replace("merged", "1\n", "earlier\n")
+    project.write("scratch", "earlier\n")
+    rebased(project, folder, "new", status=1)
+    project.write(NOTES, "moved away\n")
+    project.replace("merged", "4\n", "four\n")
+    project.write("tensorflow/helper.txt", "helper\n")
+    project.run("rebase", "--continue")
+    diff = project.run("diff", folder, "--rev", "new").out
+    assert re.findall(r"(?m)^[+-](\w+)$", diff) == ["4", "four", "helper"]
+    assert "four" in project.read("merged")
+
+
+def test_a_resolution_that_drops_the_change_is_not_called_upstream(project, stopped):
+    project.git("checkout", "-q", NOTES)
+    assert results(project.run("rebase", "--continue", "--json"))["patch notes.txt.patch"] == "skipped"
+
+
+def test_a_resolution_that_was_committed_is_not_passed_over(project, stopped):
+    project.commit({NOTES: numbered(9), "merged": FOUR})
+    assert "HEAD has moved" in project.run("rebase", "--continue", status=1).err
+
+
+@pytest.mark.parametrize("way", ["--abort", "--skip"])
+def test_giving_up_overwrites_no_edit_and_loses_none(project, stopped, way):
+    project.write(NOTES, "an hour of work\n")
+    assert "is left as it is" in project.run("rebase", way).err
+    assert project.read(NOTES) == "an hour of work\n"
+    assert project.read(f"{NOTES}.before-rebase").endswith("9\nuncommitted\n")
+
+
+def test_abort_after_a_switch_of_branch_does_not_undo_the_switch(project):
+    folder = patch_set(project, {NOTES: FOUR})
+    release(project, {NOTES: numbered(9).replace("4", "theirs")})
+    rebased(project, folder, "new", status=1)
+    project.git("checkout", "-qf", "old")
+    project.run("rebase", "--abort")
+    assert project.git("status", "--short") == ""

@@ -1,7 +1,17 @@
 """Release ranges, split between the release that a set was for and the one that it is ported to."""
 
+from enum import IntEnum
+
 from packaging.specifiers import Specifier, SpecifierSet
 from packaging.version import Version
+
+
+class Reach(IntEnum):
+    """How many releases a port speaks for."""
+
+    RELEASE = 1  # the new release alone
+    MINOR = 2  # all that share its minor version
+    ONWARD = 3  # all on its side of the old release
 
 
 def minor(release: Version) -> str:
@@ -38,17 +48,27 @@ def widened(releases: SpecifierSet, onto: Version) -> str:
     return _joined(clauses)
 
 
-def split(releases: SpecifierSet, origin: Version, onto: Version) -> tuple[str, str]:
+def split(
+    releases: SpecifierSet,
+    origin: Version,
+    onto: Version,
+    reach: Reach = Reach.ONWARD,
+) -> tuple[str, str]:
     """The range that keeps the old version of an entry, and that of its new one."""
-    boundary = name_of(max(origin, onto), min(origin, onto))
-    below, above = f"<{boundary}", f">={boundary}"
-    old_side, new_side = (below, above) if origin < onto else (above, below)
     old = [bound for written in releases for bound in _bounds(written)]
     new = list(filter(None, widened(releases, onto).split(",")))
-    return (
-        _joined(
-            [clause for clause in old if clause[0] != old_side[0] or onto not in SpecifierSet(clause)]
-            + [old_side] * (onto in releases)
-        ),
-        _joined([clause for clause in new if clause[0] != new_side[0]] + [new_side]),
-    )
+    if reach is Reach.MINOR and minor(origin) != minor(onto):
+        old_side, new_side = f"!={minor(onto)}.*", f"=={minor(onto)}.*"
+    elif reach is not Reach.ONWARD:
+        old_side, new_side = f"!={onto}", f"=={onto}"
+        new = []
+    else:
+        boundary = name_of(max(origin, onto), min(origin, onto))
+        below, above = f"<{boundary}", f">={boundary}"
+        old_side, new_side = (below, above) if origin < onto else (above, below)
+        # Each range's new bound replaces the one that it had on that side.
+        old = [clause for clause in old if clause[0] != old_side[0] or onto not in SpecifierSet(clause)]
+        new = [clause for clause in new if clause[0] != new_side[0]]
+    if onto in releases:
+        old.append(old_side)
+    return _joined(old), _joined([*new, new_side])

@@ -1,21 +1,27 @@
 """A rebase from its start to its end. Each step replays the port with the resolutions given so far."""
 
+import contextlib
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tfpatch import git
-from tfpatch.authoring import set_files, variants
-from tfpatch.authoring.rebase import CONFLICT, Outcome, Porter
-from tfpatch.checkout import journal
-from tfpatch.checkout.state import Checkout, Rebase
-from tfpatch.errors import BadInput, Refused
+from tfpatch.authoring import conflict_files, set_files, variants
+from tfpatch.authoring.conflict_files import Stop
+from tfpatch.authoring.ranges import Reach
+from tfpatch.authoring.rebase import Outcome, Porter, carry_file
+from tfpatch.authoring.serving import Service, Unserved
+from tfpatch.authoring.variants import Port
+from tfpatch.checkout import journal, uncommitted
+from tfpatch.checkout.state import Checkout, Files, Rebase
+from tfpatch.errors import BadInput, Misfit, Refused, TfpatchError
 from tfpatch.layout import versions
 from tfpatch.plan import Change, combine
-from tfpatch.planning.planner import plan_sets
+from tfpatch.planning import planner
+from tfpatch.planning.draft import Draft
 from tfpatch.sets import library, manifest, sources
 from tfpatch.sets.folder import read_folder
-from tfpatch.sets.model import PatchSet
+from tfpatch.sets.model import Entry, PatchSet
 from tfpatch.tree import view
 from tfpatch.tree.history import History
 from tfpatch.tree.revision import RevisionTree
@@ -27,11 +33,24 @@ _MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 class Progress:
     rebase: Rebase
     outcomes: list[Outcome]
-    ported: PatchSet | None  # None while there are conflicts
+    ported: PatchSet | None = None  # None while there are conflicts
+    left_out: list[Entry] = field(default_factory=list)  # of the new release, by their ranges
+    unserved: list[Unserved] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def conflict(self) -> Outcome | None:
-        return next((outcome for outcome in self.outcomes if outcome.result == CONFLICT), None)
+        return _first_conflict(self.outcomes)
+
+
+@dataclass(frozen=True)
+class Effects:
+    written: list[str] = field(default_factory=list)  # the set's files that changed
+    notes: list[str] = field(default_factory=list)  # on the checkout's files
+
+
+def _first_conflict(outcomes: list[Outcome]) -> Outcome | None:
+    return next((outcome for outcome in outcomes if outcome.conflicts), None)
 
 
 def begin(root: Path, found: PatchSet, onto: str, origin: str | None, library_folder: Path) -> Rebase:
@@ -59,30 +78,108 @@ def _origin(root: Path, found: PatchSet, onto: str) -> str:
     raise BadInput(f"nothing tells which revision {found.name} was made on", hint="Name it with --from.")
 
 
+def _sets(rebase: Rebase) -> list[PatchSet]:
+    """The set to port, after those that it requires."""
+    patch_set = manifest.parse(rebase.contents, rebase.source)
+    required = library.in_order(library.with_requirements([patch_set], {}, Path(rebase.library)))[:-1]
+    return [*required, patch_set]
+
+
+def _porter(root: Path, rebase: Rebase, sets: list[PatchSet], history: History) -> Porter:
+    origin, onto = RevisionTree(root, rebase.origin), RevisionTree(root, rebase.onto)
+    return Porter(sets, origin, onto, history, rebase.resolutions)
+
+
 def advance(root: Path, rebase: Rebase) -> Progress:
-    found = manifest.parse(rebase.contents, rebase.source)
-    required = library.in_order(library.with_requirements([found], {}, Path(rebase.library)))[:-1]
-    origin, onto, history = RevisionTree(root, rebase.origin), RevisionTree(root, rebase.onto), History(root)
-    porter = Porter([*required, found], origin, onto, history, rebase.resolutions)
-    progress = Progress(rebase, porter.port(), None)
-    if progress.conflict:
-        return progress
-    ported = variants.with_variants(found, progress.outcomes, porter.releases, (rebase.origin, rebase.onto))
-    result = view.after(onto, combine(plan_sets([*required, ported], onto, history)))
-    if wrong := [
-        path for path in {*result.files, *porter.changed_paths()} if result.read(path) != porter.tree.read(path)
-    ]:
+    """Port the set as far as the resolutions allow. Nothing is written."""
+    sets, history = _sets(rebase), History(root)
+    porter = _porter(root, rebase, sets, history)
+    outcomes = porter.port()
+    if _first_conflict(outcomes):
+        return Progress(rebase, outcomes)
+
+    port = Port(
+        origin=porter.releases[0],
+        onto=porter.releases[1],
+        origin_name=rebase.origin,
+        onto_name=rebase.onto,
+        onto_is_tagged=bool(git.resolve(root, f"refs/tags/{rebase.onto}")),
+    )
+    service = Service(root, history, sets, port)
+    candidates = []
+    for reach in sorted(Reach, reverse=True):
+        ported = variants.with_variants(sets[-1], outcomes, port, reach)
+        candidates.append((ported, service.lost_by(ported)))
+        if not candidates[-1][1]:
+            break
+    # The widest ranges among those that lose the fewest revisions.
+    ported, unserved = min(candidates, key=lambda candidate: len(candidate[1]))
+
+    onto = RevisionTree(root, rebase.onto)
+    result = view.after(onto, combine(planner.plan_sets([*sets[:-1], ported], onto, history)))
+    paths = {*result.files, *porter.changed_paths()}
+    if wrong := [path for path in paths if result.read(path) != porter.tree.read(path)]:
         raise Refused("the ported set would not give the merged files; nothing was written", problems=sorted(wrong))
-    return replace(progress, ported=ported)
+    left_out = [entry for entry in planner.entries(ported) if not entry.serves(port.onto)]
+    return Progress(rebase, outcomes, ported, left_out, unserved)
 
 
-def resolved(checkout: Checkout, skip: bool) -> Rebase:
-    """The rebase in progress, with the conflict that it stopped at settled."""
+def skip(checkout: Checkout) -> Progress:
+    """Go on without the part that has the conflict."""
+    return advance(checkout.root, _settled(in_progress(checkout), None))
+
+
+def resume(checkout: Checkout) -> Progress:
+    """Go on, with all that the user has changed since the stop as the resolution."""
     rebase = in_progress(checkout)
     files = {path: checkout.disk.read(path) for path in rebase.saved}
-    if not skip and (marked := [path for path, file in files.items() if file and _MARKER.search(file.data)]):
+    stop = conflict_files.stop_of(rebase)
+    edits = conflict_files.edits_elsewhere(checkout, rebase, stop) if stop else []
+    resolved = files | {edit.path: edit.after for edit in edits}
+    if marked := [path for path, file in resolved.items() if file and _MARKER.search(file.data)]:
         raise Refused("there are still conflict markers", problems=marked)
-    return replace(rebase, resolutions={**rebase.resolutions, rebase.pending: None if skip else files})
+
+    notes = [f"your edit of {edit.path} is part of the resolution, and stays in the checkout" for edit in edits]
+    if edits:
+        files |= _on_new_release(checkout.root, rebase, edits)
+    if not stop:
+        others = uncommitted.status(checkout.root, "normal").keys() - files.keys()
+        reason = "an older tfpatch began this rebase, and did not record whether it was edited before"
+        notes += [f"{path} is not part of the resolution: {reason}" for path in sorted(others)]
+    return replace(advance(checkout.root, _settled(rebase, files)), notes=notes)
+
+
+def _settled(rebase: Rebase, files: Files | None) -> Rebase:
+    return replace(rebase, resolutions={**rebase.resolutions, rebase.pending: files})
+
+
+def _pending(root: Path, rebase: Rebase) -> Outcome | None:
+    """The conflict that the rebase stopped at, worked out again."""
+    outcomes = _porter(root, rebase, _sets(rebase), History(root)).port()
+    return next((outcome for outcome in outcomes if outcome.key == rebase.pending), None)
+
+
+def _on_new_release(root: Path, rebase: Rebase, edits: list[Change]) -> Files:
+    """Make the user's edits in the port's files, since the checkout may hold other versions."""
+    conflict = _pending(root, rebase)
+    if not conflict or not conflict.tree:
+        raise Refused("the conflict no longer arises", hint="Use `tfpatch rebase --abort`, and begin again.")
+    draft = Draft(_sets(rebase)[-1], conflict.tree)
+    problems = []
+    for edit in edits:
+        if edit.before is None:  # a file that the checkout lacked is taken whole
+            edit = replace(edit, before=draft.tree.read(edit.path))
+        try:
+            carry_file(draft, edit)
+        except Misfit as error:
+            problems.append(error.message)
+    if problems:
+        raise Refused(
+            f"an edit that you made since the rebase stopped does not fit {rebase.onto}",
+            problems=problems,
+            hint="Undo it, or make it in that revision's version of the file.",
+        )
+    return draft.tree.files
 
 
 def in_progress(checkout: Checkout) -> Rebase:
@@ -91,8 +188,8 @@ def in_progress(checkout: Checkout) -> Rebase:
     return checkout.rebase
 
 
-def carry_out(checkout: Checkout | None, progress: Progress | None) -> list[str]:
-    """Returns the set's files that changed. With a checkout, they change in its transaction."""
+def carry_out(checkout: Checkout | None, progress: Progress | None) -> Effects:
+    """Write what a step has worked out; None gives up. With a checkout, it is one transaction."""
     written: list[str] = []
     elsewhere = []
     if progress and progress.ported:
@@ -102,24 +199,37 @@ def carry_out(checkout: Checkout | None, progress: Progress | None) -> list[str]
                 f"{folder} has changed since the rebase began", hint="Undo that, or use `tfpatch rebase --abort`."
             )
         if not checkout:
-            return set_files.update(folder, old, new)
+            return Effects(set_files.update(folder, old, new))
         written = sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
         elsewhere = [set_files.as_changes(folder, old, new)] if written else []
-    if checkout:
-        _record(checkout, progress, elsewhere)
-    return written
+    return Effects(written, _record(checkout, progress, elsewhere) if checkout else [])
 
 
-def _record(checkout: Checkout, progress: Progress | None, elsewhere: journal.Elsewhere) -> None:
+def _record(checkout: Checkout, progress: Progress | None, elsewhere: journal.Elsewhere) -> list[str]:
     """Put back the files of the last conflict, and write out those of the next, if there is one."""
-    files = dict(checkout.rebase.saved if checkout.rebase else {})
+    cleanup = conflict_files.Cleanup()
+    if last := checkout.rebase:
+        in_set = progress.rebase.resolutions[last.pending] if progress else None
+        cleanup = conflict_files.cleanup(checkout, last, _stop(checkout, last), in_set or {})
+    files = cleanup.files
     rebase = None
     if progress and (conflict := progress.conflict):
         saved = {path: files.get(path, checkout.disk.read(path)) for path in conflict.conflicts}
+        files = {**files, **conflict.conflicts}
         rebase = replace(progress.rebase, pending=conflict.key, saved=saved)
-        files |= conflict.conflicts
+        rebase = conflict_files.with_stop(rebase, conflict_files.stop_at(checkout, conflict, files))
     if rebase or checkout.rebase or elsewhere:
         changes = [Change(path, checkout.disk.read(path), file) for path, file in sorted(files.items())]
-        journal.commit(
-            replace(checkout, rebase=rebase), [change for change in changes if change.before != change.after], elsewhere
-        )
+        writes = [change for change in changes if change.before != change.after]
+        journal.commit(replace(checkout, rebase=rebase), writes, elsewhere)
+    return cleanup.notes
+
+
+def _stop(checkout: Checkout, rebase: Rebase) -> Stop:
+    """The recorded stop. Without one, the port is replayed to learn what was written."""
+    if stop := conflict_files.stop_of(rebase):
+        return stop
+    conflict = None
+    with contextlib.suppress(TfpatchError):  # giving up must work even if the revisions have gone
+        conflict = _pending(checkout.root, rebase)
+    return Stop(conflict_files.head(checkout), conflict.conflicts if conflict else {})

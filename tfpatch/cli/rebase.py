@@ -4,11 +4,13 @@ from pathlib import Path
 import click
 
 from tfpatch.authoring import rebasing
-from tfpatch.authoring.rebasing import Progress
+from tfpatch.authoring.rebasing import Effects, Progress
 from tfpatch.checkout import access
 from tfpatch.cli import options, output
 from tfpatch.layout.root import MARKER, find_root
+from tfpatch.planning import planner
 from tfpatch.sets import library, sources
+from tfpatch.sets.model import Entry
 
 
 @click.command("rebase")
@@ -17,7 +19,7 @@ from tfpatch.sets import library, sources
 @click.option("--from", "origin", metavar="REV", help="The revision that it fits. Default: its base, else HEAD.")
 @click.option("--continue", "resume", is_flag=True, help="Go on, with the conflict as you have resolved it.")
 @click.option("--skip", is_flag=True, help="Go on, and leave the part with the conflict out of the new release.")
-@click.option("--abort", is_flag=True, help="Give up, and put the checkout's files back.")
+@click.option("--abort", is_flag=True, help="Give up, and put back the files that you have not edited.")
 @options.patches
 @options.tree
 @options.dry_run
@@ -36,7 +38,8 @@ def command(
 ) -> int:
     """Port a set to another release. It goes on serving the old one.
 
-    A conflict is written to the checkout with markers. Resolve it there, and use --continue.
+    A conflict is written to the checkout with markers. Resolve it there, in any
+    file, and use --continue.
 
     \b
     Example:
@@ -55,40 +58,67 @@ def command(
             folder = sources.choose_library(patches)
             progress = rebasing.advance(root, rebasing.begin(root, library.by_word(word, folder), onto, origin, folder))
         elif checkout and rebasing.in_progress(checkout) and not abort:
-            progress = rebasing.advance(root, rebasing.resolved(checkout, skip))
-        written = [] if dry_run else rebasing.carry_out(checkout, progress)
-    is_waiting = bool(progress and progress.conflict and checkout and not dry_run)
-    _show(progress, written, is_waiting, as_json)
-    return 1 if progress and progress.conflict else 0
-
-
-def _show(progress: Progress | None, written: list[str], is_waiting: bool, as_json: bool) -> None:
-    outcomes, conflict = (progress.outcomes, progress.conflict) if progress else ([], None)
-    names = [
-        f"{o.entry.origin} {o.entry.file}"
-        if o.entry.origin in ("files", "edit") and hasattr(o.entry, "file")
-        else o.entry.origin
-        for o in outcomes
-    ]
+            progress = rebasing.skip(checkout) if skip else rebasing.resume(checkout)
+        effects = Effects() if dry_run else rebasing.carry_out(checkout, progress)
+    conflict = progress.conflict if progress else None
+    is_waiting = bool(conflict and checkout and not dry_run)
+    notes = [*(progress.notes if progress else []), *effects.notes]
     if as_json:
-        parts = [
-            {"part": name, "result": o.result.replace(" ", "-"), "notes": o.notes, "conflicts": list(o.conflicts)}
-            for name, o in zip(names, outcomes, strict=True)
+        output.document(_document(progress, effects, is_waiting, notes))
+    elif progress:
+        _show(progress, effects, is_waiting)
+    else:
+        click.echo("The rebase is given up.")
+    for note in notes:
+        output.note(note)
+    for revision, reason in progress.unserved if progress else []:
+        output.say(f"{output.word('warning:')} {revision} is no longer served: {reason}")
+    return 1 if conflict else 0
+
+
+def _part_name(entry: Entry) -> str:
+    return planner.title(entry) if entry.origin in ("files", "edit") else entry.origin
+
+
+def _document(progress: Progress | None, effects: Effects, is_waiting: bool, notes: list[str]) -> object:
+    document: dict[str, object] = {
+        "result": "aborted",
+        "parts": [],
+        "written": effects.written,
+        "in_progress": is_waiting,
+        "left_out": [],
+        "no_longer_served": [],
+        "notes": notes,
+    }
+    if progress:
+        document["result"] = "conflict" if progress.conflict else "ported"
+        document["parts"] = [
+            {
+                "part": _part_name(outcome.entry),
+                "result": outcome.result.replace(" ", "-"),
+                "notes": outcome.notes,
+                "conflicts": list(outcome.conflicts),
+            }
+            for outcome in progress.outcomes
         ]
-        result = "conflict" if conflict else "ported" if progress else "aborted"
-        output.document({"result": result, "parts": parts, "written": written, "in_progress": is_waiting})
-        return
-    for name, outcome in zip(names, outcomes, strict=True):
-        click.echo(
-            "\n                    ".join(
-                [f"{output.word(outcome.result.ljust(16))}  {name}", *outcome.notes, *outcome.conflicts]
-            )
-        )
-    if conflict and is_waiting:
-        click.echo(f"Resolve the markers in {', '.join(conflict.conflicts)}, then run `tfpatch rebase --continue`.")
-    elif conflict:
+        document["left_out"] = [
+            {"part": _part_name(entry), "tensorflow": str(entry.tensorflow)} for entry in progress.left_out
+        ]
+        document["no_longer_served"] = [unserved._asdict() for unserved in progress.unserved]
+    return document
+
+
+def _show(progress: Progress, effects: Effects, is_waiting: bool) -> None:
+    for outcome in progress.outcomes:
+        click.echo(f"{output.word(outcome.result.ljust(16))}  {_part_name(outcome.entry)}")
+        for line in (*outcome.notes, *outcome.conflicts):
+            click.echo(f"{'':20}{line}")
+    for entry in progress.left_out:
+        click.echo(f"{'left out':16}  {_part_name(entry)}, which is for TensorFlow {entry.tensorflow}")
+    if progress.conflict and is_waiting:
+        paths = ", ".join(progress.conflict.conflicts)
+        click.echo(f"Resolve the markers in {paths}, then run `tfpatch rebase --continue`.")
+    elif progress.conflict:
         click.echo("Nothing was written. To resolve the conflicts, run this in a checkout, without --dry-run.")
     else:
-        click.echo(
-            f"{output.count(len(written), 'file')} of the set changed." if progress else "The rebase is given up."
-        )
+        click.echo(f"{output.count(len(effects.written), 'file')} of the set changed.")

@@ -3,23 +3,39 @@
 import ast
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tfpatch.edits import build_edits, rule_changes, starlark, syntax, text
-from tfpatch.edits.merge import Collision, merge
+from tfpatch.edits.carry import carry
+from tfpatch.edits.linediff import Block, differences
 from tfpatch.edits.starlark import Call
 from tfpatch.edits.syntax import string_of
 from tfpatch.errors import Misfit
 
 _END = ("end",)
+_LEAST_LIKENESS = 0.6  # of a statement that may have been renamed
 
 Key = tuple[Hashable, ...]
 
 
-@dataclass(frozen=True)
+class AbsentRule(NamedTuple):
+    """A rule that the patch edits, and that is not in this file."""
+
+    before: Call
+    after: Call
+    edits: list[Block]
+
+
+@dataclass
 class Merged:
-    data: bytes
-    absent: list[tuple[Call, Call]]  # rules that were edited and are not in this file, before and after
+    """Edits are known by their lines in the old file."""
+
+    data: bytes = b""
+    made: list[Block] = field(default_factory=list)
+    upstream: list[Block] = field(default_factory=list)
+    absent: list[AbsentRule] = field(default_factory=list)
+    missing: list[Call] = field(default_factory=list)  # rules to remove that are not in this file
 
 
 def _key(statement: ast.stmt) -> Key:
@@ -83,32 +99,119 @@ def _call(segment: bytes) -> Call | None:
 
 def merge_build(old: bytes, new: bytes, current: bytes, package: str) -> Merged:
     """Make in `current` the change from `old` to `new`. All three have LF line ends."""
-    before = _keyed(_segments(old), {})
-    after, now = (_keyed(_segments(side), before) for side in (new, current))
-    absent = []
-    order = list(now)
-    for key in before.keys() - after.keys():
-        if key in now and _meaning(now[key]) != _meaning(before[key]):
-            raise Misfit(f"{_title(key)}, which the patch removes, has changed")
-        now[key] = b""
-    previous: Key | None = None
-    for key, body in after.items():
-        if key not in before:
-            if key in now and _meaning(now[key]) != _meaning(body):
-                now[key] = _merged_load(key, b"", body, now[key], package)
-            elif key not in now and not any(other[:-1] == key[:-1] and now[other] == body for other in now):
-                now[key] = body
-                order.insert(order.index(previous) + 1 if previous else 0, key)
-        elif body != before[key] and key in now:
-            now[key] = _merged(key, before[key], body, now[key], package)
-        elif body != before[key] and _meaning(body) != _meaning(before[key]):
-            calls = _call(before[key]), _call(body)
-            if key[0] != "rule" or calls[0] is None or calls[1] is None:
+    return _Merger(old, new, current, package).merge()
+
+
+class _Merger:
+    def __init__(self, old: bytes, new: bytes, current: bytes, package: str) -> None:
+        self._package = package
+        self._rules = starlark.parse(current).rules
+        self._before = _keyed(_segments(old), {})
+        self._after = _keyed(_segments(new), self._before)
+        self._current = _keyed(_segments(current), self._before)
+        self._bodies = dict(self._current)
+        self._order = list(self._current)
+        self._merged = Merged()
+        self._old_lines: dict[Key, range] = {}
+        line = 0
+        for key, body in self._before.items():
+            self._old_lines[key] = range(line, line + body.count(b"\n"))
+            line = self._old_lines[key].stop
+
+    def merge(self) -> Merged:
+        for key in self._before:
+            if key not in self._after:
+                self._remove(key)
+        previous: Key | None = None
+        old_line = 0
+        for key, body in self._after.items():
+            if key in self._before:
+                old_line = self._old_lines[key].stop
+                if body != self._before[key]:
+                    self._edit(key)
+            else:
+                is_made = self._add(key, previous)
+                self._record(Block(old_line, old_line, 0, 0), is_made)
+            if key in self._bodies and key[:-1] != _END:
+                previous = key
+        bodies = [self._bodies[key] for key in self._order if self._bodies[key]]
+        whole_lines = [body.removesuffix(b"\n") + b"\n" for body in bodies[:-1]]
+        self._merged.data = b"".join(whole_lines + bodies[-1:])
+        return self._merged
+
+    def _record(self, edit: Block, is_made: bool) -> None:
+        if is_made:
+            self._merged.made.append(edit)
+        else:
+            self._merged.upstream.append(edit)
+
+    def _remove(self, key: Key) -> None:
+        body = self._before[key]
+        lines = self._old_lines[key]
+        self._record(Block(lines.start, lines.stop, 0, 0), is_made=key in self._current)
+        if key in self._current:
+            if _meaning(self._current[key]) != _meaning(body):
+                raise Misfit(f"{_title(key)}, which the patch removes, has changed")
+            self._bodies[key] = b""
+            return
+        for other, other_body in self._current.items():
+            is_new = other not in self._before and other not in self._after
+            if is_new and _may_replace(key, body, other, other_body):
+                raise Misfit(f"{_title(key)}, which the patch removes, may live on as {_title(other)}")
+        if key[0] == "rule" and (call := _call(body)):
+            self._merged.missing.append(call)
+
+    def _add(self, key: Key, previous: Key | None) -> bool:
+        """Add a statement after `previous`. Returns False if the file has it already."""
+        body = self._after[key]
+        if key in self._current:
+            if _meaning(self._current[key]) != _meaning(body):
+                self._bodies[key] = _merged_load(key, b"", body, self._current[key], self._package)
+            return self._bodies[key] != self._current[key]
+        if any(other[:-1] == key[:-1] and held == body for other, held in self._current.items()):
+            return False
+        self._bodies[key] = body
+        self._order.insert(self._order.index(previous) + 1 if previous else 0, key)
+        return True
+
+    def _edit(self, key: Key) -> None:
+        old, new = self._before[key], self._after[key]
+        old_lines, new_lines = text.lines(old), text.lines(new)
+        edits = differences(old_lines, new_lines)
+        first_line = self._old_lines[key].start
+        if key not in self._current:
+            if old.split() == new.split():
+                return  # only the gap above it changed, as when a neighbour is added
+            before, after = _call(old), _call(new)
+            if key[0] != "rule" or not before or not after:
                 raise Misfit(f"{_title(key)}, which the patch edits, is gone")
-            absent.append((calls[0], calls[1]))
-        previous = key if key in order and key[:-1] != _END else previous
-    bodies = [now[key] for key in order if now[key]]
-    return Merged(b"".join([body.removesuffix(b"\n") + b"\n" for body in bodies[:-1]] + bodies[-1:]), absent)
+            edits = [edit.shifted(first_line) for edit in edits]
+            self._merged.absent.append(AbsentRule(before, after, edits))
+            return
+
+        current = self._current[key]
+        before, after, now = _call(old), _call(new), _call(current)
+        if before and after and now and (change := rule_changes.between(before, after)):
+            rule_changes.require_no_survivor(change, before, now, self._package, self._rules)
+        self._bodies[key] = _merged(key, old, new, current, self._package)
+        held = Counter(text.lines(current))
+        result = Counter(text.lines(self._bodies[key]))
+        for edit in edits:
+            added = new_lines[edit.new_start : edit.new_end]
+            changed = old_lines[edit.start : edit.end] + added
+            was_there = all(held[line] == result[line] for line in changed)
+            is_upstream = held == result or (was_there and all(held[line] for line in added))
+            is_reordered = held == result and self._bodies[key] != current
+            self._record(edit.shifted(first_line), is_made=is_reordered or not is_upstream)
+
+
+def _may_replace(key: Key, body: bytes, other: Key, other_body: bytes) -> bool:
+    """Whether a new statement may be an old one in other words, or under another name."""
+    if key[1:-1] == other[1:-1]:
+        return True
+    if key[0] == other[0] == "load":
+        return bool(starlark.parse(body).loads.keys() & starlark.parse(other_body).loads.keys())
+    return key[0] == other[0] and _likeness(body, other_body) >= _LEAST_LIKENESS
 
 
 def _title(key: Key) -> str:
@@ -116,39 +219,40 @@ def _title(key: Key) -> str:
 
 
 def _merged(key: Key, old: bytes, new: bytes, current: bytes, package: str) -> bytes:
+    """One statement that the patch edits: merged by its lines, or else by its attributes."""
     if current in (old, new):
         return new
-    calls = [_call(side) for side in (old, new, current)]
-    change = rule_changes.between(calls[0], calls[1]) if calls[0] and calls[1] else None
     by_lines: bytes | None
     try:
-        by_lines = merge(old, new, current)
+        by_lines = carry("", old, new, current).data
         merged_call = _call(by_lines)
-    except (Collision, Misfit):
+    except Misfit:
         by_lines = merged_call = None
-    if change and calls[0] and calls[2]:
-        # Lines keep comments and places, but can land in the wrong attribute or list an item twice.
-        if by_lines and merged_call and rule_changes.between(calls[2], merged_call) == change:
-            return by_lines
-        for name in change.set:
-            values = [ast.dump(call.attributes[name]) if call and name in call.attributes else "" for call in calls]
-            if values[2] not in values[:2]:
-                raise Misfit(f"`{name}` of {_title(key)} was changed both by the patch and in the tree")
-        return rule_changes.apply(current, lambda build: build.calls[0], change, package)
-    return by_lines if by_lines is not None else _merged_load(key, old, new, current, package)
+    before, after, now = _call(old), _call(new), _call(current)
+    change = rule_changes.between(before, after) if before and after else None
+    if not (change and before and after and now):
+        return _merged_load(key, old, new, current, package) if by_lines is None else by_lines
+
+    # Lines keep comments and places, but can land in the wrong attribute or list an item twice.
+    if by_lines and merged_call and rule_changes.between(now, merged_call) == change:
+        return by_lines
+    for name in change.set:
+        if _value(now, name) not in (_value(before, name), _value(after, name)):
+            raise Misfit(f"`{name}` of {_title(key)} was changed both by the patch and in the tree")
+    if change.is_empty and old.split() != new.split():
+        raise Misfit(f"a comment of {_title(key)} was changed by the patch, and has no place now")
+    return rule_changes.apply(current, lambda build: build.calls[0], change, package)
+
+
+def _value(call: Call, attribute: str) -> str:
+    return ast.dump(call.attributes[attribute]) if attribute in call.attributes else ""
 
 
 def _merged_load(key: Key, old: bytes, new: bytes, current: bytes, package: str) -> bytes:
     """Symbols added to a load. Any other statement that comes here is a conflict."""
     had, wanted = (starlark.parse(side).loads for side in (old, new))
-    if key[0] != "load" or had.keys() - wanted.keys() or starlark.parse(new).load_calls[0].keywords:
+    if key[0] != "load" or not had.keys() < wanted.keys() or starlark.parse(new).load_calls[0].keywords:
         raise Misfit(f"{_title(key)} was changed both by the patch and in the tree")
     for symbol in sorted(wanted.keys() - had.keys()):
         current = build_edits.add_load(current, wanted[symbol], symbol, package)
     return current
-
-
-def rule_at(data: bytes, line: int) -> str | None:
-    """The name of the rule that a line lies in."""
-    rules = starlark.parse(data).rules.items()
-    return next((name for name, call in rules if call.node.lineno < line <= (call.node.end_lineno or 0)), None)

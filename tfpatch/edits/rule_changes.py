@@ -1,14 +1,17 @@
 """The difference between two versions of a rule, as edits of its attributes."""
 
 import ast
-from collections.abc import Callable
+import posixpath
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from tfpatch.edits import build_edits
+from tfpatch.edits import build_edits, leftovers
 from tfpatch.edits.build_edits import Which
 from tfpatch.edits.buildifier import Value
+from tfpatch.edits.labels import Label
 from tfpatch.edits.starlark import Call
-from tfpatch.edits.syntax import string_of
+from tfpatch.edits.syntax import string_of, strings_in
+from tfpatch.errors import Misfit
 
 
 @dataclass
@@ -16,6 +19,11 @@ class RuleChange:
     remove: dict[str, list[str]] = field(default_factory=dict)
     add: dict[str, list[str]] = field(default_factory=dict)
     set: dict[str, Value] = field(default_factory=dict)
+
+    @property
+    def is_empty(self) -> bool:
+        """True where only comments or layout differ."""
+        return not (self.remove or self.add or self.set)
 
     def mapped(self, translate: Callable[[str, str], str]) -> "RuleChange":
         remove, add = (
@@ -56,6 +64,48 @@ def between(old: Call, new: Call) -> RuleChange | None:
         else:
             return None
     return change
+
+
+def require_no_survivor(
+    change: RuleChange,
+    old: Call,
+    current: Call,
+    package: str,
+    rules: Mapping[str, Call],
+) -> None:
+    """Refuse where an item to remove is missing, but may only have been respelt or passed down.
+
+    `rules` are those of the current package. A rule that is split hands its items to new deps.
+    """
+    gained = []
+    for key, value in current.attributes.items():
+        known = strings_in(old.attributes[key]) if key in old.attributes else []
+        known += change.add.get(key, [])
+        gained += [item for item in strings_in(value) if item not in known and key != "name"]
+    for key, items in change.remove.items():
+        listed = strings_in(current.attributes[key]) if key in current.attributes else []
+        held = {Label.parse(item, package) for item in listed}
+        for item in items:
+            if Label.parse(item, package) in held:
+                continue
+            for other in gained:
+                if _may_stand_for(other, item, package, rules):
+                    subject = f"{item!r}, which the patch removes from the rule {old.name},"
+                    raise Misfit(f"{subject} may live on as {other!r}")
+
+
+def _may_stand_for(other: str, item: str, package: str, rules: Mapping[str, Call]) -> bool:
+    if leftovers.survivor([_short_name(item)], [], [_short_name(other)]):
+        return True
+    label = Label.parse(other, package)
+    if (label.repository, label.package) != ("", package) or label.name not in rules:
+        return False
+    return _short_name(item) in map(_short_name, strings_in(rules[label.name].node))
+
+
+def _short_name(item: str) -> bytes:
+    """What a label or a file keeps when it moves: its last part, with no suffix."""
+    return posixpath.splitext(posixpath.basename(Label.parse(item).name))[0].encode()
 
 
 def apply(data: bytes, which: Which, change: RuleChange, package: str) -> bytes:

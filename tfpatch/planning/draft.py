@@ -32,8 +32,9 @@ class Draft:
         self.owners = Owners(self.packages)
         self.misfits: list[str] = []
         self.tests: list[str] = []
+        self.upstream: set[int] = set()  # the patches, by index, of which the tree had a part
         self._steps: list[Step] = []
-        self._notes: list[str] = []
+        self._notes: list[tuple[str, str]] = []  # each with its origin
         self._origin = ""
         self._units: list[Unit] = []
         self._before_unit: dict[str, File | None] = {}
@@ -73,13 +74,18 @@ class Draft:
             self.set.version,
             tuple(change for change in changes if change.before != change.after),
             tuple(self._steps),
-            tuple(dict.fromkeys(self._notes)),
+            tuple(f"{origin}: {message}" for origin, message in dict.fromkeys(self._notes)),
             tuple(dict.fromkeys(self.tests)),
             tuple(self._units),
         )
 
     def note(self, message: str, origin: str = "") -> None:
-        self._notes.append(f"{origin or self._origin}: {message}")
+        self._notes.append((origin or self._origin, message))
+
+    @property
+    def remarks(self) -> list[str]:
+        """The notes without their origins."""
+        return list(dict.fromkeys(message for _, message in self._notes))
 
     def read(self, path: str) -> bytes:
         return contents(self.tree, path)

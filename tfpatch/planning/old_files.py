@@ -3,9 +3,9 @@
 import contextlib
 from functools import partial
 
-from tfpatch.edits import hunks
+from tfpatch.edits import hunks, matching, text
 from tfpatch.edits.gitdiff import blob_id
-from tfpatch.edits.hunks import ADDED, Leeway
+from tfpatch.edits.hunks import ADDED, Placement
 from tfpatch.edits.patchfile import FileDiff
 from tfpatch.errors import BadInput, Misfit
 from tfpatch.layout import versions
@@ -15,8 +15,22 @@ from tfpatch.tree.history import History
 from tfpatch.tree.view import Tree
 
 
+def has_id(data: bytes, wanted: str) -> bool:
+    """Whether a diff's blob id names this file, as it is or with LF line ends."""
+    return bool(wanted) and any(blob_id(form).startswith(wanted) for form in (data, text.with_lf(data)))
+
+
+def placements(old: bytes, file: FileDiff) -> list[Placement]:
+    """Where the hunks are in the old file. A `base` can be wrong, so only a blob id is trusted."""
+    if has_id(old, file.old_id):
+        return matching.on_original(old, file.hunks)
+    return matching.forward(file.new_name or file.old_name or "", old, file.hunks)
+
+
 class OldFiles:
-    def __init__(self, patch_set: PatchSet, history: History) -> None:
+    def __init__(self, patch_set: PatchSet, history: History, default_base: Tree | None = None) -> None:
+        """`default_base` stands in where a patch names none that the repository has."""
+        self._default_base = default_base
         self._patches = patch_set.patches
         self._history = history
         # A later patch of a series was made on an earlier one's result, which no repository need have.
@@ -26,13 +40,13 @@ class OldFiles:
         }
 
     def base(self, patch: Patch) -> Tree | None:
-        tree = self._history.tree(patch.base)
+        tree = self._history.tree(patch.base) or self._default_base
         with contextlib.suppress(BadInput):
             return tree if tree and versions.release(tree) else None
         return None
 
     def patched(self, data: bytes, file: FileDiff) -> bytes:
-        return hunks.apply(data, hunks.place(data, file.hunks, Leeway()))
+        return hunks.apply(data, placements(data, file))
 
     def find(self, patch: Patch, file: FileDiff, path: str) -> bytes | None:
         """A version of the file that the hunks fit: the blob that the diff names, or else that of the base."""

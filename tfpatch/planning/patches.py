@@ -1,19 +1,20 @@
 """[[patch]] entries. A hunk goes to the right place or to no place; docs/patches.md has the rules."""
 
-import contextlib
-import posixpath
+from collections.abc import Sequence
 from dataclasses import replace
 
-from tfpatch.edits import binary, build_merge, hunks, text
-from tfpatch.edits.gitdiff import blob_id
-from tfpatch.edits.hunks import ADDED, Leeway, Placement
+from tfpatch.edits import binary, hunks, matching, text
+from tfpatch.edits.carry import Carried
+from tfpatch.edits.counterparts import Counterparts
+from tfpatch.edits.hunks import ADDED, Hunk, Leeway, Placement
+from tfpatch.edits.linediff import Block
+from tfpatch.edits.outlines import outline
 from tfpatch.edits.patchfile import Diff, FileDiff
 from tfpatch.errors import Misfit
-from tfpatch.layout.packages import BUILD_NAMES
 from tfpatch.plan import REGULAR, File
 from tfpatch.planning import patch_paths, porting
 from tfpatch.planning.draft import Draft
-from tfpatch.planning.old_files import OldFiles
+from tfpatch.planning.old_files import OldFiles, has_id, placements
 from tfpatch.sets.model import Patch
 
 _WAY_FORWARD = (
@@ -44,11 +45,12 @@ def _apply_diff(draft: Draft, patch: Patch, diff: Diff, old_files: OldFiles) -> 
             if old and new and file.move:
                 _move(draft, file, sources[old], old, new)
             _apply_file(draft, patch, file, new if file.move else old, new, old_files)
-            upstream += [new or old or ""] * (draft.step_count == steps)
+            if draft.step_count == steps:
+                upstream.append(new or old or "")
     if upstream:
-        draft.note(
-            "it is already upstream" if len(upstream) == len(files) else f"already upstream in {', '.join(upstream)}"
-        )
+        draft.upstream.add(patch.index)
+        is_all = len(upstream) == len(files)
+        draft.note("it is already upstream" if is_all else f"already upstream in {', '.join(upstream)}")
 
 
 def _move(draft: Draft, file: FileDiff, source: File | None, old: str, new: str) -> None:
@@ -59,10 +61,8 @@ def _move(draft: Draft, file: FileDiff, source: File | None, old: str, new: str)
         draft.require(old)
     elif source and file.move == "rename":
         raise Misfit(f"{new}: the patch renames {old} to it, and the tree has both")
-
-
-def has_id(data: bytes, wanted: str) -> bool:
-    return bool(wanted) and any(blob_id(form).startswith(wanted) for form in (data, text.with_lf(data)))
+    elif source and not file.hunks and not file.binary and source.data != present.data:
+        raise Misfit(f"{new}: the patch copies {old} to it, and the tree has it with other contents")
 
 
 def _apply_file(
@@ -77,6 +77,8 @@ def _apply_file(
         original = old_files.find(patch, file, path)
         moved = porting.moved_to(draft, path, original, old_files.base(patch)) if original and new else None
         if new is None:
+            stated = original or _stated_contents(file)
+            porting.require_gone(draft, path, stated, old_files.base(patch))
             return
         if moved:
             draft.note(f"followed {path} to {moved}")
@@ -93,8 +95,13 @@ def _apply_file(
         draft.write(path, File(draft.read(path), file.new_mode), f"set the mode to {file.new_mode:o}")
 
 
+def _stated_contents(file: FileDiff) -> bytes:
+    """The text of a file that the diff adds or deletes."""
+    return b"".join(line for hunk in file.hunks for _, line in hunk.lines)
+
+
 def _create(draft: Draft, patch: Patch, file: FileDiff, path: str) -> None:
-    data = binary.apply(b"", file.binary) if file.binary else b"".join(line for h in file.hunks for _, line in h.lines)
+    data = binary.apply(b"", file.binary) if file.binary else _stated_contents(file)
     present = draft.tree.read(path)
     if present and present.data and text.with_lf(present.data) != text.with_lf(data):
         raise Misfit(f"{path}: the patch adds this file, and the tree has it with other contents")
@@ -103,7 +110,7 @@ def _create(draft: Draft, patch: Patch, file: FileDiff, path: str) -> None:
 
 
 def _delete(draft: Draft, patch: Patch, file: FileDiff, path: str, current: File) -> None:
-    stated = b"".join(line for hunk in file.hunks for _, line in hunk.lines)
+    stated = _stated_contents(file)
     if not has_id(current.data, file.old_id) and text.with_lf(stated) != text.with_lf(current.data):
         raise Misfit(f"{path}: the patch deletes this file, and the tree has it with other contents")
     draft.delete(path, f"delete the file ({patch.source})")
@@ -117,40 +124,110 @@ def _edit_binary(draft: Draft, file: FileDiff, path: str, current: File) -> None
 
 
 def _edit(draft: Draft, patch: Patch, file: FileDiff, old_path: str, path: str, old_files: OldFiles) -> None:
-    current, summary = draft.require(path), f"apply {patch.source}"
-    if has_id(current.data, file.new_id) and not has_id(current.data, file.old_id):
+    """Apply a file's hunks, by the best evidence that there is of where they belong."""
+    current = draft.read(path)
+    leeway = Leeway(patch.fuzz, patch.nearest)
+    if has_id(current, file.old_id):
+        original: bytes | None = current
+    elif has_id(current, file.new_id):
+        for hunk in file.hunks:
+            _note_upstream(draft, patch, path, hunk)
         return
-    is_original = has_id(current.data, file.old_id)
-    original = None if is_original else old_files.find(patch, file, old_path)
-    conflict = ""
-    if original is not None and original != current.data:
-        try:
-            porting.port(draft, path, original, old_files.patched(original, file), summary)
-            return
-        except Misfit as error:
-            # In a BUILD file a match proves nothing: the same lines may be another rule's.
-            if posixpath.basename(path) in BUILD_NAMES:
-                raise Misfit(
-                    f"{error.message}\n{hunks.shown(file.hunks)}\nPort the set with `tfpatch rebase`."
-                ) from None
-            conflict = error.message
-    if not is_original and original != current.data and hunks.is_applied(current.data, file.hunks):
+    else:
+        original = old_files.find(patch, file, old_path)
+
+    if original is not None and original != current:
+        _port(draft, patch, file, path, original)
         return
     try:
-        placements = hunks.place(current.data, file.hunks, Leeway(patch.fuzz, patch.nearest))
+        if original is None:
+            matched = matching.forward_or_upstream(path, current, file.hunks, leeway)
+        else:
+            matched = matching.Matched(matching.on_original(current, file.hunks))
     except Misfit as error:
-        way = f"{conflict}; port the set with `tfpatch rebase`." if conflict else _WAY_FORWARD
-        raise Misfit(f"{path}: {error.message}\n{way}") from None
-    draft.write(path, replace(current, data=hunks.apply(current.data, placements)), summary)
-    for placement in placements:
-        _report(draft, path, current.data, placement, is_certain=is_original or original == current.data)
+        raise Misfit(f"{path}: {error.message}\n{_WAY_FORWARD}") from None
+    _write(draft, patch, path, matched.placements)
+    if original is None:
+        _note_landings(draft, path, current, matched.placements)
+    for hunk, at, _ in matched.upstream:
+        _note_upstream(draft, patch, f"{path}:{at + hunk.context()[0] + 1}", hunk)
 
 
-def _report(draft: Draft, path: str, data: bytes, placement: Placement, is_certain: bool) -> None:
-    rule = None
-    if posixpath.basename(path) in BUILD_NAMES and not is_certain:
-        with contextlib.suppress(Misfit):
-            rule = build_merge.rule_at(data, placement.changed_line)
-    facts = [f"in the rule {rule}" if rule else "", f"with {placement.leeway}" if placement.leeway else ""]
-    if any(facts):
-        draft.note(f"{path}:{placement.changed_line}: a hunk landed {' '.join(filter(None, facts))}")
+def _port(draft: Draft, patch: Patch, file: FileDiff, path: str, original: bytes) -> None:
+    """Apply hunks that were made on another version of the file, which is at hand."""
+    current = draft.read(path)
+    in_original = placements(original, file)
+    patched = hunks.apply(original, in_original)
+    try:
+        carried = porting.port(draft, path, original, patched, f"apply {patch.source}")
+    except Misfit as conflict:
+        placed = _with_leeway(patch, path, original, current, in_original)
+        if placed is None:
+            way = "Port the set with `tfpatch rebase`."
+            raise Misfit(f"{conflict.message}\n{hunks.shown(file.hunks)}\n{way}") from None
+        _write(draft, patch, path, placed)
+        _note_landings(draft, path, current, placed)
+    else:
+        _note_skipped_edits(draft, patch, path, carried, in_original)
+
+
+def _with_leeway(
+    patch: Patch,
+    path: str,
+    original: bytes,
+    current: bytes,
+    in_original: Sequence[Placement],
+) -> list[Placement] | None:
+    """The places that `fuzz` or `nearest` finds for hunks that conflict, in their own scopes."""
+    if not (patch.fuzz or patch.nearest) or porting.is_build_file(path):
+        return None
+    pairs = Counterparts(path, text.with_lf(original), text.with_lf(current))
+    try:
+        return matching.within_scopes(pairs, in_original, Leeway(patch.fuzz, patch.nearest))
+    except Misfit:
+        return None
+
+
+def _write(draft: Draft, patch: Patch, path: str, placed: Sequence[Placement]) -> None:
+    file = draft.require(path)
+    draft.write(path, replace(file, data=hunks.apply(file.data, placed)), f"apply {patch.source}")
+
+
+def _note_upstream(draft: Draft, patch: Patch, place: str, hunk: Hunk, is_whole: bool = True) -> None:
+    draft.upstream.add(patch.index)
+    subject = "the hunk" if is_whole else "a part of the hunk"
+    draft.note(f"{place}: {subject} on line {hunk.number} of the patch is already upstream")
+
+
+def _note_skipped_edits(
+    draft: Draft,
+    patch: Patch,
+    path: str,
+    carried: Carried,
+    in_original: Sequence[Placement],
+) -> None:
+    def hunk_of(edit: Block) -> Hunk:
+        def distance(placement: Placement) -> int:
+            end = placement.at + len(placement.hunk.side(without=ADDED))
+            return max(placement.at - edit.end, edit.start - end)
+
+        return min(in_original, key=distance).hunk
+
+    skipped = [hunk_of(edit) for edit in sorted(carried.upstream)]
+    for hunk in skipped:
+        _note_upstream(draft, patch, path, hunk, is_whole=hunk not in map(hunk_of, carried.made))
+
+
+def _note_landings(draft: Draft, path: str, data: bytes, placed: Sequence[Placement]) -> None:
+    """Say where a hunk went, if its context alone is weak evidence for that place."""
+    for placement in placed:
+        facts = []
+        if porting.is_build_file(path):
+            first = next(placement.hunk.edits())
+            rule = outline(path, data).around(placement.at + first.start, placement.at + first.end)
+            if rule.name:
+                facts.append(f"in the rule {rule.name}")
+        if placement.leeway:
+            facts.append(f"with {placement.leeway}")
+        if facts:
+            draft.note(f"{path}:{placement.changed_line}: a hunk landed {' '.join(facts)}")

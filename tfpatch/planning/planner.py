@@ -13,7 +13,7 @@ from tfpatch.planning import deps, exclusions, explicit, native, parts, patches,
 from tfpatch.planning.draft import Draft
 from tfpatch.planning.old_files import OldFiles
 from tfpatch.planning.parts import Parts
-from tfpatch.sets.model import NewFile, PatchSet
+from tfpatch.sets.model import Edit, Entry, NewFile, PatchSet
 from tfpatch.tree.history import History
 from tfpatch.tree.view import Tree
 
@@ -38,7 +38,12 @@ class DoesNotFit(Refused):
 
 def plan_sets(sets: Sequence[PatchSet], base: Tree, history: History) -> list[SetPlan]:
     """`sets` are in order."""
-    plans, misfits = plan_as_far_as_possible(sets, base, history)
+    return [draft.plan() for draft in draft_sets(sets, base, history)]
+
+
+def draft_sets(sets: Sequence[PatchSet], base: Tree, history: History) -> list[Draft]:
+    """The finished drafts, which know more than their plans do."""
+    drafts, misfits = _draft_all(sets, base, history)
     if misfits:
         count = "1 edit does" if len(misfits) == 1 else f"{len(misfits)} edits do"
         raise DoesNotFit(
@@ -46,13 +51,18 @@ def plan_sets(sets: Sequence[PatchSet], base: Tree, history: History) -> list[Se
             problems=misfits,
             hint="Mend the set, or give each entry a `tensorflow` range of the releases that it fits.",
         )
-    return plans
+    return drafts
 
 
 def plan_as_far_as_possible(sets: Sequence[PatchSet], base: Tree, history: History) -> tuple[list[SetPlan], list[str]]:
     """The plans, and the misfits that are left out of them."""
+    drafts, misfits = _draft_all(sets, base, history)
+    return [draft.plan() for draft in drafts], misfits
+
+
+def _draft_all(sets: Sequence[PatchSet], base: Tree, history: History) -> tuple[list[Draft], list[str]]:
     release = versions.release(base)
-    plans = []
+    drafts = []
     misfits = []
     tree = base
     for patch_set in sets:
@@ -61,13 +71,34 @@ def plan_as_far_as_possible(sets: Sequence[PatchSet], base: Tree, history: Histo
             continue
         draft = Draft(patch_set, tree)
         _plan_set(draft, release, history)
-        plans.append(draft.plan())
+        drafts.append(draft)
         misfits += dict.fromkeys(draft.misfits)
         tree = draft.tree
-    return plans, misfits
+    return drafts, misfits
+
+
+def entries(patch_set: PatchSet) -> list[Entry]:
+    """All of a set's entries, in the order of work."""
+    return [
+        *patch_set.files,
+        *patch_set.patches,
+        *patch_set.ops,
+        *patch_set.xla_kernels,
+        *patch_set.edits,
+    ]
+
+
+def title(entry: Entry) -> str:
+    """An entry's origin, with its file where the origin alone does not tell it from others."""
+    if isinstance(entry, NewFile | Edit) and entry.file not in entry.origin:
+        return f"{entry.origin} {entry.file}"
+    return entry.origin
 
 
 def _plan_set(draft: Draft, release: Version, history: History) -> None:
+    for entry in entries(draft.set):
+        if not entry.serves(release):
+            draft.note(f"left out, as it is for TensorFlow {entry.tensorflow}", title(entry))
     for file in draft.set.files:
         if file.serves(release):
             with draft.unit(file), draft.working_on(file):

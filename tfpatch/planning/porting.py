@@ -4,9 +4,8 @@ import posixpath
 from collections import Counter
 from dataclasses import replace
 
-from tfpatch import git
-from tfpatch.edits import build_merge, rule_changes, syntax, text
-from tfpatch.edits.merge import Collision, merge
+from tfpatch.edits import build_merge, rule_changes, starlark, syntax, text
+from tfpatch.edits.carry import Carried, Conflict, carry
 from tfpatch.errors import Misfit
 from tfpatch.layout import moves
 from tfpatch.layout.packages import BUILD_NAMES
@@ -31,42 +30,68 @@ def moved_to(draft: Draft, path: str, old: bytes, base: Tree | None) -> str | No
     return best[0][1] if best and (len(best) == 1 or best[0][0] > best[1][0]) else None
 
 
-def port(draft: Draft, path: str, old: bytes, new: bytes, summary: str) -> None:
-    """Raises Misfit, with the draft untouched, where the tree has changed the same place."""
+def is_build_file(path: str) -> bool:
+    return posixpath.basename(path) in BUILD_NAMES
+
+
+def require_gone(draft: Draft, path: str, old: bytes, base: Tree | None) -> None:
+    """A file that a patch deletes, and that the tree lacks, may only have moved."""
+    if moved := moved_to(draft, path, old, base):
+        raise Misfit(f"{path}: the patch deletes this file, and the tree has one like it at {moved}")
+
+
+def port(draft: Draft, path: str, old: bytes, new: bytes, summary: str) -> Carried:
+    """Make the change from `old` to `new` in the draft's file.
+
+    Raises Misfit, with the draft untouched, where the tree has changed the same place.
+    """
     file = draft.require(path)
     if any(map(text.is_binary, (old, new, file.data))):
         raise Misfit(f"{path}: the tree has another version of this binary file")
-    if posixpath.basename(path) in BUILD_NAMES and all(map(syntax.parses, (old, new, file.data))):
-        _port_rules(draft, path, old, new, summary)
-        return
+    if is_build_file(path) and all(map(syntax.parses, (old, new, file.data))):
+        return _port_rules(draft, path, old, new, summary)
     try:
-        data = merge(old, new, file.data)
-    except Collision as collision:
-        data, conflicts = git.merge_file(old, new, file.data)  # its diff may align the sides better
-        if conflicts:
-            raise Misfit(f"{path}:{collision.line}: the tree has changed the lines that the patch changes") from None
-    draft.write(path, replace(file, data=data), summary)
+        carried = carry(path, old, new, file.data)
+    except Conflict as conflict:
+        raise Misfit(f"{path}:{conflict.line}: {conflict.message}") from None
+    draft.write(path, replace(file, data=carried.data), summary)
+    return carried
 
 
-def _port_rules(draft: Draft, path: str, old: bytes, new: bytes, summary: str) -> None:
-    file, package = draft.require(path), draft.packages.label_of(path).package
+def _port_rules(draft: Draft, path: str, old: bytes, new: bytes, summary: str) -> Carried:
+    file = draft.require(path)
+    package = draft.packages.label_of(path).package
+    old, new = text.with_lf(old), text.with_lf(new)
     try:
-        merged = build_merge.merge_build(text.with_lf(old), text.with_lf(new), text.with_lf(file.data), package)
+        merged = build_merge.merge_build(old, new, text.with_lf(file.data), package)
     except Misfit as error:
         raise Misfit(f"{path}: {error.message}") from None
+    for call in merged.missing:
+        if rule := moves.new_home(draft.packages, package, call, old):
+            moved = f"has moved to {rule.build_path}"
+            raise Misfit(f"{path}: the rule {call.name}, which the patch removes, {moved}")
+
     results = {path: merged.data.replace(b"\n", text.newline(file.data))}
+    made, upstream = list(merged.made), list(merged.upstream)
     notes = []
-    for before, after in merged.absent:
+    for before, after, edits in merged.absent:
         change = rule_changes.between(before, after)
         rule = moves.new_home(draft.packages, package, before, old)
-        if not rule or not change:
+        if not rule or not change or change.is_empty:
             where = f"has moved to {rule.build_path}" if rule else "is gone"
             raise Misfit(f"{path}: the rule {before.name}, which the patch edits, {where}")
         change = change.mapped(moves.translator(draft.packages, package, rule, old))
         data = results.get(rule.build_path) or draft.read(rule.build_path)
+        neighbours = starlark.parse(data).rules
+        rule_changes.require_no_survivor(change, before, rule.call, rule.label.package, neighbours)
         results[rule.build_path] = rule_changes.apply(data, rule.label.name, change, rule.label.package)
+        if results[rule.build_path] == data:
+            upstream += edits
+        else:
+            made += edits
         notes.append(f"followed the rule {before.name} from {path} to {rule.build_path}")
     for target, data in results.items():
         draft.write(target, replace(draft.require(target), data=data), summary)
     for note in notes:
         draft.note(note)
+    return Carried(results[path], made, upstream)

@@ -1,0 +1,290 @@
+"""A hunk stays in its function, class, block or rule, and "already upstream" needs proof there."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scenario import KERNELS_BUILD, NOTES, numbered, similar_rules
+from tfpatch.edits import outlines
+
+CC, PY, PBTXT = "tensorflow/pool.cc", "tensorflow/pool.py", "tensorflow/pool.pbtxt"
+CHECK = "  CHECK(n > 0);\n"
+
+
+def function(name, extra=""):
+    head = f"void {name}(Ctx* c) {{\n  int h = c->h();\n  int w = c->w();\n  int n = h * w;\n"
+    return f"{head}{extra}  Reserve(n);\n  Write(n);\n  Finish(c);\n}}\n\n"
+
+
+def kernel(name, extra=""):
+    return f"class {name} : public OpKernel {{\n  {function('Compute', extra)}}};\n\n"
+
+
+def layer(name, extra=""):
+    head = f"class {name}:\n  def call(self):\n    h = 1\n    w = 2\n    n = 3\n"
+    return f"{head}{extra and '    CHECK(n)' + chr(10)}    reserve(n)\n    write(n)\n    finish()\n\n\n"
+
+
+def registration(name, extra=""):
+    head = f'REGISTER_OP("{name}")\n  .Input("h: T")\n  .Input("w: T")\n  .Input("n: T")\n'
+    return f'{head}{extra and "  .CHECK()" + chr(10)}  .Output("y: T")\n  .Attr("T: type")\n  .Doc("");\n\n'
+
+
+def block(name, extra=""):
+    head = f'op {{\n  name: "{name}"\n  h: 1\n  w: 2\n  n: 3\n'
+    return f"{head}{extra and '  CHECK: true' + chr(10)}  x: 4\n  y: 5\n  z: 6\n}}\n"
+
+
+FAMILIES = pytest.mark.parametrize(
+    ("path", "make"),
+    [(CC, function), (CC, kernel), (CC, registration), (PY, layer), (PBTXT, block)],
+    ids=["function", "method", "registration", "python", "text-proto"],
+)
+
+
+@pytest.fixture
+def carry(project):
+    """Apply the change from `old` to `new` to `current`. Gives the run and the file."""
+
+    def run(path, old, new, current, *options, known="blob", status=0):
+        project.commit({path: old})
+        diff = project.diff_for({path: new}, ids=known == "blob")
+        if known == "nothing":
+            diff = re.sub(r"(?m)^(@@ .* @@).*", r"\1", diff)
+        project.at(project.root.parent).write("fix.patch", diff)
+        project.commit({path: current})
+        result = project.run("apply", "--no-check", "fix.patch", *options, status=status)
+        return result.err, project.read(path)
+
+    return run
+
+
+def names(path, source):
+    return [scope.title for scope in outlines.outline(path, source.encode()).descendants()]
+
+
+def test_the_scopes_of_cpp():
+    source = """
+        namespace a { namespace {
+        // A brace in a comment: {
+        template <typename T, int N = 2>
+        struct Pool<CPU, T> final : Base<T> {
+         public:
+          explicit Pool(Ctx* c) : size_{1}, name_("}") {
+          }
+          void operator()(int n) const {
+            auto f = [&]() { return R"x(})x"; };
+          }
+        };
+        }  // namespace
+        TF_CALL_half(REGISTER)
+        #define REGISTER(T) \\
+          class Hidden {};
+        #if GPU
+        Status Pool<T>::Run(int a) TF_LOCKS_EXCLUDED(mu_) {
+        #else
+        Status Pool<T>::Run() {
+        #endif
+        }
+        TEST_F(PoolTest, Empty) {
+        }
+        const int kSizes[] = {
+          1, 2};
+        }
+    """
+    assert names(CC, source) == [
+        "Pool<CPU,T>",
+        "Pool<CPU,T>.Pool",
+        "Pool<CPU,T>.operator()",
+        "#define REGISTER",
+        "Pool<T>::Run",
+        "TEST_F(PoolTest,Empty)",
+        "kSizes",
+    ]
+
+
+def test_the_scopes_of_python_and_starlark():
+    source = 'class A:\n  """\ndef no():\n"""\n  @wraps(\n1)\n  def f(self):\n    print "py2"\nx = 1\n'
+    assert names(PY, source) == ["A", "A.f"]
+    workspace = 'def repos():\n    archive(\n        name = "zlib",\n    )\n'
+    assert names("workspace2.bzl", workspace) == ["repos", "repos.zlib"]
+
+
+PIECES = [*"{}()<>;:=\n\"'#@\\", "\n  ", " f", " F_G", "class ", "def ", "operator", "::", "#if\n", "#else\n"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join), st.sampled_from([CC, PY, PBTXT]))
+def test_any_text_has_scopes_that_nest(source, path):
+    outlines.name_in_heading(path, source.encode())
+    for scope in outlines.outline(path, source.encode()).descendants():
+        assert scope.parent.start <= scope.start <= scope.opening < scope.end <= scope.parent.end
+
+
+@FAMILIES
+def test_a_hunk_never_goes_to_a_twin(carry, path, make):
+    old, new = make("Avg") + make("Max"), make("Avg") + make("Max", CHECK)
+    said, result = carry(path, old, new, make("Avg"), "--nearest", "--fuzz", "2", status=1)
+    assert re.search("Max.*, which the patch edits, is gone", said)
+    assert result == make("Avg")
+
+
+@FAMILIES
+def test_a_hunk_follows_its_scope_past_twins(carry, path, make):
+    old, new = make("Avg") + make("Max"), make("Avg") + make("Max", CHECK)
+    _, result = carry(path, old, new, make("Max") + make("Min") + make("Avg"))
+    assert result == make("Max", CHECK) + make("Min") + make("Avg")
+
+
+def test_a_plain_renaming_is_followed(carry):
+    _, result = carry(CC, function("Max"), function("Max", CHECK), function("Maximum"))
+    assert result == function("Maximum", CHECK)
+
+
+def test_among_twins_no_renaming_is_plain(carry):
+    avg = function("Avg")
+    carry(CC, avg + function("Max"), avg + function("Max", CHECK), avg + function("Min"), status=1)
+
+
+def test_overloads_are_told_apart(carry):
+    def overload(kind, extra=""):
+        return function("Max", extra).replace("Ctx", kind)
+
+    old, new = overload("Cpu") + overload("Gpu"), overload("Cpu") + overload("Gpu", CHECK)
+    assert carry(CC, old, new, overload("Gpu") + overload("Cpu"))[1] == overload("Gpu", CHECK) + overload("Cpu")
+
+
+def test_a_last_statement_stays_with_its_function(carry):
+    first, second = "def f():\n  a()\n", "\n\ndef g():\n  a()\n"
+    inserted = "\n\ndef h():\n  a()\n"
+    _, result = carry(PY, first + second, first + "  b()\n" + second, first + inserted + second)
+    assert result == first + "  b()\n" + inserted + second
+
+
+def test_a_function_that_both_sides_add_is_not_defined_twice(carry):
+    old = function("Avg") + function("Sum") + "// The end.\n"
+    said, _ = carry(CC, old, function("Max") + old, old + function("Max", CHECK), status=1)
+    assert "the tree has its own Max" in said
+
+
+def test_an_edit_beside_one_of_upstreams_still_merges(carry):
+    current = function("Max").replace("Reserve(n)", "Reserve(n, 0)")
+    _, result = carry(CC, function("Max"), function("Max", CHECK), current)
+    assert result == function("Max", CHECK).replace("Reserve(n)", "Reserve(n, 0)")
+
+
+@pytest.mark.parametrize(("path", "make"), [(CC, function), (CC, kernel), (CC, registration), (PY, layer)])
+def test_with_no_old_file_the_header_must_agree(carry, path, make):
+    said, _ = carry(path, make("Max"), make("Max", CHECK), make("Avg"), known="heading", status=1)
+    assert re.search("matches only in .*Avg.*, but its header names `.*Max", said)
+
+
+def test_the_header_chooses_among_twins_whatever_their_parameters(carry):
+    current = (function("Avg") + function("Max")).replace("Ctx*", "const Ctx*")
+    _, result = carry(CC, function("Max"), function("Max", CHECK), current, known="heading")
+    assert result == (function("Avg") + function("Max", CHECK)).replace("Ctx*", "const Ctx*")
+
+
+def test_a_header_that_names_the_function_before_the_hunk_is_no_obstacle(carry):
+    first = function("Max").replace("{\n", "{\n  First();\n")
+    old, new = function("Avg") + function("Max"), function("Avg") + first
+    assert carry(CC, old, new, function("Min") + function("Max"), known="heading")[1] == function("Min") + first
+
+
+KNOWN = pytest.mark.parametrize("known", ["blob", "heading", "nothing"])
+
+
+@KNOWN
+def test_a_line_that_only_a_twin_has_is_not_upstream(carry, known):
+    avg = function("Avg", CHECK)
+    current = avg + function("Max").replace("Write(n)", "Write(n, 0)")
+    said, result = carry(CC, avg + function("Max"), avg + function("Max", CHECK), current, known=known, status=(0, 1))
+    assert "already upstream" not in said
+    assert result.count(CHECK) == (2 if known == "blob" else 1)
+
+
+@KNOWN
+def test_a_twins_line_does_not_override_a_clean_match(carry, known):
+    avg = function("Avg", CHECK)
+    old, new = avg + function("Max"), avg + function("Max", CHECK)
+    assert carry(CC, old, new, "// Moved.\n" + old, known=known)[1] == "// Moved.\n" + new
+
+
+@KNOWN
+@pytest.mark.parametrize(
+    "now",
+    [function("Max", "  Unsafe(c);\n"), function("Max").replace("}\n", "  UnsafeV2(c);\n}\n")],
+    ids=["reworded", "moved"],
+)
+def test_a_removed_line_that_lives_on_is_not_upstream(carry, known, now):
+    avg = function("Avg")
+    carry(CC, avg + function("Max", "  Unsafe();\n"), avg + function("Max"), avg + now, known=known, status=1)
+
+
+@KNOWN
+def test_a_removal_that_upstream_made_too_is_upstream(carry, known):
+    said, _ = carry(CC, function("Max", CHECK), function("Max"), "// Moved.\n" + function("Max"), known=known)
+    assert "it is already upstream" in said
+
+
+@KNOWN
+def test_a_skipped_hunk_is_named_when_others_apply(carry, known):
+    old = numbered(30)
+    theirs = old.replace("\n5\n", "\nfive\n")
+    both = theirs.replace("\n25\n", "\nlast\n")
+    said, result = carry(NOTES, old, both, "0\n" + theirs, known=known)
+    assert result == "0\n" + both
+    assert re.findall(r"the hunk on line (\d+) of the patch is already upstream", said) == [
+        "5" if known == "blob" else "4"
+    ]
+
+
+def test_a_skipped_hunk_of_a_build_file_is_named(carry):
+    theirs = similar_rules("a", "b", extra="a")
+    both = similar_rules("a", extra="a") + "\n" + similar_rules("b", extra="b")
+    said, result = carry(KERNELS_BUILD, similar_rules("a", "b"), both, theirs)
+    assert result == both
+    assert re.findall(r"the hunk on line (\d+) of the patch is already upstream", said) == ["5"]
+
+
+@pytest.mark.parametrize("label", ["@other//new:dep", "//new:dep_lib"])
+def test_a_dep_that_was_only_relabelled_is_not_gone(carry, label):
+    current = similar_rules("a").replace('":x",', f'"{label}",\n        ":x",')
+    said, _ = carry(KERNELS_BUILD, similar_rules("a", extra="a"), similar_rules("a"), current, status=1)
+    assert f"may live on as '{label}'" in said
+
+
+def test_a_dep_that_went_to_a_rule_that_was_split_off_is_not_gone(carry):
+    current = similar_rules("a").replace('":z"', '":part"') + similar_rules("part", extra="part")
+    said, _ = carry(KERNELS_BUILD, similar_rules("a", extra="a"), similar_rules("a"), current, status=1)
+    assert "may live on as ':part'" in said
+
+
+def test_a_dep_that_upstream_removed_beside_other_changes_is_gone(carry):
+    current = similar_rules("a").replace('":z"', '"//new:other"')
+    said, _ = carry(KERNELS_BUILD, similar_rules("a", extra="a"), similar_rules("a"), current)
+    assert "it is already upstream" in said
+
+
+def test_a_rule_that_was_only_renamed_is_not_gone(carry):
+    said, _ = carry(KERNELS_BUILD, similar_rules("a", "b"), similar_rules("a"), similar_rules("a", "c"), status=1)
+    assert "the rule b, which the patch removes, may live on as the rule c" in said
+
+
+def test_a_file_that_only_moved_is_not_deleted_already(project):
+    project.commit({NOTES: numbered(9)})
+    (project.root / NOTES).unlink()
+    project.at(project.root.parent).write("fix.patch", project.git("diff"))
+    project.commit({"third_party/notes.txt": numbered(9)})
+    assert "third_party/notes.txt" in project.run("apply", "fix.patch", status=1).err
+
+
+@KNOWN
+def test_a_patch_on_its_own_file_reads_no_scopes(project, known):
+    project.commit({CC: function("Max")})
+    diff = project.diff_for({CC: function("Max", CHECK)}, ids=known == "blob")
+    project.at(project.root.parent).write("fix.patch", diff)
+    outlines.outline.cache_clear()
+    project.run("diff", "fix.patch")
+    assert outlines.outline.cache_info().misses == 0

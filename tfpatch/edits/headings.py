@@ -1,0 +1,80 @@
+"""Holding a match against the function that the hunk's header names.
+
+That heading is the nearest line above the hunk that looked like a function's start to git or
+`diff -p`. It may be cut short, and it may belong to a function that ended before the hunk.
+"""
+
+import functools
+import re
+
+from tfpatch.edits import outlines, text
+from tfpatch.edits.hunks import ADDED, Hunk
+from tfpatch.edits.scopes import Scope
+
+_MAY_BE_A_HEADING = re.compile(rb"[A-Za-z_$]")  # git's default rule
+
+
+class Headings:
+    """The file's scopes are read only if git would give a match another heading."""
+
+    def __init__(self, path: str, data: bytes) -> None:
+        self._path = path
+        self._data = data
+        self._lines = text.lines(data)
+
+    @functools.cached_property
+    def _root(self) -> Scope:
+        return outlines.outline(self._path, self._data)
+
+    def objection(self, hunk: Hunk, at: int) -> str | None:
+        """Why the hunk cannot start at this line, if it cannot."""
+        if not hunk.heading or self._is_heading(self._default_heading(at), hunk):
+            return None
+        name = outlines.name_in_heading(self._path, hunk.heading)
+        if name is None:
+            return None
+        inside = [scope for scope in self._root.at(at).chain() if scope.opening < at]
+        if not inside or self._shows_its_own_scope(hunk, at):
+            return None
+        if inside[0].name.startswith("#define"):
+            return None  # no tool takes a macro for a heading
+
+        suspects = [*inside, self._last_opened(inside[0], at)]
+        if any(self._has_heading(scope, hunk) for scope in suspects):
+            return None
+        # Where no line reads like the heading, the function's parameters may have changed.
+        is_elsewhere = any(self._has_heading(scope, hunk) for scope in self._root.descendants())
+        if not is_elsewhere and any(scope.name == name for scope in suspects):
+            return None
+        return f"in {inside[-1].title}, but its header names `{text.decode(hunk.heading)}`"
+
+    def _default_heading(self, at: int) -> bytes:
+        above = (self._lines[line] for line in reversed(range(min(at, len(self._lines)))))
+        return next(filter(_MAY_BE_A_HEADING.match, above), b"")
+
+    @staticmethod
+    def _is_heading(line: bytes, hunk: Hunk) -> bool:
+        return line.strip().startswith(hunk.heading)
+
+    def _has_heading(self, scope: Scope, hunk: Hunk) -> bool:
+        lines = self._lines[scope.start : scope.opening + 1]
+        return any(self._is_heading(line, hunk) for line in lines)
+
+    @staticmethod
+    def _last_opened(outer: Scope, at: int) -> Scope:
+        """The scope that a tool which knows methods would name."""
+        opened = [scope for scope in outer.descendants() if scope.opening < at]
+        return opened[-1] if opened else outer
+
+    def _shows_its_own_scope(self, hunk: Hunk, at: int) -> bool:
+        """Whether each edit is in a function that opens within the hunk, and so has matched."""
+        end = at + len(hunk.side(without=ADDED))
+        for edit in hunk.edits():
+            scope = self._root.around(at + edit.start, at + edit.end)
+            if not scope.parent:
+                # A file's top level, which is known by the function that follows.
+                following = (child for child in scope.children if child.end > at + edit.start)
+                scope = next(following, scope)
+            if not scope.parent or not at <= scope.chain()[0].opening < end:
+                return False
+        return True

@@ -1,0 +1,159 @@
+"""Finding a file's scopes.
+
+These readers follow brackets and indentation only. So they also read a file that does not
+compile, a template, or Python 2, and no input is an error.
+"""
+
+import bisect
+import functools
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tfpatch.edits import cpp_outline, text
+from tfpatch.edits.linediff import indentation
+from tfpatch.edits.scopes import Scope
+
+_BRACED = re.compile(r".*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|mm|proto)(\.tpl|\.in)?")
+_PYTHON = re.compile(r".*\.(py|pyi)(\.tpl|\.in)?")
+_STARLARK = re.compile(r"(BUILD|WORKSPACE)(\..*)?|.*\.(BUILD|bazel|bzl)(\.tpl)?")
+_TEXT_PROTO = re.compile(r".*\.(pbtxt|textproto|txtpb|prototxt)")
+_MOST_LEVELS = 50  # deeper blocks count as part of their parent
+
+_PYTHON_TOKEN = re.compile(
+    rb"""\#[^\n]*
+      | \"\"\"(?:[^\\]|\\.)*?\"\"\" | '''(?:[^\\]|\\.)*?'''
+      | "(?:[^"\\\n]|\\.)*+" | '(?:[^'\\\n]|\\.)*+'
+      | \\\r?\n | [][(){}\n]""",
+    re.VERBOSE | re.DOTALL,
+)
+_DEFINITION = re.compile(rb"\s*(?:async\s+)?(?:def|class)\s+(\w+)")
+_NAMED_CALL = re.compile(
+    rb"""\s*[\w.]+\((?:.*?[\s,])??name\s*=\s*["']([^"'\n]+)["']""",
+    re.DOTALL,
+)
+_ASSIGNMENT = re.compile(rb"(\w+)\s*=(?!=)")
+
+_PROTO_TOKEN = re.compile(
+    rb"""\#[^\n]*
+      | <<(?P<end>\w+)\r?\n.*?^(?P=end)\b
+      | \b(?:name|key|graph_op_name)\s*:\s*"(?P<name>[^"\n]*)"
+      | "(?:[^"\\\n]|\\.)*+" | '(?:[^'\\\n]|\\.)*+'
+      | \b(?P<field>\w+)\s*:?\s*\{ | (?P<open>\{) | (?P<close>\})""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+
+
+@functools.lru_cache(maxsize=16)
+def outline(path: str, data: bytes) -> Scope:
+    """The scope of the whole file. In a language that is not known, it has no children."""
+    lines = text.lines(data)
+    root = Scope(name="", start=0, opening=0, end=len(lines))
+    name = posixpath.basename(path)
+    if _BRACED.fullmatch(name):
+        cpp_outline.read(root, data)
+        _attach_comments(root, lines, b"//")
+    elif _PYTHON.fullmatch(name) or _STARLARK.fullmatch(name):
+        _read_python(root, data, has_rules=not _PYTHON.fullmatch(name))
+        _attach_comments(root, lines, b"#")
+    elif _TEXT_PROTO.fullmatch(name):
+        _read_text_proto(root, data)
+    return root
+
+
+def name_in_heading(path: str, heading: bytes) -> str | None:
+    """The function or class that a line opens, if it opens one."""
+    if _BRACED.fullmatch(posixpath.basename(path)):
+        return cpp_outline.name_in_heading(heading)
+    definition = _DEFINITION.match(heading)
+    return text.decode(definition[1]) if definition else None
+
+
+def _attach_comments(scope: Scope, lines: list[bytes], marker: bytes) -> None:
+    """A comment directly above a scope moves with it."""
+    floor = scope.opening + 1 if scope.parent else 0
+    for child in scope.children:
+        while child.start > floor and lines[child.start - 1].lstrip().startswith(marker):
+            child.start -= 1
+        _attach_comments(child, lines, marker)
+        floor = child.end
+
+
+@dataclass(frozen=True)
+class _Statement:
+    start: int
+    end: int
+    code: bytes
+
+
+def _python_statements(data: bytes) -> Iterator[_Statement]:
+    """The logical lines, without those that are blank or comments."""
+    depth = offset = line = 0
+    for token in _PYTHON_TOKEN.finditer(data + b"\n"):
+        if token[0] in (b"(", b"[", b"{"):
+            depth += 1
+        elif token[0] in (b")", b"]", b"}"):
+            depth = max(depth - 1, 0)
+        elif token[0] == b"\n" and not depth:
+            code = data[offset : token.start()]
+            end = line + code.count(b"\n") + 1
+            if code.strip() and not code.lstrip().startswith(b"#"):
+                yield _Statement(line, end, code)
+            offset, line = token.end(), end
+
+
+def _read_python(root: Scope, data: bytes, has_rules: bool) -> None:
+    stack = [(-1, root)]  # the open scopes, each with its indentation
+    first_decorator = None
+
+    def close_down_to(indent: int) -> None:
+        while stack[-1][0] >= indent:
+            _, finished = stack.pop()
+            stack[-1][1].adopt(finished)
+
+    for statement in _python_statements(data.removeprefix(text.BOM)):
+        indent = indentation(statement.code)
+        close_down_to(indent)
+        for _, scope in stack[1:]:
+            scope.end = statement.end
+        if statement.code.lstrip().startswith(b"@"):
+            if first_decorator is None:
+                first_decorator = statement.start
+            continue
+
+        named = _DEFINITION.match(statement.code)
+        if not named and has_rules:
+            named = _NAMED_CALL.match(statement.code)
+        if not named and statement.end - statement.start > 1:
+            named = _ASSIGNMENT.match(statement.code)
+        if named and len(stack) < _MOST_LEVELS:
+            scope = Scope(
+                name=text.decode(named[1]),
+                start=statement.start if first_decorator is None else first_decorator,
+                opening=statement.start,
+                end=statement.end,
+                signature=b"".join(statement.code.split()),
+            )
+            stack.append((indent, scope))
+        first_decorator = None
+    close_down_to(0)
+
+
+def _read_text_proto(root: Scope, data: bytes) -> None:
+    """A block is named by its field and its own `name`, as in `op "Roll"`."""
+    newlines = [newline.start() for newline in re.finditer(b"\n", data)]
+    stack = [root]
+    for token in _PROTO_TOKEN.finditer(data):
+        line = bisect.bisect_left(newlines, token.start())
+        if token["field"] or token["open"]:
+            stack.append(Scope(text.decode(token["field"] or b"block"), start=line, opening=line))
+        elif len(stack) == 1:
+            continue
+        elif token["name"] and '"' not in stack[-1].name:
+            stack[-1].name += f' "{text.decode(token["name"])}"'
+        elif token["close"]:
+            finished = stack.pop()
+            finished.end = line + 1
+            if len(stack) < _MOST_LEVELS:
+                stack[-1].adopt(finished)
