@@ -16,6 +16,7 @@ from packaging.version import Version
 
 import ops
 from scenario import KERNEL, Project
+from tfpatch import cache
 from tfpatch.addon import preamble
 from tfpatch.sets import sources
 from tfpatch.wheel import install
@@ -247,6 +248,7 @@ def test_the_example_is_packaged_and_runs_from_a_saved_model(sets, tmp_path, whe
     (built,) = sets.run("package", EXAMPLE, "--python", wheel_python, "--so", "--json").json["runs"]
     assert [target["result"] for target in built["test"]["targets"] if target["is_test"]] == ["passed"] * 2
     wheel, library = built["files"]
+    assert os.fsencode(cache.folder("addons")) not in Path(library).read_bytes()
     assert (
         os.fsencode(tmp_path.parent) not in zipfile.ZipFile(wheel).read("shrink/_ops.so") == Path(library).read_bytes()
     )

@@ -173,6 +173,8 @@ def _link_flags(wheel: Wheel, settings: Settings, say: cache.Say) -> list[str]:
     else:
         search_path = ":".join(dict.fromkeys(map(os.path.dirname, wheel.libraries)))
     flags = [*settings.toolchain.linker_flags, "-Wl,--no-as-needed"]
+    # Without a name of its own, gold may record the path that it writes to.
+    flags.append("-Wl,-soname,tfpatch_ops.so")
     for library in wheel.libraries:
         flags.append(_name_only(os.path.basename(library), settings.toolchain, say))
     return [*flags, "-Xlinker", f"-rpath={search_path}", *machine.flags("LDFLAGS")]
