@@ -1,5 +1,7 @@
 import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,7 +10,7 @@ from packaging.version import Version
 
 from scenario import Project, git
 from tfpatch import cache
-from tfpatch.bazel import tool
+from tfpatch.bazel.prebuilt import prepared
 from tfpatch.errors import EnvironmentFault
 from tfpatch.sample.layouts import LAYOUTS
 from tfpatch.sample.write import write_sample
@@ -17,6 +19,7 @@ from tfpatch.wheel import install
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
 
+PASSWORD = "hunter2-of-the-test"
 WHEEL = Version("2.16.1")
 
 
@@ -76,10 +79,20 @@ def any_layout(request, make_project):
 
 @pytest.fixture(scope="session")
 def bazel(tmp_path_factory):
+    """Bazel 6 or 7. If it is bazelisk, it needs no workspace in order to run one of those."""
     try:
-        return tool.find(None, tmp_path_factory.mktemp("empty"))
+        return prepared.find_bazel(None, tmp_path_factory.mktemp("empty"))
     except EnvironmentFault:
         missing("Bazel")
+
+
+def program_named_by(variable):
+    return shutil.which(os.environ.get(variable, "")) or missing(variable)
+
+
+@pytest.fixture(scope="session")
+def old_bazel():
+    return program_named_by("TFPATCH_TEST_OLD_BAZEL")
 
 
 @pytest.fixture(scope="session")
@@ -90,3 +103,17 @@ def buildifier():
 @pytest.fixture(scope="session")
 def wheel_python():
     return str(install.python_with(WHEEL, print))
+
+
+@pytest.fixture
+def cache_address(tmp_path):
+    """An HTTP cache that asks for a password. Any WebDAV server will do; conda-forge's nginx lacks that."""
+    rclone = shutil.which("rclone") or missing("rclone")
+    for name in ("ac", "cas"):
+        (tmp_path / "served" / name).mkdir(parents=True)
+    login = ["--user", "me", "--pass", PASSWORD]
+    command = [rclone, "--config=", "serve", "webdav", tmp_path / "served", "--addr", "127.0.0.1:0", *login]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        port = next(match[1] for line in server.stderr if (match := re.search(r"127.0.0.1:(\d+)", line)))
+        yield f"http://me:{PASSWORD}@127.0.0.1:{port}"
+        server.terminate()

@@ -135,6 +135,19 @@ def test_a_test_that_runs_no_case_fails(project):
     assert "ran no case" in tests[USER_TEST]["cause"]
 
 
+def test_a_change_to_existing_code_is_never_passed(project):
+    roll_test = "//tensorflow/python/ops:manip_ops_test"
+    edit = "[[edit]]\nfile = 'tensorflow/{}'\nappend = '{}'\n"
+    body = edit.format("core/kernels/roll_op.cc", "this is not C++") + edit.format("python/ops/manip_ops_test.py", "#")
+    project.run("apply", "--no-check", project.write_set("broken", body))
+    _, tests = run(project)
+    assert (tests[roll_test]["result"], tests[OP_TEST]["result"]) == ("not-run", "passed")
+    last_line = project.run("bazel-test", "--prebuilt", "--no-check").out.splitlines()[-1]
+    assert f"1 test was not run: {roll_test}. The change to tensorflow/core/kernels/roll_op.cc was" in last_line
+    project.run("revert", "xla", "standard_ops", "user_ops")
+    assert run(project, status=3)[0]["result"] == "not-run"
+
+
 def test_ops_of_other_shapes_run(project):
     """The mixed pairs; an op in an existing file, with a header, a renamed argument and a C++ test."""
     header = "tensorflow/core/kernels/image/foo_op.h"

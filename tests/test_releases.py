@@ -197,3 +197,29 @@ def test_the_ci_script_tries_what_a_wheel_can_run(upstream, tmp_path):
         0,
         {"standard_ops": "passed", "user_ops": "passed", "xla": "not-run"},
     )
+
+
+@pytest.fixture
+def blobless(upstream, tmp_path, monkeypatch):
+    """A bare clone that has no file's contents, under a config that refuses bare repositories."""
+    upstream.git("config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", "--bare", "--filter=blob:none", upstream.root.as_uri(), "blobless")
+    monkeypatch.setenv("GIT_CONFIG_COUNT", "1")
+    monkeypatch.setenv("GIT_CONFIG_KEY_0", "safe.bareRepository")
+    monkeypatch.setenv("GIT_CONFIG_VALUE_0", "explicit")
+    return tmp_path / "blobless"
+
+
+def test_a_blobless_clone_serves_checkout_and_the_matrix(upstream, blobless, own_cache, samples):
+    root = Path(upstream.run("checkout", "2.8", "--repository", blobless).out.strip())
+    assert (root / KERNELS_BUILD).read_bytes() == (samples / "2.8" / KERNELS_BUILD).read_bytes()
+    cells = upstream.run("matrix", "user_ops", "--tree", blobless, "--json").json["cells"]
+    assert [cell["result"] for cell in cells] == ["passed"] * len(TAGS)
+    with store.scratch_tree(blobless, cells[0]["commit"], "first", print) as root:
+        assert (root / KERNELS_BUILD).read_bytes() == (samples / "1.15" / KERNELS_BUILD).read_bytes()
+
+
+def test_a_blobless_clone_that_is_cut_off_is_a_fault_and_not_a_failure(upstream, blobless, own_cache):
+    shutil.rmtree(upstream.root)
+    result = upstream.run("matrix", "user_ops", "--tree", blobless, "--release", "2.8", status=3)
+    assert "is a partial clone, and cannot get its files from origin" in result.out

@@ -3,36 +3,21 @@
 import base64
 import json
 import os
-import re
 import shutil
 import subprocess
 
 import pytest
 
-from conftest import missing
+from conftest import PASSWORD
 from tfpatch import cache
 from tfpatch.bazel import remote
 
 pytestmark = pytest.mark.bazel
 
-PASSWORD = "hunter2-of-the-test"
 
-
-@pytest.fixture
-def address(tmp_path):
-    """Any WebDAV server will do as Bazel's cache. conda-forge's nginx is built without that."""
-    rclone = shutil.which("rclone") or missing("rclone")
-    for name in ("ac", "cas"):
-        (tmp_path / "served" / name).mkdir(parents=True)
-    login = ["--user", "me", "--pass", PASSWORD]
-    command = [rclone, "--config=", "serve", "webdav", tmp_path / "served", "--addr", "127.0.0.1:0", *login]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        port = next(match[1] for line in server.stderr if (match := re.search(r"127.0.0.1:(\d+)", line)))
-        yield f"http://me:{PASSWORD}@127.0.0.1:{port}"
-        server.terminate()
-
-
-def test_a_second_run_from_an_empty_output_base_compiles_nothing(project, address, bazel, wheel_python, monkeypatch):
+def test_a_second_run_from_an_empty_output_base_compiles_nothing(
+    project, cache_address, bazel, wheel_python, monkeypatch
+):
     secrets = (PASSWORD.encode(), base64.b64encode(f"me:{PASSWORD}".encode()))
     place = cache.folder("matrix", cache.key(project.root, "main"))
     output = cache.folder("prebuilt", cache.key(place / "tensorflow"))
@@ -46,8 +31,8 @@ def test_a_second_run_from_an_empty_output_base_compiles_nothing(project, addres
         shutil.rmtree(output)
         return json.loads(result.raw)["actions"]
 
-    first = run("--", f"--remote_cache={address}", "--announce_rc")
-    monkeypatch.setitem(os.environ, "TFPATCH_REMOTE_CACHE", address)
+    first = run("--", f"--remote_cache={cache_address}", "--announce_rc")
+    monkeypatch.setitem(os.environ, "TFPATCH_REMOTE_CACHE", cache_address)
     assert "remote cache hit" not in first
     assert run() == {"remote cache hit": sum(first.values())}
     shutil.rmtree(place)

@@ -1,4 +1,6 @@
+import ops
 from scenario import KERNEL, add_dep
+from tfpatch.layout import places
 
 
 def labels(project, *arguments):
@@ -45,3 +47,63 @@ def test_without_bazel_the_verbs_say_how_to_get_one(project, monkeypatch, tmp_pa
     demo = project.run("demo", "--out", tmp_path / "sample", status=3)
     assert "xla 1.0.0: applied" in demo.out
     assert "Install bazelisk" in demo.err
+
+
+def add_rules(project, path, rules):
+    project.commit({path: project.read(path) + rules})
+
+
+def test_wiring_selects_no_test_of_the_lists_that_it_joins(any_layout):
+    project = any_layout
+    joined = [places.GRADIENTS_PY, places.STANDARD_OPS_PY, places.USER_OPS_PY, f"{places.USER_OPS}/fact.cc"]
+    if (project.root / places.XLA_ALLOWLIST).exists():
+        library = 'cc_library(name = "tables", srcs = glob(["*.cc"]))\n'
+        project.commit({f"tensorflow/{folder}/BUILD": library for folder in ("compiler/jit", "python/eager")})
+        joined += [places.XLA_ALLOWLIST, places.GRADIENT_EXCLUSIONS]
+    for number, rule in enumerate(map(project.owner, joined)):
+        add_rules(project, rule.build_path, f'cc_test(name = "unrelated_{number}", deps = ["{rule.label}"])\n')
+    project.run("apply", "--mode", "all")
+    assert not [label for label in labels(project) if "unrelated" in label]
+
+    for path in joined:
+        project.append(path, "import os\n" if path.endswith(".py") else "int changed;\n")
+    project.write(places.USER_OPS_PY, project.read(places.USER_OPS_PY).replace("Wrappers of", "All"))
+    selected = {label.rpartition("_")[2] for label in labels(project) if "unrelated" in label}
+    assert selected == {str(number) for number in range(len(joined))} - {"3"}  # no set touches fact.cc
+
+
+def test_a_manual_test_is_left_out_unless_a_set_names_it(project):
+    rule = 'py_test(name = "by_hand", srcs = ["by_hand.py"], tags = ["manual"], deps = [":manip_ops"])\n'
+    project.write(f"{places.PYTHON_OPS}/by_hand.py", "")
+    add_rules(project, f"{places.PYTHON_OPS}/BUILD", rule)
+    body = f'[[edit]]\nfile = "{places.PYTHON_OPS}/manip_ops.py"\nappend = "# x"'
+    project.run("apply", project.write_set("s", body))
+    assert "//tensorflow/python/ops:by_hand" not in labels(project, "--scope", "all")
+    named = f'[[op]]\nname = "Foo"\nwrapper = "none"\ntests = ["{places.PYTHON_OPS}/by_hand.py"]\n'
+    files = {"core/ops/foo_op.cc": ops.registration("Foo"), "core/kernels/foo_op.cc": ops.kernel("Foo")}
+    project.run("apply", project.write_set("naming", named, files | ops.api_defs("Foo")))
+    assert "//tensorflow/python/ops:by_hand" in labels(project)
+
+
+def test_the_compile_scope_has_only_the_sets_own_cpp(project):
+    project.run("apply", "standard_ops")
+    assert labels(project, "--scope", "compile") == [
+        "//tensorflow/core/kernels:x_do_nothing_op",
+        "//tensorflow/core/ops:x_do_nothing_op_op_lib",
+    ]
+    assert "has no tests" in project.run("bazel-test", "--scope", "compile", status=2).err
+
+
+def test_upstreams_tests_follow_the_layout_and_the_change(make_project):
+    project = make_project("1.15")
+    old_graphs_test = "//tensorflow/core/ops/compat:backwards_compatibility_test"
+    project.write(f"{places.OPS}/compat/BUILD", 'cc_test(name = "backwards_compatibility_test")\n')
+    tests = 'tf_cc_tests(name = "ops_tests", srcs = ["ops/other_test.cc", "ops/shape_function_test.cc"])\n'
+    add_rules(project, "tensorflow/core/BUILD", tests)
+    project.run("apply", "user_ops")
+    assert set(labels(project, "--scope", "upstream", "--tests")) - set(labels(project)) == {
+        "//tensorflow/core:ops_shape_function_test"
+    }
+    body = f"[[edit]]\nfile = '{places.OPS}/manip_ops.cc'\nreplace = 'T: type'\nwith = 'T: numbertype'"
+    project.run("apply", "--no-check", project.write_set("narrower", body))
+    assert old_graphs_test in labels(project, "--scope", "upstream")

@@ -3,13 +3,13 @@
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tfpatch import progress
 from tfpatch.errors import EnvironmentFault
 
 # Hooks and `git rebase --exec` export most of these for their own repository.
@@ -52,7 +52,20 @@ def find_repository(folder: Path) -> Repository | None:
 
 
 def _command(folder: Path, args: Sequence[str]) -> list[str]:
-    return ["git", "-c", "i18n.logOutputEncoding=UTF-8", "--literal-pathspecs", "-C", str(folder), *args]
+    settings = ["-c", "i18n.logOutputEncoding=UTF-8"]
+    if _is_named_bare_repository(folder):
+        settings += ["-c", "safe.bareRepository=all"]
+    return ["git", *settings, "--literal-pathspecs", "-C", str(folder), *args]
+
+
+def _is_named_bare_repository(folder: Path) -> bool:
+    """Whether this is a bare repository that the user named, or that tfpatch made.
+
+    `safe.bareRepository=explicit` guards against one that git finds around the current folder,
+    and that guard stays.
+    """
+    is_bare = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
+    return is_bare and not Path.cwd().is_relative_to(folder.resolve())
 
 
 def _start(folder: Path, args: tuple[str, ...], env: Mapping[str, str] | None = None, quiet: bool = False) -> Any:
@@ -82,18 +95,19 @@ def run(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | N
 
 
 def with_progress(folder: Path, *args: str) -> None:
-    """git's meters reach a terminal; its other messages are kept for the error."""
+    """Run a slow command, and show its meters. Its other messages are kept for the error."""
     process = _start(folder, args)
     process.stdin.close()
     messages, pending = [], b""
     try:
-        while chunk := process.stderr.read1():
-            *lines, pending = re.split(rb"(?<=[\r\n])", pending + chunk)
-            for text in (line.decode(errors="replace") for line in lines):
-                if not re.search(r": +\d+%|objects: \d+|Total \d+", text):
-                    messages.append(text.strip())
-                elif sys.stderr.isatty():
-                    print(text, end="", file=sys.stderr, flush=True)
+        with progress.step(f"running `git {args[0]}`") as step:
+            while chunk := process.stderr.read1():
+                *lines, pending = re.split(rb"(?<=[\r\n])", pending + chunk)
+                for text in (line.decode(errors="replace").strip() for line in lines):
+                    if re.search(r": +\d+%|objects: \d+|Total \d+", text):
+                        step.detail = text
+                    else:
+                        messages.append(text)
     except BaseException:
         process.terminate()
         raise

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tfpatch import progress
 from tfpatch.errors import EnvironmentFault
 
 _PATIENCE_SECONDS = 10
@@ -20,10 +21,12 @@ def locked(folder: Path, say: Callable[[str], None], patience: float = _PATIENCE
         deadline = time.monotonic() + patience
         if not _try_lock(descriptor):
             say(f"waiting for another tfpatch that is using {folder}")
-            while not _try_lock(descriptor):
-                if time.monotonic() > deadline:
-                    raise EnvironmentFault(f"another tfpatch is using {folder}", hint="Run this again when it ends.")
-                time.sleep(0.05)
+            with progress.step("waiting for another tfpatch"):
+                while not _try_lock(descriptor):
+                    if time.monotonic() > deadline:
+                        hint = "Run this again when it ends."
+                        raise EnvironmentFault(f"another tfpatch is using {folder}", hint=hint)
+                    time.sleep(0.05)
         yield
     finally:
         os.close(descriptor)

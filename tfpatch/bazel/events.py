@@ -1,139 +1,127 @@
-"""Running a build or a test, and reading what happened from Bazel's build events."""
+"""Bazel's build events: its own account of one command, the same from 0.26 on."""
 
 import json
 import re
-import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
-from tfpatch.bazel import remote
-from tfpatch.bazel.remote import Remote
-from tfpatch.bazel.tool import Bazel
 from tfpatch.edits.labels import Label
-from tfpatch.errors import BadInput, EnvironmentFault
-from tfpatch.results import junit
-from tfpatch.results.report import BUILT, FAILED, PASSED, TAIL_LINES, Case, Outcome, Report, cases_in_log, first_errors
 
 Event = dict[str, Any]
 
-_USAGE, _LAST_ORDINARY_STATUS = 2, 4
-_MOST_TARGETS_AS_ARGUMENTS = 500
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-# Bazel writes this report itself for a test that wrote none.
-_STAND_IN_REPORT = "Generated test.log"
+_START_OF_MESSAGE = re.compile(
+    r"^(?=ERROR|WARNING|INFO|DEBUG|FAILED|Loading|Analyzing|Computing|\[[\d,]+ / )", re.MULTILINE
+)
 
 
-def run(bazel: Bazel, command: str, targets: dict[Label, bool], arguments: Sequence[str], settings: Remote) -> Report:
-    """`targets` tells which are tests. Build and test share their flags, or each would rebuild it all."""
-    with tempfile.TemporaryDirectory() as scratch:
-        patterns = [str(label) for label in targets]
-        if len(patterns) > _MOST_TARGETS_AS_ARGUMENTS and bazel.version().major >= 4:
-            Path(scratch, "targets").write_text("\n".join(patterns))
-            patterns = [f"--target_pattern_file={scratch}/targets"]
-        file = Path(scratch, "events.json")
-        verb = command if any(targets.values()) else "build"
-        # With a remote cache, the events would otherwise name logs by their remote addresses.
-        flags = ["--keep_going", f"--build_event_json_file={file}", "--nobuild_event_json_file_path_conversion"]
-        with remote.applied(settings, bazel) as (connected, more):
-            status = connected.stream(verb, *flags, *more, *patterns, *arguments)
-        if status == _USAGE:
-            raise BadInput("Bazel refused its command line or its workspace; its message is above")
-        if not 0 <= status <= _LAST_ORDINARY_STATUS or not file.exists():
-            raise EnvironmentFault(f"Bazel could not run (status {status}); its message is above")
-        with file.open(encoding="utf-8", errors="replace") as lines:
-            events = [json.loads(line) for line in lines]
-    report = Report(command, _outcomes(events, targets, command))
-    for event in events:
-        for runner in event.get("buildMetrics", {}).get("actionSummary", {}).get("runnerCount", ()):
-            if runner["name"] not in ("total", "internal") and runner.get("count"):
-                report.actions[runner["name"]] = int(runner["count"])
-    if status in (1, 3) and report.result != FAILED:
-        report.problems.append("\n".join([f"Bazel failed with status {status}", *_errors(events)[:10]]))
-    return report
+@dataclass(frozen=True)
+class Option:
+    """One option of a command, from the command line or from a bazelrc."""
+
+    name: str
+    value: str
+
+    def as_flag(self) -> str:
+        return f"--{self.name}={self.value}" if self.value else f"--{self.name}"
 
 
-def _of_kind(events: Iterable[Event], kind: str) -> defaultdict[Label, list[Event]]:
-    found = defaultdict(list)
-    for event in events:
-        if label := event["id"].get(kind, {}).get("label"):
-            found[Label.parse(label)].append(event)
-    return found
+class Events:
+    """The events of one command, and its exit status."""
+
+    def __init__(self, lines: Iterable[str], status: int) -> None:
+        self.status = status
+        self._by_kind: defaultdict[str, list[Event]] = defaultdict(list)
+        self._by_id: dict[str, Event] = {}
+        for line in lines:
+            event = json.loads(line)
+            self._by_kind[next(iter(event["id"]), "")].append(event)
+            self._by_id[_key(event["id"])] = event
+
+    def of_kind(self, kind: str) -> list[Event]:
+        return self._by_kind[kind]
+
+    def by_label(self, kind: str) -> defaultdict[Label, list[Event]]:
+        """Group the events of a kind by the target that they are about."""
+        groups = defaultdict(list)
+        for event in self.of_kind(kind):
+            if label := event["id"][kind].get("label"):
+                groups[Label.parse(label)].append(event)
+        return groups
+
+    def children(self, event: Event) -> Iterator[Event]:
+        """Yield the events that this one announces. For a failure, those are its root causes."""
+        for child in event.get("children", ()):
+            yield self._by_id.get(_key(child), {"id": child})
+
+    def errors(self) -> list[str]:
+        """List Bazel's error messages, each with the lines that follow it."""
+        chunks = [event.get("progress", {}).get("stderr", "") for event in self.of_kind("progress")]
+        return error_messages("".join(chunks))
+
+    def options(self) -> list[Option]:
+        """List the options in force, with those of every bazelrc and `--config`."""
+        options = []
+        for option in self._command_line("command options").get("optionList", {}).get("option", ()):
+            options.append(Option(option["optionName"], option.get("optionValue", "")))
+        return options
+
+    def patterns(self) -> list[str]:
+        """List the words of the command line that Bazel took for targets."""
+        return list(self._command_line("residual").get("chunkList", {}).get("chunk", ()))
+
+    def _command_line(self, section_name: str) -> Event:
+        event = self._by_id.get(_key({"structuredCommandLine": {"commandLineLabel": "canonical"}}))
+        for section in (event or {}).get("structuredCommandLine", {}).get("sections", ()):
+            if section["sectionLabel"] == section_name:
+                return dict(section)
+        return {}
+
+    def outputs(self, label: Label) -> Iterator[Path]:
+        """Yield the files that building a target made."""
+        file_sets = []
+        for event in self.by_label("targetCompleted")[label]:
+            for group in event.get("completed", {}).get("outputGroup", ()):
+                file_sets += group.get("fileSets", ())
+        for file_set in file_sets:  # it grows, as sets nest
+            contents = self._by_id[_key({"namedSet": file_set})]["namedSetOfFiles"]
+            file_sets += contents.get("fileSets", ())
+            yield from filter(None, map(local_path, contents.get("files", ())))
+
+    def action_counts(self) -> dict[str, int]:
+        """Count Bazel's actions by where they ran or were found."""
+        counts = {}
+        for event in self.of_kind("buildMetrics"):
+            summary = event.get("buildMetrics", {}).get("actionSummary", {})
+            for runner in summary.get("runnerCount", ()):
+                if runner["name"] not in ("total", "internal") and runner.get("count"):
+                    counts[runner["name"]] = int(runner["count"])
+        return counts
 
 
-def _errors(events: Iterable[Event]) -> list[str]:
-    progress = _COLOUR.sub("", "".join(event.get("progress", {}).get("stderr", "") for event in events))
-    return [line.strip() for line in progress.splitlines() if line.startswith("ERROR")]
+def _key(event_id: Event) -> str:
+    return json.dumps(event_id, sort_keys=True)
 
 
-def _outcomes(events: list[Event], targets: dict[Label, bool], command: str) -> list[Outcome]:
-    configured, completed, actions, runs, summaries = (
-        _of_kind(events, kind)
-        for kind in ("targetConfigured", "targetCompleted", "actionCompleted", "testResult", "testSummary")
-    )
-    suites = {
-        Label.parse(s["suiteLabel"]) for e in events for s in e.get("expanded", {}).get("testSuiteExpansions", ())
-    }
-    outcomes = []
-    for label in dict.fromkeys([*targets, *runs, *configured]):
-        if label in suites:
-            continue  # its tests are reported instead
-        outcome = Outcome(str(label), targets.get(label, label in runs), cause="Bazel left it out")
-        results = [event["testResult"] for event in runs[label] if "testResult" in event]
-        ends = [*configured[label], *completed[label]]
-        if results:
-            kind = "".join(event.get("configured", {}).get("targetKind", "") for event in configured[label])
-            overall = next(
-                (e["testSummary"].get("overallStatus") for e in summaries[label] if "testSummary" in e), None
-            )
-            _read_test(outcome, results, overall or results[-1].get("status", "NO_STATUS"), "py_" in kind)
-        elif any(event.get("completed", {}).get("success") for event in ends):
-            if command == "build" or not outcome.is_test:
-                outcome.result, outcome.cause = BUILT, ""
-        elif any("completed" in e or "FAILURE" in e.get("aborted", {}).get("reason", "") for e in ends):
-            outcome.result, outcome.cause = FAILED, "it did not build"
-            logs = (_read(event.get("action", {}).get("stderr", {})) for event in actions[label])
-            own_errors = [line for line in _errors(events) if str(label) in line]
-            outcome.log_tail = first_errors("".join(logs)) or "\n".join(own_errors[:5])
-        outcomes.append(outcome)
-    return outcomes
+def error_messages(output: str) -> list[str]:
+    """Pick the errors out of what Bazel printed, each with the lines that follow it."""
+    plain = _COLOUR.sub("", output).replace("\r", "")
+    return [text.strip() for text in _START_OF_MESSAGE.split(plain) if text.startswith("ERROR")]
 
 
-def _path(file: Event) -> Path | None:
+def local_path(file: Event) -> Path | None:
+    """Find a file that an event names, unless it is only in a remote cache."""
     address = urlparse(file.get("uri", ""))
     return Path(unquote(address.path)) if address.scheme == "file" else None
 
 
-def _read(file: Event) -> str:
-    path = _path(file)
-    return _COLOUR.sub("", path.read_text("utf-8", "replace")) if path and path.is_file() else ""
-
-
-def _read_test(outcome: Outcome, results: list[Event], status: str, is_python: bool) -> None:
-    """`results` has one entry for each shard, run and attempt."""
-    outcome.cached = all(r.get("cachedLocally") or r.get("executionInfo", {}).get("cachedRemotely") for r in results)
-    outcome.seconds = sum(int(result.get("testAttemptDurationMillis", 0)) for result in results) / 1000
-    passed = status in ("PASSED", "FLAKY")
-    telling = [result for result in results if (result.get("status") == "PASSED") == passed] or results
-    readable = True
-    for result in telling if passed else results:
-        files = {file["name"]: file for file in result.get("testActionOutput", ())}
-        log, xml = (_read(files.get(name, {})) for name in ("test.log", "test.xml"))
-        readable &= bool(xml)
-        if xml and _STAND_IN_REPORT not in xml:
-            outcome.cases += junit.read(xml)
-        elif passed:
-            outcome.cases += cases_in_log(outcome.label, log) if is_python else [Case(outcome.label, PASSED)]
-        if result is telling[0]:
-            path = _path(files.get("test.log", {}))
-            outcome.log, outcome.log_tail = str(path) if path else None, "\n".join(log.splitlines()[-TAIL_LINES:])
-    if not passed:
-        outcome.result, outcome.cause = FAILED, "" if status == "FAILED" else status.lower().replace("_", " ")
-    elif readable or any(case.result == FAILED for case in outcome.cases):
-        outcome.judge_by_cases()
-    else:
-        outcome.result, outcome.cause, outcome.log_tail = PASSED, "its cases could not be read", ""
-    if status == "FLAKY" and outcome.result == PASSED:
-        outcome.cause = "flaky"
+def read_text(file: Event) -> str | None:
+    """Read a file that an event names, if it is on this machine."""
+    path = local_path(file)
+    if not path or not path.is_file():
+        return None
+    return _COLOUR.sub("", path.read_text("utf-8", "replace"))

@@ -1,97 +1,199 @@
-"""The ordinary build, in the tree itself."""
+"""The ordinary build, in the tree itself, with the cheapest step first.
 
-import os
+1. The sets' own C++ is compiled, so that a typo shows in minutes rather than hours.
+2. The sets' targets are built, and the tests that a set or the scope names are run. The tag
+   filters that configure.py wrote are off, since they drop some of those.
+3. The other tests, and the targets given after `--`, follow with the filters on.
+"""
+
 import re
-import subprocess
-import sys
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfpatch.bazel import events, targets
+from packaging.version import Version
+
+from tfpatch.bazel import confirming, listing, outcomes, public_names, targets, tool
 from tfpatch.bazel.affected import Affected
-from tfpatch.bazel.remote import Remote
+from tfpatch.bazel.events import Events
+from tfpatch.bazel.runner import NO_FILTERS, Runner
+from tfpatch.bazel.targets import Scope, Target
 from tfpatch.bazel.tool import Bazel
 from tfpatch.cache import Say
+from tfpatch.edits.labels import Label
 from tfpatch.errors import EnvironmentFault
-from tfpatch.layout import api, places, versions
-from tfpatch.results.report import ALL_SKIPPED, BUILT, NOT_RUN, Report
+from tfpatch.layout import places, versions
+from tfpatch.results.report import BUILT, FAILED, Outcome, Report
 
-CONFIGURATION = ".tf_configure.bazelrc"
-_CPU_ANSWERS = {
-    **dict.fromkeys(
-        [f"TF_NEED_{what}" for what in ("CUDA", "ROCM", "TENSORRT", "OPENCL_SYCL", "MPI", "CLANG")]
-        + ["TF_DOWNLOAD_CLANG", "TF_SET_ANDROID_WORKSPACE", "TF_CONFIGURE_IOS"],
-        "0",
-    ),
-    "TF_ENABLE_XLA": "1",
-    "USE_DEFAULT_PYTHON_LIB_PATH": "1",
-    "CC_OPT_FLAGS": "-Wno-sign-compare",
-}
+# What Bazel prints when all is well with a `bazel test` that was given only libraries.
+_ROUTINE_MESSAGE = re.compile(r"INFO|Target |  bazel-|ERROR: No test targets were found")
 
 
-def check_version(affected: Affected, bazel: Bazel, say: Say) -> None:
-    found, wanted = bazel.version(), versions.bazel_range(affected.tree)
-    if not wanted or wanted[0] <= found <= wanted[1]:
-        return
-    asked = " to ".join(dict.fromkeys(map(str, wanted)))
-    message = f"this tree asks for Bazel {asked}, and {bazel.program} is {found}"
-    if found < wanted[0] or found.major != wanted[1].major or found.major == 0:
-        raise EnvironmentFault(message, hint="bazelisk picks the right one by itself. `--prebuilt` takes Bazel 6 or 7.")
+def find_bazel(affected: Affected, given: str | None, version: str | None = None) -> Bazel:
+    """Find Bazel, and tell bazelisk which one to run where the tree does not.
+
+    Before 2.1 there is no .bazelversion, and bazelisk would run the latest Bazel.
+    """
+    bazel = tool.find(given, affected.root, version)
+    accepted = versions.bazel_range(affected.tree)
+    if accepted and not _names_a_version(affected.root, bazel):
+        return tool.find(given, affected.root, str(accepted[1]))
+    return bazel
+
+
+def _names_a_version(root: Path, bazel: Bazel) -> bool:
+    if bazel.environment.get(tool.BAZELISK_VERSION) or (root / ".bazelversion").exists():
+        return True
+    settings = root / ".bazeliskrc"
+    return settings.is_file() and tool.BAZELISK_VERSION.encode() in settings.read_bytes()
+
+
+def check_version(affected: Affected, bazel: Bazel, say: Say) -> Version:
+    """Refuse a Bazel that the tree would refuse, and return the version of any other."""
+    version = bazel.version()
+    accepted = versions.bazel_range(affected.tree)
+    if not accepted or accepted[0] <= version <= accepted[1]:
+        return version
+    lowest, highest = accepted
+    wanted = str(lowest) if lowest == highest else f"{lowest} to {highest}"
+    message = f"this tree asks for Bazel {wanted}, and {bazel.program} is {version}"
+    if version < lowest or version.major != highest.major or version.major == 0:
+        hint = "bazelisk picks the right one by itself. `--prebuilt` takes Bazel 6 or 7."
+        raise EnvironmentFault(message, hint=hint)
     say(message)
-
-
-def configure(root: Path, bazel: Bazel, python: str | None) -> None:
-    """Run the tree's own script for a CPU build. Answers in the environment win over ours."""
-    environment = {**_CPU_ANSWERS, "PYTHON_BIN_PATH": sys.executable, **bazel.environment}
-    if python:
-        environment["PYTHON_BIN_PATH"] = os.path.abspath(python) if os.sep in python else python
-    environment["PATH"] = f"{bazel.program.parent}{os.pathsep}{environment.get('PATH', '')}"
-    command = [environment["PYTHON_BIN_PATH"], "configure.py"]
-    defaults = b"\n" * 100
-    if status := subprocess.run(command, cwd=root, env=environment, input=defaults, stdout=2).returncode:
-        raise EnvironmentFault(f"configure.py failed with status {status}; its message is above")
+    return version
 
 
 def run(
-    affected: Affected, bazel: Bazel, command: str, scope: str, arguments: Sequence[str], remote: Remote, pip: bool
+    affected: Affected,
+    runner: Runner,
+    *,
+    command: str,
+    scope: Scope,
+    bazel_version: Version,
+    pip_package: bool,
+    say: Say,
 ) -> Report:
-    if affected.tree.read("configure.py") and not (affected.root / CONFIGURATION).exists():
-        raise EnvironmentFault(
-            f"the tree is not configured: it has no {CONFIGURATION}",
-            hint="Add --configure for a CPU build with no questions, or run ./configure. "
-            "`--prebuilt` needs neither, and takes a minute rather than hours.",
-        )
-    chosen = {target.label: target.is_test for target in targets.choose(affected, scope, bazel)}
-    if pip:
-        chosen[places.pip_package(affected.packages)] = False
+    selection = targets.choose(affected, scope)
+    if pip_package:
+        label = places.pip_package(affected.packages)
+        selection.add(label, "is the pip package", is_test=False).is_named = True
+
+    report = Report(command, [])
+    users_patterns: Sequence[str] = ()
+    if selection.targets:
+        confirmed = confirming.confirm(affected, selection, scope, runner)
+        selection, users_patterns = confirmed.selection, confirmed.listing.users_patterns
+        runner = listing.without_users_patterns(runner, confirmed.listing)
+        for doubt in confirmed.doubts:
+            say(doubt)
+            report.not_covered.append(doubt.splitlines()[0])
+    report.not_covered += [f"{label}: {why}" for label, why in selection.left_out.items()]
+    chosen = selection.in_order()
     if not chosen:
-        return Report(command, [], not_covered=["no rule holds the files that the sets change"])
-    report = events.run(bazel, command, chosen, arguments, remote)
-    own = tuple(str(rule.label) for rule in affected.tests())
-    for outcome in report.targets:
-        if outcome.cause == ALL_SKIPPED and not outcome.label.startswith(own):
-            outcome.result = NOT_RUN  # many of upstream's tests are for a GPU only
-    if any(o.label == str(places.ROOT_INIT_GEN) and o.result == BUILT for o in report.targets):
-        _confirm_public_names(affected, bazel, arguments, report)
+        files = "C++ files" if scope == Scope.COMPILE else "files"
+        report.not_covered.append(f"no rule holds the {files} that the sets change")
+        return report
+
+    if not users_patterns and not any(target.is_test for target in chosen):
+        runner = replace(runner, verb="build")
+    build = _Build(affected=affected, runner=runner, chosen=chosen, report=report, say=say)
+    if build.compile_own_code():
+        build.run_unfiltered(bazel_version)
+        build.run_filtered(users_patterns)
     return report
 
 
-def _confirm_public_names(affected: Affected, bazel: Bazel, arguments: Sequence[str], report: Report) -> None:
-    exports = api.added_exports(affected.base, affected.tree, affected.sources)
-    flags = [argument for argument in arguments if not argument.startswith(("//", "@", "--test_"))]
-    places_of_output = (bazel.capture("info", *flags, key).stdout.strip() for key in ("bazel-bin", "bazel-genfiles"))
-    generated = [api for folder in places_of_output if folder for api in Path(folder).glob("tensorflow/_api/v[12]")]
-    if not generated:
-        report.problems += ["the generated API was not found, so no public name was confirmed"] * bool(exports)
-        return
-    default = max(generated, key=lambda folder: folder.stat().st_mtime)
-    for export in exports:
-        *namespace, name = export.name.split(".")
-        if default.name != f"v{export.api_version}":
-            namespace = ["compat", f"v{export.api_version}", *namespace]
-        file = default.joinpath(*namespace, "__init__.py" if namespace else f"{default.name}.py")
-        public = ".".join(["tf", *namespace, name])
-        if file.is_file() and re.search(rf"\b(import|as) {name}\b(?! as)", file.read_text("utf-8")):
-            report.public_names.append(public)
+@dataclass(frozen=True, kw_only=True)
+class _Build:
+    """The three steps. Each adds to the report."""
+
+    affected: Affected
+    runner: Runner
+    chosen: Sequence[Target]
+    report: Report
+    say: Say
+
+    def compile_own_code(self) -> bool:
+        """Compile the sets' own C++, and return whether the rest is worth building."""
+        libraries = [target for target in self.chosen if target.compiles_own_code]
+        others = [target for target in self.chosen if not target.compiles_own_code]
+        if not libraries or not others or "--nobuild" in self.runner.arguments:
+            return True
+
+        # The verb stays `test`, or the bazelrc's `test` lines would go, and the analysis with them.
+        events = self.runner.run_quietly(
+            _patterns(libraries),
+            *NO_FILTERS,
+            doing="compiling the sets' own C++",
+            on_message=self._show_unless_routine,
+        )
+        compiled = self._report_of(events, libraries)
+        if compiled.result != FAILED:
+            self._add(replace(compiled, targets=[]))  # the next step reports them
+            return True
+
+        for target in others:
+            cause = "the sets' own C++ did not build"
+            compiled.targets.append(Outcome(str(target.label), target.is_test, cause=cause))
+        self._add(compiled)
+        return False
+
+    def _show_unless_routine(self, message: str) -> None:
+        if message.strip() and not _ROUTINE_MESSAGE.match(message):
+            self.say(message)
+
+    def run_unfiltered(self, bazel_version: Version) -> None:
+        unfiltered = [target for target in self.chosen if not _obeys_filters(target)]
+        if not unfiltered:
+            return
+        runner = self.runner
+        flags = [*NO_FILTERS, *public_names.download_flags(bazel_version)]
+        if any(target.is_test for target in unfiltered) or runner.verb == "build":
+            events = runner.run(_patterns(unfiltered), *flags)
         else:
-            report.problems.append(f"{public} is not in the generated API ({file})")
+            events = runner.run_quietly(
+                _patterns(unfiltered), *flags, doing="building", on_message=self._show_unless_routine
+            )
+        self._add(self._report_of(events, unfiltered))
+        named = {str(target.label) for target in unfiltered if target.is_named}
+        for outcome in self.report.targets:
+            # One of TensorFlow's that ran, and has no case for this machine, has done its part.
+            outcome.is_required = outcome.label in named and outcome.log is None
+            if outcome.label == str(places.ROOT_INIT_GEN) and outcome.result == BUILT:
+                public_names.confirm(self.affected, events, self.report)
+
+    def run_filtered(self, users_patterns: Sequence[str]) -> None:
+        filtered = [target for target in self.chosen if _obeys_filters(target)]
+        runner = self.runner
+        if users_patterns:
+            runner = replace(runner, arguments=[*runner.arguments, "--", *users_patterns])
+        if filtered or users_patterns:
+            self._add(self._report_of(runner.run(_patterns(filtered)), filtered))
+
+    def _report_of(self, events: Events, step_targets: Sequence[Target]) -> Report:
+        own_names: set[str] = set()
+        for rule in self.affected.tests():
+            own_names.update(map(str, targets.declared_labels(rule)))
+
+        def is_own(label: Label) -> bool:
+            return not own_names.isdisjoint([str(label), str(label).removesuffix("_cpu")])
+
+        kinds = {target.label: target.is_test for target in step_targets}
+        return outcomes.report_of(events, kinds, self.report.command, is_own=is_own)
+
+    def _add(self, step: Report) -> None:
+        report = self.report
+        known = {outcome.label for outcome in report.targets}
+        report.targets += [outcome for outcome in step.targets if outcome.label not in known]
+        report.problems += step.problems
+        report.actions = dict(Counter(report.actions) + Counter(step.actions))
+
+
+def _obeys_filters(target: Target) -> bool:
+    return not target.is_named and (target.is_test or target.is_nearby)
+
+
+def _patterns(chosen: Sequence[Target]) -> list[str]:
+    return [str(target.label) for target in chosen]

@@ -10,8 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from packaging.version import Version
+
 from tfpatch.bazel.tool import Bazel
-from tfpatch.errors import BadInput
+from tfpatch.errors import BadInput, EnvironmentFault
 
 _ADDRESSES = ("remote_cache", "remote_executor")
 
@@ -77,15 +79,41 @@ def applied(remote: Remote, bazel: Bazel) -> Iterator[tuple[Bazel, list[str]]]:
         yield bazel, flags
         return
     with tempfile.TemporaryDirectory() as private:
-        if (major := bazel.version().major) >= 6 and "" not in secrets:
-            option = f"--{'experimental_' * (major == 6)}credential_helper"
-            flags += [f"{option}={host}={_helper(Path(private), at, secrets[host])}" for at, host in enumerate(secrets)]
+        version = bazel.version()
+        if version.major >= 6 and "" not in secrets:
+            option = "--experimental_credential_helper" if version.major == 6 else "--credential_helper"
+            for number, host in enumerate(secrets):
+                flags.append(f"{option}={host}={_helper(Path(private), number, secrets[host])}")
             yield bazel, [*flags, f"{option}_cache_duration=10s"]
+            return
+
+        secret_flags = _header_flags("remote_header", headers)
+        secret_flags += _header_flags("remote_exec_header", logins.get("remote_executor", {}))
+        if logins.get("remote_cache") and (remote.remote_cache or "").startswith("http"):
+            # Bazel's HTTP client ignores --remote_cache_header, and reads a login from the address.
+            flags = [flag for flag in flags if not flag.startswith("--remote_cache=")]
+            secret_flags.append(f"--remote_cache={remote.remote_cache}")
         else:
-            groups = {"remote": headers, **{name.removesuffix("utor"): login for name, login in logins.items()}}
-            lines = [f"--{kind}_header={n}={v}" for kind, found in groups.items() for n in found for v in found[n]]
-            Path(private, "rc").write_text(f"build {shlex.join(sorted(lines))}\n")
-            yield replace(bazel, startup=(*bazel.startup, f"--bazelrc={private}/rc")), [*flags, "--noannounce_rc"]
+            secret_flags += _header_flags("remote_cache_header", logins.get("remote_cache", {}))
+        _require_options(bazel, version, secret_flags)
+        Path(private, "rc").write_text(f"build {shlex.join(secret_flags)}\n")
+        connected = replace(bazel, startup=(*bazel.startup, f"--bazelrc={private}/rc"))
+        yield connected, [*flags, "--noannounce_rc"]
+
+
+def _header_flags(option: str, headers: dict[str, list[str]]) -> list[str]:
+    return [f"--{option}={name}={value}" for name, values in headers.items() for value in values]
+
+
+def _require_options(bazel: Bazel, version: Version, flags: Sequence[str]) -> None:
+    """Refuse here, since Bazel's own complaint about an option would print its secret value."""
+    names = {flag.removeprefix("--").partition("=")[0] for flag in flags}
+    if unknown := sorted(names - bazel.options_of("build")):
+        raise EnvironmentFault(
+            f"Bazel {version} cannot send this login or header: it has no --{unknown[0]}",
+            hint="It can log in to an HTTP cache, given as https://USER:PASSWORD@HOST. "
+            "For anything else, put a proxy that adds the header in front of the server.",
+        )
 
 
 def _helper(folder: Path, number: int, headers: dict[str, list[str]]) -> Path:

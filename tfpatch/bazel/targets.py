@@ -1,141 +1,179 @@
-"""The targets that the applied sets affect, each with its reasons."""
+"""The targets that the applied sets affect, each with its reasons, as the BUILD files tell."""
 
 import contextlib
 import posixpath
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from enum import StrEnum
 
+from tfpatch import progress
+from tfpatch.bazel import upstream_tests, wiring_edits
 from tfpatch.bazel.affected import Affected
-from tfpatch.bazel.tool import Bazel, label_set
 from tfpatch.edits.labels import Label
-from tfpatch.errors import Misfit, Refused
-from tfpatch.layout import places
-from tfpatch.layout.packages import BUILD_NAMES, FILE_ATTRIBUTES, Rule, preference
+from tfpatch.errors import Misfit
+from tfpatch.layout.packages import BUILD_NAMES, FILE_ATTRIBUTES, Rule, preference, stem
 from tfpatch.tree.view import walk
 
-_UPSTREAM_TESTS = {
-    "//tensorflow/core/api_def:api_test": "checks that each op has an api_def",
-    "//tensorflow/core:ops_tests": "checks that each op has a shape function",
-    "//tensorflow/core/ops:ops_tests": "checks that each op has a shape function",
-    "//tensorflow/tools/api/tests:api_compatibility_test": "compares the public API with the goldens",
-    "//tensorflow/python/eager:gradient_input_output_exclusions_test": "checks the gradient exclusions",
-}
-_XLA_TEST = Label.parse("//tensorflow/compiler/jit:compilation_passes_test")
+_CPP_ENDINGS = (".cc", ".cpp", ".c", ".h")
 
 
-@dataclass
+class Scope(StrEnum):
+    """How far from the sets to go. Each scope includes the one before it."""
+
+    COMPILE = "compile"
+    OWN = "own"
+    UPSTREAM = "upstream"
+    ALL = "all"
+
+
+@dataclass(kw_only=True)
 class Target:
     label: Label
     is_test: bool
     reasons: list[str] = field(default_factory=list)
+    is_named: bool = False  # by a set or by the scope, so that no tag may leave it out
+    is_nearby: bool = False  # it is here only because it depends on what the sets change
+    compiles_own_code: bool = False
 
 
-class Targets(dict[Label, Target]):
-    def add(self, label: Label, is_test: bool, reason: str) -> None:
-        target = self.setdefault(label, Target(label, is_test))
+@dataclass
+class Selection:
+    """The targets to build, and those that were passed over."""
+
+    targets: dict[Label, Target] = field(default_factory=dict)
+    left_out: dict[Label, str] = field(default_factory=dict)  # each with the reason
+
+    def add(self, label: Label, reason: str, *, is_test: bool, is_nearby: bool = False) -> Target:
+        target = self.targets.setdefault(label, Target(label=label, is_test=is_test, is_nearby=is_nearby))
+        target.is_nearby &= is_nearby
         if reason not in target.reasons:
             target.reasons.append(reason)
+        self.left_out.pop(label, None)
+        return target
 
-    def add_rule(self, rule: Rule, reason: str) -> None:
-        if rule.declares_its_name:
-            self.add(rule.label, rule.is_test, reason)
+    def add_rule(
+        self,
+        rule: Rule,
+        reason: str,
+        *,
+        path: str | None = None,
+        is_named: bool = False,
+        is_nearby: bool = False,
+    ) -> list[Target]:
+        """Add what a rule declares, or only the test that it makes of the file at `path`."""
+        added = []
+        for label in declared_labels(rule, path):
+            if _is_manual(rule) and not is_named and label not in self.targets:
+                if not is_nearby:
+                    self.left_out[label] = "it is tagged manual, and no set names it"
+                continue
+            target = self.add(label, reason, is_test=rule.is_test, is_nearby=is_nearby)
+            target.is_named |= is_named
+            added.append(target)
+        return added
+
+    def in_order(self) -> list[Target]:
+        return [self.targets[label] for label in sorted(self.targets)]
 
 
-def choose(affected: Affected, scope: str, bazel: Bazel | None) -> list[Target]:
-    """With a Bazel, its answer settles what reading cannot: names that macros change, and their deps."""
-    targets = _own(affected)
-    seeds = list(targets)
-    if scope != "own":
-        _add_upstream(affected, targets)
-    if bazel:
-        targets = _confirmed(bazel, targets)
-    if scope == "all" and bazel:
-        answer, _ = bazel.query(f"kind(rule, rdeps(//tensorflow/..., {label_set(seeds)}))", "--output=label_kind")
-        for label, is_test in _kinds(answer).items():
-            if label not in targets:
-                targets.add(label, is_test, "depends on what the sets change")
-    elif scope == "all":
-        _add_reverse_deps(affected, targets, seeds)
-    return [targets[label] for label in sorted(targets)]
+def declared_labels(rule: Rule, path: str | None = None) -> list[Label]:
+    """Name a rule's targets. Macros such as `tf_cc_tests` make a test of each source file."""
+    if not rule.kind.endswith(("cc_tests", "py_tests")):
+        return [rule.label] if rule.declares_its_name else []
+    labels = []
+    for source in rule.build.strings(rule.call, "srcs"):
+        if path and not path.endswith(f"/{source}"):
+            continue
+        if rule.kind.endswith("cc_tests"):
+            name = source.replace("/", "_").replace(":", "_").split(".")[0]
+        else:
+            name = "_".join(filter(None, [rule.call.string("prefix"), stem(source)]))
+        labels.append(rule.label._replace(name=name))
+    return labels
 
 
-def _own(affected: Affected) -> Targets:
-    targets = Targets()
-    packages = affected.packages
-    owners: dict[Label, Rule] = {}
-    for rule, old in affected.changed_rules:
-        targets.add_rule(rule, f"{'edited' if old else 'added'} by {affected.sets_behind(rule)}")
+def _is_manual(rule: Rule) -> bool:
+    return "manual" in rule.build.certain_strings(rule.call.attributes.get("tags"))
+
+
+def choose(affected: Affected, scope: Scope) -> Selection:
+    """Select a scope's targets. `add_reverse_deps` adds the rest of `Scope.ALL`."""
+    selection = _own(affected)
+    if scope == Scope.COMPILE:
+        compiling = [target for target in selection.in_order() if target.compiles_own_code]
+        return Selection({target.label: target for target in compiling}, selection.left_out)
+    if scope != Scope.OWN:
+        for rule, path, reason in upstream_tests.find(affected):
+            selection.add_rule(rule, reason, path=path, is_named=True)
+    return selection
+
+
+def _own(affected: Affected) -> Selection:
+    selection = Selection()
+    for rule, old_rule in affected.changed_rules:
+        verb = "edited" if old_rule else "added"
+        selection.add_rule(rule, f"{verb} by {affected.sets_behind(rule)}")
     for path in affected.sources:
-        for rule in _owners(affected, path):
-            targets.add_rule(
-                rule, f"holds {path}, {'added' if affected.is_new(path) else 'changed'} by {affected.files[path]}"
-            )
-            owners[rule.label] = rule
-    for path, name in affected.named_tests.items():
+        _add_holders(affected, path, selection)
+    for path, set_name in affected.named_tests.items():
         if path not in affected.files:
-            for rule in _owners(affected, path):
-                targets.add_rule(rule, f"runs {path}, which {name} names")
-    for label in owners:
-        for rule in packages.rules(label.package, label.repository).values():
-            if rule.is_test and label in rule.deps:
-                targets.add_rule(rule, f"tests {label}")
-    return targets
+            for rule in _holders(affected, path):
+                reason = f"runs {path}, which {set_name} names"
+                selection.add_rule(rule, reason, path=path, is_named=True)
+    return selection
 
 
-def _owners(affected: Affected, path: str) -> list[Rule]:
-    """Its tests and its best library. Mobile builds hold it too, but need toolchains of their own."""
+def _add_holders(affected: Affected, path: str, selection: Selection) -> None:
+    """Add the rules that hold a changed file, and the tests of those whose code has changed."""
+    is_new = affected.is_new(path)
+    is_wiring = not is_new and wiring_edits.only_wires(affected.base, affected.tree, path)
+    reason = f"holds {path}, {'added' if is_new else 'changed'} by {affected.files[path]}"
+    for rule in _holders(affected, path):
+        is_named = rule.is_test and path in affected.named_tests
+        targets = selection.add_rule(rule, reason, path=path, is_named=is_named)
+        if rule.is_test or is_wiring:
+            continue
+        for target in targets:
+            target.compiles_own_code |= rule.compiles and path.endswith(_CPP_ENDINGS)
+        if is_new:
+            continue  # a new file in an old library, such as `xla_ops`, changes no old code
+        for other in affected.packages.rules(rule.label.package, rule.label.repository).values():
+            if other.is_test and rule.label in other.deps:
+                selection.add_rule(other, f"tests {rule.label}", is_nearby=True)
+
+
+def _holders(affected: Affected, path: str) -> list[Rule]:
+    """Find a file's tests and its best library.
+
+    Mobile builds hold it too, but need toolchains of their own.
+    """
     rules = affected.packages.owners(path)
     library = affected.packages.compiler_of(path) or min(rules, key=preference(path), default=None)
     return [rule for rule in rules if rule.is_test or rule is library]
 
 
-def _add_upstream(affected: Affected, targets: Targets) -> None:
-    wanted = {Label.parse(label): reason for label, reason in _UPSTREAM_TESTS.items()}
-    if any(path.startswith(places.XLA_KERNELS) for path in affected.files):
-        wanted[_XLA_TEST] = "checks the XLA allowlist"
-    wanted[places.ROOT_INIT_GEN] = "generates the public API"
-    for label, reason in wanted.items():
-        if (rule := affected.packages.rule(label)) and rule.kind != "alias":
-            targets.add_rule(rule, reason)
+def changed_labels(affected: Affected) -> list[Label]:
+    """Name the targets whose reverse deps make up `Scope.ALL`."""
+    return [target.label for target in _own(affected).in_order() if not target.is_nearby]
 
 
-def _add_reverse_deps(affected: Affected, targets: Targets, seeds: list[Label]) -> None:
+def add_reverse_deps(affected: Affected, selection: Selection) -> None:
+    """Add all that depends on the sets' targets, as far as the BUILD files show it."""
     users: defaultdict[Label, list[Rule]] = defaultdict(list)
-    for path in walk(affected.tree, "tensorflow"):
-        if posixpath.basename(path) in BUILD_NAMES:
+    with progress.step("reading every BUILD file"):
+        for path in walk(affected.tree, "tensorflow"):
+            if posixpath.basename(path) not in BUILD_NAMES:
+                continue
             with contextlib.suppress(Misfit):  # a template, or a file that Bazel never loads
                 for rule in affected.packages.rules(posixpath.dirname(path)).values():
                     for label in {*rule.deps, *rule.labels("data", "tools", *FILE_ATTRIBUTES)}:
                         users[label].append(rule)
-    queue = list(seeds)
-    seen = set(seeds)
+
+    queue = changed_labels(affected)
+    seen = set(queue)
     for label in queue:
         for rule in users[label]:
             if rule.label not in seen:
                 seen.add(rule.label)
                 queue.append(rule.label)
-                targets.add_rule(rule, f"depends on {label}")
-
-
-def _kinds(answer: str) -> dict[Label, bool]:
-    rows = (line.split() for line in answer.splitlines())
-    return {Label.parse(row[-1]): row[0].endswith(("_test", "test_suite")) for row in rows if row[1:2] == ["rule"]}
-
-
-def _confirmed(bazel: Bazel, targets: Targets) -> Targets:
-    """A macro may name its targets `_cpu` and `_gpu`, or make a suite of them."""
-    everything = label_set({label._replace(name="all") for label in targets})
-    answer, errors = bazel.query(everything, "--output=label_kind")
-    known = _kinds(answer)
-    confirmed = Targets()
-    for label, target in targets.items():
-        for_cpu = label._replace(name=f"{label.name}_cpu")
-        found = for_cpu if for_cpu in known and target.is_test else label
-        if found in known:
-            confirmed[found] = replace(target, label=found, is_test=known[found])
-        elif not any(other[:2] == label[:2] for other in known):
-            lines = [line for line in errors.splitlines() if line.startswith(("ERROR", "Error"))]
-            raise Refused(f"Bazel cannot load the package of {label}", problems=lines[:10])
-        else:
-            confirmed[label] = target  # Bazel then says what is wrong with it
-    return confirmed
+                selection.add_rule(rule, f"depends on {label}", is_nearby=True)

@@ -66,6 +66,8 @@ def check(given: Mapping[str, Any], enabled: bool = True) -> None:
     for first, second in _CLASHES:
         if {first, second} <= used:
             raise click.UsageError(f"--{first} and --{second} do not go together.")
+    if given.get("scope") == "compile" and "junit" in given:  # only the verbs that test have that
+        raise click.UsageError("--scope compile has no tests. Use it with bazel-build.")
     if "python" in used and not shutil.which(given["python"]):
         raise click.UsageError(f"--python: {given['python']} is not a program.")
     if "wheel" in used and "prebuilt" not in used:

@@ -20,7 +20,7 @@ def remote_of(given: dict[str, Any]) -> Remote:
 
 
 def run(root: Path, command: str, no_check: bool = False, **given: Any) -> Report:
-    must_check = not no_check and passed.requests(state.state_folder(root)) is None
+    must_check = not no_check and not passed.holds(state.state_folder(root))
     if must_check:
         _read(root, must_check)
     remote, arguments = remote_of(given), given.pop("bazel_arguments", ())

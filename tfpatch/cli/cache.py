@@ -1,6 +1,6 @@
 import click
 
-from tfpatch import cache
+from tfpatch import cache, progress
 from tfpatch.cli import options, output
 
 
@@ -17,9 +17,13 @@ def command(parts: tuple[str, ...], clear: bool, as_json: bool) -> None:
       tfpatch cache --clear precompiled objects
     """
     chosen = parts or [part for part in cache.PARTS if not (clear and part == "releases")]
-    sizes = {part: cache.size(part) for part in chosen}
-    for part in chosen if clear else ():
-        cache.clear(part, output.say)
+    sizes = {}
+    with progress.step("clearing the cache" if clear else "measuring the cache", len(chosen)) as step:
+        for part in chosen:
+            sizes[part] = cache.size(part)
+            if clear:
+                cache.clear(part, output.say)
+            step.advance()
     if as_json:
         output.document({"path": str(cache.folder()), "cleared": clear, "bytes": sizes})
         return

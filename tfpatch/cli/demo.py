@@ -3,12 +3,13 @@ from pathlib import Path
 from typing import Any
 
 import click
+from packaging.version import Version
 
 from tfpatch import cache
 from tfpatch.addon import trial, worker
 from tfpatch.authoring.set_files import require_free
 from tfpatch.bazel import tool
-from tfpatch.bazel.prebuilt import workspace
+from tfpatch.bazel.prebuilt import prepared, workspace
 from tfpatch.checkout import access, transition
 from tfpatch.cli import bazel_options, building, changes, options, output, results, trying
 from tfpatch.errors import EnvironmentFault
@@ -37,17 +38,12 @@ def command(out: Path | None, layout: str, python: str | None, bazel: str | None
     """
     if out:
         require_free(out)
-    with cache.reserved(output.say, "demo") as place:
+    with cache.reserved(output.say, "demo", "sample") as place:
         root = (out or place / "tensorflow").resolve()
-        try:
-            version = tool.find(bazel, place).version()
-        except EnvironmentFault:
-            version = None  # the changes can be shown all the same
+        version = _bazel_version(bazel, place)
         if not out:
             shutil.rmtree(root, ignore_errors=True)
-        write_sample(
-            root, layout, version if version and version.major in workspace.BAZEL_MAJORS else workspace.DEFAULT_BAZEL
-        )
+        write_sample(root, layout, version or Version(prepared.BAZELS[max(prepared.BAZELS)]))
         output.say(
             f"Wrote a sample tree shaped like TensorFlow {layout} to {root}\n\n$ tfpatch apply --mode all --verbose"
         )
@@ -62,9 +58,8 @@ def command(out: Path | None, layout: str, python: str | None, bazel: str | None
             output.say("\n$ tfpatch bazel-test --prebuilt")
             report = building.run(root, "test", prebuilt=True, bazel=bazel, python=python, keep_server=False, **remote)
         else:
-            output.say(
-                f"\nNo Bazel is at hand, so the tests run with `try`. {tool.HOW_TO_GET}\n$ tfpatch try --mode all"
-            )
+            output.say(f"\nWithout Bazel 6 or 7, the tests run with `try`. {tool.HOW_TO_GET}")
+            output.say("$ tfpatch try --mode all")
             sets = library.resolve([], ["all"], bundled)
             (wheel,) = trying.wheels(sets, python, [] if python else [LAYOUTS[layout].release])
             with worker.started(wheel) as process:
@@ -75,3 +70,12 @@ def command(out: Path | None, layout: str, python: str | None, bazel: str | None
         results.show(report)
         output.say(f"\nThe sample stays. Try `tfpatch diff`, `status` and `revert` with --tree {root}")
     return report.exit_status
+
+
+def _bazel_version(given: str | None, place: Path) -> Version | None:
+    """Ask which Bazel `--prebuilt` would run. Without one, the changes can still be shown."""
+    try:
+        return workspace.usable_version(prepared.find_bazel(given, place))
+    except EnvironmentFault as error:
+        output.note("\n  ".join([error.message, *error.problems]))
+        return None

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 import signal
 import sys
 from typing import NoReturn
@@ -73,13 +74,40 @@ def run(arguments: list[str]) -> int:
         return output.error(EnvironmentFault(f"{place}{error.strerror or error}"), wants_json)
 
 
+def _prepare_streams() -> None:
+    """Send a stream that was closed to nowhere, and let the others print any text."""
+    for descriptor, name in ((1, "stdout"), (2, "stderr")):
+        if getattr(sys, name) is None:
+            # Left free, its number would go to the next file opened, and children would write there.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, "w", closefd=False))
+        getattr(sys, name).reconfigure(errors="backslashreplace")
+
+
+def _flush_streams() -> bool:
+    """Return whether all output was written. What was not is dropped, or Python would try again."""
+    is_written = True
+    for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            is_written = False
+    return is_written
+
+
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        getattr(stream, "reconfigure")(errors="backslashreplace")  # noqa: B009 (not part of TextIO)
+    _prepare_streams()
     gc.set_threshold(1_000_000)  # syntax trees have many nodes and no cycles; collecting took a third of the time
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that children are ended, as after Ctrl-C
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)
-    status = run(sys.argv[1:])
+    try:
+        status = run(sys.argv[1:])
+    except OSError:  # not even the error could be written
+        status = EnvironmentFault.exit_status
+    if not _flush_streams():
+        status = status or EnvironmentFault.exit_status
     gc.freeze()  # or the interpreter would go through them all once more as it ends
     sys.exit(status)

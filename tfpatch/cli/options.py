@@ -93,10 +93,11 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
 scope = click.option(
     "--scope",
-    type=click.Choice(["own", "upstream", "all"], case_sensitive=False),
+    type=click.Choice(["compile", "own", "upstream", "all"], case_sensitive=False),
     default="own",
     show_default=True,
-    help="own: the sets' rules and tests. upstream: also TensorFlow's tests that a new op can break. "
+    help="compile: only the sets' own C++. own: their rules and tests. "
+    "upstream: also TensorFlow's tests that a new op can break. "
     "all: every reverse dependency.",
 )
 junit = click.option("--junit", type=PATH, metavar="FILE", help="Write the results as JUnit XML.")

@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from tfpatch import progress
-from tfpatch.errors import TfpatchError
+from tfpatch.errors import BadInput, TfpatchError
 
 _COLOURS = {
-    "green": ("add", "applied", "passed", "built", "replaced", "restored", "reverted", "fits"),
+    "green": ("add", "applied", "passed", "built", "analysed", "replaced", "restored", "reverted", "fits"),
     "yellow": ("edit", "modified", "out of date", "not run", "note:", "warning:", "forgotten", "skipped", "merged"),
     "red": ("delete", "gone", "failed", "error:", "conflict", "BROKEN:"),
 }
@@ -52,10 +52,18 @@ def document(value: object) -> None:
 
 
 def make_way(*reports: Path | None) -> None:
-    """Fail now rather than after hours, and leave no stale result."""
+    """Clear the reports' places, so as to fail now rather than after hours, and leave no stale result.
+
+    A link stays, and is written through. A pipe or a device is left alone.
+    """
     for report in filter(None, reports):
         report.parent.mkdir(parents=True, exist_ok=True)
-        report.unlink(missing_ok=True)
+        if report.is_dir():
+            raise BadInput(f"{report} is a folder, and a report needs a file's name")
+        if report.is_file() and report.is_symlink():
+            report.write_bytes(b"")
+        elif report.is_file():
+            report.unlink()
 
 
 def json_error(message: str, status: int, problems: Sequence[str] = (), hint: str = "", indent: int | None = 2) -> None:

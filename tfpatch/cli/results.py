@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from tfpatch.cli import output
-from tfpatch.results.report import BUILT, FAILED, NOT_RUN, PASSED, SKIPPED, Outcome, Report
+from tfpatch.results.report import ANALYSED, BUILT, FAILED, NOT_RUN, PASSED, SKIPPED, Outcome, Report
 
 _MOST_ROWS = 40  # beyond these, only what needs attention is listed
 _MOST_NAMES = 3  # in the last line
@@ -56,7 +56,7 @@ def _summary(report: Report) -> str:
     is_test = report.command == "test"
     results = [outcome.result for outcome in report.targets if outcome.is_test or not is_test]
     counts = []
-    for result in (PASSED, BUILT, FAILED, NOT_RUN):
+    for result in (PASSED, BUILT, ANALYSED, FAILED, NOT_RUN):
         if result in results:
             counts.append(f"{results.count(result)} {result.replace('-', ' ')}")
     noun = "Tests" if is_test else "Targets"
@@ -69,6 +69,7 @@ def verdict(result: str, reports: Sequence[Report]) -> str:
     sentences = [f"Result: {output.word(result.replace('-', ' '))}."]
     tests = []
     untested_sets = []
+    changes = sorted({path for report in reports for path in report.missing_changes})
     for report in reports:
         if report.command != "test":
             continue
@@ -83,6 +84,8 @@ def verdict(result: str, reports: Sequence[Report]) -> str:
         sentences.append(f"{output.count(len(tests), 'test')} {verb} not run: {_some_of(tests)}.")
     if untested_sets:
         sentences.append(f"No test was run for {_some_of(untested_sets)}.")
+    if changes:
+        sentences.append(f"The change to {_some_of(changes)} was neither built nor run.")
     return " ".join(sentences)
 
 

@@ -2,14 +2,16 @@ from pathlib import Path
 
 import click
 
-from tfpatch.bazel import targets, tool
+from tfpatch.bazel import confirming, full, remote, runner, targets
 from tfpatch.bazel.affected import Affected
+from tfpatch.bazel.remote import Remote
+from tfpatch.bazel.targets import Scope, Selection
 from tfpatch.checkout import access
-from tfpatch.cli import options, output
+from tfpatch.cli import bazel_options, options, output
 from tfpatch.layout.root import find_root
 
 
-@click.command("targets")
+@click.command("targets", cls=bazel_options.PassingThrough)
 @options.tree
 @options.scope
 @click.option("--why", is_flag=True, help="Give each target's reasons.")
@@ -18,7 +20,14 @@ from tfpatch.layout.root import find_root
 @options.bazel
 @options.as_json
 def command(
-    tree: Path | None, scope: str, why: bool, tests: bool, query: bool, bazel: str | None, as_json: bool
+    tree: Path | None,
+    scope: str,
+    why: bool,
+    tests: bool,
+    query: bool,
+    bazel: str | None,
+    as_json: bool,
+    bazel_arguments: tuple[str, ...],
 ) -> None:
     """List the Bazel targets that the applied sets affect. Needs no Bazel.
 
@@ -27,15 +36,37 @@ def command(
       tfpatch targets --why
       bazel test $(tfpatch targets --scope upstream --tests)
     """
+    asks_bazel = query or bool(bazel)
+    if bazel_arguments and not asks_bazel:
+        raise click.UsageError("Arguments after `--` need --query.")
     with access.opened(find_root(tree), output.note) as checkout:
         affected = Affected(checkout)
-    asked = tool.find(bazel, affected.root) if query or bazel else None
-    if scope == "all" and not asked:
+
+    selection = targets.choose(affected, Scope(scope))
+    if asks_bazel:
+        selection = _confirmed(affected, selection, Scope(scope), bazel, bazel_arguments)
+    elif scope == Scope.ALL:
         output.note("read from BUILD files, so the deps that macros add are missing; --query asks Bazel")
-    chosen = [target for target in targets.choose(affected, scope, asked) if target.is_test or not tests]
+        targets.add_reverse_deps(affected, selection)
+    for label, reason in selection.left_out.items():
+        output.note(f"{label} is left out: {reason}")
+
+    chosen = [target for target in selection.in_order() if target.is_test or not tests]
     if as_json:
         rows = [{"label": str(t.label), "is_test": t.is_test, "reasons": t.reasons} for t in chosen]
         output.document({"scope": scope, "targets": rows})
         return
     for target in chosen:
         click.echo("\n    ".join([str(target.label), *(target.reasons if why else ())]))
+
+
+def _confirmed(
+    affected: Affected, selection: Selection, scope: Scope, given: str | None, arguments: tuple[str, ...]
+) -> Selection:
+    bazel = full.find_bazel(affected, given)
+    settings, rest = remote.with_arguments(Remote(), arguments)
+    with runner.opened(bazel, "test", settings, rest) as opened:
+        confirmed = confirming.confirm(affected, selection, scope, opened)
+    for doubt in confirmed.doubts:
+        output.note(doubt)
+    return confirmed.selection

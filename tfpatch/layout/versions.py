@@ -1,4 +1,4 @@
-"""The release that a tree calls itself, and the Bazel that it asks for."""
+"""The release that a tree calls itself, and the Bazel and the Pythons that it asks for."""
 
 import re
 
@@ -39,3 +39,15 @@ def bazel_range(tree: Tree) -> tuple[Version, Version] | None:
     match = re.search(rf"_TF_MIN_BAZEL_VERSION = {number}\s+_TF_MAX_BAZEL_VERSION = {number}", script)
     match = match or re.search(rf"check_bazel_version\({number},\s*{number}\)", script)
     return (Version(match[1]), Version(match[2])) if match else None
+
+
+def supported_pythons(tree: Tree) -> list[str]:
+    """List the versions of Python 3 that the tree's pip package declares, oldest first."""
+    setup = text.decode(contents(tree, "tensorflow/tools/pip_package/setup.py"))
+    return sorted(set(re.findall(r"Language :: Python :: (3\.\d+)", setup)), key=Version)
+
+
+def hermetic_pythons(tree: Tree) -> list[str]:
+    """List the versions of Python that Bazel can download for the tree. Before 2.14, none."""
+    matches = (re.fullmatch(r"requirements_lock_3_(\d+)\.txt", name) for name in tree.entries(""))
+    return sorted((f"3.{match[1]}" for match in matches if match), key=Version)

@@ -2,22 +2,20 @@
 
 import contextlib
 import multiprocessing
-import signal
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from packaging.version import Version
 
-from tfpatch import cache, git
+from tfpatch import cache, git, machine, progress
 from tfpatch.bazel.job import Job
 from tfpatch.errors import BadInput, EnvironmentFault, Refused, TfpatchError
 from tfpatch.layout import versions
-from tfpatch.machine import cores
-from tfpatch.releases import steps, store
+from tfpatch.releases import partial_clones, steps, store
 from tfpatch.releases.cells import NOT_APPLICABLE, Cell, Row
 from tfpatch.releases.pins import Pin
 from tfpatch.releases.steps import Step
@@ -47,22 +45,40 @@ class _Located:
 
 
 def run(request: Request, revisions: Sequence[Pin | str], say: cache.Say) -> list[Row]:
-    work = partial(_checked, request, say)
-    if len(revisions) == 1:
-        checked = [work(revisions[0])]
-    else:
-        quiet = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-        pool = ProcessPoolExecutor(min(cores(), len(revisions)), multiprocessing.get_context("fork"), quiet)
-        try:
-            checked = list(pool.map(work, revisions))
-        finally:
-            pool.shutdown(cancel_futures=True)
-    for revision, (row, located) in zip(revisions, checked, strict=True):
+    if request.depth in ("try", "prebuilt"):
+        machine.require_linux(f"--depth {request.depth}")
+    checked = _check_all(request, revisions, say)
+    for number, (revision, (row, located)) in enumerate(zip(revisions, checked, strict=True), 1):
         if request.depth != "check" and located and any(cell.result == PASSED for cell in row.cells):
-            say(f"== {row.cells[0].release}: {request.depth}")
+            say(f"== {row.cells[0].release}: {request.depth} ({number} of {len(revisions)})")
             with _guarded(row, request.depth), _deeper(request, revision, located, say) as step:
                 _judge(row, request.sets, request.depth, step)
     return [row for row, _ in checked]
+
+
+def _check_all(request: Request, revisions: Sequence[Pin | str], say: cache.Say) -> list[tuple[Row, _Located | None]]:
+    """Check the sets on each revision, in parallel."""
+    if len(revisions) == 1:
+        return [_checked(request, say, revisions[0])]
+    pool = ProcessPoolExecutor(
+        max_workers=min(machine.cores(), len(revisions)),
+        mp_context=multiprocessing.get_context("fork"),
+        initializer=machine.end_with_parent,
+    )
+    try:
+        futures = [pool.submit(_checked, request, say, revision) for revision in revisions]
+        with progress.step("checking the releases", total=len(futures)) as checking:
+            for _ in as_completed(futures):
+                checking.advance()
+        return [future.result() for future in futures]
+    except BrokenProcessPool:
+        raise EnvironmentFault("a worker was killed; has the machine run out of memory?") from None
+    except KeyboardInterrupt:
+        for worker in multiprocessing.active_children():
+            worker.terminate()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _name(revision: Pin | str) -> str:
@@ -99,6 +115,7 @@ def _locate(repository: str, revision: Pin | str, say: cache.Say) -> tuple[Path,
         )
     if isinstance(revision, Pin):
         store.require_pinned(revision, revision.commit or store.remembered(revision, repository), commit, repository)
+    partial_clones.fill(Path(repository), commit)
     return Path(repository), commit
 
 
@@ -155,9 +172,8 @@ def _deeper(request: Request, revision: Pin | str, located: _Located, say: cache
         with steps.trying(job.python, located.release, request.compiler, say) as step:
             yield step
         return
-    if request.depth == "build" and pin and pin.python and not job.python:
-        job = replace(job, python=install.interpreter(pin.python, say))
-    job = replace(job, bazel_version=pin.bazel if pin and request.depth == "build" else None)
+    if request.depth == "build" and pin:
+        job = replace(job, bazel_version=pin.bazel, python_version=pin.python)
     with store.scratch_tree(located.repository, located.commit, _name(revision), say) as root:
         yield steps.building(root, job, say)
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from tfpatch import cache, git
+from tfpatch import cache, git, progress
 from tfpatch.errors import EnvironmentFault, Refused
+from tfpatch.releases import partial_clones
 from tfpatch.releases.pins import Pin
 
 # A release is checked out as upstream has it, whatever the user's config says.
@@ -60,6 +61,8 @@ def require_pinned(pin: Pin, pinned: str | None, found: str, repository: str) ->
 
 def _fetch(shared: Path, repository: str, name: str, say: cache.Say) -> str:
     say(f"fetching {name.removeprefix('refs/tags/')} from {shown(repository)}")
+    if Path(repository).is_dir() and (commit := git.resolve(Path(repository), f"{name}^{{commit}}")):
+        partial_clones.fill(Path(repository), commit)
     try:
         git.with_progress(shared, "fetch", "--progress", "--depth=1", "--no-tags", "--", repository, name)
     except git.GitFailed as error:
@@ -95,7 +98,8 @@ def latest_commit(name: str, repository: str, say: cache.Say) -> str:
 def verify(commits: Mapping[str, str | None], repository: str) -> None:
     """Asks whether each tag is still at its commit."""
     try:
-        listing = git.line(cache.folder(), "ls-remote", "--tags", "--", repository)
+        with progress.step(f"asking {shown(repository)} for its tags"):
+            listing = git.line(cache.folder(), "ls-remote", "--tags", "--", repository)
     except git.GitFailed as error:
         raise EnvironmentFault(f"cannot reach {shown(repository)}: {shown(' '.join(error.problems[:1]))}") from None
     # An annotated tag's commit is on the line after the tag's own.

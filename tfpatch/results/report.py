@@ -1,13 +1,13 @@
 """The result of a build or a test run."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 PASSED, FAILED, SKIPPED, BUILT, NOT_RUN = "passed", "failed", "skipped", "built", "not-run"
+ANALYSED = "analysed"  # Bazel was told to stop before it built anything
 ALL_SKIPPED = "it skipped every case"
-EXIT_STATUS = {PASSED: 0, BUILT: 0, FAILED: 1, NOT_RUN: 3}
+EXIT_STATUS = {PASSED: 0, BUILT: 0, ANALYSED: 0, FAILED: 1, NOT_RUN: 3}
 TAIL_LINES = 25
 
 
@@ -24,13 +24,14 @@ class Case:
 class Outcome:
     label: str
     is_test: bool
-    result: str = NOT_RUN  # passed, failed, built or not-run
+    result: str = NOT_RUN  # passed, failed, built, analysed or not-run
     cause: str = ""
     cached: bool = False
     seconds: float = 0.0
     cases: list[Case] = field(default_factory=list)
     log: str | None = None
     log_tail: str = ""
+    is_required: bool = False  # if it is not run, then the whole run counts as not run
 
     def judge_by_cases(self) -> None:
         """For a test that exited with 0, which alone proves nothing."""
@@ -57,12 +58,18 @@ class Report:
     sets: dict[str, str] = field(default_factory=dict)  # of `try`: those asked for; why no test passed, or nothing
     actions: dict[str, int] = field(default_factory=dict)  # Bazel's commands, by where they ran or were found
     warnings: list[str] = field(default_factory=list)  # the compiler's, about the sets' own code
+    # Files of TensorFlow's that the sets change, and of which the run had the wheel's version.
+    missing_changes: list[str] = field(default_factory=list)
 
     @property
     def result(self) -> str:
         results = {outcome.result for outcome in self.targets}
         if self.problems or FAILED in results:
             return FAILED
+        if ANALYSED in results:
+            return ANALYSED
+        if any(outcome.is_required and outcome.result == NOT_RUN for outcome in self.targets):
+            return NOT_RUN
         if self.sets and all(self.sets.values()):
             return NOT_RUN  # the tests that passed are those of required sets
         return PASSED if (PASSED if self.command == "test" else BUILT) in results else NOT_RUN
@@ -86,15 +93,6 @@ def why_untested(tests: Sequence[Outcome]) -> str:
     if any(test.result == PASSED for test in tests):
         return ""
     return (tests[0].cause or "its tests failed") if tests else "it has no test that can run this way"
-
-
-def cases_in_log(label: str, log: str) -> list[Case]:
-    """For a Python test that exited with 0 and wrote no report: one case, from unittest's or pytest's summary."""
-    if re.search(r"^FAILED \(|^[= ]*[1-9]\d* (failed|errors?)\b|, [1-9]\d* errors?\b.* in \d", log, re.MULTILINE):
-        return [Case(label, FAILED)]
-    if ran := re.search(r"^Ran ([1-9]\d*) tests? in(?:.*\s+OK \(skipped=(\d+))?", log, re.MULTILINE):
-        return [Case(label, SKIPPED if ran[1] == ran[2] else PASSED)]
-    return [Case(label, PASSED)] if re.search(r"\b[1-9]\d* passed|Passed\s*: [1-9]", log) else []
 
 
 def first_errors(log: str) -> str:

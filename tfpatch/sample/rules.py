@@ -195,6 +195,7 @@ def _top(writer: _Writer, layout: Layout) -> None:
     writer.write("tensorflow", 'exports_files(["generate_api.py"])\n')
     pip = "wheel" if layout.is_newest else "build_pip_package"
     add("py_library", f"tools/pip_package:{pip}", _STRICT_BZL, deps=[":tensorflow_py"])
+    writer.load("tensorflow/tools/pip_package", "@local_config_python//:version.bzl", "PYTHON_VERSION")
     writer.files["third_party/py/numpy/BUILD"] = call_text(
         "filegroup", {"name": "numpy", "visibility": _PUBLIC}
     ).encode()

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tfpatch import cache
+from tfpatch import cache, progress
 from tfpatch.errors import EnvironmentFault
 
 # In a child, because the solver's threads can crash an interpreter that is shutting down.
@@ -29,7 +29,8 @@ def program(name: str, version: str, say: cache.Say) -> Path:
             say(f"installing {name} {version} from conda-forge into {prefix}")
             shutil.rmtree(prefix, ignore_errors=True)
             command = [sys.executable, "-c", _INSTALL, str(prefix), f"{name}={version}"]
-            done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+            with progress.step(f"installing {name} {version}"):
+                done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
             if done.returncode:
                 raise EnvironmentFault(f"cannot install {name} {version}", problems=done.stderr.splitlines()[-3:])
             (place / "complete").touch()

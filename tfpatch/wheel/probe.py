@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tfpatch import cache
+from tfpatch import cache, progress
 from tfpatch.errors import BadInput, EnvironmentFault
 
 INSIDE = Path(__file__).parent / "inside"
@@ -59,7 +59,8 @@ def probe(python: str) -> Wheel:
             return _wheel(python, facts)
     except (OSError, ValueError, KeyError):
         pass
-    done = subprocess.run([python, INSIDE / "describe.py"], capture_output=True, text=True, errors="replace")
+    with progress.step("importing TensorFlow, to learn how to compile for it (once)"):
+        done = subprocess.run([python, INSIDE / "describe.py"], capture_output=True, text=True, errors="replace")
     try:
         facts = json.loads(done.stdout.splitlines()[-1])
     except (IndexError, ValueError):

@@ -46,7 +46,8 @@ class Queries:
         try:
             answer, errors = json.loads(record.read_bytes())
         except (OSError, ValueError):
-            answer, errors = self._bazel.query(*arguments)
+            fresh = self._bazel.query(*arguments)
+            answer, errors = fresh.text, fresh.errors
             record.write_text(json.dumps([answer, errors]))
         return answer, errors
 

@@ -9,9 +9,10 @@ from packaging.version import Version
 from tfpatch import cache
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import audit, own, repository, workspace
+from tfpatch.bazel.prebuilt.changes import MissingChanges
 from tfpatch.bazel.prebuilt.graph import Graph, Node, Queries
 from tfpatch.bazel.prebuilt.own import Own
-from tfpatch.bazel.prebuilt.prepared import REPOSITORY, Prepared, bazel_in
+from tfpatch.bazel.prebuilt.prepared import REPOSITORY, Prepared
 from tfpatch.bazel.tool import Bazel
 from tfpatch.edits.labels import Label
 from tfpatch.errors import EnvironmentFault
@@ -23,17 +24,22 @@ from tfpatch.wheel.probe import Wheel
 _NEVER_COVERED = "link order, real API generation, the API goldens, TensorFlow's own tests, and GPU code"
 
 
-def prepare(affected: Affected, bazel: Bazel, wheel: Wheel, place: Path, say: cache.Say) -> tuple[Prepared, list[str]]:
-    """Also returns the files and folders of the tree that Bazel's loading depends on."""
+def prepare(
+    affected: Affected, bazel: Bazel, version: Version, wheel: Wheel, place: Path, say: cache.Say
+) -> tuple[Prepared, list[str]]:
+    """Write the workspace in `place`, where `bazel` runs, and check the sets' rules there.
+
+    Also returns the files and folders of the tree that Bazel's loading depends on.
+    """
     if taken := sorted(set(affected.new_ops) & set(wheel.ops)):
         raise EnvironmentFault(
             f"TensorFlow {wheel.version} already has {', '.join(taken)}, and would ignore the set's version",
             hint="Use a wheel without it, or run the full build.",
         )
     outline = workspace.outline(affected.root)
-    version = workspace.write(affected, outline, bazel, place)
+    workspace.write(affected, outline, version, place)
     say("checking the sets' rules with TensorFlow's own macros")
-    queries = Queries(bazel_in(place, bazel), place / "queries", cache.key(outline.digest, version))
+    queries = Queries(bazel, place / "queries", cache.key(outline.digest, version))
     parts = Own(affected, Graph(queries, own.packages_to_load(affected)))
     prepared = Prepared(wheel.version, problems=audit.problems(affected, parts.graph))
     if prepared.problems:
@@ -70,6 +76,8 @@ def _generate(parts: Own, wheel: Wheel, place: Path, prepared: Prepared) -> None
     targets = {label: False for label in parts.libraries if label not in obstacles}
     for label in targets:
         generated.add_library(parts.libraries[label])
+    missing = MissingChanges(parts, wheel)
+    prepared.missing_changes = [change.path for change in missing.changes]
     unlinked = {}
     for rule in parts.affected.tests():
         node = parts.graph.main_node(rule.label, "py_test")
@@ -83,6 +91,9 @@ def _generate(parts: Own, wheel: Wheel, place: Path, prepared: Prepared) -> None
             reach = replace(reach, libraries=tuple(usable))
         if blocked := [obstacles[label] for label in reach.libraries if label in obstacles]:
             left_out.append((str(rule.label), True, blocked[0]))
+            continue
+        if reason := missing.why_not_run(main, reach):
+            left_out.append((str(rule.label), True, reason))
             continue
         generated.add_test(rule.label, node, main, reach)
         targets[rule.label] = True

@@ -5,14 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from tfpatch import stamps
-from tfpatch.bazel import events
+from tfpatch import cache, stamps
+from tfpatch.bazel import outcomes, runner, tool
 from tfpatch.bazel.remote import Remote
 from tfpatch.bazel.tool import Bazel
 from tfpatch.edits.labels import Label
+from tfpatch.layout import versions
 from tfpatch.results.report import Outcome, Report
+from tfpatch.tree.folder import FolderTree
 
 REPOSITORY = "prebuilt"  # the one that is generated for the sets' own rules
+# The Bazels that the generated workspace is written for, each with the release that bazelisk runs.
+BAZELS = {6: "6.6.0", 7: "7.7.1"}
 _RECORD = "prepared.json"
 _IDLE_SECONDS = 900
 
@@ -24,14 +28,28 @@ class Prepared:
     left_out: list[tuple[str, bool, str]] = field(default_factory=list)  # the same, each with the cause
     problems: list[str] = field(default_factory=list)
     not_covered: list[str] = field(default_factory=list)
+    missing_changes: list[str] = field(default_factory=list)  # changed files that the wheel has
 
 
 def label_for(real: Label) -> Label:
     return Label(REPOSITORY, "", "/".join(filter(None, ("own", *real))))
 
 
+def find_bazel(given: str | None, root: Path) -> Bazel:
+    """Find Bazel, and have bazelisk run one that suits the generated workspace.
+
+    Left to itself, it would run the tree's own, which may be too old, or else the latest.
+    """
+    users_choice = os.environ.get(tool.BAZELISK_VERSION, "")
+    if users_choice.startswith(tuple(f"{major}." for major in BAZELS)):
+        return tool.find(given, root)
+    wanted = versions.bazel_range(FolderTree(root))
+    major = wanted[0].major if wanted and wanted[0].major in BAZELS else max(BAZELS)
+    return tool.find(given, root, BAZELS[major])
+
+
 def bazel_in(place: Path, bazel: Bazel) -> Bazel:
-    startup = [f"--output_user_root={place.parent / 'bazel'}", f"--output_base={place / 'output'}"]
+    startup = [f"--output_user_root={cache.folder('prebuilt', 'bazel')}", f"--output_base={place / 'output'}"]
     return bazel.within(
         place / "workspace", *startup, f"--max_idle_secs={_IDLE_SECONDS}", "--nohome_rc", "--nosystem_rc"
     )
@@ -55,12 +73,18 @@ def remember(place: Path, key: str, prepared: Prepared, paths: Iterable[str], st
 def build(prepared: Prepared, bazel: Bazel, command: str, arguments: Sequence[str], remote: Remote) -> Report:
     real = {label_for(Label.parse(label)): label for label in prepared.targets}
     targets = {label: prepared.targets[real[label]] for label in real}
-    report = events.run(bazel, command, targets, arguments, remote) if targets else Report(command, [])
+    report = Report(command, [])
+    if targets:
+        verb = command if any(targets.values()) else "build"
+        with runner.opened(bazel, verb, remote, arguments) as opened:
+            events = opened.run([str(label) for label in targets])
+        report = outcomes.report_of(events, targets, command)
     for outcome in report.targets:
         outcome.label = real.get(Label.parse(outcome.label), outcome.label)
         outcome.log_tail = outcome.log_tail.replace(f"external/{REPOSITORY}/", "")
     report.targets += [Outcome(label, is_test, cause=cause) for label, is_test, cause in prepared.left_out]
     report.problems += prepared.problems
     report.not_covered += prepared.not_covered
+    report.missing_changes = prepared.missing_changes
     report.wheel = prepared.wheel
     return report

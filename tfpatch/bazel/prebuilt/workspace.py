@@ -10,15 +10,12 @@ from packaging.version import Version
 
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import support
-from tfpatch.bazel.prebuilt.prepared import REPOSITORY
+from tfpatch.bazel.prebuilt.prepared import BAZELS, REPOSITORY
 from tfpatch.bazel.tool import HOW_TO_GET, Bazel
 from tfpatch.cache import mirror
 from tfpatch.errors import EnvironmentFault
-from tfpatch.layout import versions
 from tfpatch.layout.packages import BUILD_NAMES
 
-BAZEL_MAJORS = (6, 7)
-DEFAULT_BAZEL = Version("7.7.1")
 _NOT_LINKED = ("WORKSPACE", "MODULE.bazel", "bazel-", ".")
 
 
@@ -31,16 +28,19 @@ class Outline:
     digest: str
 
 
-def write(affected: Affected, tree: Outline, bazel: Bazel, place: Path) -> Version:
-    """Returns the version of the Bazel that works there."""
+def usable_version(bazel: Bazel) -> Version:
+    """Ask for Bazel's version, and refuse one that the workspace is not written for."""
+    version = bazel.version(may_start_server=False)
+    if version.major not in BAZELS:
+        message = f"--prebuilt needs Bazel 6 or 7, and {bazel.program} is {version}"
+        raise EnvironmentFault(message, hint=HOW_TO_GET)
+    return version
+
+
+def write(affected: Affected, tree: Outline, version: Version, place: Path) -> None:
+    """Write the workspace for this version of Bazel."""
     workspace = place / "workspace"
     workspace.mkdir(exist_ok=True)
-    wanted = versions.bazel_range(affected.tree)
-    version = wanted[0] if wanted and wanted[0].major in BAZEL_MAJORS else DEFAULT_BAZEL
-    (workspace / ".bazelversion").write_text(f"{version}\n")
-    found = bazel.within(workspace).version()
-    if found.major not in BAZEL_MAJORS:
-        raise EnvironmentFault(f"--prebuilt needs Bazel 6 or 7, and {bazel.program} is {found}", hint=HOW_TO_GET)
     vendored = affected.packages.vendored
     stand_ins = support.repositories(support.outside_loads(tree.starlark, vendored))
     mirror(place / "outside", stand_ins)
@@ -52,7 +52,7 @@ def write(affected: Affected, tree: Outline, bazel: Bazel, place: Path) -> Versi
     if not folders[REPOSITORY].exists():
         mirror(folders[REPOSITORY], {"WORKSPACE": b""})
     flags = [
-        *support.offline_flags(found.major),
+        *support.offline_flags(version.major),
         "common --experimental_cc_shared_library --experimental_repo_remote_exec",
         "build --symlink_prefix=/",
         f"try-import %workspace%/../{REPOSITORY}/wheel.bazelrc",
@@ -63,7 +63,6 @@ def write(affected: Affected, tree: Outline, bazel: Bazel, place: Path) -> Versi
         ".bazelversion": f"{version}\n",
     }
     mirror(workspace, {**_links(affected.root), **{name: os.fsencode(body) for name, body in own.items()}})
-    return found
 
 
 def rc_line(command: str, *flags: str) -> str:
@@ -71,7 +70,12 @@ def rc_line(command: str, *flags: str) -> str:
 
 
 def _links(folder: Path) -> dict[str, Path]:
-    return {entry.name: entry for entry in folder.iterdir() if not entry.name.startswith(_NOT_LINKED)}
+    links = {}
+    for entry in folder.iterdir():
+        # bazelisk's settings can name the mirror that it must download from.
+        if entry.name == ".bazeliskrc" or not entry.name.startswith(_NOT_LINKED):
+            links[entry.name] = entry
+    return links
 
 
 def outline(root: Path) -> Outline:

@@ -102,7 +102,17 @@ def _api(ctx):
         outputs = [folder],
         use_default_shell_env = True,
     )
-    return [DefaultInfo(files = depset([folder]))]
+
+    # As in TensorFlow, the target's only output is a copy of the API's root module.
+    root = ctx.actions.declare_file("__init__.py")
+    ctx.actions.run_shell(
+        command = 'cp "$1/v2/v2.py" "$2"',
+        arguments = [folder.path, root.path],
+        inputs = [folder],
+        outputs = [root],
+        use_default_shell_env = True,
+    )
+    return [DefaultInfo(files = depset([root]))]
 
 generate_api = rule(
     implementation = _api,

@@ -1,0 +1,90 @@
+"""Running a tree's own configure.py, with no questions and with a Python that suits the tree."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tfpatch.bazel import build_python
+from tfpatch.bazel.tool import Bazel
+from tfpatch.cache import Say
+from tfpatch.errors import EnvironmentFault
+from tfpatch.tree.view import Tree
+
+_SCRIPT = "configure.py"
+_CONFIGURATION = ".tf_configure.bazelrc"
+_ANSWERS_FOR_A_CPU = {
+    "TF_NEED_CUDA": "0",
+    "TF_NEED_ROCM": "0",
+    "TF_NEED_TENSORRT": "0",
+    "TF_NEED_OPENCL_SYCL": "0",
+    "TF_NEED_MPI": "0",
+    "TF_NEED_CLANG": "0",
+    "TF_DOWNLOAD_CLANG": "0",
+    "TF_SET_ANDROID_WORKSPACE": "0",
+    "TF_CONFIGURE_IOS": "0",
+    "TF_ENABLE_XLA": "1",
+    "USE_DEFAULT_PYTHON_LIB_PATH": "1",
+    "CC_OPT_FLAGS": "-Wno-sign-compare",
+}
+_DEFAULTS_FOR_OTHER_QUESTIONS = b"\n" * 100
+
+
+def require_configured(root: Path) -> None:
+    if (root / _SCRIPT).exists() and not (root / _CONFIGURATION).exists():
+        raise EnvironmentFault(
+            f"the tree is not configured: it has no {_CONFIGURATION}",
+            hint="Add --configure for a CPU build with no questions, or run ./configure. "
+            "`--prebuilt` needs neither, and takes a minute rather than hours.",
+        )
+
+
+def run(tree: Tree, bazel: Bazel, *, python: str | None, python_version: str | None, say: Say) -> None:
+    """Configure the tree for a CPU build. Answers in the environment win over ours."""
+    chosen = build_python.choose(tree, given=python, version=python_version, say=say)
+    say(f"configuring for Python {chosen.version} ({chosen.program})")
+    environment = {**_ANSWERS_FOR_A_CPU, **bazel.environment, **chosen.variables}
+    environment["PYTHON_BIN_PATH"] = chosen.program
+    configuration = bazel.workspace / _CONFIGURATION
+    earlier = configuration.read_bytes() if configuration.exists() else None
+
+    with tempfile.TemporaryDirectory() as scratch:
+        _write_launcher(Path(scratch), bazel)
+        environment["PATH"] = os.pathsep.join([scratch, environment.get("PATH", os.defpath)])
+        try:
+            subprocess.run(
+                [chosen.program, _SCRIPT],
+                cwd=bazel.workspace,
+                env=environment,
+                input=_DEFAULTS_FOR_OTHER_QUESTIONS,
+                stdout=2,
+                check=True,
+            )
+        except subprocess.CalledProcessError as error:
+            # The script writes line by line, and half a configuration would pass for a whole one.
+            configuration.unlink(missing_ok=True)
+            if earlier is not None:
+                configuration.write_bytes(earlier)
+            raise EnvironmentFault(f"{_SCRIPT} failed with status {error.returncode}; its message is above") from None
+
+    # The script does not record the hermetic Python, and later builds must get the same one.
+    with configuration.open("a") as stream:
+        for name, value in chosen.variables.items():
+            stream.write(f"common --repo_env={name}={value}\n")
+
+
+def _write_launcher(folder: Path, bazel: Bazel) -> None:
+    """Give our Bazel the name `bazel`, which is the only one that the script knows up to 2.8.
+
+    Old scripts ask for the version with `--batch`. That kills the workspace's server unless it
+    gets an output base of its own.
+    """
+    program = shlex.quote(str(bazel.program))
+    path = shlex.quote(bazel.environment.get("PATH", os.defpath))
+    output_base = shlex.quote(f"--output_base={folder / 'output'}")
+    launcher = folder / "bazel"
+    launcher.write_text(
+        f'#!/bin/sh\nPATH={path}\n[ "$1" = --batch ] && exec {program} {output_base} "$@"\nexec {program} "$@"\n'
+    )
+    launcher.chmod(0o755)
