@@ -306,3 +306,78 @@ def test_capture_names_the_release_that_it_breaks(project):
     (loss,) = project.run("capture", "--json").json["no_longer_served"]
     assert (loss["set"], loss["revision"]) == ("fix", "v2.16.1")
     project.run("diff", folder, "--rev", "v2.16.1", status=1)
+
+
+def test_capture_keeps_a_patch_fitting_where_there_is_no_history(project):
+    folder = fix(project, n5="five")
+    original = (folder / "fix.patch").read_text()
+    edit(project, n7="upstream")
+    release(project, 17)
+    project.run("apply", folder)
+    edit(project, n35="XXXV")
+    assert project.run("capture", "--json").json["no_longer_served"] == []
+    assert (folder / "fix.patch").read_text() == original
+
+
+def test_capture_of_one_file_leaves_what_was_undone_in_another(project):
+    patch = project.diff_for({path: changed(numbered(40), n5="five", n25="XXV") for path in (NOTES, OTHER)})
+    project.run("apply", project.write_set("fix", PATCH, extra={"fix.patch": patch}))
+    project.replace(OTHER, "five", "5")
+    edit(project, n15="mine")
+    project.run("capture", project.root / NOTES)
+    assert "five" not in project.read(OTHER)
+
+
+def test_the_second_committed_version_of_a_set_is_reverted(project):
+    patches = [project.diff_for({NOTES: changed(numbered(40), n5=word, n20=f"20\n{word}")}) for word in "AB"]
+    for patch, word in zip(patches, "AB", strict=True):
+        folder = project.write_set("fix", PATCH, {"new.txt": word}, extra={"fix.patch": patch})
+        project.run("apply", folder, "--commit")
+    assert (status(project)["state"], status(project)["upstream_files"]) == ("applied", [])
+    project.run("revert")
+    assert project.git("diff", "v2.16.1") == ""
+
+
+def test_apply_says_where_the_user_has_overruled_it(project):
+    folder = fix(project, n5="five")
+    project.run("apply", folder)
+    project.replace(NOTES, "five", "mine")
+    assert f"you have changed its lines in {NOTES}" in project.run("apply", folder).err
+
+
+def test_apply_and_status_say_what_a_range_leaves_out(project):
+    body = '[[file]]\nsource = "old"\nfile = "old.txt"\ntensorflow = "<2"\n'
+    folder = project.write_set("s", body, extra={"old": "x"})
+    for command in (["apply", folder], ["apply", folder], ["status"]):
+        assert "old.txt: left out" in project.run(*command).err
+
+
+def test_a_set_takes_over_an_edit_that_went_with_the_set_under_it(project):
+    project.run("apply", fix(project, "lower", n5="five"))
+    project.git("checkout", "-q", ".")
+    upper = fix(project, "upper", n5="five")
+    edit(project, n5="five")
+    assert "already upstream" in project.run("apply", upper).err
+    project.git("checkout", "-q", ".")
+    project.run("revert", "lower")
+    assert status(project)["state"] == "gone"
+    project.run("apply", upper)
+    assert "five" in project.read(NOTES)
+
+
+def test_capture_does_not_vouch_for_a_base_that_the_clone_lacks(project):
+    folder = fix(project, n5="five")
+    project.at(folder).append("patchset.toml", 'base = "v2.15.0"\n')
+    project.run("apply", folder)
+    edit(project, n35="XXXV")
+    assert "may no longer serve v2.15.0" in project.run("capture", "--into", "fix:fix.patch", "--dry-run").err
+    assert "captured.patch" in project.run("capture").out
+
+
+def test_a_deleted_file_comes_back_as_upstream_has_changed_it(project):
+    (project.root / NOTES).unlink()
+    project.run("capture", "--out", "deletes")
+    pull(project, lambda upstream: edit(upstream, n5="upstream"), conflicts=True)
+    project.git("rm", "-q", NOTES)
+    project.git("reset", "-q")
+    assert_reverts_to_head(project)

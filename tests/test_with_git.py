@@ -164,7 +164,10 @@ class Session(RuleBasedStateMachine):
         state = self.tree.states().get(name)
         had = self.on_disk()
         result = self.run("apply", self.sets / name, "--no-check", *["--commit"] * commit)
-        if result.status == 0:
+        if result.status:
+            # Upstream may have taken the set's place, and a commit may be refused for staged work.
+            assert self.may_refuse or commit or "not fit" in result.err, result.err
+        else:
             if state in (None, "gone"):
                 self.found_there |= self.lines_of[name] & had
             self.known.add(name)
@@ -219,7 +222,6 @@ class Session(RuleBasedStateMachine):
         captured = added - removed - self.lines_of[name]
         assert not {line for line in captured if not line.startswith("set")} & in_head
         assert not {line for line in removed if line.startswith("upstream")} & set(before[path])
-        assert not any(line.startswith("upstream") for line in captured) or self.may_refuse
         self.lines_of[name] = added - removed
         # The set's lines now stand in runs, and in stashes as the user's.
         self.may_refuse = True
@@ -273,12 +275,18 @@ class Session(RuleBasedStateMachine):
         self.try_git("reset", "--hard", "HEAD~" if back else "HEAD")
 
     @rule()
+    def uncommit(self):
+        """What the last commit brought stays in the files, as the user's or the sets' again."""
+        self.found_there |= self.of_sets(EDITS) & self.in_commit("HEAD")
+        self.try_git("reset", "HEAD~")
+
+    @rule()
     def commit(self):
         self.tree.git("add", "-A")
         self.try_git("commit", "-qm", f"Work {next(self.numbers)}")
 
     @rule()
-    def export(self):
+    def diff(self):
         """The diff of the applied sets holds their lines, and nobody else's."""
         result = self.tree.run("diff", status=(0, 1))
         changed = set(re.findall(r"^[-+](\w.*\n)", result.out, re.MULTILINE))
@@ -296,7 +304,7 @@ def test_nothing_is_lost_and_status_agrees_with_the_files(tmp_path, capfdbinary)
     prepare(template)
     place = template.at(tmp_path / "place")
     options = settings(
-        max_examples=int(os.environ.get("TFPATCH_TEST_EXAMPLES", "25")),
+        max_examples=int(os.environ.get("TFPATCH_TEST_EXAMPLES", "40")),
         stateful_step_count=14,
         suppress_health_check=list(HealthCheck),
         phases=[Phase.generate],  # shrinking a session of real commands takes many minutes

@@ -31,9 +31,10 @@ def with_edits_on_top(checkout: Checkout) -> Checkout:
 
 
 def edits_made(checkout: Checkout, paths: Sequence[str]) -> list[Change]:
-    """The edits under these paths, or everywhere. A file that was untracked before must be named."""
-    before = {path: history[-1][1].after for path, history in survey.histories(checkout.sets).items()}
-    before = _of_other_files(checkout, paths) | before
+    """The edits under these paths, or everywhere. A file untracked from before must be named."""
+    before = _of_other_files(checkout, paths)
+    for path, history in survey.histories(checkout.sets).items():
+        before[path] = history[-1][1].after
     changes = []
     for path in sorted(before):
         disk = checkout.disk.read(path)
@@ -72,10 +73,11 @@ def _of_other_files(checkout: Checkout, paths: Sequence[str]) -> dict[str, File 
     for path, is_tracked in uncommitted.status(checkout.root, "all").items():
         if path in not_edits or not _is_under(path, paths):
             continue
+        was_there = path in earlier or path.startswith(earlier_folders)
         if is_tracked and checkout.head.commit:
             committed = checkout.head.read(checkout.head.commit, path)
             before[path] = _with_earlier_edits(checkout, path, committed, checkout.disk.read(path))
-        elif earlier.get(path) or path in paths or not (path in earlier or path.startswith(earlier_folders)):
+        elif earlier.get(path) or path in paths or not was_there:
             before[path] = None
     return before
 
@@ -86,7 +88,7 @@ def _with_earlier_edits(
     committed: File | None,
     now: File | None,
 ) -> File | None:
-    """HEAD's version of a file, with those edits from before the first set that it still has `now`."""
+    """HEAD's version of a file, with the edits from before the first set that it has `now`."""
     earlier = checkout.earlier
     if not checkout.sets or path not in earlier.files:
         return committed

@@ -21,6 +21,7 @@ from tfpatch.tree.history import History
 from tfpatch.tree.view import Tree
 
 _RELEASE_TAG = re.compile(r"v\d+\.\d+\.\d+")
+_NEEDS_HISTORY = "in a shallow clone or a tarball"
 _MOST_TAGS = 24  # with more, only the last release of each minor version is tried
 
 
@@ -31,6 +32,7 @@ class Loss:
     name: str
     revision: str
     reason: str
+    is_certain: bool = True  # False where the revision could not be tried
 
 
 def losses(
@@ -50,24 +52,42 @@ def losses(
         old_stack, new_stack = _with_requirements(name, old), _with_requirements(name, new)
         if old_stack == new_stack:
             continue
+        found += _untried(checkout, old[name], new[name])
+        has_patches = any(patch_set.patches for patch_set in new_stack)
         for revision in _revisions(checkout, old_stack, new_stack):
             tree = history.tree(revision)
-            reason = tree and _reason(old_stack, new_stack, tree, history, edits)
-            if reason:
+            if not tree:
+                continue
+            if reason := _reason(old_stack, new_stack, tree, history, edits):
                 found.append(Loss(name, revision, reason))
+            elif has_patches and (reason := _reason(old_stack, new_stack, tree, History(), edits)):
+                found.append(Loss(name, revision, f"{_NEEDS_HISTORY}: {reason}"))
+    return found
+
+
+def _untried(checkout: Checkout, old: PatchSet, new: PatchSet) -> list[Loss]:
+    """The bases of rewritten patches that this clone lacks."""
+    found = []
+    for patch in old.patches:
+        is_rewritten = old.contents[patch.source] != new.contents.get(patch.source)
+        if is_rewritten and patch.base and not git.resolve(checkout.root, f"{patch.base}^{{tree}}"):
+            reason = f"{patch.source} is rewritten, and this clone lacks that revision"
+            found.append(Loss(old.name, patch.base, reason, is_certain=False))
     return found
 
 
 def _with_requirements(name: str, sets: Mapping[str, PatchSet]) -> list[PatchSet]:
     names = [name]
     for needy in names:
-        names += [need.name for need in sets[needy].requires if need.name in sets and need.name not in names]
+        for need in sets[needy].requires:
+            if need.name in sets and need.name not in names:
+                names.append(need.name)
     absent = [need.name for needy in names for need in sets[needy].requires]
     return library.in_order([sets[needy] for needy in names], absent=absent)
 
 
 def _revisions(checkout: Checkout, old: Sequence[PatchSet], new: Sequence[PatchSet]) -> list[str]:
-    """The patches' bases, the commits that the plans were made on, and the repository's releases."""
+    """The patches' bases, the commits that the plans were made on, and the release tags."""
     revisions = [patch.base for patch_set in old for patch in patch_set.patches if patch.base]
     names = {patch_set.name for patch_set in old}
     for applied in checkout.sets:
@@ -87,10 +107,13 @@ def _revisions(checkout: Checkout, old: Sequence[PatchSet], new: Sequence[PatchS
 
 
 def _outline(patch_set: PatchSet) -> object:
-    """All of a set that decides where it fits. Of its own files, that is what they include or import."""
+    """All of a set that decides where it fits. Of its own files, that is what they use."""
     own = {file.source for file in patch_set.files}
     uses = re.compile(rb"^\s*(?:#\s*include|import|from)\b.*", re.MULTILINE)
-    return {path: uses.findall(file.data) if path in own else file for path, file in patch_set.contents.items()}
+    outline: dict[str, object] = dict(patch_set.contents)
+    for path in own & outline.keys():
+        outline[path] = uses.findall(patch_set.contents[path].data)
+    return outline
 
 
 def _release_tags(root: Path) -> list[str]:
@@ -111,11 +134,11 @@ def _reason(
     """Why the new sets do not serve a tree that the old ones did, if that is so."""
     try:
         old_plans, old_misfits = plan_as_far_as_possible(old, tree, history)
+        if old_misfits:
+            return None
+        new_plans, new_misfits = plan_as_far_as_possible(new, tree, history)
     except (BadInput, EnvironmentFault):
         return None  # no TensorFlow tree, or one that the clone holds only in part
-    if old_misfits:
-        return None
-    new_plans, new_misfits = plan_as_far_as_possible(new, tree, history)
     if new_misfits:
         return new_misfits[0].splitlines()[0]
 

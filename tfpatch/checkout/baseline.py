@@ -69,13 +69,13 @@ class Baseline:
             file = self._without_own(applied, change, file, is_unmoved=False)
         is_unmoved = self._is_unmoved(path)
         for applied, change in reversed(self._active.get(path, [])):
-            # What the recorded HEAD had of a live change is the set's: its plan did not find it there.
+            # Had the recorded HEAD owned an edit, the plan would not have made it.
             is_live = change in applied.plan.changes
             file = self._without_own(applied, change, file, is_unmoved and is_live)
         return file
 
     def has_own_commit(self, path: str) -> bool:
-        """Whether a commit that was made here, while one of its sets was applied, changed a file."""
+        """Whether a file was committed here while one of its sets was applied."""
         for applied, _ in self._active.get(path, []):
             for commit in self._head.own_commits(applied.name, applied.commits):
                 if commit.parent and self._head.entry(commit.id, path) != self._head.entry(
@@ -136,18 +136,27 @@ class Baseline:
         return presence.undo(change, file, own)
 
     def _was_committed_here(self, applied: AppliedSet, change: Change, index: int) -> bool:
-        """Whether one of the set's own commits brought this edit, as it was or reworded."""
+        """Whether the set's own commits brought an edit, and nobody else's changed its place."""
 
         def sighting_in(commit: str) -> Sighting:
             self._look_up(commit)
             return presence.locate(change, self._head.read(commit, change.path))[index]
 
+        # An older version of the set may have changed the place first.
+        changed_it_first = brought_it = False
         for commit in self._head.own_commits(applied.name, applied.commits):
-            if not commit.parent or sighting_in(commit.parent).presence is not Presence.ABSENT:
+            if not commit.parent:
                 continue
-            sighting = sighting_in(commit.id)
-            if sighting.presence is Presence.PRESENT:
-                return True
-            if sighting.presence is Presence.ALTERED and presence.keeps_a_line(change, sighting):
-                return True
-        return False
+            old, new = sighting_in(commit.parent), sighting_in(commit.id)
+            if (old.presence, old.found) == (new.presence, new.found):
+                continue
+            if old.presence is Presence.ABSENT or _only_adds_beside(old):
+                changed_it_first = True
+            if new.presence is Presence.PRESENT or presence.keeps_a_line(change, new):
+                brought_it = True
+        return changed_it_first and brought_it
+
+
+def _only_adds_beside(edit: Sighting) -> bool:
+    """Whether an edit would add its lines beside others at its place, and take over none."""
+    return edit.kind is Kind.LINES and not edit.old and set(edit.new).isdisjoint(edit.found)

@@ -42,8 +42,9 @@ def of(checkout: Checkout, renewed: Collection[str]) -> dict[str, Ground]:
 
 
 def leftovers(checkout: Checkout, names: Collection[str]) -> dict[str, Ground]:
-    """The new files that these sets left behind when their edits went, and that HEAD does not own."""
+    """The new files that these sets left behind when their edits went, unless HEAD owns them."""
     grounds = {}
+    applied = survey.histories(checkout.sets)
     baseline = Baseline(checkout, old_names={})
     for path, history in survey.histories(checkout.aside).items():
         name, first = history[0]
@@ -52,7 +53,7 @@ def leftovers(checkout: Checkout, names: Collection[str]) -> dict[str, Ground]:
             continue
         if checkout.head.commit and baseline.committed(path):
             continue
-        if any(change.before is None for _, change in survey.histories(checkout.sets).get(path, ())):
+        if any(change.before is None for _, change in applied.get(path, ())):
             continue  # an applied set has added it since
         versions = [change.after for _, change in history]
         grounds[path] = Ground(None, disk if disk in versions else first.after)
@@ -61,7 +62,9 @@ def leftovers(checkout: Checkout, names: Collection[str]) -> dict[str, Ground]:
 
 def absorbed(checkout: Checkout, grounds: Grounds) -> Grounds:
     """With the user's later edits taken into the base, where they can be told from the sets'."""
-    tangled = {path for standing in checkout.standings.values() if not standing.is_gone for path in standing.tangled}
+    tangled: set[str] = set()
+    for applied in checkout.sets:
+        tangled.update(checkout.standings[applied.name].tangled)
     result = dict(grounds)
     for path, (before, left) in grounds.items():
         if path in tangled:
@@ -69,7 +72,7 @@ def absorbed(checkout: Checkout, grounds: Grounds) -> Grounds:
         disk = checkout.disk.read(path)
         with contextlib.suppress(Collision):
             theirs = merge_files(left, before, disk)
-            # Where they undid some of our lines, planning from their version would bring those back.
+            # If they undid some of our lines, a plan on their version would bring those back.
             if _size(disk) - _size(theirs) == _size(left) - _size(before):
                 result[path] = Ground(theirs, disk)
     return result

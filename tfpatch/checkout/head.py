@@ -1,4 +1,4 @@
-"""What git knows of a checkout's HEAD: where it is, its files, and which commits are a set's own."""
+"""What git knows of HEAD: where it is, its files, and which commits are a set's own."""
 
 import functools
 import os
@@ -50,7 +50,7 @@ def _ask(root: Path, *arguments: str) -> str:
 
 
 class Head:
-    """Asks git only when it must, and once. `recorded` is where HEAD was when the state was saved."""
+    """Asks git only when it must, and once. `recorded` is HEAD's position in the saved state."""
 
     def __init__(self, root: Path, recorded: Position | None) -> None:
         self._root = root
@@ -146,14 +146,18 @@ class Head:
         `known` are the fingerprints that the state has for that set.
         """
         trailer = f"\n{TRAILER}{name}\n"
-        return [commit for commit in self._history if commit.fingerprint in known or trailer in commit.message]
+        own = []
+        for commit in self._history:
+            if commit.fingerprint in known or trailer in commit.message:
+                own.append(commit)
+        return own
 
     @functools.cached_property
     def made_here(self) -> list[str]:
         """The fingerprints of the commits that were made from the files as tfpatch left them.
 
-        A commit that follows a stash, a reset or a switch of branch is left out. The sets' edits may
-        have been away then, so a like edit in that commit need not be theirs.
+        A commit that follows a stash, a reset or a switch of branch is left out. The sets' edits
+        may have been away then, so a like edit in that commit need not be theirs.
         """
         moves = self._reflog
         previous = None

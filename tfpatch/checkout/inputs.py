@@ -3,8 +3,9 @@
 import hashlib
 import os
 import posixpath
+from collections.abc import Sequence
 
-from tfpatch.checkout.state import Inputs
+from tfpatch.checkout.state import AppliedSet, Inputs
 from tfpatch.plan import File
 from tfpatch.tree.view import Tree, walk
 
@@ -29,14 +30,16 @@ class Recorder:
         return Inputs(
             commit,
             release,
+            below=(),
             files={path: _file_digest(self._tree, path) for path in sorted(self._files)},
-            folders={folder: _folder_digest(self._tree, folder) for folder in sorted(self._folders)},
+            folders={path: _folder_digest(self._tree, path) for path in sorted(self._folders)},
         )
 
 
-def still_hold(inputs: Inputs | None, tree: Tree) -> bool:
-    """Whether the tree would give a plan the same answers again."""
-    if inputs is None:
+def still_hold(applied: AppliedSet, below: Sequence[AppliedSet], tree: Tree) -> bool:
+    """Whether a fresh plan of a set would get the same answers from the tree without any set."""
+    inputs = applied.inputs
+    if inputs is None or applied.dormant or inputs.below != tuple(other.name for other in below):
         return False
     if any(_file_digest(tree, path) != digest for path, digest in inputs.files.items()):
         return False

@@ -83,8 +83,9 @@ def _judge_change(change: Change, base: File | None, disk: File | None) -> Judge
             tangled_line = tangled_line or line
 
     after = presence.make(change, base, places)
+    carried = Change(change.path, base, after)
     return Judged(
-        carried=change if (base, after) == (change.before, change.after) else Change(change.path, base, after),
+        carried=change if carried == change else carried,  # the record has the exact permissions
         dormant=presence.only(change, dormant),
         missing=Change(change.path, presence.make(change, base, places_not_missing), after),
         verdicts=tuple(verdicts),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tfpatch.checkout import grounds, inputs
-from tfpatch.checkout.state import AppliedSet, Checkout
+from tfpatch.checkout.state import Checkout
 from tfpatch.plan import SetPlan
 from tfpatch.tree import view
 
@@ -18,10 +18,11 @@ class Outlook:
 
 
 def of(checkout: Checkout) -> dict[str, Outlook]:
-    """Each applied set's outlook, by name. Nothing is planned while all that the plans read holds."""
+    """Each applied set's outlook, by name. It plans only if what a plan read has changed."""
     base = grounds.base(checkout)
-    # A set that is aside may have been under the others when they were planned.
-    if all(not checkout.aside and _is_current(applied, base) for applied in checkout.sets):
+    sets = checkout.sets
+    is_current = all(inputs.still_hold(sets[at], sets[:at], base) for at in range(len(sets)))
+    if is_current or checkout.rebase:  # no plan can be made on a rebase's conflict markers
         return {applied.name: Outlook(applied.plan.notes) for applied in checkout.sets}
 
     # The planner takes longer to import than the rest of `status` takes to run.
@@ -41,10 +42,6 @@ def of(checkout: Checkout) -> dict[str, Outlook]:
             outlooks[applied.name] = Outlook(plans[0].notes, _differing(plans[0], applied.plan))
         tree = view.after(tree, applied.plan.changes)
     return outlooks
-
-
-def _is_current(applied: AppliedSet, base: view.Tree) -> bool:
-    return not applied.dormant and inputs.still_hold(applied.inputs, base)
 
 
 def _differing(first: SetPlan, second: SetPlan) -> tuple[str, ...]:

@@ -23,18 +23,21 @@ def consulted(checkout: Checkout) -> list[str]:
 def record(checkout: Checkout, writes: Sequence[Change] = ()) -> None:
     """Records a check of the checkout with these writes made."""
     path = checkout.state_folder / state.PASSED
-    stamps.save(path, str(checkout.state_folder), consulted(checkout))
+    stamps.save(path, [str(checkout.root), str(checkout.state_folder)], consulted(checkout))
     # A file that was edited while the check ran has been stamped, but not checked.
     checked = view.after(checkout.disk, writes)
-    if any(read_file(checkout.root / file) != checked.read(file) for file in checkout.disk.files_read):
-        path.unlink(missing_ok=True)
+    for file in checkout.disk.files_read:
+        if read_file(checkout.root / file) != checked.read(file):
+            path.unlink(missing_ok=True)
 
 
-def holds(state_folder: Path) -> bool:
-    """A record that came with a copy of a checkout speaks of the original's files, and does not hold."""
-    return bool(stamps.load(state_folder / state.PASSED) == str(state_folder))
+def holds(root: Path) -> bool:
+    """Whether the record holds. In a copy of a checkout it speaks of the original's files."""
+    folder = state.state_folder(root)
+    return bool(stamps.load(folder / state.PASSED) == [str(root), str(folder)])
 
 
 def requests(state_folder: Path) -> bool | None:
-    """`holds`, with None for a record that does not."""
-    return holds(state_folder) or None
+    """Like `holds`, for a caller that has only the state's folder. None where it does not hold."""
+    places = stamps.load(state_folder / state.PASSED)
+    return True if isinstance(places, list) and places[-1:] == [str(state_folder)] else None

@@ -112,7 +112,7 @@ def trace(change: Change, edit: Sighting, file: File | None, plain: File | None)
 
 
 def stands_whole(change: Change, edit: Sighting, file: File | None) -> bool:
-    """Whether the edit's lines stand together somewhere in the file, and are unmistakably its own."""
+    """Whether the edit's lines stand together somewhere in the file, and can only be its own."""
     return bool(_telling_lines(change, edit) and _runs(edit.new, _stripped(_lines(file))))
 
 
@@ -122,7 +122,7 @@ def keeps_a_line(change: Change, edit: Sighting) -> bool:
 
 
 def _telling_lines(change: Change, edit: Sighting) -> set[bytes]:
-    """The edit's lines that the file lacked, without indentation. Those with a new word tell best."""
+    """The edit's lines that the file lacked, stripped: those with a new word, if any has one."""
     old_lines, old_words = _vocabulary(change.before)
     new_lines = set(_stripped(edit.new)) - old_lines
     with_words = {line for line in new_lines if _WORD.search(line)}
@@ -153,12 +153,15 @@ def as_resolved(edit: Sighting, file: File | None, base: File | None) -> Sightin
     The edit becomes what `file` has more than `base` within the edit's lines. There is no answer
     where that runs on into other changes.
     """
+    if edit.kind is Kind.WHOLE_FILE:
+        return replace(edit, presence=Presence.ABSENT)
     if edit.kind is not Kind.LINES or not (file and base):
         return None
     base_lines, lines = _lines(base), _lines(file)
-    blocks = [
-        block for block in differences(base_lines, lines) if block.new_start <= edit.end and edit.start <= block.new_end
-    ]
+    blocks = []
+    for block in differences(base_lines, lines):
+        if block.new_start <= edit.end and edit.start <= block.new_end:
+            blocks.append(block)
     if len(blocks) != 1:
         return None
     (block,) = blocks
@@ -219,9 +222,11 @@ def _locate_lines(before: bytes, after: bytes, data: bytes | None) -> list[Sight
     edits = _differences(old, new)
     if data is None:
         nowhere = Sighting(kind=Kind.LINES, presence=Presence.ALTERED, is_exact=False)
-        return [
-            replace(nowhere, old=old[edit.start : edit.end], new=new[edit.new_start : edit.new_end]) for edit in edits
-        ]
+        sightings = []
+        for edit in edits:
+            removed, added = old[edit.start : edit.end], new[edit.new_start : edit.new_end]
+            sightings.append(replace(nowhere, old=removed, new=added))
+        return sightings
     ending = text.newline(data)
     if data and ending not in (text.newline(before), text.newline(after)):
         # An editor or git converted the file, which is no change to any line.

@@ -28,6 +28,7 @@ class Inputs:
 
     commit: str | None
     release: str
+    below: tuple[str, ...]  # the names of the sets that were applied under it
     files: Mapping[str, str | None]  # a digest of each file that it read; None for a missing one
     folders: Mapping[str, str]  # a digest of each listing that it read
 
@@ -69,6 +70,7 @@ class Standing:
     is_gone: bool
     gone: tuple[str, ...]  # files that hold none of its edits
     modified: tuple[str, ...]  # files that hold some, and have been edited since
+    overridden: tuple[str, ...]  # files where the user has changed its own lines
     upstream: tuple[str, ...]  # files where HEAD has edits of the set as its own
     missing: Mapping[str, Change]  # by file, the edits that are simply not there
     tangled: Mapping[str, int]  # by file, a line where the set cannot be told from other changes
@@ -196,7 +198,8 @@ def _load_position(record: Json) -> Position:
 
 def _load_inputs(record: Json) -> Inputs:
     files, folders = dict(record["files"]), dict(record["folders"])
-    return Inputs(_commit_id(record["commit"]), str(record["release"]), files, folders)
+    below = tuple(record["below"])
+    return Inputs(_commit_id(record["commit"]), str(record["release"]), below, files, folders)
 
 
 def _dump_rebase(rebase: Rebase, blobs: Blobs) -> Json:

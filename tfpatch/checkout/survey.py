@@ -21,6 +21,7 @@ from tfpatch.tree.view import Overlay, Tree
 History = Sequence[tuple[str, Change]]  # one file's changes in order, each with its set's name
 
 _SIGNS_OF_THE_SET = {Verdict.HELD, Verdict.EDITED, Verdict.MOVED}
+_OVERRIDDEN = {Verdict.EDITED, Verdict.OVERWRITTEN, Verdict.MOVED, Verdict.SCATTERED}
 
 
 def histories(sets: Sequence[AppliedSet]) -> dict[str, History]:
@@ -57,7 +58,8 @@ def settled(checkout: Checkout) -> Checkout:
 
     standings = _standings(checkout.sets, baseline, disk)
     gone = [standing for standing in standings if standing.is_gone]
-    active = [applied for applied, standing in zip(checkout.sets, standings, strict=True) if not standing.is_gone]
+    gone_names = {standing.applied.name for standing in gone}
+    active = [applied for applied in checkout.sets if applied.name not in gone_names]
     for applied in checkout.aside:
         standing = _standings([*active, applied], baseline, disk, returning=applied)[-1]
         if standing.is_gone:
@@ -82,7 +84,7 @@ def _with_commits(applied: AppliedSet, fingerprints: Sequence[str]) -> AppliedSe
 
 def _renamed(applied: AppliedSet, new_names: Mapping[str, str]) -> AppliedSet:
     def renamed(changes: Sequence[Change]) -> tuple[Change, ...]:
-        return tuple(replace(change, path=new_names.get(change.path, change.path)) for change in changes)
+        return tuple(replace(old, path=new_names.get(old.path, old.path)) for old in changes)
 
     plan = replace(applied.plan, changes=renamed(applied.plan.changes))
     return replace(applied, plan=plan, dormant=renamed(applied.dormant))
@@ -173,6 +175,7 @@ def _standing(
         is_gone=is_gone,
         gone=tuple(gone),
         modified=tuple(modified),
+        overridden=tuple(path for path, found in verdicts.items() if found & _OVERRIDDEN),
         upstream=tuple(path for path, found in verdicts.items() if Verdict.UPSTREAM in found),
         missing=missing,
         tangled=tangled,
@@ -201,7 +204,7 @@ def rebased(checkout: Checkout, bases: Mapping[str, File | None]) -> Checkout:
             }
     sets = []
     for applied in checkout.sets:
-        changes = tuple(moved.get((applied.name, change.path), change) for change in applied.plan.changes)
+        changes = tuple(moved.get((applied.name, old.path), old) for old in applied.plan.changes)
         sets.append(replace(applied, plan=replace(applied.plan, changes=changes)))
     return replace(checkout, sets=sets)
 

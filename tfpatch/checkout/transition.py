@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tfpatch.checkout import grounds, journal, presence, state, uncommitted
 from tfpatch.checkout.grounds import Grounds
-from tfpatch.checkout.inputs import Recorder
+from tfpatch.checkout.inputs import Recorder, still_hold
 from tfpatch.checkout.state import AppliedSet, Checkout, Earlier, Files, Transition
 from tfpatch.edits import starlark
 from tfpatch.edits.merge import Collision, merge_files
@@ -39,11 +39,16 @@ def to_apply(
 ) -> Transition:
     """`adopted` holds the files whose edits have just become part of a set."""
     active, aside = copies(checkout.sets), copies(checkout.aside)
-    asked = {found.name: found for found in library.with_requirements(chosen, aside | active, library_folder)}
+    with_required = library.with_requirements(chosen, aside | active, library_folder)
+    asked = {patch_set.name: patch_set for patch_set in with_required}
     outcomes = {name: _outcome(checkout, patch_set) for name, patch_set in asked.items()}
     sets = library.in_order(list((active | asked).values()), absent=aside)
 
-    plain = {**grounds.of(checkout, outcomes), **(adopted or {})}
+    if adopted is None:
+        plain = grounds.of(checkout, renewed=outcomes)
+    else:
+        # Capturing some files must not undo what the user took out of the others.
+        plain = {**grounds.of(checkout, renewed=()), **adopted}
     absorbed = grounds.absorbed(checkout, plain)
     # A new plan must see the user's later edits, or it would repeat or claim them.
     is_repeat = set(outcomes.values()) == {"unchanged"}
@@ -108,7 +113,7 @@ def carry_out(
     earlier: Files | None = None,
     elsewhere: journal.Elsewhere = (),
 ) -> None:
-    """Writes the files and the state. `earlier` is what differs from HEAD, if this is the first set."""
+    """Writes the files and the state. Before a first set, `earlier` is what differs from HEAD."""
     kept = checkout.earlier
     if not transition.sets:
         kept = kept if checkout.aside else Earlier()
@@ -117,10 +122,11 @@ def carry_out(
         kept = Earlier(checkout.head.commit, files)
 
     commits = {applied.name: applied.commits for applied in (*checkout.sets, *checkout.aside)}
+    sets = [replace(new, commits=commits.get(new.name, ())) for new in transition.sets]
     result = replace(
         checkout,
         position=checkout.head.position,
-        sets=[replace(applied, commits=commits.get(applied.name, ())) for applied in transition.sets],
+        sets=sets,
         aside=[applied for applied in checkout.aside if applied.name not in transition.outcomes],
         earlier=kept,
     )
@@ -144,17 +150,17 @@ def _first_that_works(
     outcomes: dict[str, str],
     settled: Collection[str],
 ) -> Transition:
-    """Tries each way to count the user's edits. `settled` are files known to hold what they should."""
+    """Tries each way to count the user's edits. The `settled` files have just been captured."""
     try:
         planned = _planned(checkout, sets, attempts[0], outcomes)
         results = {path: ground.before for path, ground in attempts[0].items()}
-        results |= {change.path: change.after for change in combine(applied.plan for applied in planned)}
+        for change in combine(applied.plan for applied in planned):
+            results[change.path] = change.after
         writes = _writes(checkout, attempts[0], results)
     except (DoesNotFit, EditsCollide) as error:
-        # A new set that misfits only for the user's edits must not be planned as if they were not there.
-        blames_new_set = any(
-            outcomes.get(problem.split(":")[0]) in ("applied", "replaced") for problem in error.problems
-        )
+        # A new set that the user's edits keep from fitting must not be planned without them.
+        blamed = [problem.split(":")[0] for problem in error.problems]
+        blames_new_set = any(outcomes.get(name) in ("applied", "replaced") for name in blamed)
         if attempts[0] == attempts[-1] or blames_new_set:
             raise
         try:
@@ -172,31 +178,37 @@ def _planned(
     on: Grounds,
     asked: Collection[str],
 ) -> list[AppliedSet]:
-    """Plans the sets afresh, but for those at the bottom that the command has nothing to do with."""
-    recorder = Recorder(grounds.as_tree(checkout, on))
+    """Plans the sets afresh, but for those at the bottom whose plans can stand.
+
+    The plan of a set that is asked for stands while all that it read holds. That of another set
+    also stands where HEAD has moved under it, so that it never blocks work on the rest.
+    """
+    base_tree = grounds.as_tree(checkout, on)
+    recorder = Recorder(base_tree)
     tree: view.Tree = recorder
     removed = grounds.leftovers(checkout, asked).keys()
-    kept = []
+    planned: list[AppliedSet] = []
     for applied, patch_set in zip(checkout.sets, sets, strict=False):
-        if applied.name in asked or applied.contents != patch_set.contents:
+        if (applied.source, applied.contents) != (patch_set.source, patch_set.contents):
             break
         if any(tree.read(change.path) != change.before for change in applied.plan.changes):
             break
+        if applied.name in asked and not still_hold(applied, planned, base_tree):
+            break
         if applied.inputs and removed & applied.inputs.files.keys():
             break
-        kept.append(applied)
+        planned.append(applied)
         tree = view.after(tree, applied.plan.changes)
 
-    rest = sets[len(kept) :]
+    rest = sets[len(planned) :]
     if not rest:
-        return kept
+        return planned
     plans = plan_sets(rest, tree, History(checkout.root))
     inputs = recorder.inputs(checkout.head.commit, str(versions.release(tree)))
-    fresh = [
-        AppliedSet(plan, patch_set.source, patch_set.contents, inputs)
-        for plan, patch_set in zip(plans, rest, strict=True)
-    ]
-    return kept + fresh
+    for plan, patch_set in zip(plans, rest, strict=True):
+        inputs = replace(inputs, below=tuple(applied.name for applied in planned))
+        planned.append(AppliedSet(plan, patch_set.source, patch_set.contents, inputs))
+    return planned
 
 
 def _writes(checkout: Checkout, on: Grounds, results: Mapping[str, File | None]) -> list[Change]:
@@ -228,12 +240,13 @@ def _writes(checkout: Checkout, on: Grounds, results: Mapping[str, File | None])
 
 def _refuse_repeats(merged: File, disk: File | None) -> None:
     """Lines can merge cleanly and still give two rules one name."""
-    if repeats := starlark.repeats(merged.data).keys() - starlark.repeats(disk.data if disk else b"").keys():
-        raise Collision(starlark.repeats(merged.data)[min(repeats)])
+    repeats = starlark.repeats(merged.data)
+    if new := repeats.keys() - starlark.repeats(disk.data if disk else b"").keys():
+        raise Collision(repeats[min(new)])
 
 
 def _refuse_tangled(checkout: Checkout, transition: Transition, settled: Collection[str]) -> None:
-    """A merge takes a line that has moved for the user's own, and would leave it or add it again."""
+    """A merge takes a moved line for the user's own, and would leave it or add it again."""
     successors = {applied.name: applied for applied in transition.sets}
     results = view.after(checkout.disk, combine(applied.plan for applied in transition.sets))
     problems = []

@@ -71,8 +71,10 @@ def _notes(checkout: Checkout, result: capture.Capture, dry_run: bool) -> list[s
     notes = []
     if not checkout.head.commit:
         notes.append(f"{WITHOUT_GIT}; edits of other files were not looked for")
-    verb = "would no longer serve" if dry_run else "no longer serves"
     for loss in result.losses:
+        verb = "would no longer serve" if dry_run else "no longer serves"
+        if not loss.is_certain:
+            verb = "may no longer serve"
         notes.append(f"{loss.name} {verb} {loss.revision}: {loss.reason}")
     if result.losses:
         notes.append("`tfpatch rebase SET --from HEAD --onto REV` ports a set to a revision that it has lost")

@@ -7,6 +7,7 @@ import click
 
 from tfpatch.checkout.state import Checkout, Transition
 from tfpatch.cli import output
+from tfpatch.plan import SetPlan
 
 
 def as_document(
@@ -26,7 +27,7 @@ def as_document(
                 "name": name,
                 "version": plan.version,
                 "result": transition.outcomes[name],
-                "notes": list(plan.notes) if name in staying else _revert_notes(checkout, transition, name),
+                "notes": _notes(checkout, transition, plan),
                 "commit": commits.get(name),
             }
             for name, plan in plans.items()
@@ -39,11 +40,21 @@ def as_document(
     }
 
 
-def _revert_notes(checkout: Checkout, transition: Transition, name: str) -> list[str]:
-    upstream = checkout.standings[name].upstream
-    if transition.outcomes[name] != "reverted" or not upstream:
+def _notes(checkout: Checkout, transition: Transition, plan: SetPlan) -> list[str]:
+    """The plan's own notes, and where the files end up otherwise than the result suggests."""
+    outcome = transition.outcomes[plan.name]
+    standing = checkout.standings.get(plan.name)
+    if outcome == "forgotten":
         return []
-    return [f"its edits to {', '.join(upstream)} are in the tree without it, and stay"]
+    if outcome == "reverted":
+        if standing and standing.upstream:
+            paths = ", ".join(standing.upstream)
+            return [f"its edits to {paths} are in the tree without it, and stay"]
+        return []
+    notes = list(plan.notes)
+    if standing and standing.overridden and not standing.is_gone:
+        notes.append(f"you have changed its lines in {', '.join(standing.overridden)}; that stays")
+    return notes
 
 
 def show(report: Mapping[str, Any], verbose: bool = False) -> None:

@@ -31,7 +31,9 @@ def command(tree: Path | None, as_json: bool) -> None:
             output.note(f"a rebase waits for you to resolve {', '.join(checkout.rebase.saved)}")
             checkout = survey.settled(checkout)
         outlooks = outlook.of(checkout)
-        sets = [_describe(standing, outlooks.get(name)) for name, standing in checkout.standings.items()]
+        sets = []
+        for name, standing in checkout.standings.items():
+            sets.append(_describe(standing, outlooks.get(name)))
     if as_json:
         output.document(
             {"tree": str(checkout.root), "sets": sets, "rebase_in_progress": bool(checkout.rebase)},
