@@ -104,7 +104,7 @@ ERRORS = {
 WARNINGS = {
     "include": ("dep-missing", change(KERNEL, "#include", '#include "tensorflow/core/platform/logging.h"\n#include')),
     "header": ("unknown-include", change(KERNEL, "op_kernel.h", "op_kernels.h")),
-    "gpu-only": ("gpu-kernel-only", change(KERNEL, "DEVICE_CPU", "DEVICE_GPU")),
+    "gpu-only": ("gpu-kernel-only", change(KERNEL, "DEVICE_CPU)", 'DEVICE_GPU).Label("other")')),
     "host-loop": (
         "host-loop-on-gpu",
         both(
@@ -114,6 +114,10 @@ WARNINGS = {
     ),
     "exclusions": ("gradient-exclusions", change(places.GRADIENT_EXCLUSIONS, '{"XDoNothing"},', "")),
     "for-a-download": ("unknown-label", write("third_party/a/BUILD", 'cc_library(name = "a", srcs = ["a.c"])\n')),
+    "misnamed": (
+        "api-def-wrong-op",
+        change(PYTHON_API, "op {", 'op { graph_op_name: "Roll" }\nop {'),
+    ),
     "crlf": ("crlf-script", write("tensorflow/tools/build.sh", "#!/bin/sh\r\n")),
 }
 HARMLESS = {

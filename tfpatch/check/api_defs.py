@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from tfpatch.check.findings import Finding, line_of
+from tfpatch.check.findings import ERROR, WARNING, Finding, line_of
 from tfpatch.check.native import is_among_all_ops
 from tfpatch.check.subject import Subject, Unreadable
 from tfpatch.edits import text, textproto
@@ -59,7 +59,10 @@ def of_op(subject: Subject, op: Anatomy) -> Iterator[Finding]:
         for name in [message.value("graph_op_name") for message in messages] or [""]:
             if name != op.name:
                 cause, fix = f"it describes {name or 'no op'}, not {op.name}", f'Write graph_op_name: "{op.name}".'
-                yield Finding("api-def-wrong-op", path, line_of(data, "graph_op_name"), cause, fix)
+                # The generator reads every file in python_api, so one for another op does no more than mislead.
+                is_harmless = name and path != base and subject.index.definitions(name)
+                severity = WARNING if is_harmless else ERROR
+                yield Finding("api-def-wrong-op", path, line_of(data, "graph_op_name"), cause, fix, severity)
         for message in messages if op.definition.is_literal else ():
             yield from _arguments(op, message, path, data)
 

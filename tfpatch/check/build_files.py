@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from tfpatch.check import twice
 from tfpatch.check.findings import WARNING, Finding
 from tfpatch.check.subject import Subject
-from tfpatch.edits import starlark, syntax
+from tfpatch.edits import syntax
 from tfpatch.edits.labels import Label
 from tfpatch.edits.starlark import BuildFile
 from tfpatch.errors import did_you_mean
@@ -22,16 +23,11 @@ _BUILT_IN = re.compile(
     r"|label_flag|environment\w*|all|any|bool|dict|enumerate|int|len|list|max|min|range|sorted|str|tuple|type|zip"
 )
 _STRING = re.compile(rb"""[rb]?("{3}.*?"{3}|'{3}.*?'{3}|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""", re.DOTALL)
-_PYTHON_TEST = re.compile(r"(tf|cuda|gpu)_py_(strict_)?test")
 
 
 def whole_file(subject: Subject, path: str) -> Iterator[Finding]:
     build = subject.packages.build_file(path)
-    for key, line in starlark.repeats(subject.read(path)).items():
-        if len(key) == 3 and not build.rules[key[0]].kind.endswith("_library"):
-            continue  # the test macros drop a repeated dep
-        what = f"the target {key[0]}" if len(key) == 1 else f"{key[-1]} in {key[0]}"
-        yield Finding("duplicate", path, line, f"{what} is given twice", "Remove or rename one.")
+    yield from twice.in_build_file(subject, path)
     for call in build.calls:
         is_private = call.kind.endswith("wrapper_private_py")
         if is_private and call.name and not call.name.endswith("_gen"):
@@ -70,7 +66,7 @@ def _defines(data: bytes, name: str) -> bool:
 
 def one_rule(subject: Subject, rule: Rule) -> Iterator[Finding]:
     yield from _symbols(subject, rule)
-    if _PYTHON_TEST.fullmatch(rule.kind):
+    if places.is_py_test_macro(rule.kind):
         right = places.py_test_deps_attribute(subject.packages)
         for wrong in {"deps", "additional_deps"} - {right} & rule.call.attributes.keys():
             cause = f"{rule.kind} does not take {wrong} in this release"

@@ -13,6 +13,11 @@ WIRING = (
     *("generated-wrapper-missing", "module-not-linked", "module-not-imported", "namespace-missing"),
     *("golden-missing", "xla-allowlist"),
 )
+# These weigh their own evidence, so they keep their severity in a change that touches no op.
+SELF_CONTAINED = (
+    *("kernel-registered-twice", "gradient-registered-twice", "breaks-old-graphs"),
+    *("unknown-import", "library-not-built"),
+)
 CODES = (
     *("does-not-fit", "unknown-layout", "syntax", "joined-strings", "duplicate", "not-loaded", "wrong-attribute"),
     *("unknown-label", "not-visible", "wrapper-rule-name", "taken-by-prefix", "user-op-hidden", "taken-by-user-glob"),
@@ -21,7 +26,8 @@ CODES = (
     *("kernel-argument", "host-loop-on-gpu"),
     *("api-def-missing", "api-def-misplaced", "api-def-wrong-op", "api-def-argument", "doc-in-op"),
     *("unknown-module", "unknown-function", "wrong-arguments", "exported-twice", "not-exported", "v1-only-name"),
-    *("test-never-runs", "golden-differs", "gradient-exclusions"),
+    *("test-never-runs", "golden-differs", "gradient-exclusions", "hidden-builtin"),
+    *SELF_CONTAINED,
     *WIRING,
 )
 

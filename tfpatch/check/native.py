@@ -16,6 +16,7 @@ from tfpatch.layout.packages import Rule
 from tfpatch.tree.view import contents
 
 _ALL_OPS = Label.parse("//tensorflow/core:ops")
+_FOR_A_TPU = re.compile(r"[/_]tpu[/_.]|TPU|Tpu")
 _TENSOR_MEMORY = {"flat", "vec", "matrix", "tensor", "shaped", "flat_inner_dims", "flat_outer_dims"}
 
 
@@ -129,6 +130,9 @@ def _no_kernel(subject: Subject, op: Anatomy) -> Finding:
     if (subject.is_released(op.name) or op.name.startswith("_")) and not was_lost:
         why = "an internal op, which a graph pass may replace" if op.name[0] == "_" else "perhaps kept for old graphs"
         cause = f"no kernel for {op.name} was found; it is {why}"
+        return Finding("no-kernel", op.path, op.definition.line, cause, fix, WARNING)
+    if _FOR_A_TPU.search(f"{op.path} {op.name}") and not was_lost:
+        cause = f"no kernel for {op.name} was found; it is a TPU's op, whose kernel may be in the TPU's own library"
         return Finding("no-kernel", op.path, op.definition.line, cause, fix, WARNING)
     folders = () if subject.is_new(op.path) else ("tensorflow/core", "tensorflow/compiler")
     # A graph pass may replace the op, and a macro or a constant from another file may hide its name.

@@ -86,6 +86,15 @@ def exported_once(subject: Subject, exports: Exports) -> Iterator[Finding]:
             yield Finding("exported-twice", path, export.line, cause, fix)
 
 
+def _is_left_out(subject: Subject, path: str) -> bool:
+    """Whether the goldens lacked all the ops of this file before, as they do where its module is not shipped."""
+    if not path.endswith(".cc"):
+        return False
+    old = [op for op in cpp.op_definitions(contents(subject.base, path)) if not op.startswith("_")]
+    entries = (goldens.entry(subject.base, Export(2, f"raw_ops.{op}", None)) for op in old)
+    return path in subject.changed and bool(old) and all(entry is None for entry in entries)
+
+
 def listed(subject: Subject, exports: Exports) -> Iterator[Finding]:
     for path, export in exports:
         init_files, variable = places.API_INIT_FILES[export.api_version]
@@ -96,7 +105,8 @@ def listed(subject: Subject, exports: Exports) -> Iterator[Finding]:
             yield Finding("namespace-missing", path, export.line, cause, f"Add it in {init_files}.")
         elif subject.tree.read(golden) and entry is None:
             cause = f"tf.{export.name} is not in {golden}, so api_compatibility_test fails"
-            yield Finding("golden-missing", path, export.line, cause, "Add its entry.")
+            severity = WARNING if _is_left_out(subject, path) else ERROR
+            yield Finding("golden-missing", path, export.line, cause, "Add its entry.", severity)
         elif entry and entry.startswith("argspec") and export.signature and path in subject.changed:
             wanted = f'argspec: "{goldens.argspec(export.signature)}"'
             if entry != wanted:

@@ -5,8 +5,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tfpatch.check import api_defs, build_files, native, public_names, python, sources
-from tfpatch.check.findings import ERROR, WARNING, Finding
+from tfpatch.check import (
+    api_defs,
+    build_files,
+    hidden_names,
+    loading,
+    native,
+    old_graphs,
+    public_names,
+    python,
+    sources,
+    twice,
+)
+from tfpatch.check.findings import ERROR, SELF_CONTAINED, WARNING, Finding
 from tfpatch.check.subject import Subject, Unreadable
 from tfpatch.errors import Misfit, Refused, did_you_mean
 from tfpatch.layout import cpp, places
@@ -17,6 +28,14 @@ from tfpatch.tree.view import contents
 _OP_CHECKS = (
     *(native.definition, native.op_linked, native.kernels, native.kernels_linked, native.xla_allowlist),
     *(api_defs.of_op, python.in_package, python.gradient_exclusions),
+    *(twice.kernels_of_op, twice.gradients_of_op, hidden_names.in_generated_function),
+)
+_CPP_CHANGE_CHECKS = (twice.kernels_in_file, old_graphs.in_file)
+_PYTHON_CHANGE_CHECKS = (
+    twice.gradients_in_file,
+    loading.imports_exist,
+    loading.libraries_are_built,
+    hidden_names.in_module,
 )
 
 
@@ -121,6 +140,20 @@ class Checker:
             self.result.add(self._attempt(self._changed_rules, path))
         self.result.add(self._attempt(_added_exports))
 
+    def gains_and_losses(self) -> None:
+        """Compare each source file with what it was. These checks hold whether or not an op is touched."""
+        for path in self.subject.differing:
+            checks: Sequence[Callable[[Subject, str], Iterable[Finding]]] = ()
+            if path.startswith(f"{places.TOP}/") and path.endswith(".py"):
+                checks = _PYTHON_CHANGE_CHECKS
+            elif path.startswith(f"{places.TOP}/") and path.endswith(".cc") and not is_test(path):
+                checks = _CPP_CHANGE_CHECKS
+            for check in checks:
+                for finding in self._attempt(check, path):
+                    # A script or template that does not parse is no concern of these checks.
+                    if finding.code not in ("syntax", "unknown-layout"):
+                        self.result.add([finding])
+
     def _changed_rules(self, subject: Subject, path: str) -> Iterator[Finding]:
         try:
             rules = [rule for rule, _ in changed_rules(Packages(subject.base), subject.packages, path)]
@@ -172,7 +205,7 @@ def touched_ops(subject: Subject) -> dict[str, bool]:
     """The ops that the changes add or alter, and whether each is new."""
     ops: dict[str, bool] = {}
     for path in subject.differing:
-        has_registrations = any(b"REGISTER_" in contents(side, path) for side in (subject.base, subject.tree))
+        has_registrations = any(cpp.may_register(contents(side, path)) for side in (subject.base, subject.tree))
         if path.endswith(".cc") and not is_test(path) and has_registrations:
             old, new = cpp.code(contents(subject.base, path)), cpp.code(subject.read(path))
             ops |= {op.name: all(op.name != other.name for other in old.ops) for op in new.ops if op not in old.ops}
@@ -192,6 +225,7 @@ def check_changes(subject: Subject, named: Iterable[str] = (), as_gate: bool = F
     for name, is_new in sorted(ops.items()):
         checker.op(name, is_new)
     checker.changes([path for path in subject.changed if ops or not as_gate or _is_certain(path)])
+    checker.gains_and_losses()
     result = checker.result
     if result.findings:
         earlier = _in_base(subject, result, [name for name, is_new in ops.items() if not is_new])
@@ -199,7 +233,9 @@ def check_changes(subject: Subject, named: Iterable[str] = (), as_gate: bool = F
     if not ops:  # ordinary patches bring scripts, templates and files that are built in other ways
         found = list(result.findings)
         result.findings.clear()
-        result.add(f if _is_certain(f.file) else replace(f, severity=WARNING) for f in found)
+        result.add(
+            f if _is_certain(f.file) or f.code in SELF_CONTAINED else replace(f, severity=WARNING) for f in found
+        )
     return result
 
 

@@ -21,6 +21,14 @@ from tfpatch.tree.history import History
 from tfpatch.tree.view import Tree
 
 _OLDEST_KNOWN = Version("1.14")  # ops were wired in other ways before
+_FOLLOW_FROM_A_MISFIT = (
+    *WIRING,
+    "unknown-module",
+    "unknown-import",
+    "library-not-built",
+    "not-exported",
+    "gradient-exclusions",
+)
 _MISFIT = re.compile(rf"([^:]*): (?:.*?\({re.escape(MANIFEST)}:(\d+)\))?")
 
 
@@ -30,9 +38,7 @@ def check_planned(sets: Sequence[PatchSet], base: Tree, history: History) -> Res
     changes = combine(plans)
     result = check_applied(Subject(view.after(base, changes), base, (c.path for c in changes)), sets, plans)
     if misfits:
-        result.keep(
-            lambda finding, _: finding.code not in (*WIRING, "unknown-module", "not-exported", "gradient-exclusions")
-        )
+        result.keep(lambda finding, _: finding.code not in _FOLLOW_FROM_A_MISFIT)
         result.add(_misfit(problem, {found.name: found for found in sets}) for problem in misfits)
     return result
 

@@ -50,6 +50,10 @@ class _Packages(Packages):
         return self._owners[path, *attributes]
 
 
+def _lists_op(tree: Tree, op: str) -> bool:
+    return f'\n  name: "{op}"'.encode() in contents(tree, places.RELEASED_OPS)
+
+
 class Subject:
     def __init__(self, tree: Tree, base: Tree, paths: Iterable[str]) -> None:
         self.tree, self.base = tree, base
@@ -58,6 +62,7 @@ class Subject:
         self.packages = _Packages(tree)
         self.owners = Owners(self.packages)
         self.index = Index(self.packages, self.changed)
+        self.base_index = Index(Packages(base))
         self._searches: dict[tuple[tuple[Label, ...], str], tuple[set[Label], Iterator[Label]]] = {}
 
     def read(self, path: str) -> bytes:
@@ -68,7 +73,11 @@ class Subject:
 
     def is_released(self, op: str) -> bool:
         """Whether upstream has recorded the op among its own."""
-        return f'\n  name: "{op}"'.encode() in self.read(places.RELEASED_OPS)
+        return _lists_op(self.tree, op)
+
+    def was_released(self, op: str) -> bool:
+        """Whether it had done so before the changes."""
+        return _lists_op(self.base, op)
 
     def module(self, path: str) -> python_code.Module:
         try:

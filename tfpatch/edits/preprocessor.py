@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tfpatch.edits import text
+from tfpatch.edits.conditions import Branches
 
 _TOKEN = re.compile(
     r"""//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)|\\\n
@@ -68,7 +69,7 @@ def parse(data: bytes) -> Source:
     conditions: list[str] = []
     for row in _logical_lines(text.decode(data)):
         words = [word for word, _, _ in row]
-        directive, rest = (words[1], words[2:]) if words[0] == "#" and words[1:] else ("", [])
+        directive, rest = _directive(words)
         if directive in ("if", "ifdef", "ifndef"):
             conditions.append("!" * (directive == "ifndef") + " ".join(rest))
         elif directive in ("else", "elif") and conditions:
@@ -82,15 +83,52 @@ def parse(data: bytes) -> Source:
         elif directive == "undef" and rest:
             source.items.append(Macro(rest[0], None, None))
         elif directive == "define" and rest:
-            takes_arguments = rest[1:2] == ["("] and ")" in rest and row[3][2] == row[2][2] + len(rest[0])
-            end = rest.index(")") + 1 if takes_arguments else 1
-            names = tuple("__VA_ARGS__" if word == "..." else word for word in rest[2 : end - 1] if word != ",")
-            source.items.append(Macro(rest[0], names if takes_arguments else None, tuple(rest[end:])))
+            source.items.append(_macro(row))
         elif not directive:
             source.items += [Token(word, line) for word, line, _ in row]
             if conditions:
                 source.conditions |= {line: tuple(conditions) for _, line, _ in row}
     return source
+
+
+@functools.lru_cache(maxsize=128)
+def compiled(data: bytes, known: tuple[tuple[str, bool], ...]) -> Source:
+    """Only what a compiler certainly reads, given which of some macros are defined."""
+    source = Source()
+    branches = Branches(dict(known))
+    for row in _logical_lines(text.decode(data)):
+        directive, rest = _directive([word for word, _, _ in row])
+        branches.follow(directive, rest)
+        is_compiled = branches.is_compiled
+        if directive in ("define", "undef") and rest and is_compiled is not False:
+            # After a branch that may be taken, the macro is unknown.
+            source.items.append(Macro(rest[0], None, None))
+            if directive == "define" and is_compiled:
+                source.items.append(_macro(row))
+        elif is_compiled and not directive:
+            source.items += [Token(word, line) for word, line, _ in row]
+        elif is_compiled is None and row[0][0] == ".":
+            # A chain of calls that may have this link must not read as whole.
+            source.items += [Token(word, row[0][1]) for word in (".", "UNKNOWN", "(", ")")]
+    return source
+
+
+def _directive(words: list[str]) -> tuple[str, list[str]]:
+    """A line's directive and the words after it; "" for a line of code."""
+    if words[0] == "#" and words[1:]:
+        return words[1], words[2:]
+    return "", []
+
+
+def _macro(row: list[tuple[str, int, int]]) -> Macro:
+    """Read a `#define`."""
+    name, *rest = (word for word, _, _ in row[2:])
+    # The bracket of a list of parameters follows the name with no space.
+    if rest[:1] != ["("] or ")" not in rest or row[3][2] != row[2][2] + len(name):
+        return Macro(name, None, tuple(rest))
+    end = rest.index(")")
+    parameters = tuple("__VA_ARGS__" if word == "..." else word for word in rest[1:end] if word != ",")
+    return Macro(name, parameters, tuple(rest[end + 1 :]))
 
 
 def define(macros: dict[str, Macro], macro: Macro) -> None:

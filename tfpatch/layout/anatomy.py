@@ -6,13 +6,21 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tfpatch.layout import api, cpp, places
+from tfpatch.layout import api, cpp, places, registrations
 from tfpatch.layout.cpp import Kernel, OpDefinition
 from tfpatch.layout.packages import Packages, Rule, stem
+from tfpatch.layout.registrations import Registration
 from tfpatch.tree.view import contents, walk
 
-_DEFINITIONS = (places.OPS, places.USER_OPS, "tensorflow/compiler/tf2xla/ops", "tensorflow/core/tpu/ops")
-_KERNELS = (places.KERNELS, places.USER_OPS, places.XLA_KERNELS)
+_DEFINITIONS = (
+    places.OPS,
+    places.USER_OPS,
+    places.C_KERNELS,
+    "tensorflow/compiler/tf2xla/ops",
+    "tensorflow/core/tpu/ops",
+)
+KERNEL_FOLDERS = (places.KERNELS, places.USER_OPS, places.XLA_KERNELS, places.C_KERNELS)
+_INCLUDE = re.compile(rb'^#\s*include\s*"([^"\n]+)"', re.MULTILINE)
 _MACRO_OPENING = re.compile(rb"[A-Z0-9]\((\w+,\s*)?\Z")
 _TEST = re.compile(r"_(tests?|benchmark|fuzz)(?!_ops?\.)(_\w+)?\.(\w+\.)?\w+$|/(kernel_tests|tests|testdata)/")
 
@@ -56,6 +64,7 @@ class Index:
         self.tree = packages.tree
         self.changed = changed
         self._listings: dict[tuple[str, str], list[str]] = {}
+        self._headers: dict[str, tuple[bytes, ...]] = {}
         self._texts: dict[tuple[tuple[str, ...], str, bool], list[tuple[str, bytes]]] = {}
 
     def files(self, folders: Iterable[str], ending: str) -> list[str]:
@@ -75,8 +84,22 @@ class Index:
             self._texts[key] = [(path, contents(self.tree, path)) for path in paths]
         return (path for path, data in self._texts[key] if needle in data)
 
+    @functools.cached_property
+    def _changed_sources(self) -> list[str]:
+        """These are read whether or not they spell an op's name, since a macro may put it together."""
+        paths = (path for path in self.changed if path.endswith(".cc") and not is_test(path))
+        return [path for path in paths if cpp.may_register(contents(self.tree, path))]
+
+    def changed_definitions(self, op: str) -> list[tuple[str, OpDefinition]]:
+        paths = [path for path in self._changed_sources if op in cpp.op_definitions(contents(self.tree, path))]
+        return self._defined_in(paths, op)
+
     def definitions(self, op: str) -> list[tuple[str, OpDefinition]]:
-        paths = (path for path in self.holding(_DEFINITIONS, ".cc", op) if _names(contents(self.tree, path), op))
+        paths = (path for path in self.holding(_DEFINITIONS, ".cc", op) if path not in self._changed_sources)
+        naming = [path for path in paths if _names(contents(self.tree, path), op)]
+        return self.changed_definitions(op) + self._defined_in(naming, op)
+
+    def _defined_in(self, paths: Iterable[str], op: str) -> list[tuple[str, OpDefinition]]:
         return [
             (path, found) for path in paths for found in cpp.code(contents(self.tree, path)).ops if found.name == op
         ]
@@ -100,21 +123,34 @@ class Index:
         return [f"{places.API_DEFS}/python_api/{name}" for name in sorted(python - base) if name.endswith(".pbtxt")]
 
     def code(self, path: str) -> cpp.Code:
-        """With the macros of the kernels' headers that it includes."""
-        queue = [path]
-        for file in queue:
-            for include in cpp.includes(contents(self.tree, file)):
-                header = include.path if "/" in include.path else posixpath.join(posixpath.dirname(file), include.path)
-                if header not in queue and header.startswith(_KERNELS) and b"REGISTER" in contents(self.tree, header):
-                    queue.append(header)
-        return cpp.code(contents(self.tree, path), tuple(contents(self.tree, header) for header in queue[:0:-1]))
+        """Read a file with the macros of the kernels' headers that it includes."""
+        return cpp.code(contents(self.tree, path), self._macro_headers(path))
+
+    def registrations(self, path: str) -> list[Registration]:
+        headers = (contents(self.tree, places.TYPE_MACROS), *self._macro_headers(path))
+        return registrations.in_file(contents(self.tree, path), headers)
+
+    def _macro_headers(self, path: str) -> tuple[bytes, ...]:
+        """The headers among the kernels and the changed files that a file includes and that may register something."""
+        if path not in self._headers:
+            queue = [path]
+            for file in queue:
+                for include in _INCLUDE.findall(contents(self.tree, file)):
+                    header = include.decode(errors="replace")
+                    if "/" not in header:
+                        header = posixpath.join(posixpath.dirname(file), header)
+                    if header not in queue and (header.startswith(KERNEL_FOLDERS) or header in self.changed):
+                        queue.append(header)
+            innermost_first = (contents(self.tree, header) for header in queue[:0:-1])
+            self._headers[path] = tuple(data for data in innermost_first if b"REGISTER" in data)
+        return self._headers[path]
 
     def kernels(self, op: str, folders: Sequence[str]) -> dict[str, list[Kernel]]:
         def registering(ending: str) -> list[str]:
             files = ((path, contents(self.tree, path)) for path in self.holding(folders, ending, op))
-            return [path for path, data in files if (b"REGISTER" in data or b"GENERATE" in data) and _names(data, op)]
+            return [path for path, data in files if cpp.may_register(data) and _names(data, op)]
 
-        paths = registering(".cc")
+        paths = [*self._changed_sources, *registering(".cc")]
         for header in registering(".h"):  # its macros are used in files that never name the op
             paths += self.holding(folders, ".cc", f'{header}"')
         found = {path: [kernel for kernel in self.code(path).kernels if kernel.op == op] for path in paths}
@@ -135,7 +171,7 @@ class Index:
             return None
         definitions.sort(key=lambda found: found[0] not in self.changed)
         path = definitions[0][0]
-        kernels = (is_new and self.kernels(op, ())) or self.kernels(op, _KERNELS)
+        kernels = (is_new and self.kernels(op, ())) or self.kernels(op, KERNEL_FOLDERS)
         if not kernels:
             kernels = self.kernels(op, ["tensorflow"])
         plain, xla = (
@@ -168,7 +204,7 @@ class Index:
         """Those that are named after the op or one of its files, or are new, and that name the op."""
         stems = {f"{stem(path)}_test" for path in sources}
         names = re.compile(rf"\b{op}\b|{api.snake_case(op)}".encode()).search
-        paths = self.files(folders, "_test.py") + self.files(_KERNELS if folders else (), "_test.cc")
+        paths = self.files(folders, "_test.py") + self.files(KERNEL_FOLDERS if folders else (), "_test.cc")
         return [
             path
             for path in paths

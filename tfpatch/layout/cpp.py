@@ -10,7 +10,9 @@ from tfpatch.edits import preprocessor
 from tfpatch.edits.preprocessor import Macro, enclosed, literal
 
 _GPU = re.compile(r"(?!!).*(GOOGLE_CUDA|TENSORFLOW_USE_ROCM|GOOGLE_TENSORRT)")
-_KERNEL_MACROS = ("REGISTER_KERNEL_BUILDER", "REGISTER_SYSTEM_KERNEL_BUILDER", "REGISTER_XLA_OP")
+XLA_MACRO = "REGISTER_XLA_OP"
+KERNEL_MACROS = ("REGISTER_KERNEL_BUILDER", "REGISTER_SYSTEM_KERNEL_BUILDER", XLA_MACRO)
+_C_OP, _C_KERNEL = "TF_NewOpDefinitionBuilder", "TF_NewKernelBuilder"
 XLA = "XLA"
 # As much of the framework's macros for resource handles as gives the op's name.
 _HANDLE_MACROS = b"""
@@ -54,6 +56,14 @@ class Kernel:
     line: int = field(compare=False)
 
 
+class MethodCall(NamedTuple):
+    """`.method<template>(arguments)`"""
+
+    method: str
+    template: list[str]
+    arguments: list[str]
+
+
 class Code:
     """A file with its macros expanded. `headers` hold more macros."""
 
@@ -89,10 +99,10 @@ class Code:
     def ops(self) -> list[OpDefinition]:
         found = []
         for start, arguments, end in self._calls("REGISTER_OP", "REGISTER_SYSTEM_OP"):
-            chain, end = _chain(self.words, end)
-            specs = [[literal(inner) for method, inner in chain if method == m] for m in ("Input", "Output", "Attr")]
+            calls, end = chain(self.words, end)
+            specs = [[literal(inner) for method, _, inner in calls if method == m] for m in ("Input", "Output", "Attr")]
             inputs, outputs, attrs = (tuple(filter(None, values)) for values in specs)
-            methods, line = frozenset(method for method, _ in chain), self.lines[start]
+            methods, line = frozenset(call.method for call in calls), self.lines[start]
             is_literal = (
                 all(map(all, specs)) and not any(map(str.isupper, methods)) and ";" in self.words[end : end + 1]
             )
@@ -100,18 +110,30 @@ class Code:
             if name := self._string(arguments):
                 is_conditional = line in self._source.conditions
                 found.append(OpDefinition(name, inputs, outputs, attrs, is_literal, methods, line, is_conditional))
-        return found
+        return found + list(self._c_api_ops())
+
+    def _c_api_ops(self) -> Iterator[OpDefinition]:
+        """Statements build these, and any may be in a loop or a helper, so none counts as literal."""
+        for start, arguments, _ in self._calls(_C_OP):
+            if name := self._string(arguments):
+                line = self.lines[start]
+                is_conditional = line in self._source.conditions
+                yield OpDefinition(name, (), (), (), is_literal=False, line=line, is_conditional=is_conditional)
 
     @functools.cached_property
     def kernels(self) -> list[Kernel]:
         found = []
-        for start, arguments, _ in self._calls(*_KERNEL_MACROS):
+        for start, arguments, _ in self._calls(*KERNEL_MACROS):
             if "Name" in arguments:
                 name, at = enclosed(arguments, arguments.index("Name") + 1)
-                chain, at = _chain(arguments, at)
+                calls, at = chain(arguments, at)
                 if op := self._string(name):
-                    is_xla = self.words[start] == "REGISTER_XLA_OP"
-                    found.append(_kernel(op, chain, arguments[at + 1 :], is_xla, self.lines[start]))
+                    is_xla = self.words[start] == XLA_MACRO
+                    found.append(_kernel(op, calls, arguments[at + 1 :], is_xla, self.lines[start]))
+        for start, arguments, _ in self._calls(_C_KERNEL):
+            written, device, *_ = [*" ".join(arguments).split(" , "), ""]
+            if op := self._string([written]):
+                found.append(Kernel(op, _device(device.rpartition(" ")[2]), (), (), "", self.lines[start]))
         return list(dict.fromkeys(found))
 
     def class_body(self, name: str) -> tuple[list[str], list[int]]:
@@ -125,24 +147,32 @@ class Code:
         return [], []
 
 
-def _chain(words: list[str], at: int) -> tuple[list[tuple[str, list[str]]], int]:
-    """The calls `.Method<T>(arguments)` from here on, and the index after them."""
+def chain(words: list[str], at: int) -> tuple[list[MethodCall], int]:
+    """Read the calls `.Method<T>(arguments)` from here on. Gives the index after them too."""
     calls = []
     while words[at : at + 1] == ["."] and (opening := next((i for i in range(at, len(words)) if words[i] == "("), 0)):
-        method = words[at + 1]
+        method, template = words[at + 1], words[at + 3 : opening - 1]
         arguments, at = enclosed(words, opening)
-        calls.append((method, arguments))
+        calls.append(MethodCall(method, template, arguments))
     return calls, at
 
 
-def _kernel(op: str, chain: list[tuple[str, list[str]]], rest: list[str], is_xla: bool, line: int) -> Kernel:
-    def strings(wanted: str) -> tuple[str, ...]:
-        return tuple(filter(None, (literal(arguments[:1]) for method, arguments in chain if method == wanted)))
+def _device(word: str) -> str:
+    return word.removeprefix("DEVICE_").strip('"') if word.startswith(("DEVICE_", '"')) else ""
 
-    device = next((arguments[-1] for method, arguments in chain if method == "Device" and arguments), "")
-    device = device.removeprefix("DEVICE_").strip('"') if device.startswith(("DEVICE_", '"')) else ""
+
+def _kernel(op: str, calls: list[MethodCall], rest: list[str], is_xla: bool, line: int) -> Kernel:
+    def strings(wanted: str) -> tuple[str, ...]:
+        return tuple(filter(None, (literal(call.arguments[:1]) for call in calls if call.method == wanted)))
+
+    device = _device(next((call.arguments[-1] for call in calls if call.method == "Device" and call.arguments), ""))
     implementation = "".join(rest).partition("<")[0].rpartition(":")[2]
     return Kernel(op, XLA if is_xla else device, strings("HostMemory"), strings("TypeConstraint"), implementation, line)
+
+
+def may_register(data: bytes) -> bool:
+    """A quick test that spares reading most files as C++."""
+    return any(word in data for word in (b"REGISTER", b"GENERATE", _C_OP.encode(), _C_KERNEL.encode()))
 
 
 @functools.lru_cache(maxsize=512)
@@ -151,7 +181,9 @@ def code(data: bytes, headers: tuple[bytes, ...] = ()) -> Code:
 
 
 def op_definitions(data: bytes) -> dict[str, OpDefinition]:
-    return {op.name: op for op in code(data).ops} if b"REGISTER_" in data and b"_OP" in data else {}
+    if (b"REGISTER_" in data and b"_OP" in data) or _C_OP.encode() in data:
+        return {op.name: op for op in code(data).ops}
+    return {}
 
 
 def mentions(data: bytes, op: str) -> bool:

@@ -14,6 +14,7 @@ TOP = "tensorflow"
 OPS = "tensorflow/core/ops"
 KERNELS = "tensorflow/core/kernels"
 USER_OPS = "tensorflow/core/user_ops"
+C_KERNELS = "tensorflow/c/kernels"  # with their definitions, written against the C API
 XLA_KERNELS = "tensorflow/compiler/tf2xla/kernels"
 PYTHON = "tensorflow/python"
 PYTHON_OPS = "tensorflow/python/ops"
@@ -23,6 +24,8 @@ GOLDENS = "tensorflow/tools/api/golden"
 STATIC_API_GENERATOR = "tensorflow/python/tools/api/generator2"  # it parses modules rather than import them
 
 RELEASED_OPS = "tensorflow/core/ops/ops.pbtxt"
+OP_HISTORY = "tensorflow/core/ops/compat/"
+TYPE_MACROS = "tensorflow/core/framework/register_types.h"
 USER_OPS_PY = "tensorflow/python/user_ops/user_ops.py"
 STANDARD_OPS_PY = "tensorflow/python/ops/standard_ops.py"
 GRADIENTS_PY = "tensorflow/python/ops/gradients_impl.py"
@@ -114,6 +117,18 @@ def _loaded_beside(rule: Rule, *names: str) -> Macro:
         if name in rule.build.loads:
             return macro_of(rule, name)
     raise unknown_layout(f"load of {' or '.join(names)} in {rule.build_path}")
+
+
+def is_py_test_macro(kind: str) -> bool:
+    """Whether it is tf_py_test, or a macro that hands its attributes on to that."""
+    return bool(re.fullmatch(r"(tf|cuda|gpu|sycl)_py_(strict_)?tests?|py_tests", kind))
+
+
+def deps_attribute(packages: Packages, rule: Rule) -> str:
+    """The attribute that takes a rule's deps."""
+    if "additional_deps" in rule.call.attributes:
+        return "additional_deps"
+    return py_test_deps_attribute(packages) if is_py_test_macro(rule.kind) else "deps"
 
 
 def py_test_deps_attribute(packages: Packages) -> str:

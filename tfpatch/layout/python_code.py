@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from tfpatch.edits import syntax
 
+GRADIENT_FUNCTIONS = ("RegisterGradient", "NotDifferentiable", "NoGradient", "no_gradient")
+
 
 @dataclass(frozen=True)
 class Use:
@@ -14,6 +16,12 @@ class Use:
     name: str
     line: int
     call: ast.Call | None
+
+
+def imported_by(node: ast.Import | ast.ImportFrom) -> list[str]:
+    """The full names that a statement imports. `from a import b` gives `a.b`."""
+    parent = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) else ""
+    return [parent + alias.name for alias in node.names]
 
 
 class Module:
@@ -57,6 +65,47 @@ class Module:
             if isinstance(decorator, ast.Call) and ast.unparse(decorator.func).endswith("RegisterGradient")
             for op in syntax.strings_in(decorator)
         }
+
+    @functools.cached_property
+    def gradient_lines(self) -> dict[str, list[int]]:
+        """By op, the lines that register a gradient, or that it has none, whenever the module is imported."""
+        calls: list[ast.expr] = []
+        for statement in self.statements:
+            match statement:
+                case ast.FunctionDef():
+                    calls += statement.decorator_list
+                case ast.Expr(ast.Call(ast.Call() as decorator)):  # RegisterGradient("Op")(function)
+                    calls.append(decorator)
+                case ast.Expr(ast.Call() as call) if not ast.unparse(call.func).endswith("RegisterGradient"):
+                    calls.append(call)
+        lines: dict[str, list[int]] = {}
+        for node in calls:
+            match node:
+                case ast.Call(ast.Name(name) | ast.Attribute(attr=name), [ast.Constant(str(op))]):
+                    if name in GRADIENT_FUNCTIONS:
+                        lines.setdefault(op, []).append(node.lineno)
+        return lines
+
+    @functools.cached_property
+    def bound_names(self) -> set[str]:
+        """Every name that the module binds, in any scope: a function may make one global."""
+        names = set(self._bound)
+        for node in self.nodes:
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+                names.add(node.name)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                names.add(node.id)
+        return names
+
+    @property
+    def takes_names_from_others(self) -> bool:
+        return "*" in self._bound
+
+    @property
+    def may_compute_names(self) -> bool:
+        used = {node.id for node in self.nodes if isinstance(node, ast.Name)}
+        used |= {node.attr for node in self.nodes if isinstance(node, ast.Attribute)}
+        return bool(used & {"globals", "exec", "modules"}) or "__getattr__" in self.bound_names
 
     @property
     def runs_its_tests(self) -> bool:

@@ -52,6 +52,10 @@ class Attribute:
     default: str | None
 
 
+def is_dtype(name: str) -> bool:
+    return name in DTYPES or bool(_NEWER_DTYPE.fullmatch(name))
+
+
 def argument(spec: str) -> Argument:
     if not (match := _ARGUMENT.fullmatch(spec)):
         raise Misfit(f'{spec!r} is not like "x: float" or "x: N * T", with a name in lower case')

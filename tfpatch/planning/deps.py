@@ -58,7 +58,7 @@ def labels_for(draft: Draft, paths: Iterable[str], package: str) -> set[Label]:
 def depend(draft: Draft, rule: Rule, needs: Iterable[Rule | Label]) -> None:
     """Add deps to a rule, and let its package see them."""
     package = rule.label.package
-    attribute = "additional_deps" if "additional_deps" in rule.call.attributes else "deps"
+    attribute = places.deps_attribute(draft.packages, rule)
     implied = {rule.label, places.FRAMEWORK} if rule.call.name is None else {rule.label}
     for need in needs:
         label = need if isinstance(need, Label) else need.label
