@@ -103,6 +103,7 @@ def test_abort_puts_everything_back(project, stopped):
 def test_skip_leaves_the_patch_to_the_old_release(project, stopped):
     project.run("rebase", "--skip")
     assert ["ours" in project.run("diff", stopped[0], "--rev", rev).out for rev in ("old", "new")] == [True, False]
+    assert patch_ranges(stopped[0]) == ["!=2.17.*", None]
 
 
 def test_a_file_that_upstream_added_too_becomes_a_variant(project):

@@ -138,7 +138,8 @@ def test_a_hunk_follows_its_scope_past_twins(carry, path, make):
 
 
 def test_a_plain_renaming_is_followed(carry):
-    _, result = carry(CC, function("Max"), function("Max", CHECK), function("Maximum"))
+    said, result = carry(CC, function("Max"), function("Max", CHECK), function("Maximum"))
+    assert "followed Max to Maximum" in said
     assert result == function("Maximum", CHECK)
 
 
@@ -264,6 +265,25 @@ def test_a_dep_that_went_to_a_rule_that_was_split_off_is_not_gone(carry):
 def test_a_dep_that_upstream_removed_beside_other_changes_is_gone(carry):
     current = similar_rules("a").replace('":z"', '"//new:other"')
     said, _ = carry(KERNELS_BUILD, similar_rules("a", extra="a"), similar_rules("a"), current)
+    assert "it is already upstream" in said
+
+
+def test_a_rule_that_upstream_added_elsewhere_in_a_repositorys_build_file_is_upstream(carry):
+    current = similar_rules("c", "a", "b")
+    said, result = carry("third_party/x.BUILD", similar_rules("a", "b"), similar_rules("a", "b", "c"), current)
+    assert ("it is already upstream" in said, result) == (True, current)
+
+
+def test_with_no_old_file_a_rule_is_not_added_twice(carry):
+    current = similar_rules("c", "a", "b")
+    old, new = similar_rules("a", "b"), similar_rules("a", "b", "c")
+    said, _ = carry("third_party/x.BUILD", old, new, current, known="nothing", status=1)
+    assert "adds the rule c, and the tree has one" in said
+
+
+def test_a_rule_that_ends_like_the_one_above_it_is_found_upstream(carry):
+    old, new = similar_rules("a", "c"), similar_rules("a", "b", "c")
+    said, _ = carry(KERNELS_BUILD, old, new, "# Moved.\n" * 20 + new, known="nothing")
     assert "it is already upstream" in said
 
 

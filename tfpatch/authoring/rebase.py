@@ -47,7 +47,8 @@ class Outcome:
     result: Result
     notes: list[str] = field(default_factory=list)
     origin: Version | None = None  # the release that it was carried from, if it was carried
-    relies_on_upstream: bool = False  # a part of it is dropped, since the new release has that
+    relies_on_upstream: bool = False  # a part of it is left out, since the new release has that
+    is_dropped: bool = False  # the user left it, or a part of it, out
     fits_as_written: bool = False
     diff: bytes = b""  # the patch that serves the new release in the entry's place
     edit: dict[str, Any] | None = None  # or else the keys that differ in the edit that does
@@ -145,11 +146,11 @@ class Porter:
             return None
         if self._origin.shows_all_of(entry):
             return self._port(entry, self._origin)
-        if draft := self._as_written(entry, self._history):
-            return self._accepted(entry, draft)
         base = self._own_base(entry)
         if base and base.shows_all_of(entry):
             return self._port(entry, base)
+        if draft := self._as_written(entry, self._history):
+            return self._accepted(entry, draft)
         raise Refused(
             f"{entry.origin} does not fit the new release, and cannot be carried from {origin}",
             hint="Name a revision with --from that its range holds, and that lacks its change.",
@@ -223,7 +224,6 @@ class Porter:
     def _carry(self, entry: Entry, source: _Source) -> Outcome:
         """Make each of the entry's changes to the source in the new release."""
         outcome = Outcome(entry, Result.UPSTREAM, origin=source.release)
-        is_dropped = False
         for unit in source.units(entry):
             key = _key(unit)
             draft = Draft(self.set, self.tree)
@@ -235,21 +235,22 @@ class Porter:
                     return replace(outcome, conflicts=conflicts, key=key, tree=draft.tree)
                 resolved = self._resolutions[key]
                 if resolved is None:
-                    is_dropped = True
+                    outcome.is_dropped = True
                     outcome.notes.append(f"you skipped its change to {', '.join(conflicts)}")
                     continue
                 for path, file in resolved.items():
                     verb = "dropped its change to" if file == draft.tree.read(path) else "resolved"
                     outcome.notes.append(f"you {verb} {path}")
                 draft.tree.files.update(resolved)
-                is_dropped = is_dropped or not draft.plan().changes
+                if not draft.plan().changes:
+                    outcome.is_dropped = True
             self.tree = draft.tree
             outcome.notes += draft.remarks
             if changes := draft.plan().changes:
                 outcome.diff += mail.without_diffstat(unit.prose) + gitdiff.render(changes)
         if outcome.diff:
             outcome.result = Result.MERGED
-        elif is_dropped:
+        elif outcome.is_dropped:
             outcome.result = Result.SKIPPED
         return outcome
 

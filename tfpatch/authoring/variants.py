@@ -92,9 +92,12 @@ class _Writer:
     def _reach_of(self, outcome: Outcome, origin: Version) -> Reach:
         """Later releases descend from X.Y.0. What a patch release has may be on its branch alone."""
         onto = self._port.onto
+        if onto.micro == 0 and origin < onto:
+            return self._reach
         if outcome.result is Result.UPSTREAM or outcome.relies_on_upstream:
-            is_inherited = onto.micro == 0 and origin < onto
-            return self._reach if is_inherited else Reach.RELEASE
+            return Reach.RELEASE
+        if outcome.is_dropped:
+            return min(self._reach, Reach.MINOR)
         return self._reach
 
     def _listed_index(self, entry: Portable, origin: Version) -> int:

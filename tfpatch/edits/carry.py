@@ -4,8 +4,9 @@ Each edit lands in the scope that it was made in, or is shown to be there alread
 Unlike git's merge, this lets an edit through where only a neighbouring line has changed.
 """
 
+import bisect
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tfpatch.edits import leftovers, text
@@ -32,6 +33,7 @@ class Carried:
     data: bytes
     made: list[Block]  # edits, as differences between the old file and the new one
     upstream: list[Block]  # those that the current file had already
+    renamed: dict[str, str] = field(default_factory=dict)  # the edits' scopes that have new names
 
 
 class _Landing(NamedTuple):
@@ -62,22 +64,29 @@ class _Carrier:
         self._new = text.lines(new)
         self._new_root = outline(path, new)
         self._edits = differences(self._old, self._new)
+        self._added: set[bytes] = set()
+        for edit in self._edits:
+            self._added.update(self._new[edit.new_start : edit.new_end])
 
     def carry(self) -> Carried:
         landings = []
         upstream = []
+        renamed = {}
         for edit in self._edits:
             home = self._home(edit)
-            if self._pairs.scope(home) is None:
+            current = self._pairs.scope(home)
+            if current is None:
                 gone = next(scope for scope in home.chain() if not self._pairs.scope(scope))
                 raise self._conflict(edit, f"{gone.title}, which the patch edits, is gone")
+            if current.names != home.names:
+                renamed[home.title] = current.title
             if self._is_upstream(edit, home):
                 self._require_no_survivor(edit, home)
                 upstream.append(edit)
             else:
                 landings.append(self._landing(edit, home))
         made = [landing.edit for landing in landings]
-        return Carried(self._merged(landings), made, upstream)
+        return Carried(self._merged(landings), made, upstream, renamed)
 
     def _home(self, edit: Block) -> Scope:
         """The old scope that an edit is made in."""
@@ -117,24 +126,21 @@ class _Carrier:
         first = edit.end if step > 0 else edit.start - 1
         for line in range(first, first + step * 2 * _CONTEXT, step):
             place = self._where(line, home)
-            if place is not None and not any(e.start <= line < e.end for e in self._edits):
-                shift = 0
-                for earlier in self._edits:
-                    if earlier.end <= line:
-                        shift = earlier.new_end - earlier.end
-                yield place, line + shift
+            index = bisect.bisect_right(self._edits, line, key=lambda other: other.start)
+            earlier = self._edits[index - 1] if index else Block(0, 0, 0, 0)
+            if place is not None and earlier.end <= line:
+                yield place, line + earlier.new_end - earlier.end
 
     def _require_no_survivor(self, edit: Block, home: Scope) -> None:
         removed = self._old[edit.start : edit.end]
         if len(removed) <= edit.new_end - edit.new_start:
             return  # the added lines stand in their place
-        ours = {line for e in self._edits for line in self._new[e.new_start : e.new_end]}
         gained = [self._current[line] for line in self._pairs.new_lines(home)]
         neighbours = [
             *self._old[max(edit.start - _CONTEXT, home.start) : edit.start],
             *self._old[edit.end : min(edit.end + _CONTEXT, home.end)],
         ]
-        candidates = [line for line in gained if line not in ours]
+        candidates = [line for line in gained if line not in self._added]
         if survivor := leftovers.survivor(removed, neighbours, candidates):
             quoted = text.decode(survivor).strip()
             raise self._conflict(edit, f"what the patch removes may live on as `{quoted}`")

@@ -22,27 +22,28 @@ def survivor(
     removed: Sequence[bytes],
     neighbours: Iterable[bytes],
     candidates: Sequence[bytes],
+    share: float = 0.5,
 ) -> bytes | None:
     """A candidate that looks like one of the removed lines.
 
     A removed line is known by the words that its neighbours lack: in a list of labels, that is
-    the target's name and not its package.
+    the target's name and not its package. The candidate must have this `share` of them.
     """
     common = {word for line in neighbours for word in _WORD.findall(line)}
     for line in filter(says_something, removed):
         own_words = set(_WORD.findall(line)) - common
         for candidate in candidates:
-            if own_words and _has_half_of(own_words, candidate):
+            if own_words and _share_held(own_words, candidate) >= share:
                 return candidate
             if not own_words and _is_close(line.strip(), candidate.strip()):
                 return candidate
     return None
 
 
-def _has_half_of(words: set[bytes], line: bytes) -> bool:
+def _share_held(words: set[bytes], line: bytes) -> float:
     others = _WORD.findall(line)
     held = sum(any(_is_akin(word, other) for other in others) for word in words)
-    return 2 * held >= len(words)
+    return held / len(words)
 
 
 def _is_akin(word: bytes, other: bytes) -> bool:

@@ -1,5 +1,6 @@
 """Placing hunks by their context: at the stated line, or at the only match, or not at all."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -128,27 +129,35 @@ class _Matcher:
             return None
 
         at = _nearest(results, stated)
-        if places := self._clean_matches(hunk, results):
+        if places := self._clean_matches(hunk, results, stated):
             place = _nearest(places, stated)
             is_plain = abs(place - stated) < abs(at - stated) or self._leeway.nearest
             if is_plain or not _adds_lines(hunk):
                 return None
             raise _misfit(hunk, f"matches at line {place + 1}, and its result is at line {at + 1}")
-        doubt = self._rival(hunk, results) or self._survivor(hunk, at)
+        doubt = self._rival(hunk, at, results) or self._survivor(hunk, at)
         if doubt:
             raise _misfit(hunk, f"matches nowhere; its result is at line {at + 1}, but {doubt}")
         return at
 
-    def _clean_matches(self, hunk: Hunk, results: list[int]) -> list[int]:
-        """Matches, less those of context that is on one side only and so outlasts the hunk."""
-        matches = self._allowed_matches(hunk)
-        if all(hunk.context()):
-            return matches
-        growth = len(hunk.side(without=REMOVED)) - len(hunk.side(without=ADDED))
-        return [at for at in matches if not any(0 <= at - result <= growth for result in results)]
+    def _clean_matches(self, hunk: Hunk, results: list[int], stated: int) -> list[int]:
+        """The hunk's matches, less those that its own result explains.
 
-    def _rival(self, hunk: Hunk, results: list[int]) -> str | None:
+        A result holds such a match if the context is on one side only, or if the added lines end
+        as the context does, which a new rule or test often does.
+        """
+        growth = len(hunk.side(without=REMOVED)) - len(hunk.side(without=ADDED))
+        matches = []
+        for at in self._allowed_matches(hunk):
+            is_explained = any(0 <= at - result <= growth for result in results)
+            if not is_explained or (at == stated and stated not in results):
+                matches.append(at)
+        return matches
+
+    def _rival(self, hunk: Hunk, at: int, results: list[int]) -> str | None:
         """Look for another place that the hunk may be meant for, and whose lines have changed."""
+        if self._names_its_scope(hunk, at):
+            return None
         old = [line_key(line) for line in hunk.side(without=ADDED)]
         length = len(hunk.side(without=REMOVED))
         keys = self._target.keys
@@ -158,17 +167,32 @@ class _Matcher:
             for place in set(self._target.places[line]) - taken:
                 start = max(place - index, 0)
                 window = range(max(start - 1, 0), min(start + len(old) + 2, len(keys)))
-                shared = telling.keys() & {keys[at] for at in window if at not in taken}
+                shared = telling.keys() & {keys[near] for near in window if near not in taken}
                 if 2 * len(shared) >= len(telling) and not self._objection(hunk, start):
                     return f"it may be meant for the like lines at line {start + 1}"
         return None
+
+    def _names_its_scope(self, hunk: Hunk, at: int) -> bool:
+        """Whether the result holds the line that opens a scope that it is in, or that it adds.
+
+        A name such as `Compute` tells nothing, since many scopes in the file have it.
+        """
+        root = outline(self._path, self._data)
+        names = Counter(scope.name for scope in root.descendants())
+        for edit in hunk.edits():
+            start, end = at + edit.new_start, at + edit.new_end
+            home = root.around(start, end)
+            added = [child for child in home.children if start <= child.opening < end]
+            if any(scope.opening >= at and names[scope.name] == 1 for scope in [home, *added]):
+                return True
+        return False
 
     def _survivor(self, hunk: Hunk, at: int) -> str | None:
         """Look in the hunk's scope for a line that it removes, however that is worded now."""
         root = outline(self._path, self._data)
         old, new = hunk.side(without=ADDED), hunk.side(without=REMOVED)
         for edit in hunk.edits():
-            if edit.end - edit.start <= edit.new_end - edit.new_start:
+            if edit.new_start < edit.new_end:
                 continue  # the added lines stand in their place
             scope = root.around(at + edit.new_start, at + edit.new_end)
             others = [
@@ -176,7 +200,8 @@ class _Matcher:
                 for line in range(scope.start, scope.end)
                 if not at <= line < at + len(new) and root.at(line) is scope
             ]
-            if survivor := leftovers.survivor(old[edit.start : edit.end], new, others):
+            # Most of these lines were there all along, so only a near copy counts.
+            if survivor := leftovers.survivor(old[edit.start : edit.end], new, others, share=1):
                 return f"what it removes may live on as `{text.decode(survivor).strip()}`"
         return None
 

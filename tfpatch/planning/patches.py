@@ -1,5 +1,7 @@
 """[[patch]] entries. A hunk goes to the right place or to no place; docs/patches.md has the rules."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,6 +19,7 @@ from tfpatch.planning.draft import Draft
 from tfpatch.planning.old_files import OldFiles, has_id, placements
 from tfpatch.sets.model import Patch
 
+_RULE_NAME = re.compile(rb'^\w+\(\s*name = "([^"]+)"', re.MULTILINE)
 _WAY_FORWARD = (
     "Give the revision that it was made on as `base`, in a clone that has it; or allow `fuzz` or `nearest`; "
     "or port the set with `tfpatch rebase`."
@@ -146,11 +149,22 @@ def _edit(draft: Draft, patch: Patch, file: FileDiff, old_path: str, path: str, 
             matched = matching.Matched(matching.on_original(current, file.hunks))
     except Misfit as error:
         raise Misfit(f"{path}: {error.message}\n{_WAY_FORWARD}") from None
+    if original is None and porting.is_build_file(path):
+        _require_no_rule_twice(path, current, hunks.apply(current, matched.placements))
     _write(draft, patch, path, matched.placements)
     if original is None:
         _note_landings(draft, path, current, matched.placements)
     for hunk, at, _ in matched.upstream:
         _note_upstream(draft, patch, f"{path}:{at + hunk.context()[0] + 1}", hunk)
+
+
+def _require_no_rule_twice(path: str, before: bytes, after: bytes) -> None:
+    """Upstream may have added the patch's rule at another place, where no context shows it."""
+    had = Counter(_RULE_NAME.findall(before))
+    for name in Counter(_RULE_NAME.findall(after)) - had:
+        if had[name]:
+            problem = f"the patch adds the rule {text.decode(name)}, and the tree has one"
+            raise Misfit(f"{path}: {problem}\n{_WAY_FORWARD}")
 
 
 def _port(draft: Draft, patch: Patch, file: FileDiff, path: str, original: bytes) -> None:
@@ -213,9 +227,12 @@ def _note_skipped_edits(
 
         return min(in_original, key=distance).hunk
 
-    skipped = [hunk_of(edit) for edit in sorted(carried.upstream)]
-    for hunk in skipped:
-        _note_upstream(draft, patch, path, hunk, is_whole=hunk not in map(hunk_of, carried.made))
+    if not carried.upstream:
+        return
+    applied = {hunk_of(edit).number for edit in carried.made}
+    for edit in sorted(carried.upstream):
+        hunk = hunk_of(edit)
+        _note_upstream(draft, patch, path, hunk, is_whole=hunk.number not in applied)
 
 
 def _note_landings(draft: Draft, path: str, data: bytes, placed: Sequence[Placement]) -> None:

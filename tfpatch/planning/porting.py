@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from tfpatch.edits import build_merge, rule_changes, starlark, syntax, text
 from tfpatch.edits.carry import Carried, Conflict, carry
+from tfpatch.edits.starlark import Call
 from tfpatch.errors import Misfit
 from tfpatch.layout import moves
-from tfpatch.layout.packages import BUILD_NAMES
+from tfpatch.layout.packages import BUILD_NAMES, Rule
 from tfpatch.planning.draft import Draft
 from tfpatch.tree.view import Tree, contents
 
@@ -31,7 +32,9 @@ def moved_to(draft: Draft, path: str, old: bytes, base: Tree | None) -> str | No
 
 
 def is_build_file(path: str) -> bool:
-    return posixpath.basename(path) in BUILD_NAMES
+    """Whether a file lists rules: a package's own, or one for another repository, as `zlib.BUILD`."""
+    name = posixpath.basename(path)
+    return name.startswith("BUILD.") or name.endswith(".BUILD") or name in BUILD_NAMES
 
 
 def require_gone(draft: Draft, path: str, old: bytes, base: Tree | None) -> None:
@@ -55,19 +58,26 @@ def port(draft: Draft, path: str, old: bytes, new: bytes, summary: str) -> Carri
     except Conflict as conflict:
         raise Misfit(f"{path}:{conflict.line}: {conflict.message}") from None
     draft.write(path, replace(file, data=carried.data), summary)
+    for old_title, title in carried.renamed.items():
+        draft.note(f"{path}: followed {old_title} to {title}")
     return carried
 
 
 def _port_rules(draft: Draft, path: str, old: bytes, new: bytes, summary: str) -> Carried:
     file = draft.require(path)
+    is_package = posixpath.basename(path) in BUILD_NAMES
     package = draft.packages.label_of(path).package
     old, new = text.with_lf(old), text.with_lf(new)
     try:
         merged = build_merge.merge_build(old, new, text.with_lf(file.data), package)
     except Misfit as error:
         raise Misfit(f"{path}: {error.message}") from None
+
+    def new_home(call: Call) -> Rule | None:
+        return moves.new_home(draft.packages, package, call, old) if is_package else None
+
     for call in merged.missing:
-        if rule := moves.new_home(draft.packages, package, call, old):
+        if rule := new_home(call):
             moved = f"has moved to {rule.build_path}"
             raise Misfit(f"{path}: the rule {call.name}, which the patch removes, {moved}")
 
@@ -76,7 +86,7 @@ def _port_rules(draft: Draft, path: str, old: bytes, new: bytes, summary: str) -
     notes = []
     for before, after, edits in merged.absent:
         change = rule_changes.between(before, after)
-        rule = moves.new_home(draft.packages, package, before, old)
+        rule = new_home(before)
         if not rule or not change or change.is_empty:
             where = f"has moved to {rule.build_path}" if rule else "is gone"
             raise Misfit(f"{path}: the rule {before.name}, which the patch edits, {where}")
