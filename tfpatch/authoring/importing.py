@@ -25,27 +25,62 @@ class Imported(NamedTuple):
 @dataclass
 class Series:
     patches: list[Imported] = field(default_factory=list)
-    passed_over: dict[str, str] = field(default_factory=dict)  # each file, mail or commit, with the reason
+    passed_over: dict[str, str] = field(
+        default_factory=dict,
+    )  # each file, mail or commit, with the reason
     base: str | None = None  # the revision that the first patch was made on, where the source tells
 
 
 # Whatever the user's configuration says.
 _PLAIN_MAILS = (
-    *("--stdout", "--binary", "--full-index", "--find-renames", "--relative", "--unified=3", "--no-numbered"),
-    *("--no-signature", "--no-signoff", "--no-cover-letter", "--no-notes", "--no-base", "--no-attach", "--no-thread"),
-    *("--no-ext-diff", "--no-textconv", "--no-color", "--no-from", "--src-prefix=a/", "--dst-prefix=b/"),
+    *(
+        "--stdout",
+        "--binary",
+        "--full-index",
+        "--find-renames",
+        "--relative",
+        "--unified=3",
+        "--no-numbered",
+    ),
+    *(
+        "--no-signature",
+        "--no-signoff",
+        "--no-cover-letter",
+        "--no-notes",
+        "--no-base",
+        "--no-attach",
+        "--no-thread",
+    ),
+    *(
+        "--no-ext-diff",
+        "--no-textconv",
+        "--no-color",
+        "--no-from",
+        "--src-prefix=a/",
+        "--dst-prefix=b/",
+    ),
     "--subject-prefix=PATCH",
 )
 
 
-def as_set(patches: list[Imported], name: str, base: str | None, releases: str | None, folder: Path) -> PatchSet:
+def as_set(
+    patches: list[Imported],
+    name: str,
+    base: str | None,
+    releases: str | None,
+    folder: Path,
+) -> PatchSet:
     files = SetFiles({})
     entries: list[bare.Options] = []
     for wanted, file, strip in patches:
-        source = files.free_name(wanted.lstrip(".") if not wanted.startswith("files/") else f"patches/{wanted}")
+        source = files.free_name(
+            wanted.lstrip(".") if not wanted.startswith("files/") else f"patches/{wanted}",
+        )
         files.files[source] = file
         entries.append({"source": source, "base": base, "strip": strip})
-    files.files[MANIFEST] = File(bare.manifest_text(name, "1.0.0", {"tensorflow": releases}, entries).encode())
+    files.files[MANIFEST] = File(
+        bare.manifest_text(name, "1.0.0", {"tensorflow": releases}, entries).encode(),
+    )
     return whole.require(SetFiles(files.files).as_set(str(folder)))
 
 
@@ -88,13 +123,16 @@ def _from_folder(folder: Path) -> Series:
         else:
             series.patches.append(Imported(path.name, file))
     for name in _others(folder, [patch.name for patch in series.patches]):
-        reason = "it is a folder" if name.endswith("/") else "its name ends in neither .patch nor .diff"
+        reason = "it is a folder" if name.endswith("/") else "it is no .patch or .diff file"
         series.passed_over.setdefault(name, reason)
     return series
 
 
 def _others(folder: Path, taken: list[str]) -> list[str]:
-    """The entries of a folder that were not taken. A subfolder from which nothing was taken counts as one."""
+    """The entries of a folder that were not taken.
+
+    A subfolder from which nothing was taken counts as one.
+    """
     others = []
     for path in sorted(folder.iterdir(), key=_natural_order):
         if path.name in taken or is_litter(path.name):
@@ -118,12 +156,25 @@ def from_commits(root: Path, commits: str) -> Series:
         raise BadInput(f"{commits} is neither a path nor a range of commits in {root}")
     rows = git.line(root, "rev-list", "--parents", "--reverse", f"{ids[0]}..{ids[1]}").splitlines()
     if merges := [row.split()[0][:12] for row in rows if len(row.split()) > 2]:
-        raise BadInput(f"{commits} holds the merge {merges[0]}, which a series cannot", hint="Rebase the branch first.")
-    series = _from_mailbox(git.run(root, "format-patch", *_PLAIN_MAILS, f"{ids[0]}..{ids[1]}"), commits)
+        raise BadInput(
+            f"{commits} holds the merge {merges[0]}, which a series cannot",
+            hint="Rebase the branch first.",
+        )
+    series = _from_mailbox(
+        git.run(root, "format-patch", *_PLAIN_MAILS, f"{ids[0]}..{ids[1]}"),
+        commits,
+    )
     if not series or not series.patches:
         raise BadInput(f"{commits} holds no change")
     # git writes no mail for a commit that changes nothing.
-    changing = git.line(root, "rev-list", "--full-history", f"{ids[0]}..{ids[1]}", "--", ".").split()
+    changing = git.line(
+        root,
+        "rev-list",
+        "--full-history",
+        f"{ids[0]}..{ids[1]}",
+        "--",
+        ".",
+    ).split()
     for commit in (row.split()[0] for row in rows):
         if commit not in changing:
             series.passed_over[f"the commit {commit[:12]}"] = "it changes nothing"
@@ -138,21 +189,29 @@ def _from_mailbox(mailbox: bytes, name: str) -> Series | None:
         return None
     series = Series()
     for message in messages:
-        header = email.policy.default.header_fetch_parse("Subject", mail.subject(message.text).decode(errors="replace"))
+        header = email.policy.default.header_fetch_parse(
+            "Subject",
+            mail.subject(message.text).decode(errors="replace"),
+        )
         subject = str(header)
         title = f'the mail "{subject}" on line {message.first_line}'
         if message.notes:
             series.passed_over[f"part of {title}"] = "; ".join(message.notes)
         if _is_patch(message.text):
             slug = re.sub(r"[^A-Za-z0-9_.]+", "-", subject)[:52].strip("-.") or "patch"
-            series.patches.append(Imported(f"{len(series.patches) + 1:04}-{slug}.patch", File(message.text)))
+            series.patches.append(
+                Imported(f"{len(series.patches) + 1:04}-{slug}.patch", File(message.text)),
+            )
         else:
             series.passed_over[title] = "it holds no diff"
     return series
 
 
 def _is_patch(message: bytes) -> bool:
-    """Whether a mail is meant as a patch. A damaged one counts, so that reading it names the damage."""
+    """Whether a mail is meant as a patch.
+
+    A damaged one counts, so that reading it names the damage.
+    """
     if mail.is_cover_letter(message) or mail.subject(message).lower().startswith(b"re:"):
         # These quote diffs, with a mark before each line.
         return bool(re.search(rb"^(diff --git|\+\+\+) ", message, re.MULTILINE))

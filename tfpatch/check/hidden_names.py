@@ -15,7 +15,19 @@ from tfpatch.tree.view import contents
 # What TensorFlow's generator may call in an op's function. It renames keywords, and not these.
 _OF_THE_GENERATOR = ("dict", "isinstance", "len", "list", "tuple")
 # An argument named `filter`, `map` or `type` may well be a function.
-_NEVER_PASSED = (*_OF_THE_GENERATOR, "abs", "all", "any", "float", "int", "max", "min", "range", "str", "sum")
+_NEVER_PASSED = (
+    *_OF_THE_GENERATOR,
+    "abs",
+    "all",
+    "any",
+    "float",
+    "int",
+    "max",
+    "min",
+    "range",
+    "str",
+    "sum",
+)
 
 
 def in_generated_function(subject: Subject, op: Anatomy) -> Iterator[Finding]:
@@ -30,10 +42,17 @@ def in_generated_function(subject: Subject, op: Anatomy) -> Iterator[Finding]:
     fix = "Rename it, or give it a `rename_to` in the op's api_def."
     for name in signature.arguments:
         if name in called:
-            cause = f"the argument {name} of {op.name} hides the builtin, which its generated function calls"
-            yield Finding("hidden-builtin", op.path, op.definition.line, cause, fix, ERROR if op.generated else WARNING)
+            cause = f"the argument {name} of {op.name} hides a builtin that its Python calls"
+            yield Finding(
+                "hidden-builtin",
+                op.path,
+                op.definition.line,
+                cause,
+                fix,
+                ERROR if op.generated else WARNING,
+            )
         elif name in _OF_THE_GENERATOR and not subject.is_released(op.name):
-            cause = f"the argument {name} of {op.name} hides a builtin that generated functions may call"
+            cause = f"the argument {name} of {op.name} hides a builtin that its Python may call"
             yield Finding("hidden-builtin", op.path, op.definition.line, cause, fix, WARNING)
 
 
@@ -64,5 +83,12 @@ def in_module(subject: Subject, path: str) -> Iterator[Finding]:
                 continue
             name = ast.unparse(node.func)
             if name in hiding and source[node.lineno - 1] not in old:
-                cause = f"{function.name} calls {name}, which is its own argument and not the builtin"
-                yield Finding("hidden-builtin", path, node.lineno, cause, "Rename the argument.", WARNING)
+                cause = f"{function.name} calls its own argument {name}, and not the builtin"
+                yield Finding(
+                    "hidden-builtin",
+                    path,
+                    node.lineno,
+                    cause,
+                    "Rename the argument.",
+                    WARNING,
+                )

@@ -18,6 +18,7 @@ from tfpatch.tree.view import contents, parents
 # Other names below `tensorflow` are the public API, which a build generates.
 _SOURCE_PACKAGES = re.compile(r"tensorflow\.(python|core|compiler|contrib|tools)\.")
 _LOADERS = ("load_op_library", "load_library", "load_file_system_library")
+_LIBRARY = re.compile(r"[\w./-]*\w\.so")
 _BESIDE_THE_MODULE = re.compile(r"get_path_to_datafile|get_data_files_path|__file__")
 
 
@@ -36,7 +37,8 @@ def _before(subject: Subject, path: str) -> Module:
 def imports_exist(subject: Subject, path: str) -> Iterator[Finding]:
     """Check the imports that the module has gained."""
     module, old = subject.module(path), _before(subject, path).imports
-    guarded = {id(node) for block in module.nodes if isinstance(block, ast.Try) for node in ast.walk(block)}
+    attempts = [node for node in module.nodes if isinstance(node, ast.Try)]
+    guarded = {id(node) for attempt in attempts for node in ast.walk(attempt)}
     for node in module.nodes:
         if not isinstance(node, ast.Import | ast.ImportFrom) or id(node) in guarded:
             continue
@@ -44,9 +46,10 @@ def imports_exist(subject: Subject, path: str) -> Iterator[Finding]:
             if name in old or not _SOURCE_PACKAGES.match(name):
                 continue
             if lack := _lack(subject, name, may_be_member=isinstance(node, ast.ImportFrom)):
-                # An import in a function or a branch may never run, and a file in no rule is not shipped.
+                # An import in a function or a branch may never run, and a file in no rule is not
+                # shipped.
                 runs = node in module.statements and subject.packages.compiler_of(path)
-                fix = "Mend the name, or give the releases that lack it another version of this file with [[file]]."
+                fix = "Mend the name, or give this release its own version of the file."
                 severity = ERROR if lack.is_certain and runs else WARNING
                 yield Finding("unknown-import", path, node.lineno, lack.cause, fix, severity)
 
@@ -65,15 +68,21 @@ def _lack(subject: Subject, name: str, may_be_member: bool) -> _Lack | None:
             below = ("/".join(parts[:end]) for end in range(depth, len(parts) + 1))
             if part == "*" or any(_may_be_generated(subject, candidate) for candidate in below):
                 return None
-            is_certain = not part.endswith(("_pb2", "_pb2_grpc"))  # a proto may come from another repository
+            is_certain = not part.endswith(
+                ("_pb2", "_pb2_grpc"),
+            )  # a proto may come from another repository
             package = f"{folder}/__init__.py"
             if may_be_member and not left and subject.tree.read(package):
                 member = _lacking_member(subject, package, part)
                 if not member:
                     return None
                 is_certain &= member.is_certain
-            known = [entry.removesuffix("/").removesuffix(".py") for entry in subject.tree.entries(folder)]
-            return _Lack(f"this release has no {'.'.join(parts[:depth])}{did_you_mean(part, known)}", is_certain)
+            entries = subject.tree.entries(folder)
+            known = [entry.removesuffix("/").removesuffix(".py") for entry in entries]
+            return _Lack(
+                f"this release has no {'.'.join(parts[:depth])}{did_you_mean(part, known)}",
+                is_certain,
+            )
         folder = path
     return None
 
@@ -85,7 +94,9 @@ def _lacking_member(subject: Subject, path: str, member: str) -> _Lack | None:
         return None
     if member == "*" or member in module.bound_names or module.takes_names_from_others:
         return None
-    if not module.bound_names and not path.endswith("/__init__.py"):  # a placeholder says nothing of the real one
+    if not module.bound_names and not path.endswith(
+        "/__init__.py",
+    ):  # a placeholder says nothing of the real one
         return None
     cause = f"in this release, {path} has no {member}{did_you_mean(member, module.bound_names)}"
     return _Lack(cause, is_certain=not module.may_compute_names)
@@ -105,12 +116,15 @@ def libraries_are_built(subject: Subject, path: str) -> Iterator[Finding]:
     """Check the shared libraries that the module has begun to load by name."""
     module, old = subject.module(path), contents(subject.base, path)
     for call in module.nodes:
-        if not isinstance(call, ast.Call) or ast.unparse(call.func).rpartition(".")[2] not in _LOADERS:
+        if not isinstance(call, ast.Call) or not ast.unparse(call.func).endswith(_LOADERS):
             continue
         expressions = _with_variables(module, call)
         strings = [string for expression in expressions for string in syntax.strings_in(expression)]
-        names = {posixpath.basename(string) for string in strings if re.fullmatch(r"[\w./-]*\w\.so", string)}
-        if len(names) != 1 or (name := names.pop()).encode() in old or _is_built(subject, path, name):
+        names = {posixpath.basename(string) for string in strings if _LIBRARY.fullmatch(string)}
+        if len(names) != 1:
+            continue
+        name = names.pop()
+        if name.encode() in old or _is_built(subject, path, name):
             continue
         # With any other path, the user may bring the library along when the program runs.
         source = " ".join(map(ast.unparse, expressions))
@@ -118,8 +132,15 @@ def libraries_are_built(subject: Subject, path: str) -> Iterator[Finding]:
         runs = any(_is_run_by(call, statement) for statement in module.statements)
         is_certain = is_in_package and runs and subject.packages.compiler_of(path)
         cause = f"it loads {name}, which no rule builds"
-        fix = "An op that is linked into TensorFlow needs no library: import its generated module. Or add a rule."
-        yield Finding("library-not-built", path, call.lineno, cause, fix, ERROR if is_certain else WARNING)
+        fix = "Add a rule. An op that is linked in needs no library: import its generated module."
+        yield Finding(
+            "library-not-built",
+            path,
+            call.lineno,
+            cause,
+            fix,
+            ERROR if is_certain else WARNING,
+        )
 
 
 def _with_variables(module: Module, call: ast.Call) -> list[ast.expr]:
@@ -141,7 +162,9 @@ def _is_plain_path(expressions: list[ast.expr]) -> bool:
 
 
 def _is_run_by(call: ast.Call, statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Assign | ast.AnnAssign | ast.Expr) and call in ast.walk(statement)
+    return isinstance(statement, ast.Assign | ast.AnnAssign | ast.Expr) and call in ast.walk(
+        statement,
+    )
 
 
 def _is_built(subject: Subject, path: str, name: str) -> bool:
@@ -151,14 +174,15 @@ def _is_built(subject: Subject, path: str, name: str) -> bool:
         return True
     stem = name.removesuffix(".so")
     word = stem.removeprefix("lib")
-    build_paths = (subject.index.holding([places.TOP], "/BUILD", word, tests) for tests in (False, True))
+    holding = subject.index.holding
+    build_paths = (holding([places.TOP], "/BUILD", word, tests) for tests in (False, True))
     for build_path in itertools.chain(*build_paths):
         build = subject.packages.build_file(build_path)
         for call in build.calls:
-            outputs = {posixpath.basename(output) for output in build.strings(call, "name", "out", "outs")}
+            outputs = set(map(posixpath.basename, build.strings(call, "name", "out", "outs")))
             if name in outputs:
                 return True
             # Bazel makes libNAME.so of a library, and a macro may add the ending.
-            if call.name and (f"lib{call.name}" == stem or (stem in outputs and not declared.is_plain(call))):
+            if f"lib{call.name}" == stem or (stem in outputs and not declared.is_plain(call)):
                 return True
     return False

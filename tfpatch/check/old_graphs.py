@@ -21,17 +21,29 @@ def in_file(subject: Subject, path: str) -> Iterator[Finding]:
         # Whoever rewrites the op's history means to break it, and upstream's test then passes.
         is_meant = any(_is_history_of(name, other) for other in subject.differing)
         severity = WARNING if is_meant or old.is_conditional else ERROR
-        definitions = [(path, present[name])] if name in present else subject.index.definitions(name)
-        if definitions := definitions or subject.index.far_definitions(name):
+        if name in present:
+            definitions = [(path, present[name])]
+        else:
+            definitions = subject.index.definitions(name) or subject.index.far_definitions(name)
+        if definitions:
             yield from _changed(old, *definitions[0], severity)
         else:
             # A macro from another file may register it now.
             cause = f"{name} is no longer registered, so graphs that were saved with it do not load"
-            yield Finding("breaks-old-graphs", path, 1, cause, "Keep it, and mark it .Deprecated().", WARNING, name)
+            yield Finding(
+                "breaks-old-graphs",
+                path,
+                1,
+                cause,
+                "Keep it, and mark it .Deprecated().",
+                WARNING,
+                name,
+            )
 
 
 def _is_history_of(op: str, path: str) -> bool:
-    return path.startswith(places.OP_HISTORY) and (path.endswith(f"/{op}.pbtxt") or "ops_history." in path)
+    is_its_own = path.endswith(f"/{op}.pbtxt") or "ops_history." in path  # once one file for all
+    return path.startswith(places.OP_HISTORY) and is_its_own
 
 
 def _changed(old: OpDefinition, path: str, new: OpDefinition, severity: str) -> Iterator[Finding]:
@@ -43,4 +55,12 @@ def _changed(old: OpDefinition, path: str, new: OpDefinition, severity: str) -> 
         return
     for problem in problems:
         cause = f"graphs that were saved with the released {new.name} would break: {problem}"
-        yield Finding("breaks-old-graphs", path, new.line, cause, _FIX.format(new.name), severity, about=new.name)
+        yield Finding(
+            "breaks-old-graphs",
+            path,
+            new.line,
+            cause,
+            _FIX.format(new.name),
+            severity,
+            about=new.name,
+        )

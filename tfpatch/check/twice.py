@@ -10,7 +10,6 @@ from typing import NamedTuple
 from tfpatch.check.findings import ERROR, WARNING, Finding
 from tfpatch.check.sources import USER_LIBRARY, kernel_roots
 from tfpatch.check.subject import Subject, Unreadable
-from tfpatch.edits import syntax
 from tfpatch.edits.labels import Label
 from tfpatch.edits.starlark import Call
 from tfpatch.errors import Misfit
@@ -20,9 +19,11 @@ from tfpatch.layout.packages import Rule, within
 from tfpatch.layout.registrations import Registration
 from tfpatch.tree.view import contents
 
-# Most edits to a kernel's file change none of these lines, and its macros then need not be expanded.
+# Most edits to a kernel's file change none of these lines, and its macros then need not be
+# expanded.
 _BEARS_ON_KERNELS = re.compile(
-    rb"^(?:[A-Z][A-Z0-9_]*\(|.*(?:REGISTER|TF_CALL|Constraint|Name\(|\.Device|\.Label|\.Priority|#\s*(?:if|el|end))).*",
+    rb"^(?:[A-Z][A-Z0-9_]*\(|.*(?:REGISTER|TF_CALL|Constraint|Name\(|\.Device|\.Label|\.Priority"
+    rb"|#\s*(?:if|el|end))).*",
     re.MULTILINE,
 )
 _NAMES_A_GRADIENT = re.compile("|".join(python_code.GRADIENT_FUNCTIONS).encode())
@@ -48,7 +49,9 @@ def kernels_in_file(subject: Subject, path: str) -> Iterator[Finding]:
     old_data, new_data = contents(subject.base, path), subject.read(path)
     if _BEARS_ON_KERNELS.findall(old_data) == _BEARS_ON_KERNELS.findall(new_data):
         return
-    gained = Counter(subject.index.registrations(path)) - Counter(subject.base_index.registrations(path))
+    gained = Counter(subject.index.registrations(path)) - Counter(
+        subject.base_index.registrations(path),
+    )
     for op in dict.fromkeys(registration.op for registration in gained):
         is_new = any(subject.is_new(file) for file, _ in subject.index.changed_definitions(op))
         paths = subject.index.kernels(op, () if is_new else anatomy.KERNEL_FOLDERS)
@@ -56,14 +59,19 @@ def kernels_in_file(subject: Subject, path: str) -> Iterator[Finding]:
 
 
 def _kernel_clashes(
-    subject: Subject, op: str, paths: Sequence[str], among: set[Registration] | None = None
+    subject: Subject,
+    op: str,
+    paths: Sequence[str],
+    among: set[Registration] | None = None,
 ) -> Iterator[Finding]:
-    """Report one clash for each device and pair of files, at the later of the two, or else at the changed one."""
+    """Report one clash for each device and pair of files, at the changed or later kernel."""
     by_device = defaultdict(list)
     for path in sorted(set(paths), key=lambda path: (path in subject.changed, path)):
         for registration in subject.index.registrations(path):
             if registration.op == op:
-                by_device[registration.device].append((_Site(path, registration.line), registration))
+                by_device[registration.device].append(
+                    (_Site(path, registration.line), registration),
+                )
 
     for device, registered in by_device.items():
         reported = set()
@@ -73,22 +81,41 @@ def _kernel_clashes(
             if among is not None and first not in among and second not in among:
                 continue
             reported.add((earlier.path, later.path))
-            types = " and ".join(f"{name} = {dtype}" for name, dtype in sorted(first.types | second.types))
+            constraints = sorted(first.types | second.types)
+            types = " and ".join(f"{name} = {dtype}" for name, dtype in constraints)
             what = f"{device} kernel for {types}" if types else f"{device} kernel"
-            cause = f"{op} has another {what} in {earlier.seen_from(later)}, and TensorFlow refuses to choose"
-            fix = f"Remove this one or that on line {earlier.line}, or tell them apart by a type, label or priority."
-            are_together = earlier.path == later.path or _always_linked(subject, [earlier.path, later.path])
+            where = earlier.seen_from(later)
+            cause = f"{op} has another {what} in {where}, and TensorFlow refuses to choose"
+            fix = f"Remove this one or that on line {earlier.line}, or give one a priority."
+            are_together = earlier.path == later.path or _always_linked(
+                subject,
+                [earlier.path, later.path],
+            )
             severity = ERROR if are_together else WARNING
-            yield Finding("kernel-registered-twice", later.path, later.line, cause, fix, severity, about=op)
+            yield Finding(
+                "kernel-registered-twice",
+                later.path,
+                later.line,
+                cause,
+                fix,
+                severity,
+                about=op,
+            )
 
 
 def _always_linked(subject: Subject, paths: Sequence[str]) -> bool:
-    """Whether every build has all these files. Two that a condition chooses between may well hold the same kernel."""
+    """Whether every build has all these files.
+
+    Two that a condition chooses between may well hold the same kernel.
+    """
     queue = [*kernel_roots(subject), places.all_xla_kernels(subject.packages).label]
     linked = set(queue)
     for label in queue:
         if rule := subject.packages.rule(label):
-            for dep in map(label.sibling, rule.build.certain_strings(rule.call.attributes.get("deps"))):
+            for dep in map(
+                label.sibling,
+                rule.build.certain_strings(rule.call.attributes.get("deps")),
+            ):
                 if dep not in linked and dep.package.startswith(anatomy.KERNEL_FOLDERS):
                     linked.add(dep)
                     queue.append(dep)
@@ -100,7 +127,10 @@ def _always_linked(subject: Subject, paths: Sequence[str]) -> bool:
             return False
         return rule.label.name == USER_LIBRARY or (rule.label in linked and "mkl" not in rule.kind)
 
-    return all(any(always_builds(rule, path) for rule in subject.packages.owners(path, "srcs")) for path in paths)
+    def is_linked(path: str) -> bool:
+        return any(always_builds(rule, path) for rule in subject.packages.owners(path, "srcs"))
+
+    return all(map(is_linked, paths))
 
 
 def gradients_of_op(subject: Subject, op: Anatomy) -> Iterator[Finding]:
@@ -121,22 +151,41 @@ def gradients_in_file(subject: Subject, path: str) -> Iterator[Finding]:
             yield from _gradient_clashes(subject, op, is_new, also=[path])
 
 
-def _gradient_clashes(subject: Subject, op: str, is_new: bool, also: Sequence[str] = ()) -> Iterator[Finding]:
+def _gradient_clashes(
+    subject: Subject,
+    op: str,
+    is_new: bool,
+    also: Sequence[str] = (),
+) -> Iterator[Finding]:
     paths = {*also, *subject.index.holding(() if is_new else [places.PYTHON], ".py", op)}
     sites = []
     for path in sorted(paths, key=lambda path: (path in subject.changed, path)):
         data = subject.read(path)
-        if _NAMES_A_GRADIENT.search(data) and re.search(rb"""["']%s["']""" % re.escape(op.encode()), data):
+        if _NAMES_A_GRADIENT.search(data) and re.search(
+            rb"""["']%s["']""" % re.escape(op.encode()),
+            data,
+        ):
             try:
-                sites += [_Site(path, line) for line in subject.module(path).gradient_lines.get(op, ())]
+                lines = subject.module(path).gradient_lines.get(op, ())
+                sites += [_Site(path, line) for line in lines]
             except Unreadable:  # a changed file's syntax is checked apart
                 continue
     for earlier, later in itertools.pairwise(sites):
-        cause = f"the gradient of {op} is registered in {earlier.seen_from(later)} too, so importing both fails"
-        fix = f"Remove this one or that on line {earlier.line}. NotDifferentiable counts as a gradient."
-        are_together = earlier.path == later.path or any(_always_imported(subject, s.path) for s in (earlier, later))
+        where = earlier.seen_from(later)
+        cause = f"the gradient of {op} is registered in {where} too, so importing both fails"
+        fix = f"Remove this one or that on line {earlier.line}. NotDifferentiable counts as one."
+        one_is_imported = any(_always_imported(subject, site.path) for site in (earlier, later))
+        are_together = earlier.path == later.path or one_is_imported
         severity = ERROR if are_together else WARNING
-        yield Finding("gradient-registered-twice", later.path, later.line, cause, fix, severity, about=op)
+        yield Finding(
+            "gradient-registered-twice",
+            later.path,
+            later.line,
+            cause,
+            fix,
+            severity,
+            about=op,
+        )
 
 
 def _always_imported(subject: Subject, path: str) -> bool:
@@ -153,7 +202,8 @@ def in_build_file(subject: Subject, path: str) -> Iterator[Finding]:
     named: dict[str, list[Call]] = defaultdict(list)
     for call in build.calls:
         rule = Rule(package._replace(name=call.name or call.kind), call, build, path)
-        for attribute, count in Counter(keyword.arg for keyword in call.node.keywords if keyword.arg).items():
+        attributes = Counter(keyword.arg for keyword in call.node.keywords if keyword.arg)
+        for attribute, count in attributes.items():
             if count > 1:
                 cause = f"{attribute} in {rule.label.name} is given twice"
                 yield Finding("duplicate", path, call.node.lineno, cause, "Remove one.")
@@ -162,7 +212,14 @@ def in_build_file(subject: Subject, path: str) -> Iterator[Finding]:
         if call.name:
             if severity := _name_clash(rule, named[call.name]):
                 cause = f"the target {call.name} is given twice"
-                yield Finding("duplicate", path, call.node.lineno, cause, "Remove or rename one.", severity)
+                yield Finding(
+                    "duplicate",
+                    path,
+                    call.node.lineno,
+                    cause,
+                    "Remove or rename one.",
+                    severity,
+                )
             named[call.name].append(call)
 
 
@@ -192,11 +249,17 @@ def _deps(subject: Subject, rule: Rule) -> Iterator[Finding]:
         return
 
     def twice(item: str, how: str, severity: str) -> Finding:
-        lines = [
-            node.lineno for node in ast.walk(written) if isinstance(node, ast.expr) and syntax.string_of(node) == item
-        ]
+        strings = (node for node in ast.walk(written) if isinstance(node, ast.Constant))
+        lines = [node.lineno for node in strings if node.value == item]
         cause = f"{item} in {rule.label.name} is given twice{how}"
-        return Finding("duplicate", rule.build_path, max(lines, default=written.lineno), cause, "Remove it.", severity)
+        return Finding(
+            "duplicate",
+            rule.build_path,
+            max(lines, default=written.lineno),
+            cause,
+            "Remove it.",
+            severity,
+        )
 
     certain = list(rule.build.certain_strings(written))
     seen: dict[Label, str] = {}

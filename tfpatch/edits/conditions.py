@@ -1,4 +1,4 @@
-"""The value of a preprocessor's `#if` where only some macros are known. None stands for "cannot be told"."""
+"""The value of an `#if` where only some macros are known. None stands for "cannot be told"."""
 
 import ast
 import re
@@ -9,7 +9,8 @@ _OPERATORS = {"&&": " and ", "||": " or ", "!": " not "}
 
 def evaluate(directive: str, words: Sequence[str], known: Mapping[str, bool]) -> bool | None:
     """`known` says which macros are defined, as 1, and which are not."""
-    expression = re.sub(r"\bdefined\b", "", " ".join(words)).replace("& &", "&&").replace("| |", "||")
+    expression = re.sub(r"\bdefined\b", "", " ".join(words))
+    expression = expression.replace("& &", "&&").replace("| |", "||")  # the lexer splits these
     if directive == "ifndef":
         if re.fullmatch(r"\w+_H_*", expression):  # a header's guard
             return True
@@ -44,7 +45,8 @@ class Branches:
 
     def __init__(self, known: Mapping[str, bool]) -> None:
         self._known = known
-        self._open: list[list[bool | None]] = []  # for each open `#if`, the values of its conditions so far
+        # For each open `#if`, the values of its conditions so far.
+        self._open: list[list[bool | None]] = []
 
     def follow(self, directive: str, words: Sequence[str]) -> None:
         if directive in ("if", "ifdef", "ifndef"):

@@ -1,4 +1,4 @@
-"""Patch files as a run of messages: mails from `git format-patch` or a mailer, or one text with prose at its top."""
+"""Patch files as a run of messages: mails, or one text with prose at its top."""
 
 import email.errors
 import email.message
@@ -17,7 +17,14 @@ _START = re.compile(rb"^(?=From \S+ +\w{3} \w{3} +\d+ [\d:]+ .*\n[\w-]+: )", re.
 _DIFFSTAT = re.compile(rb"^---\n(?: .*\|.*\n)*+ (\d+) files? changed.*\n", re.MULTILINE)
 _FILE_HEADER = re.compile(rb"^(?:\+\+\+ |diff --git ).*\n", re.MULTILINE)
 _MIME_FIELDS = ("mime-version", "content-type", "content-transfer-encoding")
-_EXPORTED_FIELDS = ("From", "Date", "Subject", "MIME-Version", "Content-Type", "Content-Transfer-Encoding")
+_EXPORTED_FIELDS = (
+    "From",
+    "Date",
+    "Subject",
+    "MIME-Version",
+    "Content-Type",
+    "Content-Transfer-Encoding",
+)
 _LOSSES = (
     email.errors.CloseBoundaryNotFoundDefect,
     email.errors.InvalidBase64CharactersDefect,
@@ -52,7 +59,9 @@ def messages(data: bytes, file_name: str) -> Iterator[Message]:
         try:
             yield from _decoded(Message(_as_written(written), file_name, first_line), depth=0)
         except (ValueError, RecursionError) as error:
-            raise BadInput(f"{file_name}:{first_line}: the mail cannot be decoded: {error}") from None
+            raise BadInput(
+                f"{file_name}:{first_line}: the mail cannot be decoded: {error}",
+            ) from None
         first_line += written.count(b"\n")
 
 
@@ -107,13 +116,19 @@ def is_cover_letter(message: bytes) -> bool:
 
 
 def _decoded(message: Message, depth: int) -> Iterator[Message]:
-    """Give a mail's text with its attached diffs after it, and then each mail that is attached to it."""
+    """Give a mail's text with its attached diffs after it, and then each attached mail."""
     if depth > _MOST_DEPTH:
         raise ValueError("its mails are nested too deeply")
     head = _head(message.text)
     if head.get_param("format") == "flowed":
-        message = replace(message, notes=("the mail is format=flowed, so its spaces may have been changed",))
-    is_encoded = _fields(head).get("content-transfer-encoding", b"").strip().lower() in (b"base64", b"quoted-printable")
+        message = replace(
+            message,
+            notes=("the mail is format=flowed, so its spaces may have been changed",),
+        )
+    is_encoded = _fields(head).get("content-transfer-encoding", b"").strip().lower() in (
+        b"base64",
+        b"quoted-printable",
+    )
     if not is_encoded and head.get_content_maintype() != "multipart":
         yield message
         return
@@ -128,7 +143,9 @@ def _decoded(message: Message, depth: int) -> Iterator[Message]:
         elif has_diff(content) or (index == 0 and part.get_content_type() == "text/plain"):
             body.append(content if content.endswith(b"\n") else content + b"\n")
         elif not part.get_content_subtype().endswith("-signature"):
-            notes.append(f"the attachment {part.get_filename() or part.get_content_type()} holds no diff")
+            notes.append(
+                f"the attachment {part.get_filename() or part.get_content_type()} holds no diff",
+            )
 
     charset = parts[0][0].get_content_charset() if parts else None
     plain = _plain_head(head, charset or "UTF-8") + b"".join(body)
@@ -150,20 +167,25 @@ def _parts(part: email.message.Message) -> Iterator[tuple[email.message.Message,
     if part.get_content_maintype() == "message":
         yield part, _as_written(children[0].as_bytes())
         return
-    if part.get_content_subtype() == "alternative":  # the same text several times, the plainest first
+    if part.get_content_subtype() == "alternative":  # one text several times, the plainest first
         children = children[:1]
     for child in children:
         yield from _parts(child)
 
 
 def _plain_head(head: email.message.Message, charset: str) -> bytes:
-    lines = [f"{name}: {value}" for name, value in head.raw_items() if name.lower() not in _MIME_FIELDS]
-    lines += ["MIME-Version: 1.0", f"Content-Type: text/plain; charset={charset}", "Content-Transfer-Encoding: 8bit"]
+    kept = (field for field in head.raw_items() if field[0].lower() not in _MIME_FIELDS)
+    lines = [f"{name}: {value}" for name, value in kept]
+    lines += [
+        "MIME-Version: 1.0",
+        f"Content-Type: text/plain; charset={charset}",
+        "Content-Transfer-Encoding: 8bit",
+    ]
     return SEPARATOR + text.with_lf(_bytes("\n".join(lines))) + b"\n\n"
 
 
 def message_end(message: bytes) -> int:
-    """Where a mail's own text ends, if that is certain, and otherwise 0. The text may quote a diff."""
+    """Where a mail's own text, which may quote a diff, ends; 0 where that is not certain."""
     if not is_mail(message):
         return 0
     first_header = _FILE_HEADER.search(message)
@@ -194,7 +216,10 @@ def subject(prose: bytes) -> bytes:
 
 
 def stable_header(prose: bytes, title: str) -> bytes:
-    """A mail's head and message, with no commit id, counter or diffstat. `title` serves where it has no subject."""
+    """A mail's head and message, with no commit id, counter or diffstat.
+
+    `title` serves where it has no subject.
+    """
     if is_mail(prose):
         body = prose.partition(b"\n\n")[2]
         stats = [*_DIFFSTAT.finditer(body)] or [*re.finditer(rb"^---\n", body, re.MULTILINE)]
@@ -203,7 +228,12 @@ def stable_header(prose: bytes, title: str) -> bytes:
         body = body.strip(b"\n")
         fields = _fields(_head(prose)) | {"subject": b"[PATCH] " + subject(prose)}
     else:
-        body = re.sub(rb"^(?:Index: |={20}|Only in |diff |---).*\n", b"", prose, flags=re.MULTILINE).strip()
+        body = re.sub(
+            rb"^(?:Index: |={20}|Only in |diff |---).*\n",
+            b"",
+            prose,
+            flags=re.MULTILINE,
+        ).strip()
         fields = {"from": _NOBODY, "subject": b"[PATCH] " + title.encode()}
     kept = [name for name in _EXPORTED_FIELDS if name.lower() in fields]
     head = b"".join(b"%s: %s\n" % (name.encode(), fields[name.lower()]) for name in kept)
@@ -213,5 +243,8 @@ def stable_header(prose: bytes, title: str) -> bytes:
 
 
 def _with_quotes_marked(body: bytes) -> bytes:
-    """Indent the headers of a diff that a message quotes. With no diffstat after them, they would be applied."""
+    """Indent the headers of a diff that a message quotes.
+
+    With no diffstat after them, they would be applied.
+    """
     return re.sub(rb"^(?=diff --git |--- .*\n\+\+\+ |\+\+\+ )", b" ", body, flags=re.MULTILINE)

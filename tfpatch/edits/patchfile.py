@@ -1,4 +1,4 @@
-"""Reading patch files. unidiff reads each hunk; the headers and the hunks' extents are where it has gaps."""
+"""Reading patch files. unidiff reads each hunk; it has gaps in headers and hunks' extents."""
 
 import codecs
 import os
@@ -18,7 +18,8 @@ from tfpatch.plan import EXECUTABLE, REGULAR, SYMLINK
 _HUNK = re.compile(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _QUOTED = rb'"(?:[^"\\]|\\.)*"'
 _EXTENDED = re.compile(
-    rb"((?:old|new|deleted file|new file) mode|(?:copy|rename) (?:from|to)|(?:dis)?similarity index|index) (.*)"
+    rb"((?:old|new|deleted file|new file) mode|(?:copy|rename) (?:from|to)"
+    rb"|(?:dis)?similarity index|index) (.*)",
 )
 _EPOCH = re.compile(rb"\t(1970-01-01|1969-12-31|Thu Jan  1 .* 1970)")
 _SUBMODULE = 0o160000
@@ -27,8 +28,9 @@ _USUAL_CONTEXT = 3
 
 # What tools and people write directly under a hunk.
 _AFTER_HUNK = re.compile(
-    rb"\s*\Z|diff |Index: |index |Only in |Common subdirectories: |(Binary f|F)iles? |Submodule |={10}|-{2}|@@|```"
-    rb"|#+\s|commit [0-9a-f]{7}|From:? |base-commit: "
+    rb"\s*\Z|diff |Index: |index |Only in |Common subdirectories: |(Binary f|F)iles? "
+    rb"|Submodule |={10}|-{2}|@@|```"
+    rb"|#+\s|commit [0-9a-f]{7}|From:? |base-commit: ",
 )
 _WHAT_A_PATCH_IS = (
     "A patch must be a unified diff, as `git diff` or `diff -u` writes it, and not a context diff. "
@@ -53,7 +55,7 @@ class FileDiff:
     hunks: list[Hunk] = field(default_factory=list)
     binary: BinaryHunk | None = None
     text: bytes = b""
-    has_prefixes: bool | None = None  # whether its two names start differently; None where it has only one
+    has_prefixes: bool | None = None  # whether its names start differently; None with only one
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,8 @@ class Diff:
 def parse(data: bytes, name: str, allowance: binary.Allowance | None = None) -> list[Diff]:
     """Read the messages that have a diff.
 
-    Damage beside readable diffs is kept in `unread` and not raised, so that the copy of an applied set always opens.
-    Whoever takes a patch from a user must refuse it.
+    Damage beside readable diffs is kept in `unread` and not raised, so that the copy of an
+    applied set always opens. Whoever takes a patch from a user must refuse it.
     """
     allowance = allowance or binary.Allowance()
     diffs: list[Diff] = []
@@ -145,7 +147,9 @@ class _Reader:
         return self.peek().startswith(b"--- ") and self.peek(1).startswith(b"+++ ")
 
     def at_file(self) -> bool:
-        return self.peek().startswith(b"diff --git ") or (self.at_names() and self.peek(2).startswith(b"@@"))
+        if self.peek().startswith(b"diff --git "):
+            return True
+        return self.at_names() and self.peek(2).startswith(b"@@")
 
     def damage(self, line: int, cause: str) -> None:
         self.unread.append(Unread(self.message.place(line), cause, is_damage=True))
@@ -175,7 +179,11 @@ class _Reader:
         start = self.at
         while self.peek() and not self.at_file():
             self.at += 1
-        for index, cause, is_damage in unread.scan(self.lines[start : self.at], gap, following=self.peek()):
+        for index, cause, is_damage in unread.scan(
+            self.lines[start : self.at],
+            gap,
+            following=self.peek(),
+        ):
             self.unread.append(Unread(self.message.place(start + index + 1), cause, is_damage))
 
     def check_mail(self, files_read: int) -> None:
@@ -190,7 +198,10 @@ class _Reader:
             self.damage(1, "the mail has a diffstat and no diff")
         elif counted > files_read:
             # Packagers cut files out of a mail and leave its diffstat, so this may be meant.
-            self.note(1, f"the mail's diffstat counts {counted} files, and its diff has {files_read}")
+            self.note(
+                1,
+                f"the mail's diffstat counts {counted} files, and its diff has {files_read}",
+            )
         elif not files_read and not message.is_decoded and mail.is_mail(message.text):
             self.note(1, "the mail holds no diff")
 
@@ -211,7 +222,8 @@ class _Reader:
                 raise _Malformed(self.number, "a file's header has no hunk after it")
             file.old_name, file.new_name = _header_name(old), _header_name(new)
             if file.old_name and file.new_name and not file.is_git:
-                file.has_prefixes = file.old_name.partition("/")[0] != file.new_name.partition("/")[0]
+                tops = {name.partition("/")[0] for name in (file.old_name, file.new_name)}
+                file.has_prefixes = len(tops) == 2
             # `diff -N` marks a missing file by its time.
             if _EPOCH.search(old) and not file.hunks[0].side(without=ADDED):
                 file.old_name = None
@@ -222,7 +234,10 @@ class _Reader:
         elif file.old_name and file.new_name and not file.move and file.old_mode == file.new_mode:
             raise _Malformed(self.number, "a file's header has no change after it")
         elif file.new_id not in ("", file.old_id) and not _EMPTY_BLOB.match(file.new_id):
-            self.damage(file.number, "a file's header says that its contents change, and no hunk follows")
+            self.damage(
+                file.number,
+                "a file's header says that its contents change, and no hunk follows",
+            )
         if not (file.old_name or file.new_name):
             raise _Malformed(file.number, "a diff names no file")
         return file
@@ -250,7 +265,8 @@ class _Reader:
         )
         ids = re.match(rb"([0-9a-f]+)\.\.([0-9a-f]+)(?: (\d+))?", fields.get("index", b""))
         if ids:
-            file.old_id, file.new_id = (found.decode() if found.strip(b"0") else "" for found in ids.group(1, 2))
+            file.old_id = ids[1].decode() if ids[1].strip(b"0") else ""
+            file.new_id = ids[2].decode() if ids[2].strip(b"0") else ""
         same = ids[3] if ids else None
         file.old_mode = self.mode(fields.get("old mode") or fields.get("deleted file mode") or same)
         file.new_mode = self.mode(fields.get("new mode") or fields.get("new file mode") or same)
@@ -290,7 +306,7 @@ class _Reader:
         return count
 
     def at_trailer(self) -> bool:
-        """Whether this line, which starts like a removed one, is a signature or the next file's header."""
+        """Whether this line is a signature or the next file's header, and not a removed one."""
         if self.peek() in SIGNATURES:
             return not self.peek(1).startswith((CONTEXT, ADDED, REMOVED, b"@@"))
         return self.at_names() and self.peek(2).startswith(b"@@")
@@ -304,7 +320,8 @@ class _Reader:
             raise _Malformed(number, "a hunk has more lines than its header counts")
         # Editors trim the blank context at the end of a file's last hunk.
         is_short = old_missing > 0
-        if old_missing != new_missing or old_missing > _USUAL_CONTEXT or (is_short and self.peek().startswith(b"@@")):
+        may_be_short = old_missing <= _USUAL_CONTEXT and not self.peek().startswith(b"@@")
+        if old_missing != new_missing or (is_short and not may_be_short):
             raise _Malformed(number, "a hunk lacks lines that its header counts")
         hunk = Hunk(
             old_start=max(old_start - bool(old_count), 0),
@@ -329,7 +346,10 @@ class _Reader:
             if old_count == new_count and self.at_trailer():
                 break
             if line.startswith(b"\\") and not line.startswith(b"\\ "):
-                self.damage(self.number, "this line is neither part of a hunk nor `\\ No newline at end of file`")
+                self.damage(
+                    self.number,
+                    "this line is neither part of a hunk nor `\\ No newline at end of file`",
+                )
             if line.startswith((CONTEXT, REMOVED)):
                 old_count -= 1
             if line.startswith((CONTEXT, ADDED)):
@@ -348,14 +368,23 @@ class _Reader:
         """Record the signs that a hunk which could be read has lost its end."""
         lead, trail = hunk.context()
         if (hunk.is_short or hunk.lines[-1][0] == ADDED) and not _AFTER_HUNK.match(self.peek()):
-            cause = "this line may be the wrapped end of the one above; if it is prose, put an empty line before it"
+            cause = "this may be the wrapped end of the line above; put an empty line before prose"
             self.damage(self.number, cause)
-        elif missing and trail + missing > max(lead, _USUAL_CONTEXT):  # more than context is missing
+        elif missing and trail + missing > max(
+            lead,
+            _USUAL_CONTEXT,
+        ):  # more than context is missing
             self.damage(hunk.number, "a hunk lacks lines that its header counts")
 
 
-def _hunk_lines(body: list[bytes], old_count: int, new_count: int, number: int) -> tuple[tuple[bytes, bytes], ...]:
-    # Latin-1 carries any byte through, and a list of lines keeps unidiff from splitting at a bare CR.
+def _hunk_lines(
+    body: list[bytes],
+    old_count: int,
+    new_count: int,
+    number: int,
+) -> tuple[tuple[bytes, bytes], ...]:
+    # Latin-1 carries any byte through, and a list of lines keeps unidiff from splitting at a bare
+    # CR.
     source = ["--- a\n", "+++ b\n", f"@@ -1,{old_count} +1,{new_count} @@\n"]
     source += (line.decode("latin-1") for line in body if not line.startswith(b"\\"))
     parsed = iter(unidiff.patch.PatchSet(source)[0][0] if old_count or new_count else ())

@@ -1,4 +1,4 @@
-"""The lines of a patch file that belong to no file's diff. None that looks like a change passes as prose."""
+"""The lines of a patch file outside any diff. None that looks like a change passes as prose."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -43,16 +43,28 @@ _DAMAGE = [
     (rb"(old|new|new file|deleted file) mode \d{6}\r?$(?!(\nindex .*)?\n--- )", _CUT_HEADER),
     (rb"(old|new) mode \d{6}\r?$|new file mode (?!100644)\d{6}\r?$", _CUT_HEADER),
     (rb"index [0-9a-f]{4,}\.\.[0-9a-f]{4,}.*$(?!\n--- )", _CUT_HEADER),
-    (rb"(rename|copy) from .*\n(rename|copy) to |GIT binary patch\r?$|(literal|delta) \d+\r?$", _CUT_HEADER),
+    (
+        rb"(rename|copy) from .*\n(rename|copy) to |GIT binary patch\r?$|(literal|delta) \d+\r?$",
+        _CUT_HEADER,
+    ),
     (rb"\\ No newline", "this marker belongs to no hunk"),
-    (rb"(Binary files|Files) .* and .* differ\r?$|Cannot display: file marked as a binary", NO_DATA),
-    (rb"File .* is an? .* while file |Symbolic links .* differ\r?$", "it names a change without its data"),
+    (
+        rb"(Binary files|Files) .* and .* differ\r?$|Cannot display: file marked as a binary",
+        NO_DATA,
+    ),
+    (
+        rb"File .* is an? .* while file |Symbolic links .* differ\r?$",
+        "it names a change without its data",
+    ),
     (rb"Submodule \S+ ([0-9a-f]+\.\.|contains )", SUBMODULE),
     (rb"\* Unmerged path ", "it names a file with an unresolved conflict"),
     (rb"\*\*\* .*\n--- .*\n\*{15}|\*\*\* \d+(,\d+)? \*{4}", _OTHER_FORMAT),
     (rb"\d+(,\d+)?[acd]\d+(,\d+)?\r?\n[<>]|\*\*\* (Update|Add|Delete) File: ", _OTHER_FORMAT),
     (rb"(<{7}|>{7}) ", "this is a conflict marker"),
-    (rb"([ \t>]|\xc2\xa0|\x1b\[[\d;]*m)+(@@ -\d|diff --git \S+ \S)", "this diff is indented, quoted or coloured"),
+    (
+        rb"([ \t>]|\xc2\xa0|\x1b\[[\d;]*m)+(@@ -\d|diff --git \S+ \S)",
+        "this diff is indented, quoted or coloured",
+    ),
 ]
 _ONLY_NAMED = re.compile(rb"Only in (.*): (.*?)\r?$")
 _NOT_COMPARED = re.compile(rb"Common subdirectories: |Property changes on: ")
@@ -86,7 +98,11 @@ def scan(lines: Sequence[bytes], gap: Gap, following: bytes) -> Iterator[tuple[i
         elif named := _ONLY_NAMED.match(line):
             if not _NEVER_SOURCE.fullmatch(named[2]):
                 path = text.decode(named[1].rstrip(b"/") + b"/" + named[2])
-                yield at, f"{path} is only named, so it is neither added nor deleted; `diff -N` includes it", False
+                yield (
+                    at,
+                    f"{path} is only named, so it is not added or deleted; use `diff -N`",
+                    False,
+                )
         elif _NOT_COMPARED.match(line):
             yield at, f"the patch holds no change for this line: {text.decode(line).strip()}", False
     if hunk_line is not None:
@@ -101,7 +117,10 @@ def _damage(lines: bytes) -> str | None:
 
 
 def _is_empty_announcement(lines: Sequence[bytes], at: int) -> bool:
-    """Whether the next announcement, or the end, comes before any diff. The last line opens a diff, or is empty."""
+    """Whether the next announcement, or the end, comes before any diff.
+
+    The last line opens a diff, or is empty.
+    """
     announcement = _ANNOUNCEMENT.match(lines[at])
     if not announcement:
         return False
@@ -116,7 +135,8 @@ def _is_empty_announcement(lines: Sequence[bytes], at: int) -> bool:
 def _stray_hunk_line(lines: Sequence[bytes], gap: Gap) -> int | None:
     """The index of an added or removed line that has lost its hunk."""
     if gap is Gap.BEFORE_FIRST:
-        # A description may hold lists of any kind. The end of a hunk whose top was cut off holds nothing else.
+        # A description may hold lists of any kind. The end of a hunk whose top was cut off holds
+        # nothing else.
         if not all(line.startswith((b" ", b"+", b"-", b"\n")) for line in lines):
             return None
         return next((at for at, line in enumerate(lines) if line.startswith(b"+")), None)

@@ -1,4 +1,4 @@
-"""Whether graphs that were saved with an op's old definition still load, by the rules of TensorFlow's own test."""
+"""Whether graphs saved with an op's old definition still load, by TensorFlow's own rules."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -20,7 +20,10 @@ _NUMBERS_IN_SOME_RELEASES = {"qint16", "quint16"}
 
 
 def breaks(old: OpDefinition, new: OpDefinition) -> Iterator[str]:
-    """Say each way in which the new definition breaks old graphs. Raises Misfit for a malformed spec."""
+    """Say each way in which the new definition breaks old graphs.
+
+    Raises Misfit for a malformed spec.
+    """
     old_attributes, new_attributes = _attributes(old), _attributes(new)
     for name, attribute in old_attributes.items():
         if name not in new_attributes:
@@ -28,7 +31,7 @@ def breaks(old: OpDefinition, new: OpDefinition) -> Iterator[str]:
         elif problem := _narrowing(attribute, new_attributes[name], old, new):
             yield f"the attribute {name} {problem}"
 
-    added = {name: attribute for name, attribute in new_attributes.items() if name not in old_attributes}
+    added = {name: value for name, value in new_attributes.items() if name not in old_attributes}
     required = [name for name, attribute in added.items() if attribute.default is None]
     for name in required:
         yield f"the new attribute {name} has no default"
@@ -41,7 +44,12 @@ def _attributes(op: OpDefinition) -> Attributes:
     return {attribute.name: attribute for attribute in map(specs.attribute, op.attrs)}
 
 
-def _narrowing(old: Attribute, new: Attribute, old_op: OpDefinition, new_op: OpDefinition) -> str | None:
+def _narrowing(
+    old: Attribute,
+    new: Attribute,
+    old_op: OpDefinition,
+    new_op: OpDefinition,
+) -> str | None:
     if (old.kind, old.is_list) != (new.kind, new.is_list):
         return "is of another kind"
     if _is_restricted(new) and not _is_restricted(old):
@@ -55,7 +63,7 @@ def _narrowing(old: Attribute, new: Attribute, old_op: OpDefinition, new_op: OpD
 
     if old.default is not None and new.default is None:
         return "has lost its default"
-    if old.default is not None and new.default is not None and _differ(old, old.default, new.default):
+    if old.default and new.default and _differ(old, old.default, new.default):
         return f"has the default {new.default.strip()}, and had {old.default.strip()}"
     return None
 
@@ -79,11 +87,12 @@ def _lost_choices(old: Attribute, new: Attribute) -> set[str]:
 
 
 def _minimum(attribute: Attribute, op: OpDefinition) -> int | None:
-    """An attribute that gives the length of a list argument is at least 1 unless it says otherwise."""
+    """Its minimum. One that gives the length of a list argument is at least 1 by default."""
     if attribute.minimum is not None:
         return attribute.minimum
     for argument in map(specs.argument, (*op.inputs, *op.outputs)):
-        if argument.count == attribute.name or (attribute.is_list and argument.type == attribute.name):
+        is_type_list = attribute.is_list and argument.type == attribute.name
+        if is_type_list or argument.count == attribute.name:
             return 1
     return None
 
@@ -96,7 +105,10 @@ def _differ(attribute: Attribute, old_default: str, new_default: str) -> bool:
 
 
 def _signature_changes(
-    side: str, old_specs: Sequence[str], new_specs: Sequence[str], added: Attributes
+    side: str,
+    old_specs: Sequence[str],
+    new_specs: Sequence[str],
+    added: Attributes,
 ) -> Iterator[str]:
     old = [specs.argument(spec) for spec in old_specs]
     try:
@@ -116,7 +128,10 @@ def _signature_changes(
 
 
 def _with_defaults(argument: Argument, added: Attributes) -> list[Argument]:
-    """What an argument is in an old graph, where each added attribute has its default. Raises ValueError."""
+    """What an argument is in an old graph, where each added attribute has its default.
+
+    Raises ValueError.
+    """
     types = [argument.type]
     if argument.type in added:
         written = (added[argument.type].default or "").strip("[] \n").replace(",", " ").split()

@@ -94,6 +94,9 @@ def _terms(expression: ast.expr) -> list[ast.expr]:
 def _listed(term: ast.expr) -> Iterator[str]:
     for element in term.elts if isinstance(term, ast.List) else ():
         match element:
-            case ast.Constant(str(label)) | ast.Call(ast.Name("clean_dep" | "Label"), [ast.Constant(str(label))]):
+            case ast.Constant(str(label)) | ast.Call(
+                ast.Name("clean_dep" | "Label"),
+                [ast.Constant(str(label))],
+            ):
                 if label.startswith(("//", "@")):
                     yield label

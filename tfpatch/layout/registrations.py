@@ -1,7 +1,7 @@
 """The kernels that a build certainly registers, one for each type.
 
-`cpp.Code.kernels` answers "is there any kernel?" and so keeps every branch of a condition. This answers "are there
-two?", and so leaves out whatever source cannot decide.
+`cpp.Code.kernels` answers "is there any kernel?" and so keeps every branch of a condition. This
+answers "are there two?", and so leaves out whatever source cannot decide.
 """
 
 import functools
@@ -36,7 +36,12 @@ class Registration:
 
     def clashes_with(self, other: "Registration") -> bool:
         """Whether some node matches both, so that TensorFlow cannot choose."""
-        if (self.op, self.device, self.label, self.priority) != (other.op, other.device, other.label, other.priority):
+        if (self.op, self.device, self.label, self.priority) != (
+            other.op,
+            other.device,
+            other.label,
+            other.priority,
+        ):
             return False
         both = self.types | other.types
         return len(both) == len(dict(both))  # no attribute is asked to be two types
@@ -74,7 +79,8 @@ def _registration(arguments: list[str], is_xla: bool, line: int) -> Registration
     if is_xla:  # there, types do not tell two kernels apart
         return Registration(op, f"{cpp.XLA} {device}".strip(), label, priority, frozenset(), line)
     types = frozenset(_constraints(calls))
-    if not device.isupper() or given.keys() - _KNOWN_METHODS or not all(all(pair) for pair in types):
+    is_understood = given.keys() <= _KNOWN_METHODS and all(map(all, types))
+    if not device.isupper() or not is_understood:
         return None
     return Registration(op, device, label, priority, types, line)
 

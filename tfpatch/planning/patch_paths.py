@@ -22,7 +22,9 @@ def resolve(diff: Diff, strip: int | None, tree: Tree, base: Tree | None) -> lis
     for file, *paths in found:
         for path in paths:
             if path is not None and (problem := path_problem(path)):
-                raise Misfit(f"line {file.number}: without {level} leading folders, {path!r} {problem}")
+                raise Misfit(
+                    f"line {file.number}: without {level} leading folders, {path!r} {problem}",
+                )
     return found
 
 
@@ -69,8 +71,17 @@ def _detect(diff: Diff, trees: list[Tree]) -> int:
     return level
 
 
-def _require_sure_level(file: FileDiff, name: str, level: int, diff: Diff, trees: list[Tree]) -> None:
-    """Refuse to drop a folder from a new file's name on a guess. No missing file would show the mistake."""
+def _require_sure_level(
+    file: FileDiff,
+    name: str,
+    level: int,
+    diff: Diff,
+    trees: list[Tree],
+) -> None:
+    """Refuse to drop a folder from a new file's name on a guess.
+
+    No missing file would show the mistake.
+    """
     if (
         level == 0
         or file.has_prefixes
@@ -80,14 +91,16 @@ def _require_sure_level(file: FileDiff, name: str, level: int, diff: Diff, trees
         return
     top = name.removeprefix("./").partition("/")[0]
     is_tree_folder = f"{top}/" in trees[0].entries("")
-    # Another file, which is placed by better evidence, may show that this first folder is only a prefix.
+    # Another file, which is placed by better evidence, may show that this first folder is only a
+    # prefix.
     others = [other for other in diff.files if other.old_name and other.new_name]
     if any(f"{other.new_name}".startswith(f"{top}/") for other in others):
         return
     if is_tree_folder or not any(_fit(diff, level, trees)):
         raise Misfit(
-            f"line {file.number}: the new file may be {_stripped(name, 0)} or {_stripped(name, level)}; "
-            "give `strip`, or start its name with b/"
+            f"line {file.number}: the new file may be "
+            f"{_stripped(name, 0)} or {_stripped(name, level)}; "
+            "give `strip`, or start its name with b/",
         )
 
 
@@ -104,5 +117,6 @@ def _fit(diff: Diff, level: int, trees: list[Tree]) -> _Fit:
         path = old or new or ""
         if not path_problem(path):
             files += _exists(old, trees)
-            folders.update(folder for folder in parents(path) if folder and trees[0].entries(folder))
+            above = filter(None, parents(path))
+            folders.update(filter(trees[0].entries, above))
     return _Fit(files, len(folders))
