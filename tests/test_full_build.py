@@ -186,6 +186,8 @@ def test_a_target_that_does_not_build_shows_its_deps_fault(project):
     for label in ("//tensorflow/core/kernels:x_do_nothing_op", "//tensorflow/core:all_kernels_impl"):
         assert outcome(report, label)["result"] == "failed"
         assert "no such target '//tensorflow:absent'" in outcome(report, label)["log_tail"]
+    shown = project.run("bazel-build", "--no-check", "--", "--nobuild", status=1).out
+    assert shown.count("no such target '//tensorflow:absent'") == 1
 
 
 def test_the_wrong_bazel_is_refused_before_the_build(project, bazel):

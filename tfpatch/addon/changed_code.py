@@ -16,6 +16,7 @@ from tfpatch.layout.packages import BUILD_NAMES
 
 _BUILD_FILES = (*BUILD_NAMES, "WORKSPACE", "MODULE.bazel", ".bazelrc", ".bazelversion")
 _STARLARK = (".bzl", ".BUILD", ".bazel")
+_BUILD_SCRIPTS = ("configure", "ci/", ".github/", "tensorflow/tools/ci_build/", "tensorflow/tools/pip_package/")
 _PROSE = (".md", ".rst")
 _PROGRAMS = ("_test.py", "_test.cc", "_benchmark.cc", "_fuzz.cc")
 _FILE_OF_ONE_OP = re.compile(
@@ -44,9 +45,9 @@ def is_program(path: str) -> bool:
 
 
 def is_for_the_build(path: str) -> bool:
-    """Whether only Bazel or the API's compatibility test looks at the file."""
+    """Whether only the build, or the API's compatibility test, looks at the file."""
     is_starlark = posixpath.basename(path) in _BUILD_FILES or path.endswith(_STARLARK)
-    return is_starlark or path.startswith(places.GOLDENS)
+    return is_starlark or path.startswith((places.GOLDENS, *_BUILD_SCRIPTS))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,9 +14,7 @@ _MOST_NAMES = 3  # in the last line
 def show(report: Report) -> None:
     for warning in report.warnings:
         output.say(warning)
-    for outcome in report.targets:
-        if outcome.result == FAILED and outcome.log_tail:
-            click.echo(f"--- {outcome.label}{f' ({outcome.log})' if outcome.log else ''}\n{outcome.log_tail}\n")
+    _show_failures(report)
     rows = []
     is_brief = len(report.targets) > _MOST_ROWS
     for outcome in sorted(report.targets, key=lambda outcome: (outcome.is_test, outcome.label)):
@@ -37,6 +35,17 @@ def show(report: Report) -> None:
     if report.actions:
         click.echo(actions_line(report.actions))
     click.echo(_summary(report))
+
+
+def _show_failures(report: Report) -> None:
+    """Print each cause once. One file that does not compile fails every target that needs it."""
+    names_by_cause: dict[str, list[str]] = {}
+    for outcome in report.targets:
+        if outcome.result == FAILED and outcome.log_tail:
+            name = f"{outcome.label} ({outcome.log})" if outcome.log else outcome.label
+            names_by_cause.setdefault(outcome.log_tail, []).append(name)
+    for cause, names in names_by_cause.items():
+        click.echo(f"--- {_some_of(names)}\n{cause}\n")
 
 
 def actions_line(actions: dict[str, int]) -> str:
