@@ -381,3 +381,16 @@ def test_a_deleted_file_comes_back_as_upstream_has_changed_it(project):
     project.git("rm", "-q", NOTES)
     project.git("reset", "-q")
     assert_reverts_to_head(project)
+
+
+def test_a_removal_next_to_upstreams_change(project):
+    patch = project.diff_for({NOTES: numbered(40).replace("\n5\n", "\n")})
+    folder = project.write_set("fix", PATCH, extra={"fix.patch": patch})
+    project.run("apply", folder)
+    pull(project, lambda upstream: edit(upstream, n6="six\nand more"), conflicts=True)
+    assert status(project)["state"] == "modified"
+    assert "conflict markers" in project.run("apply", folder, status=1).err
+    project.write(NOTES, project.git("show", f"HEAD:{NOTES}").replace("\n5\n", "\n"))
+    project.git("reset", "-q")
+    assert status(project)["modified_files"] == []
+    assert_reverts_to_head(project)

@@ -26,6 +26,7 @@ class Judged:
     missing: Change  # the last step to `carried.after`: those of its edits that the disk lacks
     verdicts: tuple[Verdict, ...]
     tangled_line: int | None  # where a merge could not be trusted to take the edits out
+    conflict_line: int | None  # where git's conflict markers start
 
 
 def judge(changes: Sequence[Change], base: File | None, disk: File | None) -> list[Judged]:
@@ -58,7 +59,7 @@ def _judge_change(change: Change, base: File | None, disk: File | None) -> Judge
     places_not_missing: list[Sighting] = []
     dormant: list[int] = []
     verdicts = []
-    tangled_line = presence.conflict_line(disk, base, change.after)
+    tangled_line = None
 
     pairs = zip(presence.locate(change, base), presence.locate(change, disk), strict=True)
     for index, (in_base, on_disk) in enumerate(pairs):
@@ -90,6 +91,7 @@ def _judge_change(change: Change, base: File | None, disk: File | None) -> Judge
         missing=Change(change.path, presence.make(change, base, places_not_missing), after),
         verdicts=tuple(verdicts),
         tangled_line=tangled_line,
+        conflict_line=presence.conflict_line(disk, base, change.after),
     )
 
 
@@ -108,6 +110,8 @@ def _verdict(
         return Verdict.HELD, line
     if disk in (None, base):
         return Verdict.MISSING, line
+    if _is_held_as_carried(change, in_base, base, disk):
+        return Verdict.HELD, line
 
     rest = presence.without(change, disk)
     trace = presence.trace(change, on_disk, rest, base)
@@ -123,3 +127,16 @@ def _verdict(
     if presence.stands_whole(change, on_disk, rest):
         return Verdict.MOVED, trace
     return Verdict.SCATTERED, trace
+
+
+def _is_held_as_carried(
+    change: Change,
+    in_base: Sighting,
+    base: File | None,
+    disk: File | None,
+) -> bool:
+    """Looks for an edit between its present neighbours, since HEAD may have changed the old ones."""
+    if in_base.presence is not Presence.ABSENT or base == change.before:
+        return False
+    carried = Change(change.path, base, presence.make(change, base, [in_base]))
+    return {sighting.presence for sighting in presence.locate(carried, disk)} == {Presence.PRESENT}

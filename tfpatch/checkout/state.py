@@ -74,6 +74,7 @@ class Standing:
     upstream: tuple[str, ...]  # files where HEAD has edits of the set as its own
     missing: Mapping[str, Change]  # by file, the edits that are simply not there
     tangled: Mapping[str, int]  # by file, a line where the set cannot be told from other changes
+    conflicts: Mapping[str, int]  # by file, the line of a conflict marker that git has left
 
 
 @dataclass(frozen=True)

@@ -136,6 +136,8 @@ def _is_gone(results: Sequence[Judged], baseline: Baseline, is_returning: bool) 
     telling = of_edits or of_new_files
     if telling & _SIGNS_OF_THE_SET:
         return False
+    if not is_returning and any(judged.conflict_line for judged in results):
+        return False  # the resolution will decide
     return is_returning or Verdict.MISSING in telling
 
 
@@ -150,6 +152,7 @@ def _standing(
     dormant = []
     missing: dict[str, Change] = {}
     tangled = {}
+    conflicts = {}
     for judged in results:
         path = judged.carried.path
         verdicts.setdefault(path, set()).update(judged.verdicts)
@@ -160,6 +163,8 @@ def _standing(
             missing[path] = _joined(missing.get(path), judged.missing)
         if judged.tangled_line:
             tangled[path] = judged.tangled_line
+        if judged.conflict_line:
+            conflicts[path] = judged.conflict_line
 
     gone, modified = [], []
     for path, found in verdicts.items():
@@ -179,6 +184,7 @@ def _standing(
         upstream=tuple(path for path, found in verdicts.items() if Verdict.UPSTREAM in found),
         missing=missing,
         tangled=tangled,
+        conflicts=conflicts,
     )
 
 

@@ -45,6 +45,7 @@ def to_apply(
     sets = library.in_order(list((active | asked).values()), absent=aside)
 
     if adopted is None:
+        _refuse_conflicts(checkout, outcomes)
         plain = grounds.of(checkout, renewed=outcomes)
     else:
         # Capturing some files must not undo what the user took out of the others.
@@ -89,6 +90,7 @@ def to_revert(checkout: Checkout, names: Collection[str]) -> Transition:
                 f"{name} is not applied{did_you_mean(name, known)}",
                 hint="`tfpatch status` shows what is.",
             )
+    _refuse_conflicts(checkout, names)
     staying = copies([applied for applied in checkout.sets if applied.name not in names])
     sets = library.in_order(
         list(staying.values()),
@@ -243,6 +245,21 @@ def _refuse_repeats(merged: File, disk: File | None) -> None:
     repeats = starlark.repeats(merged.data)
     if new := repeats.keys() - starlark.repeats(disk.data if disk else b"").keys():
         raise Collision(repeats[min(new)])
+
+
+def _refuse_conflicts(checkout: Checkout, names: Collection[str]) -> None:
+    """Between conflict markers a set's edit is both there and not."""
+    problems = []
+    for applied in checkout.sets:
+        if applied.name in names:
+            conflicts = checkout.standings[applied.name].conflicts
+            problems += [f"{path}:{line}" for path, line in conflicts.items()]
+    if problems:
+        raise EditsCollide(
+            "git's conflict markers are in a set's files; nothing was changed",
+            problems=dict.fromkeys(problems),
+            hint="Resolve the conflicts first, or restore those files with git.",
+        )
 
 
 def _refuse_tangled(checkout: Checkout, transition: Transition, settled: Collection[str]) -> None:
