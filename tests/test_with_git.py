@@ -27,7 +27,7 @@ EDITS = {
 }
 SETS = st.sampled_from(sorted(EDITS))
 FILES = st.sampled_from([ONE, TWO])
-PLACES = st.integers(0, 44)
+PLACES = st.sampled_from([4, 5, 13, 21, 22, 32]) | st.integers(0, 44)  # often beside a set's line
 CONFLICT = re.compile(r"^<{7} .*\n((?:.*\n)*?)\|{7}.*\n((?:.*\n)*?)={7}\n((?:.*\n)*?)>{7} .*\n", re.MULTILINE)
 
 
@@ -205,13 +205,16 @@ class Session(RuleBasedStateMachine):
         if had_a and not self.known and NEW not in self.tree.git("log", "--all", "--name-only"):
             assert not (self.tree.root / NEW).exists()
 
-    @rule(name=SETS, path=FILES)
-    def capture(self, name, path):
-        """Only the user's uncommitted lines may enter a set, and none that it has may be left out."""
-        if self.tree.states().get(name) in (None, "gone"):
+    @rule(index=st.integers(0, 2), path=FILES, place=PLACES)
+    def capture(self, index, path, place):
+        """The user adds a line and saves it. No line of HEAD's may enter the set, or go with it."""
+        applied = [name for name, state in self.tree.states().items() if state != "gone"]
+        if not applied:
             return
+        name = applied[index % len(applied)]
+        newest = self.write_line(path, place)
         before, in_head = self.files(), self.in_commit("HEAD")
-        result = self.tree.run("capture", "--into", name, path, status=(0, 1, 2))
+        result = self.tree.run("capture", "--into", name, path, status=(0, 1))
         assert self.files()[path] == before[path]
         if result.status:
             return
@@ -220,6 +223,7 @@ class Session(RuleBasedStateMachine):
         added = set(re.findall(r"^\+(\w.*\n)", patches, re.MULTILINE))
         removed = set(re.findall(r"^-(\w.*\n)", patches, re.MULTILINE))
         captured = added - removed - self.lines_of[name]
+        assert newest in captured
         assert not {line for line in captured if not line.startswith("set")} & in_head
         assert not {line for line in removed if line.startswith("upstream")} & set(before[path])
         self.lines_of[name] = added - removed
@@ -227,11 +231,15 @@ class Session(RuleBasedStateMachine):
         self.may_refuse = True
         self.found_there |= captured & self.of_sets(set(EDITS) - {name})
 
+    def write_line(self, path, place):
+        line, lines = f"user {next(self.numbers)}\n", self.lines(path)
+        lines.insert(place, line)
+        self.tree.write(path, "".join(lines))
+        return line
+
     @rule(path=FILES, place=PLACES)
     def add_line(self, path, place):
-        lines = self.lines(path)
-        lines.insert(place, f"user {next(self.numbers)}\n")
-        self.tree.write(path, "".join(lines))
+        self.write_line(path, place)
         self.check_status()
 
     @rule(name=SETS, index=st.integers(0, 2), how=st.sampled_from(["undo", "move", "reword"]))
