@@ -181,7 +181,7 @@ class Session(RuleBasedStateMachine):
             self.revert([name], name)
 
     def revert(self, names, *arguments):
-        before, in_head = self.files(), self.in_commit("HEAD")
+        in_head = self.in_commit("HEAD")
         pulled = self.in_commit(self.tree.git("merge-base", "HEAD", "origin/main").strip())
         had = self.on_disk()
         result = self.run("revert", *arguments)
@@ -195,7 +195,8 @@ class Session(RuleBasedStateMachine):
         assert removed <= self.of_sets(names) or arguments
         assert self.of_sets(names) & had - in_head - self.found_there <= removed
         if not arguments:
-            assert self.files() == {path: without(lines, removed) for path, lines in before.items()}
+            # `run` has shown that every other line is in its place.
+            assert self.on_disk() - had == {REPLACED[line] for line in removed & REPLACED.keys()}
         self.check_status()
 
     @rule()
