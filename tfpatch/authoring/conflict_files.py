@@ -65,8 +65,8 @@ def edits_elsewhere(checkout: Checkout, rebase: Rebase, stop: Stop) -> list[Chan
     commit = head(checkout)
     if commit not in (stop.commit, git.resolve(checkout.root, f"{rebase.onto}^{{commit}}")):
         raise Refused(
-            "HEAD has moved since the rebase stopped, so your resolution cannot be told from the rest",
-            hint=f"Bring HEAD back to {stop.commit[:12]}, as with `git reset --soft` after a commit, "
+            "HEAD has moved since the rebase stopped, so your resolution cannot be found",
+            hint=f"Bring HEAD back to {stop.commit[:12]} (`git reset --soft` undoes a commit), "
             "or use `tfpatch rebase --abort`.",
         )
     edits = []

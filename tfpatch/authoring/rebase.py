@@ -107,7 +107,10 @@ class Porter:
         ops = [op for op in (*self.set.ops, *self.set.xla_kernels) if op.serves(self.releases[1])]
         planner.wire(draft, self.releases[1])
         if draft.misfits and not any(outcome and outcome.conflicts for outcome in outcomes):
-            raise Refused("an op does not fit the new release; mend that in the manifest", problems=draft.misfits)
+            raise Refused(
+                "an op does not fit the new release; mend that in the manifest",
+                problems=draft.misfits,
+            )
         self.tree = draft.tree
         outcomes += [Outcome(op, Result.FITS) for op in ops if not draft.misfits]
         return list(filter(None, [*outcomes, *map(self._entry, self.set.edits)]))
@@ -201,7 +204,10 @@ class Porter:
         return Outcome(entry, result, notes, fits_as_written=True)
 
     def _moved_edit(self, edit: Edit) -> Outcome | None:
-        old_build, packages = view.contents(self._origin.tree, edit.file), Draft(self.set, self.tree).packages
+        old_build, packages = (
+            view.contents(self._origin.tree, edit.file),
+            Draft(self.set, self.tree).packages,
+        )
         package = posixpath.dirname(edit.file)
         call = starlark.parse(old_build).rules.get(edit.rule) if edit.rule else None
         rule = moves.new_home(packages, package, call, old_build) if call else None

@@ -119,7 +119,10 @@ def advance(root: Path, rebase: Rebase) -> Progress:
     result = view.after(onto, combine(planner.plan_sets([*sets[:-1], ported], onto, history)))
     paths = {*result.files, *porter.changed_paths()}
     if wrong := [path for path in paths if result.read(path) != porter.tree.read(path)]:
-        raise Refused("the ported set would not give the merged files; nothing was written", problems=sorted(wrong))
+        raise Refused(
+            "the ported set would not give the merged files; nothing was written",
+            problems=sorted(wrong),
+        )
     left_out = [entry for entry in planner.entries(ported) if not entry.serves(port.onto)]
     return Progress(rebase, outcomes, ported, left_out, unserved)
 
@@ -196,7 +199,8 @@ def carry_out(checkout: Checkout | None, progress: Progress | None) -> Effects:
         folder, new = sources.folder_of(progress.rebase.source), progress.ported.contents
         if (old := read_folder(folder)) not in (progress.rebase.contents, new):
             raise Refused(
-                f"{folder} has changed since the rebase began", hint="Undo that, or use `tfpatch rebase --abort`."
+                f"{folder} has changed since the rebase began",
+                hint="Undo that, or use `tfpatch rebase --abort`.",
             )
         if not checkout:
             return Effects(set_files.update(folder, old, new))

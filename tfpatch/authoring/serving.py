@@ -38,7 +38,7 @@ class Service:
         self._changes: dict[str, tuple[Change, ...] | None] = {}
 
     def lost_by(self, ported: PatchSet) -> list[Unserved]:
-        """The revisions that the set fitted, and that the ported set refuses or treats otherwise."""
+        """The revisions that the set fitted, and that the ported set refuses or alters."""
         lost = []
         for revision in self._revisions:
             tree = self._history.tree(revision)

@@ -1,4 +1,4 @@
-"""A ported set: the old release keeps its entries, and the new one gets variants where it needs them."""
+"""A ported set: the old release keeps its entries, and the new one gets variants."""
 
 import posixpath
 from collections.abc import Sequence
@@ -90,7 +90,7 @@ class _Writer:
         return origin == self._port.onto or is_one_commit
 
     def _reach_of(self, outcome: Outcome, origin: Version) -> Reach:
-        """Later releases descend from X.Y.0. What a patch release has may be on its branch alone."""
+        """Later releases descend from X.Y.0, but not from a patch release."""
         onto = self._port.onto
         if onto.micro == 0 and origin < onto:
             return self._reach

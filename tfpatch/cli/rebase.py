@@ -16,9 +16,18 @@ from tfpatch.sets.model import Entry
 @click.command("rebase")
 @click.argument("word", metavar="[SET]", required=False)
 @click.option("--onto", metavar="REV", help="The revision to port it to.")
-@click.option("--from", "origin", metavar="REV", help="The revision that it fits. Default: its base, else HEAD.")
+@click.option(
+    "--from",
+    "origin",
+    metavar="REV",
+    help="The revision that it fits. Default: its base, else HEAD.",
+)
 @click.option("--continue", "resume", is_flag=True, help="Go on, with the conflict as you have resolved it.")
-@click.option("--skip", is_flag=True, help="Go on, and leave the part with the conflict out of the new release.")
+@click.option(
+    "--skip",
+    is_flag=True,
+    help="Go on, and leave the part with the conflict out of the new release.",
+)
 @click.option("--abort", is_flag=True, help="Give up, and put back the files that you have not edited.")
 @options.patches
 @options.tree

@@ -1,4 +1,4 @@
-"""Three-way merge of BUILD files, rule by rule. Rules end alike, so only a name tells which one was meant."""
+"""Three-way merge of BUILD files, rule by rule. Rules end alike, so only names tell them apart."""
 
 import ast
 from collections import Counter

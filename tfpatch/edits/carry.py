@@ -122,7 +122,7 @@ class _Carrier:
         return False
 
     def _anchors(self, edit: Block, home: Scope, step: int) -> Iterator[tuple[int, int]]:
-        """Lines near an edit that neither side changed: each one's place now and in the new file."""
+        """Unchanged lines near an edit: each one's place now and in the new file."""
         first = edit.end if step > 0 else edit.start - 1
         for line in range(first, first + step * 2 * _CONTEXT, step):
             place = self._where(line, home)

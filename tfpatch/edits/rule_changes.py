@@ -54,7 +54,10 @@ def between(old: Call, new: Call) -> RuleChange | None:
         before, after = old.attributes.get(key), new.attributes.get(key)
         (old_items, old_rest), (new_items, new_rest) = _parts(before), _parts(after)
         if old_rest == new_rest:
-            for side, items, others in ((change.remove, old_items, new_items), (change.add, new_items, old_items)):
+            for side, items, others in (
+                (change.remove, old_items, new_items),
+                (change.add, new_items, old_items),
+            ):
                 if different := [item for item in items if item not in others]:
                     side[key] = different
             if old_items != new_items and key not in (*change.add, *change.remove):

@@ -69,7 +69,12 @@ def _move(draft: Draft, file: FileDiff, source: File | None, old: str, new: str)
 
 
 def _apply_file(
-    draft: Draft, patch: Patch, file: FileDiff, old: str | None, new: str | None, old_files: OldFiles
+    draft: Draft,
+    patch: Patch,
+    file: FileDiff,
+    old: str | None,
+    new: str | None,
+    old_files: OldFiles,
 ) -> None:
     path = old or new or ""
     only_adds = len(file.hunks) == 1 and not file.hunks[0].side(without=ADDED)
@@ -123,7 +128,11 @@ def _edit_binary(draft: Draft, file: FileDiff, path: str, current: File) -> None
     if file.binary and not has_id(current.data, file.new_id):
         if not has_id(current.data, file.old_id):
             raise Misfit(f"{path}: the tree has another version of this binary file")
-        draft.write(path, replace(current, data=binary.apply(current.data, file.binary)), "replace the contents")
+        draft.write(
+            path,
+            replace(current, data=binary.apply(current.data, file.binary)),
+            "replace the contents",
+        )
 
 
 def _edit(draft: Draft, patch: Patch, file: FileDiff, old_path: str, path: str, old_files: OldFiles) -> None:

@@ -9,7 +9,18 @@ from tfpatch.edits import text
 from tfpatch.errors import Misfit, Refused
 from tfpatch.layout import versions
 from tfpatch.plan import SetPlan
-from tfpatch.planning import deps, exclusions, explicit, native, parts, patches, public_api, python, tests, xla
+from tfpatch.planning import (
+    deps,
+    exclusions,
+    explicit,
+    native,
+    parts,
+    patches,
+    public_api,
+    python,
+    tests,
+    xla,
+)
 from tfpatch.planning.draft import Draft
 from tfpatch.planning.old_files import OldFiles
 from tfpatch.planning.parts import Parts
@@ -119,7 +130,10 @@ def _plan_set(draft: Draft, release: Version, history: History) -> None:
     for path, added in draft.tree.files.items():
         with contextlib.suppress(Misfit):
             if added and not draft.base.read(path) and draft.packages.is_orphan(path):
-                draft.note(f"{path} is in no rule; name it in an [[op]], or add a rule with an [[edit]]", "files")
+                draft.note(
+                    f"{path} is in no rule; name it in an [[op]], or add a rule with an [[edit]]",
+                    "files",
+                )
 
 
 def wire(draft: Draft, release: Version) -> None:

@@ -32,7 +32,7 @@ def moved_to(draft: Draft, path: str, old: bytes, base: Tree | None) -> str | No
 
 
 def is_build_file(path: str) -> bool:
-    """Whether a file lists rules: a package's own, or one for another repository, as `zlib.BUILD`."""
+    """Whether a file lists rules: a package's own, or another repository's, as `zlib.BUILD`."""
     name = posixpath.basename(path)
     return name.startswith("BUILD.") or name.endswith(".BUILD") or name in BUILD_NAMES
 
