@@ -79,7 +79,7 @@ def test_the_scopes_of_cpp():
           }
         };
         }  // namespace
-        TF_CALL_half(REGISTER)
+        TF_CALL_half(REGISTER) TF_CALL_float(REGISTER)
         #define REGISTER(T) \\
           class Hidden {};
         #if GPU
@@ -221,6 +221,13 @@ def test_a_twins_line_does_not_override_a_clean_match(carry, known):
 def test_a_removed_line_that_lives_on_is_not_upstream(carry, known, now):
     avg = function("Avg")
     carry(CC, avg + function("Max", "  Unsafe();\n"), avg + function("Max"), avg + now, known=known, status=1)
+
+
+@KNOWN
+def test_a_removed_line_that_has_moved_and_keeps_only_some_words_is_not_upstream(carry, known):
+    now = function("Max").replace("}\n", "  const int rank = indices.dims(1);\n}\n")
+    old = function("Max", "  const int rank = shape.dims(0);\n")
+    carry(CC, old, function("Max"), now, known=known, status=1)
 
 
 @KNOWN

@@ -186,7 +186,7 @@ def _is_bare_macro_call(head: list[_Token], following: _Token) -> bool:
     """Whether the head is a whole call with no semicolon, as `TF_CALL_half(REGISTER)` can be."""
     if len(head) < 3 or head[1].text != b"(" or head[-1].text != b")":
         return False
-    starts_declaration = following.line > head[-1].line and re.match(rb"[\w#]", following.text)
+    starts_declaration = re.match(rb"[\w#]", following.text) and following.text != b"const"
     return bool(starts_declaration and re.match(rb"[A-Z]+_", head[0].text))
 
 

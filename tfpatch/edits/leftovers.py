@@ -9,7 +9,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 _WORD = re.compile(rb"\w+")
-_LEAST_LIKENESS = 0.8
+_LEAST_SHARE = 0.5  # of a line's own words
+_LEAST_LIKENESS = 0.8  # of a line that has none
 _SHORTEST_STEM = 3
 
 
@@ -22,18 +23,17 @@ def survivor(
     removed: Sequence[bytes],
     neighbours: Iterable[bytes],
     candidates: Sequence[bytes],
-    share: float = 0.5,
 ) -> bytes | None:
     """A candidate that looks like one of the removed lines.
 
     A removed line is known by the words that its neighbours lack: in a list of labels, that is
-    the target's name and not its package. The candidate must have this `share` of them.
+    the target's name and not its package.
     """
     common = {word for line in neighbours for word in _WORD.findall(line)}
     for line in filter(says_something, removed):
         own_words = set(_WORD.findall(line)) - common
         for candidate in candidates:
-            if own_words and _share_held(own_words, candidate) >= share:
+            if own_words and _share_held(own_words, candidate) >= _LEAST_SHARE:
                 return candidate
             if not own_words and _is_close(line.strip(), candidate.strip()):
                 return candidate

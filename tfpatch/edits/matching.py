@@ -200,8 +200,7 @@ class _Matcher:
                 for line in range(scope.start, scope.end)
                 if not at <= line < at + len(new) and root.at(line) is scope
             ]
-            # Most of these lines were there all along, so only a near copy counts.
-            if survivor := leftovers.survivor(old[edit.start : edit.end], new, others, share=1):
+            if survivor := leftovers.survivor(old[edit.start : edit.end], new, others):
                 return f"what it removes may live on as `{text.decode(survivor).strip()}`"
         return None
 
