@@ -394,3 +394,12 @@ def test_a_removal_next_to_upstreams_change(project):
     project.git("reset", "-q")
     assert status(project)["modified_files"] == []
     assert_reverts_to_head(project)
+
+
+def test_a_set_that_is_aside_does_not_claim_what_upstream_has_taken(project):
+    project.run("apply", fix(project, n5="five", n25="XXV"))
+    project.git("stash", "-q")
+    pull(project, lambda upstream: edit(upstream, n5="five"))
+    project.run("apply", project.write_set("other", files={"new.txt": "x"}))
+    assert project.states()["fix"] == "gone"
+    assert_reverts_to_head(project)

@@ -45,15 +45,6 @@ def with_edit(lines, name, edit):
 REPLACED = {line_of(name, edit): STOCK[edit[0]][edit[1]] for name, edits in EDITS.items() for edit in edits if edit[2]}
 
 
-def without(lines, of_sets):
-    """The lines as they would be had these lines of sets never been applied."""
-    return [
-        REPLACED.get(line, line) if line in of_sets else line
-        for line in lines
-        if line in REPLACED or line not in of_sets
-    ]
-
-
 def prepare(place):
     """Writes an upstream repository with two branches, a clone of it, and the three sets."""
     upstream = place.at(place.root / "upstream")
@@ -87,6 +78,7 @@ class Session(RuleBasedStateMachine):
         self.upstream = place.at(place.root / "upstream")
         self.numbers = itertools.count()
         self.lines_of = {name: {line_of(name, edit) for edit in edits} for name, edits in EDITS.items()}
+        self.replaced = dict(REPLACED)
         self.known = set()  # the sets that were applied, and not reverted since
         self.found_there = set()  # lines of sets that the tree had before their set was applied
         self.may_refuse = False  # whether the user or a conflict has touched a set's line
@@ -105,6 +97,16 @@ class Session(RuleBasedStateMachine):
 
     def of_sets(self, names):
         return {line for name in names for line in self.lines_of[name]}
+
+    def without(self, lines, of_sets):
+        """The lines as they would be had these lines of sets never been applied."""
+        result = []
+        for line in lines:
+            if line not in of_sets:
+                result.append(line)
+            elif line in self.replaced:
+                result.append(self.replaced[line])
+        return result
 
     def try_git(self, *arguments):
         """Runs git, and settles a conflict as a user might: keep both additions, or give up."""
@@ -133,7 +135,7 @@ class Session(RuleBasedStateMachine):
             assert self.files() == before
         everything = self.of_sets(EDITS)
         for path, lines in self.files().items():
-            assert without(lines, everything) == without(before[path], everything)
+            assert self.without(lines, everything) == self.without(before[path], everything)
         return result
 
     def check_status(self):
@@ -196,7 +198,7 @@ class Session(RuleBasedStateMachine):
         assert self.of_sets(names) & had - in_head - self.found_there <= removed
         if not arguments:
             # `run` has shown that every other line is in its place.
-            assert self.on_disk() - had == {REPLACED[line] for line in removed & REPLACED.keys()}
+            assert self.on_disk() - had == {self.replaced[line] for line in removed & self.replaced.keys()}
         self.check_status()
 
     @rule()
@@ -251,9 +253,12 @@ class Session(RuleBasedStateMachine):
         if line not in lines:
             return
         if how == "reword":
-            lines[lines.index(line)] = f"user {next(self.numbers)}\n"
+            reworded = f"user {next(self.numbers)}\n"
+            lines[lines.index(line)] = reworded
+            if line in REPLACED:
+                self.replaced[reworded] = REPLACED[line]
         else:
-            lines = without(lines, {line}) + [line] * (how == "move" and not edit[2])
+            lines = self.without(lines, {line}) + [line] * (how == "move" and not edit[2])
         self.may_refuse = True
         self.tree.write(edit[0], "".join(lines))
         self.check_status()

@@ -104,7 +104,8 @@ class Baseline:
             for change in reversed(live):
                 then = presence.without(change, then)
         for change in reversed(live):
-            disk = presence.without(change, disk)
+            # An edit that HEAD has taken stays, or it would seem that the user had undone HEAD's.
+            disk = presence.without(change, disk, unless_in=now)
         return with_surviving(Change(path, then, recorded), now, disk, is_certain=bool(old_commit))
 
     def _look_up(self, commit: str) -> None:

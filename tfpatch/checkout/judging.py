@@ -34,7 +34,7 @@ def judge(changes: Sequence[Change], base: File | None, disk: File | None) -> li
     # A later change may edit an earlier one's lines, so each is seen with the later ones taken off.
     views = [disk]
     for earlier, later in zip(changes[-2::-1], changes[:0:-1], strict=True):
-        views.append(_taken_off(later, earlier, views[-1]))
+        views.append(presence.without(later, views[-1], unless_in=earlier.after))
 
     results = []
     for change, seen in zip(changes, reversed(views), strict=True):
@@ -42,16 +42,6 @@ def judge(changes: Sequence[Change], base: File | None, disk: File | None) -> li
         results.append(judged)
         base = judged.carried.after
     return results
-
-
-def _taken_off(later: Change, earlier: Change, file: File | None) -> File | None:
-    """The file less a change, but for edits that the change before it makes as well."""
-    own = []
-    pairs = zip(presence.locate(later, file), presence.locate(later, earlier.after), strict=True)
-    for sighting, in_earlier in pairs:
-        if sighting.presence is Presence.PRESENT and in_earlier.presence is not Presence.PRESENT:
-            own.append(sighting)
-    return presence.undo(later, file, own)
 
 
 def _judge_change(change: Change, base: File | None, disk: File | None) -> Judged:

@@ -83,9 +83,13 @@ def undo(change: Change, file: File | None, sightings: Sequence[Sighting]) -> Fi
     return _rewrite(file, sightings, change.before, [sighting.old for sighting in sightings])
 
 
-def without(change: Change, file: File | None) -> File | None:
-    """The file less those edits of the change that it holds."""
-    return undo(change, file, having(Presence.PRESENT, locate(change, file)))
+def without(change: Change, file: File | None, unless_in: File | None = None) -> File | None:
+    """The file less those edits of the change that it holds, and that `unless_in` does not."""
+    sightings = list(locate(change, file))
+    if unless_in:
+        pairs = zip(sightings, locate(change, unless_in), strict=True)
+        sightings = [here for here, there in pairs if there.presence is not Presence.PRESENT]
+    return undo(change, file, having(Presence.PRESENT, sightings))
 
 
 def only(change: Change, indexes: Iterable[int]) -> Change:
