@@ -31,13 +31,12 @@ def record(checkout: Checkout, writes: Sequence[Change] = ()) -> None:
             path.unlink(missing_ok=True)
 
 
-def holds(root: Path) -> bool:
-    """Whether the record holds. In a copy of a checkout it speaks of the original's files."""
-    folder = state.state_folder(root)
-    return bool(stamps.load(folder / state.PASSED) == [str(root), str(folder)])
+def holds(state_folder: Path, root: Path | None = None) -> bool:
+    """Whether the record holds. In a copy of a checkout it speaks of the original's files.
 
-
-def requests(state_folder: Path) -> bool | None:
-    """Like `holds`, for a caller that has only the state's folder. None where it does not hold."""
+    A copy of a linked worktree shares the original's folder, and only `root` tells the two apart.
+    """
     places = stamps.load(state_folder / state.PASSED)
-    return True if isinstance(places, list) and places[-1:] == [str(state_folder)] else None
+    if root:
+        return bool(places == [str(root), str(state_folder)])
+    return isinstance(places, list) and places[-1:] == [str(state_folder)]

@@ -83,7 +83,7 @@ def command(
 
 def _is_checked(checkout: Checkout, change: Transition) -> bool:
     """Whether the check has passed on just these sets, and nothing that it read has changed since."""
-    return change.sets == checkout.sets and not change.writes and passed.holds(checkout.root)
+    return change.sets == checkout.sets and not change.writes and passed.holds(checkout.state_folder, checkout.root)
 
 
 def _check(checkout: Checkout, change: Transition) -> bool:
