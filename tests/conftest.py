@@ -1,3 +1,4 @@
+import math
 import os
 import re
 import shutil
@@ -9,7 +10,7 @@ from hypothesis import settings
 from packaging.version import Version
 
 from scenario import Project, git
-from tfpatch import cache
+from tfpatch import cache, progress
 from tfpatch.bazel.prebuilt import prepared
 from tfpatch.errors import EnvironmentFault
 from tfpatch.sample.layouts import LAYOUTS
@@ -44,6 +45,8 @@ def sealed_environment(tmp_path_factory):
         config.write_text("[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n")
         patch.setenv("GIT_CONFIG_GLOBAL", str(config))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        # Or what a verb prints would depend on the machine's speed.
+        patch.setattr(progress, "_QUIET_SECONDS", math.inf)
         yield
 
 

@@ -100,6 +100,10 @@ ERRORS = {
     "golden": ("golden-missing", change(GOLDEN, '"XDoNothing"', '"Other"')),
     "stale-golden": ("golden-differs", change(DEFINITION, '"y: float")', '"y: float").Attr("n: int = 1")')),
     "allowlist": ("xla-allowlist", change(places.XLA_ALLOWLIST, '"XDoNothing",', "")),
+    "no-deps": (
+        "dep-missing",
+        change(KERNELS_BUILD, 'x_do_nothing_op",\n    deps = ["//tensorflow/core:framework"]', 'x_do_nothing_op"'),
+    ),
 }
 WARNINGS = {
     "include": ("dep-missing", change(KERNEL, "#include", '#include "tensorflow/core/platform/logging.h"\n#include')),

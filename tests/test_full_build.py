@@ -94,6 +94,21 @@ def test_a_run_that_leaves_out_a_test_of_its_scope_has_not_passed(project):
     assert result.out.endswith(f"Result: not run. 1 test was not run: {API_TEST}.\n")
 
 
+def test_arguments_can_name_a_filtered_test_and_exclude_a_named_one(project):
+    report = project.run("bazel-test", "--json", "--", API_TEST, "--", f"-{OP_TEST}").json
+    assert results(report)[API_TEST] == "passed"
+    assert OP_TEST not in results(report)
+    assert f"{OP_TEST}: a pattern after `--` excludes it" in report["not_covered"]
+
+
+def test_a_failed_configure_keeps_the_earlier_configuration(project, wheel_python, monkeypatch):
+    earlier = project.read(".tf_configure.bazelrc")
+    monkeypatch.setenv("SAMPLE_WHEEL_PYTHON", "false")
+    result = project.run("bazel-build", "--configure", "--python", wheel_python, status=3)
+    assert "The sample needs a Python that has TensorFlow" in result.err
+    assert project.read(".tf_configure.bazelrc") == earlier
+
+
 def test_a_repeated_run_keeps_bazels_server_and_analysis(project, bazel, wheel_python):
     def server():
         return bazel.within(project.root).capture("info", "server_pid").stdout
@@ -141,6 +156,8 @@ def test_a_change_to_existing_code_runs_the_tests_that_bazel_would(project):
     report = project.run("bazel-test", "--json").json
     nearby = {label.split(":")[1]: result for label, result in results(report).items() if ":roll" in label}
     assert nearby == {"roll_op": "built", "roll_test_cpu": "passed", "roll_broken_test": "not-run"}
+    for_gpu = project.run("targets", "--query", "--", "--repo_env", "TF_NEED_CUDA=1")
+    assert "//tensorflow/core/kernels:roll_test_gpu" in for_gpu.out.split()
 
 
 def test_scope_all_asks_bazel_with_the_builds_environment(project):
@@ -188,6 +205,18 @@ def test_a_target_that_does_not_build_shows_its_deps_fault(project):
         assert "no such target '//tensorflow:absent'" in outcome(report, label)["log_tail"]
     shown = project.run("bazel-build", "--no-check", "--", "--nobuild", status=1).out
     assert shown.count("no such target '//tensorflow:absent'") == 1
+
+
+def test_the_last_line_names_code_that_nothing_built(project):
+    project.run("apply", "--no-check", project.write_set("stray", files={"core/stray.cc": "this is not C++"}))
+    shown = project.run("bazel-build", "--no-check", "--", "--nobuild").out
+    assert shown.endswith("The change to tensorflow/core/stray.cc was neither built nor run.\n")
+
+
+def test_a_macro_that_fails_is_the_cause_shown(project):
+    apply_rule(project, 'tf_kernel_library(name = "odd", no_such_attribute = 1)')
+    report = project.run("bazel-build", "--no-check", "--json", "--", "--nobuild", status=1).json
+    assert "no_such_attribute" in outcome(report, "//tensorflow/core/kernels:odd")["log_tail"]
 
 
 def test_the_wrong_bazel_is_refused_before_the_build(project, bazel):

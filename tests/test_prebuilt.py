@@ -108,7 +108,7 @@ def test_a_forgotten_entry_fails_as_in_a_full_build(project, path, line, failure
 )
 def test_a_mistake_in_the_rules_is_found_before_anything_is_built(project, path, old, new, message):
     project.replace(path, old, new)
-    assert project.run("check", "--json", status=int("@" not in new and "its deps" not in message)).json["findings"]
+    assert project.run("check", "--json", status=int("@" not in new)).json["findings"]
     report, tests = run(project, status=1)
     assert message in "\n".join(report["problems"])
     assert {test["result"] for test in tests.values()} == {"not-run"}

@@ -1,5 +1,7 @@
+import pytest
+
 import ops
-from scenario import KERNEL, add_dep
+from scenario import KERNEL, KERNELS_BUILD, add_dep
 from tfpatch.layout import places
 
 
@@ -107,3 +109,64 @@ def test_upstreams_tests_follow_the_layout_and_the_change(make_project):
     body = f"[[edit]]\nfile = '{places.OPS}/manip_ops.cc'\nreplace = 'T: type'\nwith = 'T: numbertype'"
     project.run("apply", "--no-check", project.write_set("narrower", body))
     assert old_graphs_test in labels(project, "--scope", "upstream")
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        (places.GRADIENT_EXCLUSIONS, '{"ZerosLike"},', '{"Relu"},\n{"ZerosLike"},'),
+        (places.XLA_ALLOWLIST, '"Zeta",', '"Relu", "Zeta",'),
+        (places.GRADIENTS_PY, "manip_grad\n", "manip_grad\nfrom tensorflow.python.ops.other import manip_grad\n"),
+    ],
+)
+def test_an_addition_that_changes_a_stock_op_is_not_wiring(project, path, old, new):
+    folder = project.owner(path).label.package if path.endswith(".py") else path.rpartition("/")[0]
+    if not path.endswith(".py"):
+        project.write(f"{folder}/BUILD", 'cc_library(name = "tables", srcs = glob(["*.cc"]))\n')
+    add_rules(project, f"{folder}/BUILD", f'cc_test(name = "near", deps = ["{project.owner(path).label}"])\n')
+    diff = project.diff_for({path: project.read(path).replace(old, new)})
+    project.at(project.root.parent).write("change.patch", diff)
+    project.run("apply", "--no-check", "change.patch")
+    assert f"//{folder}:near" in labels(project)
+
+
+def change(project, *paths):
+    body = "".join(f'[[edit]]\nfile = "{path}"\nappend = "// changed"\n' for path in paths)
+    project.run("apply", "--no-check", project.write_set("change", body))
+
+
+def test_a_file_in_a_filegroup_selects_what_compiles_it(project):
+    groups = 'filegroup(name = "srcs", srcs = ["a.cc"])\nfilegroup(name = "tests", srcs = ["a_test.cc"])\n'
+    groups += 'filegroup(name = "unused", srcs = ["b.cc"])\ntf_proto_library(name = "protos", srcs = ["c.proto"])\n'
+    files = [f"tensorflow/core/graph/{name}" for name in ("a.cc", "a_test.cc", "b.cc", "c.proto")]
+    project.commit({"tensorflow/core/graph/BUILD": groups, **dict.fromkeys(files, "\n")})
+    add_rules(
+        project,
+        "tensorflow/core/BUILD",
+        'filegroup(name = "all_srcs", srcs = ["//tensorflow/core/graph:srcs"])\n'
+        'cc_library(name = "graph", srcs = [":all_srcs"])\n'
+        'tf_cc_tests(name = "many", srcs = ["other_test.cc", "//tensorflow/core/graph:tests"])\n',
+    )
+    change(project, *files)
+    result = project.run("targets")
+    assert result.out.split() == [
+        "//tensorflow/core:__tensorflow_core_graph_tests",
+        "//tensorflow/core:graph",
+        "//tensorflow/core/graph:protos_cc",
+    ]
+    assert result.err == "note: none of these targets builds tensorflow/core/graph/b.cc\n"
+
+
+def test_a_changed_flag_or_a_deleted_file_is_a_change_to_existing_code(project):
+    add_rules(project, KERNELS_BUILD, 'tf_cc_test(name = "roll_test", deps = [":roll_op"])\n')
+    expected = ["//tensorflow/core/kernels:roll_op", "//tensorflow/core/kernels:roll_test"]
+    body = f'[[edit]]\nfile = "{KERNELS_BUILD}"\nrule = "roll_op"\nadd = {{ copts = ["-ffast-math"] }}'
+    project.run("apply", project.write_set("fast", body))
+    assert labels(project) == expected
+
+    project.run("revert")
+    project.git("rm", "-q", "tensorflow/core/kernels/roll_op.cc")
+    project.at(project.root.parent).write("delete.patch", project.git("diff", "HEAD"))
+    project.git("reset", "-q", "--hard")
+    project.run("apply", "--no-check", "delete.patch")
+    assert labels(project) == expected

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from rich.live import Live
     from rich.table import Table
 
-_QUIET_SECONDS = 1.5
+_QUIET_SECONDS = 1.5  # the longest that the user goes without news
+_SHORTEST_STEP_SECONDS = 0.2
 _SECONDS_BETWEEN_LINES = 20
 _SECONDS_BETWEEN_FRAMES = 0.1
 
@@ -36,7 +37,8 @@ class Step:
     completed: int = 0
     detail: str = ""  # the latest news, such as a child's last line of progress
     started: float = field(default_factory=time.monotonic)
-    next_line_after: float = _QUIET_SECONDS
+    is_shown: bool = False
+    next_line_after: float = 0.0
 
     @property
     def seconds(self) -> float:
@@ -61,6 +63,7 @@ class _Display:
     def __init__(self, *, may_animate: bool) -> None:
         self.lock = threading.RLock()
         self.steps: list[Step] = []
+        self.last_output = time.monotonic()
         self._may_animate = may_animate
         self._is_running = False
         self._live: Live | None = None
@@ -95,7 +98,14 @@ class _Display:
                     self._show()
 
     def _show(self) -> None:
-        slow_steps = [step for step in self.steps if step.seconds >= _QUIET_SECONDS]
+        # Several short steps in a row are a silent wait too.
+        has_been_quiet = time.monotonic() - self.last_output >= _QUIET_SECONDS
+        for step in self.steps:
+            is_due = has_been_quiet and step.seconds >= _SHORTEST_STEP_SECONDS
+            step.is_shown |= is_due or step.seconds >= _QUIET_SECONDS
+        slow_steps = [step for step in self.steps if step.is_shown]
+        if slow_steps:
+            self.last_output = time.monotonic()
         if not slow_steps:
             self.erase()
         elif self._may_animate and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
@@ -175,3 +185,4 @@ def paused() -> Iterator[None]:
     with _display.lock:
         _display.erase()
         yield
+        _display.last_output = time.monotonic()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tfpatch import git
+from tfpatch import git, progress
 from tfpatch.authoring import served, set_files
 from tfpatch.authoring.folding import NEW_PATCH, Folding
 from tfpatch.checkout import grounds, survey, transition
@@ -51,6 +51,7 @@ def new_set(folder: Path) -> PatchSet:
     return manifest.parse(contents, str(folder.resolve()))
 
 
+@progress.step("finding your edits")
 def prepare(
     checkout: Checkout, edits: Sequence[Change], into: str | None, out: Path | None, copy: Path | None
 ) -> Capture:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tfpatch import git
+from tfpatch import git, progress
 from tfpatch.authoring.set_files import SetFiles
 from tfpatch.edits import mail
 from tfpatch.errors import BadInput
@@ -149,6 +149,7 @@ def _natural_order(path: Path) -> list[str]:
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", path.name)]
 
 
+@progress.step("reading the commits")
 def from_commits(root: Path, commits: str) -> Series:
     start, _, end = commits.partition("..")
     ids = [git.resolve(root, f"{name or 'HEAD'}^{{commit}}") for name in (start, end)]

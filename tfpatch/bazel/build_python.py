@@ -19,8 +19,12 @@ from tfpatch.wheel import install
 # Releases from 2.17 on read both, and prefer the first.
 _VERSION_VARIABLES = ("HERMETIC_PYTHON_VERSION", "TF_PYTHON_VERSION")
 _DESCRIBE = """
-import importlib.util, json, sys
-print(json.dumps(["%d.%d" % sys.version_info[:2], bool(importlib.util.find_spec("numpy"))]))
+import json, sys
+try:
+    import numpy
+except ImportError:
+    numpy = None
+print(json.dumps(["%d.%d" % sys.version_info[:2], numpy is not None]))
 """
 
 
@@ -90,5 +94,5 @@ def _describe(name: str) -> tuple[str, str, bool]:
         version, has_numpy = json.loads(done.stdout)
     except (TypeError, ValueError):
         problems = done.stderr.splitlines()[-3:]
-        raise BadInput(f"{name} is not a working Python 3", problems=problems) from None
+        raise BadInput(f"{name} is not a working Python", problems=problems) from None
     return program, version, has_numpy

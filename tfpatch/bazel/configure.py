@@ -4,12 +4,16 @@ import os
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from tfpatch import progress
 from tfpatch.bazel import build_python
 from tfpatch.bazel.tool import Bazel
 from tfpatch.cache import Say
 from tfpatch.errors import EnvironmentFault
+from tfpatch.results.report import TAIL_LINES
 from tfpatch.tree.view import Tree
 
 _SCRIPT = "configure.py"
@@ -46,32 +50,40 @@ def run(tree: Tree, bazel: Bazel, *, python: str | None, python_version: str | N
     say(f"configuring for Python {chosen.version} ({chosen.program})")
     environment = {**_ANSWERS_FOR_A_CPU, **bazel.environment, **chosen.variables}
     environment["PYTHON_BIN_PATH"] = chosen.program
-    configuration = bazel.workspace / _CONFIGURATION
-    earlier = configuration.read_bytes() if configuration.exists() else None
 
-    with tempfile.TemporaryDirectory() as scratch:
+    configuration = bazel.workspace / _CONFIGURATION
+    with _all_or_nothing(configuration), tempfile.TemporaryDirectory() as scratch:
         _write_launcher(Path(scratch), bazel)
         environment["PATH"] = os.pathsep.join([scratch, environment.get("PATH", os.defpath)])
-        try:
-            subprocess.run(
+        with progress.step(f"running {_SCRIPT}"):
+            done = subprocess.run(
                 [chosen.program, _SCRIPT],
                 cwd=bazel.workspace,
                 env=environment,
                 input=_DEFAULTS_FOR_OTHER_QUESTIONS,
-                stdout=2,
-                check=True,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
             )
-        except subprocess.CalledProcessError as error:
-            # The script writes line by line, and half a configuration would pass for a whole one.
-            configuration.unlink(missing_ok=True)
-            if earlier is not None:
-                configuration.write_bytes(earlier)
-            raise EnvironmentFault(f"{_SCRIPT} failed with status {error.returncode}; its message is above") from None
+        if done.returncode:
+            last_lines = done.stdout.decode(errors="replace").strip().splitlines()[-TAIL_LINES:]
+            raise EnvironmentFault(f"{_SCRIPT} failed with status {done.returncode}", problems=last_lines)
+        # The script does not record the hermetic Python, and later builds must get the same one.
+        with configuration.open("a") as stream:
+            for name, value in chosen.variables.items():
+                stream.write(f"common --repo_env={name}={value}\n")
 
-    # The script does not record the hermetic Python, and later builds must get the same one.
-    with configuration.open("a") as stream:
-        for name, value in chosen.variables.items():
-            stream.write(f"common --repo_env={name}={value}\n")
+
+@contextmanager
+def _all_or_nothing(configuration: Path) -> Iterator[None]:
+    """Put the file back if the block fails, as half a configuration would pass for a whole one."""
+    earlier = configuration.read_bytes() if configuration.exists() else None
+    try:
+        yield
+    except BaseException:
+        configuration.unlink(missing_ok=True)
+        if earlier is not None:
+            configuration.write_bytes(earlier)
+        raise
 
 
 def _write_launcher(folder: Path, bazel: Bazel) -> None:

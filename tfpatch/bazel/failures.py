@@ -26,6 +26,9 @@ def explain(label: Label, failures: Iterable[Event], events: Events, errors: Seq
     """
     causes = []
     for failure in failures:
+        if "pattern" in failure["id"]:
+            # A macro that fails declares nothing, and Bazel then says only "no such target".
+            causes += _errors_in_package_of(label, errors)
         causes.append(failure.get("aborted", {}).get("description", ""))
         for root_cause in events.children(failure):
             causes.append(_describe(root_cause, errors))
@@ -64,3 +67,8 @@ def _errors_about(label: Label, errors: Sequence[str]) -> list[str]:
     repository = f"@{label.repository}//" if label.repository else ""
     names = (str(label), f"'{repository}{label.package}'")
     return [error for error in errors if any(name in error for name in names)]
+
+
+def _errors_in_package_of(label: Label, errors: Sequence[str]) -> list[str]:
+    place = re.compile(rf"/{re.escape(label.package)}/BUILD(\.bazel)?(:\d|\", line \d)")
+    return [error for error in errors if place.search(error)][:1]

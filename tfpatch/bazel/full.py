@@ -14,20 +14,24 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tfpatch.bazel import confirming, listing, outcomes, public_names, targets, tool
+from tfpatch.bazel import confirming, outcomes, public_names, targets, tool
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.events import Events
+from tfpatch.bazel.holders import CODE_ENDINGS, Holder
 from tfpatch.bazel.runner import NO_FILTERS, Runner
-from tfpatch.bazel.targets import Scope, Target
+from tfpatch.bazel.targets import Scope, Selection, Target
 from tfpatch.bazel.tool import Bazel
 from tfpatch.cache import Say
 from tfpatch.edits.labels import Label
 from tfpatch.errors import EnvironmentFault
 from tfpatch.layout import places, versions
-from tfpatch.results.report import BUILT, FAILED, Outcome, Report
+from tfpatch.results.report import BUILT, FAILED, SKIPPED, Outcome, Report
 
-# What Bazel prints when all is well with a `bazel test` that was given only libraries.
-_ROUTINE_MESSAGE = re.compile(r"INFO|Target |  bazel-|ERROR: No test targets were found")
+# What Bazel prints when all is well with a `bazel test` that was given only libraries. It repeats
+# its warnings in the next step.
+_ROUTINE_MESSAGE = re.compile(
+    r"INFO|WARNING|DEBUG|Target |  (bazel-|Inherited |'\w+' options)|ERROR: No test targets were"
+)
 
 
 def find_bazel(affected: Affected, given: str | None, version: str | None = None) -> Bazel:
@@ -82,18 +86,17 @@ def run(
 
     report = Report(command, [])
     users_patterns: Sequence[str] = ()
+    is_for_gpu = False
     if selection.targets:
         confirmed = confirming.confirm(affected, selection, scope, runner)
-        selection, users_patterns = confirmed.selection, confirmed.listing.users_patterns
-        runner = listing.without_users_patterns(runner, confirmed.listing)
+        selection, runner = confirmed.selection, confirmed.runner
+        users_patterns, is_for_gpu = confirmed.other_patterns, confirmed.is_for_gpu
         for doubt in confirmed.doubts:
             say(doubt)
             report.not_covered.append(doubt.splitlines()[0])
-    report.not_covered += [f"{label}: {why}" for label, why in selection.left_out.items()]
+    _admit_gaps(affected, selection, scope, report, is_for_gpu=is_for_gpu)
     chosen = selection.in_order()
     if not chosen:
-        files = "C++ files" if scope == Scope.COMPILE else "files"
-        report.not_covered.append(f"no rule holds the {files} that the sets change")
         return report
 
     if not users_patterns and not any(target.is_test for target in chosen):
@@ -103,6 +106,19 @@ def run(
         build.run_unfiltered(bazel_version)
         build.run_filtered(users_patterns)
     return report
+
+
+def _admit_gaps(affected: Affected, selection: Selection, scope: Scope, report: Report, *, is_for_gpu: bool) -> None:
+    """Report the targets that are left out, and the changed files that nothing will build."""
+    report.not_covered += [f"{label}: {why}" for label, why in selection.left_out.items()]
+    gaps = dict.fromkeys(selection.unbuilt_files(affected, scope), "no target of this run builds it")
+    for path in affected.sources:
+        if ".cu." in path and not is_for_gpu:
+            gaps[path] = "the tree is not configured for a GPU"
+    for path, why in gaps.items():
+        report.not_covered.append(f"{path}: {why}")
+        if path.endswith(CODE_ENDINGS):
+            report.missing_changes.append(path)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +135,7 @@ class _Build:
         """Compile the sets' own C++, and return whether the rest is worth building."""
         libraries = [target for target in self.chosen if target.compiles_own_code]
         others = [target for target in self.chosen if not target.compiles_own_code]
-        if not libraries or not others or "--nobuild" in self.runner.arguments:
+        if not libraries or not others or self.runner.only_analyses:
             return True
 
         # The verb stays `test`, or the bazelrc's `test` lines would go, and the analysis with them.
@@ -159,26 +175,26 @@ class _Build:
         self._add(self._report_of(events, unfiltered))
         named = {str(target.label) for target in unfiltered if target.is_named}
         for outcome in self.report.targets:
-            # One of TensorFlow's that ran, and has no case for this machine, has done its part.
-            outcome.is_required = outcome.label in named and outcome.log is None
+            # One of TensorFlow's that itself skips each case on this machine has done its part.
+            skips_itself = {case.result for case in outcome.cases} == {SKIPPED}
+            outcome.is_required = outcome.label in named and not skips_itself
             if outcome.label == str(places.ROOT_INIT_GEN) and outcome.result == BUILT:
                 public_names.confirm(self.affected, events, self.report)
 
     def run_filtered(self, users_patterns: Sequence[str]) -> None:
         filtered = [target for target in self.chosen if _obeys_filters(target)]
-        runner = self.runner
-        if users_patterns:
-            runner = replace(runner, arguments=[*runner.arguments, "--", *users_patterns])
-        if filtered or users_patterns:
+        adds_targets = any(not pattern.startswith("-") for pattern in users_patterns)
+        if filtered or adds_targets:
+            runner = replace(self.runner, users_patterns=users_patterns)
             self._add(self._report_of(runner.run(_patterns(filtered)), filtered))
 
     def _report_of(self, events: Events, step_targets: Sequence[Target]) -> Report:
         own_names: set[str] = set()
         for rule in self.affected.tests():
-            own_names.update(map(str, targets.declared_labels(rule)))
+            own_names.update(map(str, Holder(rule).labels))
 
         def is_own(label: Label) -> bool:
-            return not own_names.isdisjoint([str(label), str(label).removesuffix("_cpu")])
+            return not own_names.isdisjoint([str(label), re.sub("_[cg]pu$", "", str(label))])
 
         kinds = {target.label: target.is_test for target in step_targets}
         return outcomes.report_of(events, kinds, self.report.command, is_own=is_own)

@@ -6,6 +6,7 @@ stops before its analysis has neither fault, and lists the targets just as well.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,7 @@ from tfpatch.bazel.events import Option
 from tfpatch.bazel.runner import NO_FILTERS, Runner
 from tfpatch.bazel.tool import Answer, Bazel
 from tfpatch.edits.labels import Label
+from tfpatch.errors import EnvironmentFault
 
 # The options that decide which repositories there are, and how their packages load.
 _LOADING_OPTION = re.compile(
@@ -25,45 +27,50 @@ _NOT_FOR_QUERIES = re.compile(r".*(build_event|bes_|profile|execution_log|remote
 
 @dataclass(frozen=True, kw_only=True)
 class Listing:
-    labels: frozenset[Label]  # the rules, other than test suites and those tagged `manual`
-    errors: Sequence[str]
-    options: Sequence[Option]  # all that the build gets
-    users_patterns: Sequence[str]  # the arguments after `--` that are targets rather than flags
+    labels: frozenset[Label] = frozenset()  # rules, other than test suites and those tagged `manual`
+    errors: Sequence[str] = ()
+    options: Sequence[Option] = ()  # all that the build gets
+    patterns: Sequence[str] = ()  # those of the user's arguments that are targets rather than flags
 
     def has_package_of(self, label: Label) -> bool:
         return any(other[:2] == label[:2] for other in self.labels)
 
+    @property
+    def is_for_gpu(self) -> bool:
+        return any(option.value in ("TF_NEED_CUDA=1", "TF_NEED_ROCM=1") for option in self.options)
+
 
 def list_packages(runner: Runner, labels: Iterable[Label]) -> Listing:
-    """List the targets in the packages of these labels."""
-    patterns = sorted({str(label._replace(name="all")) for label in labels})
-    events = runner.run_quietly(patterns, "--noanalyze", *NO_FILTERS, doing="asking Bazel for the targets")
+    """List the targets in the packages of these labels, with those that the user adds or excludes."""
+    packages = sorted({str(label._replace(name="all")) for label in labels})
+    unfiltered = replace(runner, arguments=[*runner.arguments, *NO_FILTERS])
+    try:
+        events = unfiltered.run_quietly(packages, "--noanalyze", doing="asking Bazel for the targets")
+    except EnvironmentFault as error:
+        return Listing(errors=[error.message, *error.problems])
+
     listed = set()
     for event in events.of_kind("pattern"):
         for child in event.get("children", ()):
             if "targetConfigured" in child:
                 listed.add(Label.parse(child["targetConfigured"]["label"]))
-    users_patterns = events.patterns()
-    if users_patterns[: len(patterns)] == patterns:
-        users_patterns = users_patterns[len(patterns) :]
+    among_arguments = Counter(events.patterns()) - Counter([*packages, *runner.users_patterns])
     return Listing(
         labels=frozenset(listed),
         errors=events.errors(),
         options=events.options(),
-        users_patterns=users_patterns,
+        patterns=list(among_arguments.elements()),
     )
 
 
-def without_users_patterns(runner: Runner, listing: Listing) -> Runner:
-    """Keep only the flags among the user's arguments, for the steps that choose their targets."""
-    arguments = list(runner.arguments)
-    if "--" in arguments:  # all that follows is a pattern, such as `-//tensorflow/lite/...`
-        arguments = arguments[: arguments.index("--")]
-    arguments.reverse()  # a flag's value can be the same word, and targets usually come last
-    for pattern in listing.users_patterns:
+def with_patterns_apart(runner: Runner, listing: Listing) -> Runner:
+    """Take the user's targets out from among their flags, as only Bazel can tell the two apart."""
+    arguments = list(reversed(runner.arguments))  # a flag's value can be the same word, earlier on
+    for pattern in listing.patterns:
         if pattern in arguments:
             arguments.remove(pattern)
-    return replace(runner, arguments=arguments[::-1])
+    patterns = [*listing.patterns, *runner.users_patterns]
+    return replace(runner, arguments=arguments[::-1], users_patterns=patterns)
 
 
 def query_as_built(bazel: Bazel, listing: Listing, expression: str, *flags: str) -> Answer:

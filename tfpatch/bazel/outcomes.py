@@ -49,7 +49,7 @@ def report_of(
     report = Report(command, [], actions=events.action_counts())
     for label in dict.fromkeys([*targets, *reader.runs, *reader.configured]):
         if label not in suites:  # a suite's tests are reported instead
-            is_test = targets.get(label, bool(reader.runs[label]))
+            is_test = targets.get(label, False) or bool(reader.runs[label])
             report.targets.append(reader.outcome(label, is_test=is_test))
     if events.status in _FAILURE_STATUSES and report.result != FAILED:
         headline = f"Bazel failed with status {events.status}"
@@ -105,11 +105,11 @@ class _Reader:
         milliseconds = [int(result.get("testAttemptDurationMillis", 0)) for result in results]
         outcome.seconds = sum(milliseconds) / 1000
 
-        status = results[-1].get("status", "NO_STATUS")
-        for event in self._summaries[label]:
-            status = event.get("testSummary", {}).get("overallStatus", status)
         final_results = _last_attempts(runs)
         failed_results = [result for result in final_results if result.get("status") != "PASSED"]
+        status = failed_results[0].get("status", "NO_STATUS") if failed_results else "PASSED"
+        for event in self._summaries[label]:
+            status = event.get("testSummary", {}).get("overallStatus", status)
         _attach_log(outcome, (failed_results or final_results)[0])
 
         reports = [build_events.read_text(_file(result, "test.xml")) for result in final_results]
@@ -122,7 +122,7 @@ class _Reader:
             return
         if None in reports and all(case.result != FAILED for case in outcome.cases):
             outcome.cause = "it exited with 0, but its report of cases was not downloaded"
-            outcome.log, outcome.log_tail = None, ""
+            outcome.log_tail = ""
             return
         if not own_reports and not self._is_python(label):
             # A script or a plain program has no framework: its exit status is its report.

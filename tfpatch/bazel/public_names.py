@@ -54,6 +54,11 @@ def _locate(events: Events) -> tuple[Path, int] | None:
     for root_module in events.outputs(places.ROOT_INIT_GEN):
         for version in _API_VERSIONS:
             original = root_module.parent / f"_api/v{version}/v{version}.py"
-            if original.is_file() and original.read_bytes() == root_module.read_bytes():
+            if original.is_file() and _copied_lines(original) == _copied_lines(root_module):
                 return root_module, version
     return None
+
+
+def _copied_lines(module: Path) -> list[bytes]:
+    """Leave out the relative imports, which 2.0 to 2.14 rewrite as they copy the module."""
+    return [line for line in module.read_bytes().splitlines() if b"from ." not in line]

@@ -37,7 +37,12 @@ class Runner:
     bazel: Bazel
     verb: str  # build or test
     remote_flags: Sequence[str]
-    arguments: Sequence[str]  # the user's, which come last and so have the last word
+    arguments: Sequence[str]  # the user's flags, which follow ours and so have the last word
+    users_patterns: Sequence[str] = ()  # targets to add to each command, or with `-` to leave out
+
+    @property
+    def only_analyses(self) -> bool:
+        return "--nobuild" in self.arguments
 
     def run(self, patterns: Sequence[str], *flags: str) -> Events:
         """Build or test, with Bazel's own display."""
@@ -60,18 +65,22 @@ class Runner:
 
     @contextmanager
     def _command(self, patterns: Sequence[str], flags: Sequence[str]) -> Iterator[tuple[list[str], Path]]:
+        patterns = [*patterns, *self.users_patterns]
+        # `bazel test` counts it as an error that it could run nothing.
+        verb = "build" if self.only_analyses else self.verb
         with tempfile.TemporaryDirectory() as scratch:
             if len(patterns) > _MOST_TARGETS_AS_ARGUMENTS and self.bazel.version().major >= 4:
                 Path(scratch, "targets").write_text("\n".join(patterns))
-                patterns = [f"--target_pattern_file={scratch}/targets"]
+                flags = [*flags, f"--target_pattern_file={scratch}/targets"]
+                patterns = []
             events_file = Path(scratch, "events.json")
             event_flags = [
                 f"--build_event_json_file={events_file}",
                 # With a remote cache, the events would otherwise name logs by remote addresses.
                 "--nobuild_event_json_file_path_conversion",
             ]
-            words = [self.verb, "--keep_going", *event_flags, *self.remote_flags, *flags]
-            yield [*words, *patterns, *self.arguments], events_file
+            words = [verb, "--keep_going", *event_flags, *self.remote_flags, *flags]
+            yield [*words, *self.arguments, "--", *patterns], events_file
 
 
 def _read(events_file: Path, status: int, *, errors: Sequence[str]) -> Events:
@@ -88,7 +97,17 @@ def _read(events_file: Path, status: int, *, errors: Sequence[str]) -> Events:
 @contextmanager
 def opened(bazel: Bazel, verb: str, settings: Remote, arguments: Sequence[str]) -> Iterator[Runner]:
     """Make a runner, which can log in to the remote cache until the block ends."""
-    if "--nobuild" in arguments:
-        verb = "build"  # `bazel test` counts it as an error that it could run nothing
+    if any(argument.startswith("--build_event_json_file") for argument in arguments):
+        raise BadInput(
+            "tfpatch reads --build_event_json_file itself, so that flag cannot be passed on",
+            hint="--json and --junit report the whole run, which is several of Bazel's commands.",
+        )
+    end_of_flags = [*arguments, "--"].index("--")
     with remote.applied(settings, bazel) as (connected, flags):
-        yield Runner(bazel=connected, verb=verb, remote_flags=flags, arguments=arguments)
+        yield Runner(
+            bazel=connected,
+            verb=verb,
+            remote_flags=flags,
+            arguments=arguments[:end_of_flags],
+            users_patterns=arguments[end_of_flags + 1 :],
+        )

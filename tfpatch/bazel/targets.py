@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from tfpatch import progress
-from tfpatch.bazel import upstream_tests, wiring_edits
+from tfpatch.bazel import holders, upstream_tests, wiring_edits
 from tfpatch.bazel.affected import Affected
+from tfpatch.bazel.holders import CODE_ENDINGS, CPP_ENDINGS, Holder
 from tfpatch.edits.labels import Label
 from tfpatch.errors import Misfit
-from tfpatch.layout.packages import BUILD_NAMES, FILE_ATTRIBUTES, Rule, preference, stem
+from tfpatch.layout.packages import BUILD_NAMES, FILE_ATTRIBUTES, Rule
 from tfpatch.tree.view import walk
 
-_CPP_ENDINGS = (".cc", ".cpp", ".c", ".h")
+_CPP_LIBRARIES = ("cc_library", "kernel_library", "cuda_library")
 
 
 class Scope(StrEnum):
@@ -33,7 +34,9 @@ class Target:
     reasons: list[str] = field(default_factory=list)
     is_named: bool = False  # by a set or by the scope, so that no tag may leave it out
     is_nearby: bool = False  # it is here only because it depends on what the sets change
+    is_added: bool = False  # by a set
     compiles_own_code: bool = False
+    files: list[str] = field(default_factory=list)  # the changed ones that it builds or runs
 
 
 @dataclass
@@ -51,19 +54,15 @@ class Selection:
         self.left_out.pop(label, None)
         return target
 
-    def add_rule(
-        self,
-        rule: Rule,
-        reason: str,
-        *,
-        path: str | None = None,
-        is_named: bool = False,
-        is_nearby: bool = False,
+    def add_holder(
+        self, holder: Holder, reason: str, *, is_named: bool = False, is_nearby: bool = False
     ) -> list[Target]:
-        """Add what a rule declares, or only the test that it makes of the file at `path`."""
+        """Add a rule's targets, unless it is tagged manual and nobody names it."""
+        rule = holder.rule
+        is_manual = "manual" in rule.build.certain_strings(rule.call.attributes.get("tags"))
         added = []
-        for label in declared_labels(rule, path):
-            if _is_manual(rule) and not is_named and label not in self.targets:
+        for label in holder.labels:
+            if is_manual and not is_named and label not in self.targets:
                 if not is_nearby:
                     self.left_out[label] = "it is tagged manual, and no set names it"
                 continue
@@ -75,27 +74,18 @@ class Selection:
     def in_order(self) -> list[Target]:
         return [self.targets[label] for label in sorted(self.targets)]
 
-
-def declared_labels(rule: Rule, path: str | None = None) -> list[Label]:
-    """Name a rule's targets. Macros such as `tf_cc_tests` make a test of each source file."""
-    if not rule.kind.endswith(("cc_tests", "py_tests")):
-        return [rule.label] if rule.declares_its_name else []
-    labels = []
-    for source in rule.build.strings(rule.call, "srcs"):
-        if path and not path.endswith(f"/{source}"):
-            continue
-        if rule.kind.endswith("cc_tests"):
-            name = source.replace("/", "_").replace(":", "_").split(".")[0]
-        else:
-            name = "_".join(filter(None, [rule.call.string("prefix"), stem(source)]))
-        labels.append(rule.label._replace(name=name))
-    return labels
+    def unbuilt_files(self, affected: Affected, scope: Scope) -> list[str]:
+        """List the changed files that none of the targets builds or runs."""
+        built = {path for target in self.targets.values() for path in target.files}
+        unbuilt = []
+        for path in sorted(affected.files.keys() - built):
+            is_in_scope = scope != Scope.COMPILE or path.endswith(CPP_ENDINGS)
+            if is_in_scope and posixpath.basename(path) not in BUILD_NAMES:
+                unbuilt.append(path)
+        return unbuilt
 
 
-def _is_manual(rule: Rule) -> bool:
-    return "manual" in rule.build.certain_strings(rule.call.attributes.get("tags"))
-
-
+@progress.step("choosing the targets")
 def choose(affected: Affected, scope: Scope) -> Selection:
     """Select a scope's targets. `add_reverse_deps` adds the rest of `Scope.ALL`."""
     selection = _own(affected)
@@ -103,53 +93,70 @@ def choose(affected: Affected, scope: Scope) -> Selection:
         compiling = [target for target in selection.in_order() if target.compiles_own_code]
         return Selection({target.label: target for target in compiling}, selection.left_out)
     if scope != Scope.OWN:
-        for rule, path, reason in upstream_tests.find(affected):
-            selection.add_rule(rule, reason, path=path, is_named=True)
+        for holder, reason in upstream_tests.find(affected):
+            selection.add_holder(holder, reason, is_named=True)
     return selection
 
 
 def _own(affected: Affected) -> Selection:
     selection = Selection()
     for rule, old_rule in affected.changed_rules:
-        verb = "edited" if old_rule else "added"
-        selection.add_rule(rule, f"{verb} by {affected.sets_behind(rule)}")
+        _add_changed_rule(affected, rule, old_rule, selection)
     for path in affected.sources:
         _add_holders(affected, path, selection)
+    for path in sorted(affected.files):
+        if path.endswith(CODE_ENDINGS) and not affected.tree.read(path):
+            _add_former_holders(affected, path, selection)
     for path, set_name in affected.named_tests.items():
         if path not in affected.files:
-            for rule in _holders(affected, path):
-                reason = f"runs {path}, which {set_name} names"
-                selection.add_rule(rule, reason, path=path, is_named=True)
+            for holder in holders.find(affected.packages, path):
+                selection.add_holder(holder, f"runs {path}, which {set_name} names", is_named=True)
     return selection
+
+
+def _add_changed_rule(affected: Affected, rule: Rule, old_rule: Rule | None, selection: Selection) -> None:
+    reason = f"{'edited' if old_rule else 'added'} by {affected.sets_behind(rule)}"
+    changes_old_code = old_rule is not None and not wiring_edits.only_lists_more(old_rule, rule)
+    for target in selection.add_holder(Holder(rule), reason):
+        target.is_added = old_rule is None
+        target.compiles_own_code |= changes_old_code and rule.kind.endswith(_CPP_LIBRARIES)
+    if changes_old_code:
+        _add_tests_of(affected, rule, selection)
 
 
 def _add_holders(affected: Affected, path: str, selection: Selection) -> None:
     """Add the rules that hold a changed file, and the tests of those whose code has changed."""
     is_new = affected.is_new(path)
-    is_wiring = not is_new and wiring_edits.only_wires(affected.base, affected.tree, path)
+    is_wiring = not is_new and wiring_edits.only_wires(affected, path)
     reason = f"holds {path}, {'added' if is_new else 'changed'} by {affected.files[path]}"
-    for rule in _holders(affected, path):
+    for holder in holders.find(affected.packages, path):
+        rule = holder.rule
+        is_library = not rule.is_test and not is_wiring
         is_named = rule.is_test and path in affected.named_tests
-        targets = selection.add_rule(rule, reason, path=path, is_named=is_named)
-        if rule.is_test or is_wiring:
-            continue
-        for target in targets:
-            target.compiles_own_code |= rule.compiles and path.endswith(_CPP_ENDINGS)
-        if is_new:
-            continue  # a new file in an old library, such as `xla_ops`, changes no old code
-        for other in affected.packages.rules(rule.label.package, rule.label.repository).values():
-            if other.is_test and rule.label in other.deps:
-                selection.add_rule(other, f"tests {rule.label}", is_nearby=True)
+        for target in selection.add_holder(holder, reason, is_named=is_named):
+            target.files.append(path)
+            target.compiles_own_code |= is_library and path.endswith(CPP_ENDINGS)
+        # A new file in an old library, such as `xla_ops`, changes no old code.
+        if is_library and not is_new:
+            _add_tests_of(affected, rule, selection)
 
 
-def _holders(affected: Affected, path: str) -> list[Rule]:
-    """Find a file's tests and its best library.
+def _add_former_holders(affected: Affected, path: str, selection: Selection) -> None:
+    """Add the library that held a deleted file, since it must now build without it."""
+    for holder in holders.find(affected.base_packages, path):
+        rule = affected.packages.rule(holder.rule.label)
+        if rule and not rule.is_test:
+            reason = f"held {path}, which {affected.files[path]} deletes"
+            for target in selection.add_holder(Holder(rule), reason):
+                target.files.append(path)
+            _add_tests_of(affected, rule, selection)
 
-    Mobile builds hold it too, but need toolchains of their own.
-    """
-    rules = affected.packages.owners(path)
-    library = affected.packages.compiler_of(path) or min(rules, key=preference(path), default=None)
-    return [rule for rule in rules if rule.is_test or rule is library]
+
+def _add_tests_of(affected: Affected, library: Rule, selection: Selection) -> None:
+    label = library.label
+    for rule in affected.packages.rules(label.package, label.repository).values():
+        if rule.is_test and label in rule.deps:
+            selection.add_holder(Holder(rule), f"tests {label}", is_nearby=True)
 
 
 def changed_labels(affected: Affected) -> list[Label]:
@@ -176,4 +183,4 @@ def add_reverse_deps(affected: Affected, selection: Selection) -> None:
             if rule.label not in seen:
                 seen.add(rule.label)
                 queue.append(rule.label)
-                selection.add_rule(rule, f"depends on {label}", is_nearby=True)
+                selection.add_holder(Holder(rule), f"depends on {label}", is_nearby=True)

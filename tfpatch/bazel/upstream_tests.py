@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from tfpatch.bazel import holders
 from tfpatch.bazel.affected import Affected
+from tfpatch.bazel.holders import Holder
 from tfpatch.edits.labels import Label
 from tfpatch.layout import cpp, places
-from tfpatch.layout.packages import Rule
 from tfpatch.tree.view import contents
 
 _FOR_ANY_OP = {
@@ -15,37 +16,38 @@ _FOR_ANY_OP = {
 }
 _XLA_ALLOWLIST_TEST = "//tensorflow/compiler/jit:compilation_passes_test"
 _OLD_GRAPHS_TEST = "//tensorflow/core/ops/compat:backwards_compatibility_test"
+_HISTORY_OF_OPS = f"{places.OPS}/compat/ops_history"
 # Its rule has had three names, so it is found by its file.
 _SHAPE_TEST_FILE = f"{places.OPS}/shape_function_test.cc"
 
 
-def find(affected: Affected) -> Iterator[tuple[Rule, str | None, str]]:
-    """Yield each test that the tree has: its rule, its file if that matters, and the reason."""
+def find(affected: Affected) -> Iterator[tuple[Holder, str]]:
+    """Yield each test that the tree has, with the reason to run it."""
     wanted = dict(_FOR_ANY_OP)
     if any(path.startswith(places.XLA_KERNELS) for path in affected.files):
         wanted[_XLA_ALLOWLIST_TEST] = "checks the XLA allowlist"
-    if changed := _changed_ops(affected):
-        wanted[_OLD_GRAPHS_TEST] = f"checks that old graphs can still use {', '.join(changed)}"
+    for path in affected.files:
+        if path.startswith(_HISTORY_OF_OPS) or _changes_an_op(affected, path):
+            wanted[_OLD_GRAPHS_TEST] = f"checks that old graphs survive the change to {path}"
     wanted[str(places.ROOT_INIT_GEN)] = "generates the public API"
 
     for label, reason in wanted.items():
         rule = affected.packages.rule(Label.parse(label))
         if rule and rule.kind != "alias":
-            yield rule, None, reason
-    if rule := affected.packages.test_of(_SHAPE_TEST_FILE):
-        yield rule, _SHAPE_TEST_FILE, "checks that each op has a shape function"
+            yield Holder(rule), reason
+    for holder in holders.find(affected.packages, _SHAPE_TEST_FILE):
+        if holder.rule.is_test:
+            yield holder, "checks that each op has a shape function"
 
 
-def _changed_ops(affected: Affected) -> list[str]:
-    """Name the ops whose definitions the sets change or remove."""
-    changed = []
-    for path in affected.files:
-        old = contents(affected.base, path)
-        if not path.endswith(".cc") or path.endswith("_test.cc") or b"REGISTER_OP" not in old:
-            continue
-        new_definitions = cpp.op_definitions(contents(affected.tree, path))
-        for name, definition in cpp.op_definitions(old).items():
-            # Where a macro or a variable supplies a part, source cannot show that it is the same.
-            if new_definitions.get(name) != definition or not definition.is_literal:
-                changed.append(name)
-    return sorted(changed)
+def _changes_an_op(affected: Affected, path: str) -> bool:
+    """Whether the sets may change or remove the definition of an op in this file."""
+    old = contents(affected.base, path)
+    if not path.endswith(".cc") or path.endswith("_test.cc") or b"REGISTER_OP" not in old:
+        return False
+    new_definitions = cpp.op_definitions(contents(affected.tree, path))
+    for name, definition in cpp.op_definitions(old).items():
+        # Where a macro or a variable supplies a part, source cannot show that it is the same.
+        if new_definitions.get(name) != definition or not definition.is_literal:
+            return True
+    return False

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from tfpatch import progress
 from tfpatch.check import (
     api_defs,
     build_files,
@@ -191,6 +192,7 @@ def _rules_of(packages: Packages, op: Anatomy) -> Iterator[Rule]:
     yield from [places.compiler_of(packages, places.GRADIENTS_PY)] if op.gradients else []
 
 
+@progress.step("checking the ops")
 def check_ops(subject: Subject, names: Iterable[str]) -> Result:
     """Ops as they stand."""
     checker = Checker(subject)
@@ -215,6 +217,7 @@ def touched_ops(subject: Subject) -> dict[str, bool]:
     return ops
 
 
+@progress.step("checking the changes")
 def check_changes(subject: Subject, named: Iterable[str] = (), as_gate: bool = False) -> Result:
     """What the changes bring in. A finding that the base has too is not theirs.
 

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 
-from tfpatch.check.findings import WARNING, Finding
+from tfpatch.check.findings import ERROR, WARNING, Finding
 from tfpatch.check.subject import Subject
 from tfpatch.edits.labels import Label
 from tfpatch.errors import did_you_mean
@@ -14,6 +14,7 @@ from tfpatch.layout.packages import Rule, stem, within
 from tfpatch.tree.view import contents
 
 USER_LIBRARY = "user_ops_op_lib"
+_HEADERS_THAT_NEED_EIGEN = ("tensorflow/core/framework/op_kernel.h", "tensorflow/core/framework/tensor.h")
 _GENERATED_HEADER = re.compile(r"\.(pb|pb_text|grpc\.pb)\.h$|\.inc$|_generated\.h$|^tensorflow/cc/ops/")
 
 
@@ -114,4 +115,13 @@ def _dep(subject: Subject, rule: Rule, owners: list[Label], path: str, line: int
     is_whole_package = anatomy.is_test(path) and places.TENSORFLOW_PY in rule.deps
     if not is_whole_package and not subject.reaches([rule.label, *implied], owners):
         cause = f"{what} belongs to {owners[0]}, which is not among the deps of {rule.label}"
-        yield Finding("dep-missing", path, line, cause, f"Add it to that rule in {rule.build_path}.", WARNING)
+        severity = ERROR if _cannot_compile(rule, path, what) else WARNING
+        yield Finding("dep-missing", path, line, cause, f"Add it to that rule in {rule.build_path}.", severity)
+
+
+def _cannot_compile(rule: Rule, path: str, include: str) -> bool:
+    """Whether a missing dep is certain to fail, as no other dep can bring in what the header needs."""
+    is_plain = rule.kind in ("cc_library", "tf_kernel_library")
+    has_deps = any(name.endswith("deps") for name in rule.call.attributes)
+    is_compiled = path.endswith(".cc") and not rule.holds(within(rule.label.package, path), "hdrs", "textual_hdrs")
+    return is_plain and not has_deps and is_compiled and include in _HEADERS_THAT_NEED_EIGEN

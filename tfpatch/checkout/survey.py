@@ -8,6 +8,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from tfpatch import progress
 from tfpatch.checkout import presence
 from tfpatch.checkout.baseline import Baseline, stacks
 from tfpatch.checkout.judging import Judged, Verdict, judge
@@ -32,6 +33,7 @@ def histories(sets: Sequence[AppliedSet]) -> dict[str, History]:
     return dict(by_path)
 
 
+@progress.step("comparing the applied sets with the tree")
 def settled(checkout: Checkout) -> Checkout:
     """The checkout as it is now.
 

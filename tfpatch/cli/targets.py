@@ -51,6 +51,9 @@ def command(
     for label, reason in selection.left_out.items():
         output.note(f"{label} is left out: {reason}")
 
+    for path in selection.unbuilt_files(affected, Scope(scope)):
+        output.note(f"none of these targets builds {path}")
+
     chosen = [target for target in selection.in_order() if target.is_test or not tests]
     if as_json:
         rows = [{"label": str(t.label), "is_test": t.is_test, "reasons": t.reasons} for t in chosen]

@@ -36,7 +36,7 @@ class Rule:
 
     @property
     def is_test(self) -> bool:
-        return bool(re.search(r"_tests?$", self.kind))
+        return bool(re.search(r"_tests?(_mkl)?$", self.kind))
 
     @property
     def is_generated_wrapper(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from packaging.version import Version
 
+from tfpatch import progress
 from tfpatch.edits import text
 from tfpatch.errors import Misfit, Refused
 from tfpatch.layout import versions
@@ -71,6 +72,7 @@ def plan_as_far_as_possible(sets: Sequence[PatchSet], base: Tree, history: Histo
     return [draft.plan() for draft in drafts], misfits
 
 
+@progress.step("planning the sets")
 def _draft_all(sets: Sequence[PatchSet], base: Tree, history: History) -> tuple[list[Draft], list[str]]:
     release = versions.release(base)
     drafts = []

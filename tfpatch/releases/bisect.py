@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfpatch import git
+from tfpatch import git, progress
 from tfpatch.cache import Say
 from tfpatch.errors import BadInput, Refused
 from tfpatch.releases import steps
@@ -21,6 +21,7 @@ class Culprit:
     checked: int
 
 
+@progress.step("bisecting")
 def find(sets: Sequence[PatchSet], repository: Path, good: str, bad: str, say: Say) -> Culprit:
     history = History(repository)
     failures: dict[str, str] = {}

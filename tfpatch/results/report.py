@@ -58,7 +58,7 @@ class Report:
     sets: dict[str, str] = field(default_factory=dict)  # of `try`: those asked for; why no test passed, or nothing
     actions: dict[str, int] = field(default_factory=dict)  # Bazel's commands, by where they ran or were found
     warnings: list[str] = field(default_factory=list)  # the compiler's, about the sets' own code
-    # Files of TensorFlow's that the sets change, and of which the run had the wheel's version.
+    # Code that the sets change and the run did not build, as where it had the wheel's version.
     missing_changes: list[str] = field(default_factory=list)
 
     @property
@@ -66,10 +66,10 @@ class Report:
         results = {outcome.result for outcome in self.targets}
         if self.problems or FAILED in results:
             return FAILED
-        if ANALYSED in results:
-            return ANALYSED
         if any(outcome.is_required and outcome.result == NOT_RUN for outcome in self.targets):
             return NOT_RUN
+        if ANALYSED in results:
+            return ANALYSED
         if self.sets and all(self.sets.values()):
             return NOT_RUN  # the tests that passed are those of required sets
         return PASSED if (PASSED if self.command == "test" else BUILT) in results else NOT_RUN

@@ -27,7 +27,7 @@ class MissingChanges:
     def _is_carried(self, change: ChangedFile) -> bool:
         """Whether the run has all that the change does, since it only adds a new part."""
         base, tree, path = self._parts.affected.base, self._parts.affected.tree, change.path
-        if wiring_edits.only_wires(base, tree, path):
+        if wiring_edits.only_wires(self._parts.affected, path):
             return True
         if path in self._parts.python_files:
             _, changes_old_code = own.added_code(contents(base, path), contents(tree, path))

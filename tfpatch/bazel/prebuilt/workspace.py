@@ -8,6 +8,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from tfpatch import progress
 from tfpatch.bazel.affected import Affected
 from tfpatch.bazel.prebuilt import support
 from tfpatch.bazel.prebuilt.prepared import BAZELS, REPOSITORY
@@ -78,6 +79,7 @@ def _links(folder: Path) -> dict[str, Path]:
     return links
 
 
+@progress.step("reading the tree's BUILD files")
 def outline(root: Path) -> Outline:
     paths, files, digest = [], [], hashlib.sha256()
     for folder, folders, names in os.walk(root):

@@ -15,3 +15,6 @@ for source in map(Path, sys.argv[2:]):
                 module.parent.mkdir(parents=True, exist_ok=True)
                 with module.open("a") as stream:
                     stream.write(f"from {source.stem} import {name}\n")
+
+with Path(sys.argv[1], "v2/v2.py").open("a") as stream:
+    stream.write("from . import compat\n")

@@ -103,10 +103,10 @@ def _api(ctx):
         use_default_shell_env = True,
     )
 
-    # As in TensorFlow, the target's only output is a copy of the API's root module.
+    # As in TensorFlow, the target's only output is a copy of the API's root module, with other imports.
     root = ctx.actions.declare_file("__init__.py")
     ctx.actions.run_shell(
-        command = 'cp "$1/v2/v2.py" "$2"',
+        command = "sed 's/from . import/from ._api.v2 import/' $1/v2/v2.py > $2",
         arguments = [folder.path, root.path],
         inputs = [folder],
         outputs = [root],
