@@ -263,6 +263,7 @@ def test_a_new_release_under_untouched_files_is_noticed(project):
     assert status(project)["made_on"] == {"commit": project.git("rev-parse", "HEAD").strip(), "release": "2.16.1"}
     pull(project, lambda upstream: release(upstream, 17))
     assert (status(project)["state"], status(project)["stale_files"]) == ("out-of-date", ["v.txt"])
+    assert "it would now edit v.txt otherwise" in project.run("bazel-test", status=1).err
     project.run("apply", folder)
     assert (project.read("v.txt"), status(project)["state"]) == ("new", "applied")
 
@@ -296,14 +297,26 @@ def test_capture_keeps_a_hunk_that_only_an_older_release_needs(project):
     assert changed_lines(diff) == ["-5", "+five", "-25", "+XXV", "-35", "+XXXV"]
 
 
+def test_capture_keeps_an_edit_from_the_releases_that_it_would_break(project):
+    folder = fix(project, n5="five")
+    edit(project, n25="upstream")
+    release(project, 17)
+    project.run("apply", folder)
+    project.replace(NOTES, "upstream", "mine")
+    assert project.run("capture", "--json").json["no_longer_served"] == []
+    assert changed_lines(project.run("diff", folder, "--rev", "v2.16.1").out) == ["-5", "+five"]
+    assert 'tensorflow = ">=2.17"' in (folder / "patchset.toml").read_text()
+
+
 def test_capture_names_the_release_that_it_breaks(project):
     folder = fix(project, n5="five")
     edit(project, n25="upstream")
     release(project, 17)
     project.run("apply", folder)
     project.replace(NOTES, "upstream", "mine")
-    assert "fix would no longer serve v2.16.1" in project.run("capture", "--dry-run").err
-    (loss,) = project.run("capture", "--json").json["no_longer_served"]
+    into = "--into", "fix:fix.patch"
+    assert "fix would no longer serve v2.16.1" in project.run("capture", *into, "--dry-run").err
+    (loss,) = project.run("capture", *into, "--json").json["no_longer_served"]
     assert (loss["set"], loss["revision"]) == ("fix", "v2.16.1")
     project.run("diff", folder, "--rev", "v2.16.1", status=1)
 

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tfpatch import git, progress
-from tfpatch.authoring import served, set_files
+from tfpatch.authoring import ranges, served, set_files
 from tfpatch.authoring.folding import NEW_PATCH, Folding
 from tfpatch.checkout import grounds, survey, transition
 from tfpatch.checkout.grounds import Ground
 from tfpatch.checkout.state import Checkout, Transition
 from tfpatch.edits.merge import Collision, merge_files
 from tfpatch.errors import BadInput, Refused, did_you_mean
+from tfpatch.layout import versions
 from tfpatch.plan import Change, File, SetPlan, Unit
 from tfpatch.planning.planner import DoesNotFit, plan_sets
 from tfpatch.sets import bare, library, manifest, sources
@@ -74,12 +75,18 @@ def prepare(
         plans.append(SetPlan(fresh.name, fresh.version, ()))
     routes = _routes(edits, chosen, sets, plans)
     result = _folded(checkout, sets, plans, routes, copy)
-    if result.losses and not (chosen and chosen.patch):
-        # Other releases need the patches as they are, so try the edits as a patch of their own.
+    if chosen and chosen.patch:
+        return result
+    # Other releases need the patches as they are, so try the edits as a patch of their own:
+    # for every release, and then for fewer and fewer.
+    release = versions.release(checkout.disk)
+    for releases in ("", f">={ranges.minor(release)}", f"=={ranges.minor(release)}.*", f"=={release}"):
+        if not result.losses:
+            break
         with contextlib.suppress(Refused):
-            apart = _folded(checkout, sets, plans, _to_new_patches(routes, sets), copy)
+            apart = _folded(checkout, sets, plans, _to_new_patches(routes, sets), copy, releases)
             if len(apart.losses) < len(result.losses):
-                return apart
+                result = apart
     return result
 
 
@@ -99,13 +106,14 @@ def _folded(
     plans: Sequence[SetPlan],
     routes: Sequence[Route],
     copy: Path | None,
+    releases: str = "",
 ) -> Capture:
     """Folds each edit into its set, and proves the result."""
     edits = [edit for edit, _ in routes]
     result = Capture(sets)
     for at, plan in enumerate(plans):
         if own := [(edit, route) for edit, route in routes if route.name == plan.name]:
-            folding = Folding(sets[plan.name], plan, _head(checkout), checkout.disk)
+            folding = Folding(sets[plan.name], plan, _head(checkout), checkout.disk, releases)
             for edit, route in own:
                 ours = _without_others(checkout, edit, plans[: at + 1], plans[at + 1 :])
                 result.rows.append((edit.path, plan.name, folding.fold(ours, route.patch)))

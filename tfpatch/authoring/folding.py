@@ -22,7 +22,9 @@ NEW_PATCH = "captured.patch"
 
 
 class Folding:
-    def __init__(self, patch_set: PatchSet, plan: SetPlan, base: str | None, tree: Tree) -> None:
+    def __init__(self, patch_set: PatchSet, plan: SetPlan, base: str | None, tree: Tree, releases: str = "") -> None:
+        """`releases` is the range of the patches and edits that are added."""
+        self._releases = releases
         self._set = patch_set
         self._units = plan.units
         self._base = base
@@ -53,7 +55,7 @@ class Folding:
             # A patch goes in before those, and could not be sure of leaving their lines where they are.
             entries = build_entries.replacements(edit.path, old, new)
         for entry in entries or ():
-            self._files.add_entry("edit", entry)
+            self._files.add_entry("edit", {**entry, "tensorflow": self._releases})
         return "[[edit]]" if entries else self._into_patch(edit, self._files.free_name(NEW_PATCH))
 
     def _into_own_file(self, edit: Change, unit: Unit, added: Change) -> str | None:
@@ -127,7 +129,7 @@ class Folding:
             name = files.free_name(name)
             files.files[name] = File(gitdiff.render(changes))
             if not library.is_bare(self._set):
-                files.add_entry("patch", {"source": name, "base": self._base})
+                files.add_entry("patch", {"source": name, "base": self._base, "tensorflow": self._releases})
             elif bare.SERIES in files.files:
                 for listing, row in ((bare.SERIES, name), (bare.MADE_UP_MANIFEST, f'\n[[patch]]\nsource = "{name}"')):
                     files.files[listing] = File(text.append(files.files[listing].data, row))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tfpatch.checkout import grounds, inputs
 from tfpatch.checkout.state import Checkout
+from tfpatch.errors import Refused
 from tfpatch.plan import SetPlan
 from tfpatch.tree import view
 
@@ -42,6 +43,20 @@ def of(checkout: Checkout) -> dict[str, Outlook]:
             outlooks[applied.name] = Outlook(plans[0].notes, _differing(plans[0], applied.plan))
         tree = view.after(tree, applied.plan.changes)
     return outlooks
+
+
+def require_current(checkout: Checkout) -> None:
+    """Refuse where the tree has moved so that it no longer holds what a set means."""
+    problems = []
+    for name, outlook in of(checkout).items():
+        problems += outlook.misfits
+        problems += [f"{name}: it would now edit {path} otherwise" for path in outlook.other_edits]
+    if problems:
+        raise Refused(
+            "the tree has changed since the sets were applied; Bazel was not run",
+            problems=problems,
+            hint="Apply them again, or add --no-check to build the tree as it is.",
+        )
 
 
 def _differing(first: SetPlan, second: SetPlan) -> tuple[str, ...]:

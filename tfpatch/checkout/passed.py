@@ -31,12 +31,9 @@ def record(checkout: Checkout, writes: Sequence[Change] = ()) -> None:
             path.unlink(missing_ok=True)
 
 
-def holds(state_folder: Path, root: Path | None = None) -> bool:
+def holds(state_folder: Path, root: Path) -> bool:
     """Whether the record holds. In a copy of a checkout it speaks of the original's files.
 
     A copy of a linked worktree shares the original's folder, and only `root` tells the two apart.
     """
-    places = stamps.load(state_folder / state.PASSED)
-    if root:
-        return bool(places == [str(root), str(state_folder)])
-    return isinstance(places, list) and places[-1:] == [str(state_folder)]
+    return bool(stamps.load(state_folder / state.PASSED) == [str(root), str(state_folder)])

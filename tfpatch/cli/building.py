@@ -20,7 +20,7 @@ def remote_of(given: dict[str, Any]) -> Remote:
 
 
 def run(root: Path, command: str, no_check: bool = False, **given: Any) -> Report:
-    must_check = not no_check and not passed.holds(state.state_folder(root))
+    must_check = not no_check and not passed.holds(state.state_folder(root), root)
     if must_check:
         _read(root, must_check)
     remote, arguments = remote_of(given), given.pop("bazel_arguments", ())
@@ -30,7 +30,7 @@ def run(root: Path, command: str, no_check: bool = False, **given: Any) -> Repor
 
 def _read(root: Path, must_check: bool = False) -> "Affected":
     from tfpatch.bazel.affected import Affected
-    from tfpatch.checkout import access
+    from tfpatch.checkout import access, outlook
 
     with access.opened(root, output.note) as checkout:
         affected = Affected(checkout)
@@ -38,6 +38,7 @@ def _read(root: Path, must_check: bool = False) -> "Affected":
             from tfpatch.check.checkouts import check_applied
             from tfpatch.cli.findings import stop_on_errors
 
+            outlook.require_current(checkout)
             stop_on_errors(check_applied(checkout), "Bazel was not run")
             passed.record(checkout)
     return affected
