@@ -47,7 +47,7 @@ def of(checkout: Checkout) -> dict[str, Outlook]:
 
 def require_current(checkout: Checkout) -> None:
     """Refuse where the tree has moved so that it no longer holds what a set means."""
-    problems = []
+    problems: list[str] = []
     for name, outlook in of(checkout).items():
         problems += outlook.misfits
         problems += [f"{name}: it would now edit {path} otherwise" for path in outlook.other_edits]
