@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tfpatch import git, progress
-from tfpatch.authoring import ranges, served, set_files
+from tfpatch.authoring import capture_losses, ranges, set_files
 from tfpatch.authoring.folding import NEW_PATCH, Folding
 from tfpatch.checkout import grounds, survey, transition
 from tfpatch.checkout.grounds import Ground
@@ -43,7 +43,7 @@ class Capture:
     changed: list[PatchSet] = field(default_factory=list)
     rows: list[tuple[str, str, str]] = field(default_factory=list)  # a path, its set, and where in the set
     transition: Transition | None = None
-    losses: list[served.Loss] = field(default_factory=list)
+    losses: list[capture_losses.Loss] = field(default_factory=list)
 
 
 def new_set(folder: Path) -> PatchSet:
@@ -119,7 +119,7 @@ def _folded(
                 result.rows.append((edit.path, plan.name, folding.fold(ours, route.patch)))
             result.changed.append(folding.finish(_source(checkout, sets[plan.name], copy)))
     result.transition = _proven(checkout, result.changed, edits)
-    result.losses = served.losses(checkout, sets, result.changed, edits)
+    result.losses = capture_losses.losses(checkout, sets, result.changed, edits)
     return result
 
 

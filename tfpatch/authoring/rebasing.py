@@ -10,7 +10,7 @@ from tfpatch.authoring import conflict_files, set_files, variants
 from tfpatch.authoring.conflict_files import Stop
 from tfpatch.authoring.ranges import Reach
 from tfpatch.authoring.rebase import Outcome, Porter, carry_file
-from tfpatch.authoring.serving import Service, Unserved
+from tfpatch.authoring.rebase_losses import Service, Unserved
 from tfpatch.authoring.variants import Port
 from tfpatch.checkout import journal, uncommitted
 from tfpatch.checkout.state import Checkout, Files, Rebase

@@ -1,14 +1,12 @@
-"""Whether a ported set still does, for other revisions, what it did before the port."""
+"""The releases and commits that a set served before `rebase` ported it, and serves no longer."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from packaging.version import Version
 
-from tfpatch import git
-from tfpatch.authoring import ranges
+from tfpatch.authoring import revisions
 from tfpatch.authoring.variants import Port
 from tfpatch.errors import BadInput, EnvironmentFault
 from tfpatch.layout import versions
@@ -17,9 +15,6 @@ from tfpatch.planning import planner
 from tfpatch.sets.model import Edit, NewFile, Patch, PatchSet
 from tfpatch.tree.history import History
 from tfpatch.tree.view import Tree
-
-_RELEASE_TAG = re.compile(r"v(\d+\.\d+\.\d+)(-rc\d+)?")
-_MOST_TAGS = 24
 
 
 class Unserved(NamedTuple):
@@ -88,23 +83,6 @@ def _serving(patch_set: PatchSet, release: Version) -> list[object]:
 def _revisions(root: Path, patch_set: PatchSet, port: Port) -> list[str]:
     """The origin, the patches' bases, the releases and HEAD: each commit once, and not the goal."""
     bases = [patch.base for patch in patch_set.patches if patch.base]
-    by_commit = {git.resolve(root, f"{port.onto_name}^{{commit}}"): port.onto_name}
-    for name in dict.fromkeys([port.origin_name, *bases, *_release_tags(root, port), "HEAD"]):
-        if commit := git.resolve(root, f"{name}^{{commit}}"):
-            by_commit.setdefault(commit, name)
-    return list(by_commit.values())[1:]
-
-
-def _release_tags(root: Path, port: Port) -> list[str]:
-    """One tag for each version. Of many, only the last of each minor away from the port's ends."""
-    listing = git.line(root, "for-each-ref", "--format=%(refname:strip=2)", "refs/tags")
-    tags = sorted(filter(_RELEASE_TAG.fullmatch, listing.split()), key=Version)
-    by_version = {versions.plain(Version(tag)): tag for tag in tags}
-    if len(by_version) <= _MOST_TAGS:
-        return list(by_version.values())
-    near = (ranges.minor(port.origin), ranges.minor(port.onto))
-    chosen = {}
-    for version, tag in by_version.items():
-        minor = ranges.minor(version)
-        chosen[str(version) if minor in near else minor] = tag
-    return list(chosen.values())
+    tags = revisions.release_tags(root, near=[port.origin, port.onto])
+    to_try = [port.origin_name, *bases, *tags, "HEAD"]
+    return revisions.distinct(root, to_try, other_than=port.onto_name)

@@ -3,15 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-from packaging.version import Version
 
 from tfpatch import git
+from tfpatch.authoring import revisions
 from tfpatch.checkout import presence
 from tfpatch.checkout.presence import Presence
 from tfpatch.checkout.state import Checkout
 from tfpatch.errors import BadInput, EnvironmentFault
+from tfpatch.layout import versions
 from tfpatch.plan import Change, combine
 from tfpatch.planning.planner import plan_as_far_as_possible
 from tfpatch.sets import library
@@ -20,9 +19,7 @@ from tfpatch.tree import view
 from tfpatch.tree.history import History
 from tfpatch.tree.view import Tree
 
-_RELEASE_TAG = re.compile(r"v\d+\.\d+\.\d+")
 _NEEDS_HISTORY = "in a shallow clone or a tarball"
-_MOST_TAGS = 24  # with more, only the last release of each minor version is tried
 
 
 @dataclass(frozen=True)
@@ -88,22 +85,15 @@ def _with_requirements(name: str, sets: Mapping[str, PatchSet]) -> list[PatchSet
 
 def _revisions(checkout: Checkout, old: Sequence[PatchSet], new: Sequence[PatchSet]) -> list[str]:
     """The patches' bases, the commits that the plans were made on, and the release tags."""
-    revisions = [patch.base for patch_set in old for patch in patch_set.patches if patch.base]
+    to_try = [patch.base for patch_set in old for patch in patch_set.patches if patch.base]
     names = {patch_set.name for patch_set in old}
     for applied in checkout.sets:
         if applied.name in names and applied.inputs and applied.inputs.commit:
-            revisions.append(applied.inputs.commit)
+            to_try.append(applied.inputs.commit)
     # An edit within a set's own file is the daily loop, which should not wait for every release.
     if list(map(_outline, old)) != list(map(_outline, new)):
-        revisions += _release_tags(checkout.root)
-
-    by_commit: dict[str, str] = {}
-    for revision in revisions:
-        commit = git.resolve(checkout.root, f"{revision}^{{commit}}")
-        if commit and commit != checkout.head.commit:
-            name = git.stable_name(checkout.root, commit) if revision == commit else revision
-            by_commit.setdefault(commit, name)
-    return list(by_commit.values())
+        to_try += revisions.release_tags(checkout.root, near=[versions.release(checkout.disk)])
+    return revisions.distinct(checkout.root, to_try, other_than="HEAD")
 
 
 def _outline(patch_set: PatchSet) -> object:
@@ -114,14 +104,6 @@ def _outline(patch_set: PatchSet) -> object:
     for path in own & outline.keys():
         outline[path] = uses.findall(patch_set.contents[path].data)
     return outline
-
-
-def _release_tags(root: Path) -> list[str]:
-    listing = git.line(root, "for-each-ref", "--format=%(refname:strip=2)", "refs/tags")
-    tags = sorted(filter(_RELEASE_TAG.fullmatch, listing.split()), key=Version)
-    if len(tags) <= _MOST_TAGS:
-        return tags
-    return list({Version(tag).release[:2]: tag for tag in tags}.values())
 
 
 def _reason(
