@@ -4,9 +4,10 @@ import shutil
 
 import pytest
 
-from scenario import CORE_BUILD, KERNEL, KERNELS_BUILD, NOTES, add_dep, numbered
+from scenario import CORE_BUILD, KERNEL, NOTES, add_dep, numbered
 
 OTHER = "tensorflow/other.txt"
+RULES = "tensorflow/rules/BUILD"
 VERSION = "tensorflow/core/public/version.h"
 PATCH = '[[patch]]\nsource = "fix.patch"\n'
 
@@ -232,17 +233,59 @@ def test_a_wiped_set_does_not_come_back_with_one_like_it(project):
     assert_reverts_to_head(project)
 
 
-def test_a_rule_that_was_moved_is_not_left_behind(project):
-    rule = 'cc_library(\n    name = "ours",\n)\n'
-    body = f"[[edit]]\nfile = '{KERNELS_BUILD}'\nnew_rule = '''{rule}'''\n"
-    folder = project.write_set("s", body)
-    project.run("apply", "--no-check", folder)
-    rest = project.read(KERNELS_BUILD).replace("\n" + rule, "")
-    project.write(KERNELS_BUILD, rest.replace("\ncc_library(", f"\n{rule}\ncc_library(", 1))
-    moved = project.snapshot()
+def rule(name, *deps):
+    listed = "".join(f'        "{dep}",\n' for dep in deps)
+    return f'cc_library(\n    name = "{name}",\n    deps = [\n{listed}    ],\n)\n'
+
+
+@pytest.fixture
+def rules(project):
+    """Applies a set that adds two rules, and a dep to the second of six. Gives each rule's text."""
+    texts = {name: rule(name, f":{name}_dep", ":z") for name in "abcdef"}
+    project.commit({RULES: "\n".join(texts.values())})
+    body = add_dep(":ours", rule="b", file=RULES)
+    for name in ("ours", "ours_too"):
+        texts[name] = rule(name, ":z")
+        body += f"[[edit]]\nfile = '{RULES}'\nnew_rule = '''{texts[name]}'''\n"
+    project.run("apply", "--no-check", project.write_set("s", body))
+    texts["b+"] = rule("b", ":b_dep", ":ours", ":z")
+    assert project.read(RULES) == joined(texts, "a b+ c d e f ours ours_too")
+    return texts
+
+
+def joined(texts, order):
+    return "\n".join(texts[name] for name in order.split())
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("moved", "left"),
+    [
+        ("a ours b+ c d e f ours_too", "a b c d e f"),
+        ("ours_too ours a b+ c d e f", "a b c d e f"),
+        ("a b+ c d e ours ours_too f", "a b c d e f"),
+        ("a c d e f ours b+ ours_too", "a c d e f b"),
+    ],
+)
+def test_revert_finds_rules_that_were_moved(project, rules, moved, left, ending):
+    project.write(RULES, joined(rules, moved).replace("\n", ending))
     assert status(project)["state"] == "modified"
-    project.run("apply", "--no-check", folder)
-    assert "moved" in project.run("revert", status=1).err
+    project.run("apply", "--no-check", project.root.parent / "sets/s")
+    project.run("revert")
+    assert project.read(RULES) == joined(rules, left).replace("\n", ending)
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        {"ours": rule("ours", ":mine", ":z")},
+        {"b+": rule("b", ":b_dep", ":z"), "e": rule("e", ":e_dep", ":ours", ":z")},
+    ],
+)
+def test_revert_refuses_a_moved_rule_that_was_edited_and_a_moved_dep(project, rules, edited):
+    project.write(RULES, joined(rules | edited, "ours a b+ c d e f ours_too"))
+    moved = project.snapshot()
+    project.run("revert", status=1)
     assert project.snapshot() == moved
 
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfpatch.checkout import grounds, journal, presence, state, uncommitted
+from tfpatch.checkout import grounds, journal, moved_rules, presence, state, uncommitted
 from tfpatch.checkout.grounds import Grounds
 from tfpatch.checkout.inputs import Recorder, still_hold
 from tfpatch.checkout.state import AppliedSet, Checkout, Earlier, Files, Transition
@@ -158,7 +158,7 @@ def _first_that_works(
         results = {path: ground.before for path, ground in attempts[0].items()}
         for change in combine(applied.plan for applied in planned):
             results[change.path] = change.after
-        writes = _writes(checkout, attempts[0], results)
+        writes, merged_by_rule = _writes(checkout, attempts[0], results)
     except (DoesNotFit, EditsCollide) as error:
         # A new set that the user's edits keep from fitting must not be planned without them.
         blamed = [problem.split(":")[0] for problem in error.problems]
@@ -170,7 +170,7 @@ def _first_that_works(
         except Refused:
             raise error from None
     transition = Transition(planned, writes, outcomes)
-    _refuse_tangled(checkout, transition, settled)
+    _refuse_tangled(checkout, transition, {*settled, *merged_by_rule})
     return transition
 
 
@@ -213,13 +213,23 @@ def _planned(
     return planned
 
 
-def _writes(checkout: Checkout, on: Grounds, results: Mapping[str, File | None]) -> list[Change]:
+def _writes(
+    checkout: Checkout,
+    on: Grounds,
+    results: Mapping[str, File | None],
+) -> tuple[list[Change], list[str]]:
+    """Merges the results into the files on disk. Also lists those that were merged by rule."""
     writes = []
+    merged_by_rule = []
     collisions = []
     for path, result in sorted(results.items()):
         disk = checkout.disk.read(path)
+        change = Change(path, on[path].left if path in on else disk, result)
         try:
-            merged = merge_files(on[path].left if path in on else disk, result, disk)
+            if merged := _with_moved_rules(checkout, change):
+                merged_by_rule.append(path)
+            else:
+                merged = merge_files(change.before, result, disk)
             if merged and merged not in (disk, result) and posixpath.basename(path) in BUILD_NAMES:
                 _refuse_repeats(merged, disk)
         except Collision as collision:
@@ -237,7 +247,23 @@ def _writes(checkout: Checkout, on: Grounds, results: Mapping[str, File | None])
             hint="Save them into the set with `tfpatch capture`, or undo them. "
             "`tfpatch revert --forget` leaves every file as it is.",
         )
-    return writes
+    return writes, merged_by_rule
+
+
+def _with_moved_rules(checkout: Checkout, change: Change) -> File | None:
+    """A BUILD file merged by rule, if a set's lines have left their places and that finds them."""
+    path = change.path
+    if posixpath.basename(path) not in BUILD_NAMES:
+        return None
+    standings = [checkout.standings[applied.name] for applied in checkout.sets]
+    if not any(path in standing.overridden for standing in standings):
+        return None
+    for standing in standings:
+        # An edit that has no place in HEAD is no part of the change, and would be left behind.
+        is_dormant = any(dormant.path == path for dormant in standing.applied.dormant)
+        if is_dormant and path in standing.tangled:
+            return None
+    return moved_rules.merged(change, checkout.disk.read(path))
 
 
 def _refuse_repeats(merged: File, disk: File | None) -> None:
