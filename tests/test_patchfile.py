@@ -140,10 +140,10 @@ def test_a_mail_is_decoded(read, encoding, ending, form):
 def test_every_attachment_is_read_or_named(read, caplog):
     message = letter()
     message.add_attachment(GOOD, filename="a.patch")
-    message.add_attachment(gzip.compress(b"x"), maintype="application", subtype="gzip", filename="c.patch.gz")
+    message.add_attachment(gzip.compress(b"x"), maintype="application", subtype="gzip", filename="c.log.gz")
     message.add_attachment(OTHER.encode(), maintype="application", subtype="octet-stream", filename="b.patch")
     assert len(added(read(message.as_bytes()))) == 2
-    assert "c.patch.gz holds no diff" in caplog.text
+    assert "c.log.gz holds no diff" in caplog.text
     with pytest.raises(BadInput, match="cut short"):
         read(message.as_bytes()[:-80])
 
@@ -175,3 +175,39 @@ def test_a_damaged_patch_changes_nothing(project, tmp_path):
     (tmp_path / "fix.patch").write_text(project.diff_for({NOTES: "0\n" + numbered(9)}) + "@@ ... @@\n 8\n+x\n 9\n")
     assert "fix.patch:10" in project.run("apply", "fix.patch", status=2).err
     assert project.git("status", "--short") == ""
+
+
+def encoded_letter():
+    message = letter()
+    message.set_content(OTHER, cte="base64")
+    return message.as_string()
+
+
+def with_attachment(data, **label):
+    message = letter()
+    message.add_attachment(GOOD)
+    message.add_attachment(data, maintype="application", subtype="octet-stream", **label)
+    return message.as_string()
+
+
+@pytest.mark.parametrize(
+    ("patch", "cause"),
+    [
+        (f"{HEAD}{GOOD}\n{encoded_letter()}", "encoded, and lies in no mail"),
+        (with_attachment(b"notes") + OTHER, "outside the mail's parts"),
+        (with_attachment(gzip.compress(OTHER.encode()), filename="b.patch.gz"), "b.patch.gz"),
+        (GOOD + "\n" + OTHER.replace("\n", "\n<br>").replace("---", "<p>---"), "indented, quoted"),
+    ],
+    ids=["mails joined", "after the last part", "compressed attachment", "web page"],
+)
+def test_a_second_diff_that_cannot_be_read_is_an_error(read, patch, cause):
+    with pytest.raises(BadInput, match=cause):
+        read(patch)
+
+
+def test_an_attachment_within_the_html_alternative_is_read(read):
+    message = letter()
+    message.set_content(GOOD)
+    message.add_alternative(f"<pre>\n{GOOD}</pre>", subtype="html")
+    message.get_payload(1).add_attachment(OTHER.replace("first", "second"), filename="b.patch")
+    assert added(read(message.as_string())) == [b"first\n", b"second\n"]

@@ -304,3 +304,29 @@ def test_abort_after_a_switch_of_branch_does_not_undo_the_switch(project):
     project.git("checkout", "-qf", "old")
     project.run("rebase", "--abort")
     assert project.git("status", "--short") == ""
+
+
+@pytest.mark.parametrize("head", ["old", "new"])
+@pytest.mark.parametrize("redone", ["9", "nine"], ids=["left", "edited"])
+def test_a_resolution_from_gits_version_undoes_nothing(project, head, redone):
+    """After `git checkout FILE` it lacks the first patch's change, and perhaps upstream's too."""
+    first = numbered(9).replace("1", "first")
+    patches = {"1.patch": project.diff_for({NOTES: first})}
+    patches["2.patch"] = project.diff_for({NOTES: numbered(9).replace("5", "ours")}, ids=False)
+    entries = "".join(f'\n[[patch]]\nsource = "{name}"\n' for name in patches)
+    folder = project.write_set("mine", entries, extra=patches)
+    release(project, {NOTES: numbered(9).replace("5", "theirs").replace("7", "upstream")})
+    project.git("checkout", "-q", head)
+    project.run("rebase", folder, "--onto", "new", "--from", "old", status=1)
+    project.git("checkout", NOTES)
+    project.write(NOTES, project.read(NOTES).replace("9", redone))
+    assert "only your edits" in project.run("rebase", "--continue").err
+    project.git("checkout", "-qf", "new")
+    project.run("apply", "--no-check", folder)
+    kept = first.replace("5", "theirs").replace("7", "upstream")
+    assert project.read(NOTES) == kept.replace("9", redone)
+
+
+def test_the_middle_marker_is_a_marker_too(project, stopped):
+    project.write(NOTES, re.sub(r"(?m)^[<>]{7} .*\n", "", project.read(NOTES)))
+    assert "conflict markers" in project.run("rebase", "--continue", status=1).err

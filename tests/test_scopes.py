@@ -1,6 +1,7 @@
 """A hunk stays in its function, class, block or rule, and "already upstream" needs proof there."""
 
 import re
+import textwrap
 
 import pytest
 from hypothesis import given
@@ -315,3 +316,89 @@ def test_a_patch_on_its_own_file_reads_no_scopes(project, known):
     outlines.outline.cache_clear()
     project.run("diff", "fix.patch")
     assert outlines.outline.cache_info().misses == 0
+
+
+@pytest.mark.parametrize(
+    ("make", "meant", "twin"),
+    [
+        (function, "MaxPool", "AvgPool"),
+        (function, "Launch<GPUDevice>", "Launch<CPUDevice>"),
+        (function, "operator<", "operator>"),
+        (registration, "SigmoidGrad", "Sigmoid"),
+    ],
+)
+def test_a_twin_that_came_as_the_function_went_is_no_renaming(carry, make, meant, twin):
+    said, _ = carry(CC, make(meant), make(meant, CHECK), make(twin), status=1)
+    assert "is gone" in said
+
+
+def under(condition, code):
+    return f"#if {condition}\n{code}#endif\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "make"),
+    [
+        (CC, lambda key, extra="": under(key, function("Max", extra))),
+        (PY, lambda key, extra="": f"@register({key})\n" + layer("_", extra)),
+        (PY, lambda key, extra="": f"if {key}:\n" + textwrap.indent(layer("Max", extra), "  ")),
+    ],
+    ids=["#if", "decorator", "if"],
+)
+def test_namesakes_are_told_apart_by_what_they_are_under(carry, path, make):
+    old, new = make("CUDA") + make("ROCM"), make("CUDA") + make("ROCM", CHECK)
+    _, result = carry(path, old, new, make("ROCM") + make("TPU") + make("CUDA"))
+    assert result == make("ROCM", CHECK) + make("TPU") + make("CUDA")
+
+
+def in_branches(*branches):
+    """One function, with the same statements under each condition."""
+    steps = "  A();\n  B();\n  C();\n{}  D();\n  E();\n  F();\n"
+    body = "".join(under(condition, steps.format(extra)) for condition, extra in branches)
+    return f"void Max() {{\n{body}}}\n"
+
+
+@pytest.mark.parametrize("in_twin", ["", CHECK], ids=["applied", "upstream"])
+def test_a_hunk_does_not_go_to_another_branch_of_its_function(carry, in_twin):
+    old, new = in_branches(("CUDA", ""), ("ROCM", "")), in_branches(("CUDA", CHECK), ("ROCM", ""))
+    carry(CC, old, new, in_branches(("ROCM", in_twin), ("CUDA", "")), status=1)
+
+
+def test_a_branch_whose_condition_was_widened_is_the_same(carry):
+    both = ("CUDA || ROCM", "")
+    old, new = in_branches(("CUDA", ""), both), in_branches(("CUDA", CHECK), both)
+    _, result = carry(CC, old, new, in_branches(both, both))
+    assert result == in_branches(("CUDA || ROCM", CHECK), both)
+
+
+@pytest.mark.parametrize(
+    ("added", "current"),
+    [("    fix()\n", "    b(1)\n  else:\n    z()\n  c()\n"), ("  fix()\n", "    b()\n    c()\n")],
+    ids=["else", "longer block"],
+)
+def test_added_lines_do_not_change_blocks(carry, added, current):
+    top = "def f():\n  if a:\n"
+    carry(PY, f"{top}    b()\n  c()\n", f"{top}    b()\n{added}  c()\n", top + current, status=1)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "has", "status"),
+    [("Gpu* c", "", 1), ("Gpu* c", CHECK, 1), ("const Ctx* c, bool fast", "", 0)],
+)
+def test_a_header_tells_an_overload_from_new_parameters(carry, parameters, has, status):
+    current = function("Max", has).replace("Ctx* c", parameters)
+    carry(CC, function("Max"), function("Max", CHECK), current, known="header", status=status)
+
+
+@pytest.mark.parametrize(
+    ("index", "above", "status"),
+    [(False, 0, 0), (False, 9, 1), (True, 1, 1)],
+    ids=["same file", "outside the function", "another version"],
+)
+def test_a_hunk_with_no_context_and_no_old_file(project, index, above, status):
+    project.commit({CC: "// note\n" * above + function("Max")})
+    head = f"diff --git a/{CC} b/{CC}\n" + "index 1234567..2345678 100644\n" * index
+    hunk = f"--- a/{CC}\n+++ b/{CC}\n@@ -4,0 +5 @@ void Max(Ctx* c) {{\n+{CHECK}"
+    project.at(project.root.parent).write("fix.patch", head + hunk)
+    said = project.run("apply", "--no-check", "fix.patch", status=status).err
+    assert ("by its line number alone" in said) == (status == 0)

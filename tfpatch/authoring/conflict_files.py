@@ -46,6 +46,10 @@ def head(checkout: Checkout) -> str:
     return git.resolve(checkout.root, "HEAD^{commit}") or ""
 
 
+def at_head(checkout: Checkout, path: str) -> File | None:
+    return _committed(checkout, head(checkout), path)
+
+
 def stop_at(checkout: Checkout, conflict: Outcome, writes: Files) -> Stop:
     """The checkout as it will be once these files are written."""
     files = {}

@@ -190,6 +190,8 @@ def _from_mailbox(mailbox: bytes, name: str) -> Series | None:
         return None
     series = Series()
     for message in messages:
+        if message.damage:
+            raise BadInput(f"{name}:{message.first_line}: {message.damage[0]}")
         header = email.policy.default.header_fetch_parse(
             "Subject",
             mail.subject(message.text).decode(errors="replace"),

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,9 +15,11 @@ from tfpatch.authoring.rebase_losses import Service, Unserved
 from tfpatch.authoring.variants import Port
 from tfpatch.checkout import journal, uncommitted
 from tfpatch.checkout.state import Checkout, Files, Rebase
+from tfpatch.edits import text
+from tfpatch.edits.leftovers import says_something
 from tfpatch.errors import BadInput, Misfit, Refused, TfpatchError
 from tfpatch.layout import versions
-from tfpatch.plan import Change, combine
+from tfpatch.plan import Change, File, combine
 from tfpatch.planning import planner
 from tfpatch.planning.draft import Draft
 from tfpatch.sets import library, manifest, sources
@@ -26,7 +29,8 @@ from tfpatch.tree import view
 from tfpatch.tree.history import History
 from tfpatch.tree.revision import RevisionTree
 
-_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
+_MARKER = re.compile(rb"^(<{7}|\|{7}|>{7}) ", re.MULTILINE)
+_CONFLICT = re.compile(rb"^<{7} .*?^>{7} ", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -143,8 +147,14 @@ def resume(checkout: Checkout) -> Progress:
         raise Refused("there are still conflict markers", problems=marked)
 
     notes = [f"your edit of {edit.path} is part of the resolution, and stays in the checkout" for edit in edits]
+    conflict = _pending(checkout.root, rebase)
+    if conflict and conflict.tree:
+        for path in sorted(files.keys() & conflict.conflicts.keys()):
+            files[path] = _on_ported_file(checkout, rebase, conflict, path)
+            if files[path] != resolved[path]:
+                notes.append(f"{path} was git's version again, so only your edits of it were taken")
     if edits:
-        files |= _on_new_release(checkout.root, rebase, edits)
+        files |= _on_new_release(conflict, rebase, edits)
     if not stop:
         others = uncommitted.status(checkout.root, "normal").keys() - files.keys()
         reason = "an older tfpatch began this rebase, and did not record whether it was edited before"
@@ -162,9 +172,53 @@ def _pending(root: Path, rebase: Rebase) -> Outcome | None:
     return next((outcome for outcome in outcomes if outcome.key == rebase.pending), None)
 
 
-def _on_new_release(root: Path, rebase: Rebase, edits: list[Change]) -> Files:
+def _on_ported_file(checkout: Checkout, rebase: Rebase, conflict: Outcome, path: str) -> File | None:
+    """A file's resolution, allowing for one that began with `git checkout FILE`.
+
+    Git's version lacks what the set's earlier entries did to the file, and HEAD may be another
+    release. So only the user's edits of that version are taken, lest those changes be undone.
+    """
+    assert conflict.tree
+    resolved, ported = checkout.disk.read(path), conflict.tree.read(path)
+    if resolved is None or ported is None or text.is_binary(resolved.data):
+        return resolved
+    released = RevisionTree(checkout.root, rebase.onto).read(path)
+    # HEAD comes first, since its version lacks all that the release's does.
+    for start in (conflict_files.at_head(checkout, path), released):
+        if start is None or not _began_as(start, ported, conflict.conflicts[path], resolved):
+            continue
+        draft = Draft(_sets(rebase)[-1], conflict.tree)
+        try:
+            carry_file(draft, Change(path, start, resolved))
+        except Misfit as error:
+            raise Refused(
+                f"{path} lacks what {rebase.onto} or the set's earlier entries changed in it",
+                problems=[error.message],
+                hint=f"Make your edit in the version of `git show {rebase.onto}:{path}`.",
+            ) from None
+        return draft.tree.read(path)
+    return resolved
+
+
+def _began_as(start: File, ported: File, marked: File, resolved: File) -> bool:
+    """Whether a resolution is like `start` wherever the port differs, outside the conflicts."""
+    if resolved.data == start.data:
+        return True
+    in_start, in_port, in_resolution = (_line_counts(file.data) for file in (start, ported, resolved))
+    in_markers = _line_counts(b"".join(_CONFLICT.findall(marked.data)))
+    in_marked = _line_counts(marked.data)
+    gained = [line for line in in_port - in_start if line in in_marked and line not in in_markers]
+    lost = [line for line in in_start - in_port if in_marked[line] == in_port[line]]
+    telling = gained + lost
+    return bool(telling) and all(in_resolution[line] == in_start[line] for line in telling)
+
+
+def _line_counts(data: bytes) -> Counter[bytes]:
+    return Counter(filter(says_something, text.lines(text.with_lf(data))))
+
+
+def _on_new_release(conflict: Outcome | None, rebase: Rebase, edits: list[Change]) -> Files:
     """Make the user's edits in the port's files, since the checkout may hold other versions."""
-    conflict = _pending(root, rebase)
     if not conflict or not conflict.tree:
         raise Refused("the conflict no longer arises", hint="Use `tfpatch rebase --abort`, and begin again.")
     draft = Draft(_sets(rebase)[-1], conflict.tree)

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tfpatch.edits import leftovers, text
+from tfpatch.edits import branches, leftovers, text
 from tfpatch.edits.counterparts import Counterparts
 from tfpatch.edits.leftovers import says_something
 from tfpatch.edits.linediff import Block, differences, indentation
-from tfpatch.edits.outlines import outline
+from tfpatch.edits.outlines import is_cpp, outline
 from tfpatch.edits.scopes import Scope
 from tfpatch.errors import Misfit
 
@@ -58,6 +58,8 @@ def carry(path: str, old: bytes, new: bytes, current: bytes) -> Carried:
 class _Carrier:
     def __init__(self, path: str, old: bytes, new: bytes, current: bytes) -> None:
         self._path = path
+        self._old_data = old
+        self._current_data = current
         self._pairs = Counterparts(path, old, current)
         self._old = self._pairs.old_lines
         self._current = self._pairs.lines
@@ -118,7 +120,16 @@ class _Carrier:
         for before, new_before in self._anchors(edit, home, step=-1):
             for after, new_after in self._anchors(edit, home, step=1):
                 if self._current[before + 1 : after] == self._new[new_before + 1 : new_after]:
-                    return before < after
+                    return before < after and self._keeps_its_branch(edit, before, after)
+        return False
+
+    def _keeps_its_branch(self, edit: Block, first: int, last: int) -> bool:
+        """Whether one of these current lines is in the branch of #if that the edit was made in."""
+        if not is_cpp(self._path):
+            return True
+        for line in range(max(first, 0), min(last, len(self._current)) + 1):
+            if not branches.is_other_branch(self._old_data, edit.start, self._current_data, line):
+                return True
         return False
 
     def _anchors(self, edit: Block, home: Scope, step: int) -> Iterator[tuple[int, int]]:
@@ -151,6 +162,8 @@ class _Carrier:
             start = self._by_context(edit, home)
         if start is None:
             raise self._conflict(edit, "the tree has changed the lines that the patch changes")
+        if not self._keeps_its_branch(edit, start, start):
+            raise self._conflict(edit, "the lines that the patch changes are under another #if")
         landing = _Landing(start, start + edit.end - edit.start, edit)
         if not self._has_its_context(landing) and self._has_gained(edit, home):
             raise self._conflict(edit, "the tree has the lines that the patch adds, among others")
@@ -181,8 +194,8 @@ class _Carrier:
             # Two insertions at one place have no right order.
             return after if after == before + 1 else None
         if before is not None:
-            return before + 1
-        if after is None:
+            return None if self._splits_a_block(edit, before + 1) else before + 1
+        if after is None or self._joins_another_block(edit, after):
             return None
         first_changed = edit.start - 1
         while first_changed > home.start and self._where(first_changed - 1, home) is None:
@@ -193,6 +206,22 @@ class _Carrier:
             if _continues(removed, self._new[edit.new_start : edit.new_end]):
                 return None
         return after
+
+    def _splits_a_block(self, edit: Block, place: int) -> bool:
+        """Whether the lines were added after a block, and the tree has made that block longer."""
+        added = self._new[edit.new_start : edit.new_end]
+        if _continues(added, self._old[edit.end :]):
+            return False
+        return _continues(added, self._current[place:])
+
+    def _joins_another_block(self, edit: Block, place: int) -> bool:
+        """Whether the lines end a block, and the tree has put another after it, such as `else:`."""
+        added = self._new[edit.new_start : edit.new_end]
+        old_opener = _opener(self._old, edit.start, added)
+        if old_opener is None:
+            return False
+        opener = self._pairs.line(old_opener)
+        return opener is not None and opener != _opener(self._current, place, added)
 
     def _by_context(self, edit: Block, home: Scope) -> int | None:
         """Follow lines that have moved within their scope, if they are like no others in it."""
@@ -285,6 +314,15 @@ def _continues(block: list[bytes], following: list[bytes]) -> bool:
     first = next((line for line in block if line.strip()), None)
     second = next((line for line in following if line.strip()), None)
     return bool(first and second and indentation(second) > indentation(first))
+
+
+def _opener(lines: list[bytes], place: int, added: list[bytes]) -> int | None:
+    """The line that opens the block which lines added at this place would be in."""
+    for line in reversed(range(place)):
+        is_code = says_something(lines[line]) and not lines[line].lstrip().startswith((b"#", b"//"))
+        if is_code and _continues([lines[line]], added):
+            return line
+    return None
 
 
 def _copies(scope: Scope) -> int:

@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
-from tfpatch.edits import text
+from tfpatch.edits import names, text
 from tfpatch.edits.leftovers import says_something
 from tfpatch.edits.linediff import differences
 from tfpatch.edits.outlines import outline
@@ -70,7 +70,9 @@ class Counterparts:
         if gone and appeared:
             for old in gone:
                 renamed = _most_alike(old, olds, currents, self._body_likeness, _LEAST_LEAD)
-                if renamed and renamed in appeared:
+                if renamed is None or renamed not in appeared:
+                    continue
+                if names.may_be_renamed(old.name, renamed.name):
                     pairs[old] = renamed
         return pairs
 
@@ -82,7 +84,7 @@ class Counterparts:
         by_signature = _grouped(currents, lambda scope: scope.signature)
         by_old_signature = _grouped(olds, lambda scope: scope.signature)
         for signature, group in by_old_signature.items():
-            pairs |= self._pair_equals(group, by_signature.get(signature, []))
+            pairs |= self._pair_by_setting(group, by_signature.get(signature, []))
 
         olds = [scope for scope in olds if scope.signature not in by_signature]
         currents = [scope for scope in currents if scope.signature not in by_old_signature]
@@ -90,6 +92,17 @@ class Counterparts:
             if alike := _most_alike(old, olds, currents, self._overload_likeness):
                 pairs[old] = alike
         return pairs
+
+    def _pair_by_setting(self, olds: list[Scope], currents: list[Scope]) -> dict[Scope, Scope]:
+        """Pair scopes of one signature by their branches and decorators, where those are kept."""
+        pairs: dict[Scope, Scope] = {}
+        by_setting = _grouped(currents, lambda scope: scope.setting)
+        by_old_setting = _grouped(olds, lambda scope: scope.setting)
+        for setting, group in by_old_setting.items():
+            pairs |= self._pair_equals(group, by_setting.get(setting, []))
+        olds = [scope for scope in olds if scope.setting not in by_setting]
+        currents = [scope for scope in currents if scope.setting not in by_old_setting]
+        return pairs | self._pair_equals(olds, currents)
 
     def _pair_equals(self, olds: list[Scope], currents: list[Scope]) -> dict[Scope, Scope]:
         """Pair scopes of one signature by their bodies, and those that remain by their order."""

@@ -7,7 +7,7 @@ That heading is the nearest line above the hunk that looked like a function's st
 import functools
 import re
 
-from tfpatch.edits import outlines, text
+from tfpatch.edits import names, outlines, text
 from tfpatch.edits.hunks import ADDED, Hunk
 from tfpatch.edits.scopes import Scope
 
@@ -34,7 +34,10 @@ class Headings:
         if name is None:
             return None
         inside = [scope for scope in self._root.at(at).chain() if scope.opening < at]
-        if not inside or self._shows_its_own_scope(hunk, at):
+        if not hunk.side(without=ADDED):
+            # Only the heading vouches for lines that are added with no context.
+            inside = inside or self._last_opened(self._root, at).chain() or [self._root]
+        elif not inside or self._shows_its_own_scope(hunk, at):
             return None
         if inside[0].name.startswith("#define"):
             return None  # no tool takes a macro for a heading
@@ -44,9 +47,16 @@ class Headings:
             return None
         # Where no line reads like the heading, the function's parameters may have changed.
         is_elsewhere = any(self._has_heading(scope, hunk) for scope in self._root.descendants())
-        if not is_elsewhere and any(scope.name == name for scope in suspects):
+        namesakes = [scope for scope in suspects if scope.name == name]
+        if not is_elsewhere and not all(self._is_overload(scope, hunk) for scope in namesakes):
             return None
         return f"in {inside[-1].title}, but its header names `{text.decode(hunk.heading)}`"
+
+    def _is_overload(self, scope: Scope, hunk: Hunk) -> bool:
+        """Whether a function of the heading's name takes other types, not just more or fewer."""
+        if not outlines.is_cpp(self._path):
+            return False
+        return names.differ_in_parameters(text.decode(hunk.heading), text.decode(scope.signature))
 
     def _default_heading(self, at: int) -> bytes:
         above = (self._lines[line] for line in reversed(range(min(at, len(self._lines)))))

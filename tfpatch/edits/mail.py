@@ -16,6 +16,7 @@ _NOBODY = b"tfpatch <tfpatch@localhost>"
 _START = re.compile(rb"^(?=From \S+ +\w{3} \w{3} +\d+ [\d:]+ .*\n[\w-]+: )", re.MULTILINE)
 _DIFFSTAT = re.compile(rb"^---\n(?: .*\|.*\n)*+ (\d+) files? changed.*\n", re.MULTILINE)
 _FILE_HEADER = re.compile(rb"^(?:\+\+\+ |diff --git ).*\n", re.MULTILINE)
+_PATCH_NAME = re.compile(r"\.(patch|diff)(\.(gz|bz2|xz|zst|zip|txt))?$", re.IGNORECASE)
 _MIME_FIELDS = ("mime-version", "content-type", "content-transfer-encoding")
 _EXPORTED_FIELDS = (
     "From",
@@ -45,6 +46,7 @@ class Message:
     first_line: int  # in the file
     is_decoded: bool = False  # then its lines are not the file's
     notes: tuple[str, ...] = ()  # on what decoding left out
+    damage: tuple[str, ...] = ()  # where what it left out is meant as a change
 
     def place(self, line: int) -> str:
         """Name a line of this message, counted from 1, for a user."""
@@ -133,7 +135,11 @@ def _decoded(message: Message, depth: int) -> Iterator[Message]:
         yield message
         return
 
-    parts = list(_parts(email.parser.BytesParser().parsebytes(message.text)))
+    parsed = email.parser.BytesParser().parsebytes(message.text)
+    parts = list(_parts(parsed))
+    damage = []
+    if any(map(_has_diff_outside_parts, parsed.walk())):
+        damage.append("a diff lies outside the mail's parts; give it a file of its own")
     notes = list(message.notes)
     body = []
     attached_mails: list[bytes] = []
@@ -142,6 +148,9 @@ def _decoded(message: Message, depth: int) -> Iterator[Message]:
             attached_mails += _split(content)
         elif has_diff(content) or (index == 0 and part.get_content_type() == "text/plain"):
             body.append(content if content.endswith(b"\n") else content + b"\n")
+        elif _is_labelled_a_patch(part):
+            name = part.get_filename() or part.get_content_type()
+            damage.append(f"the attachment {name} is no plain unified diff; save it as one")
         elif not part.get_content_subtype().endswith("-signature"):
             notes.append(
                 f"the attachment {part.get_filename() or part.get_content_type()} holds no diff",
@@ -149,9 +158,18 @@ def _decoded(message: Message, depth: int) -> Iterator[Message]:
 
     charset = parts[0][0].get_content_charset() if parts else None
     plain = _plain_head(head, charset or "UTF-8") + b"".join(body)
-    yield replace(message, text=plain, is_decoded=True, notes=tuple(notes))
+    yield replace(message, text=plain, is_decoded=True, notes=tuple(notes), damage=tuple(damage))
     for attached in attached_mails:
         yield from _decoded(replace(message, text=attached, is_decoded=True, notes=()), depth + 1)
+
+
+def _has_diff_outside_parts(part: email.message.Message) -> bool:
+    return has_diff(_bytes(f"{part.preamble or ''}\n{part.epilogue or ''}"))
+
+
+def _is_labelled_a_patch(part: email.message.Message) -> bool:
+    has_type = part.get_content_subtype() in ("x-patch", "x-diff")
+    return has_type or bool(_PATCH_NAME.search(part.get_filename() or ""))
 
 
 def _parts(part: email.message.Message) -> Iterator[tuple[email.message.Message, bytes]]:
@@ -167,10 +185,12 @@ def _parts(part: email.message.Message) -> Iterator[tuple[email.message.Message,
     if part.get_content_maintype() == "message":
         yield part, _as_written(children[0].as_bytes())
         return
-    if part.get_content_subtype() == "alternative":  # one text several times, the plainest first
-        children = children[:1]
-    for child in children:
-        yield from _parts(child)
+    # Alternatives are one text several times, the plainest first. A later one may hold attachments.
+    is_repeated = part.get_content_subtype() == "alternative"
+    for index, child in enumerate(children):
+        for inner, inner_content in _parts(child):
+            if not (is_repeated and index) or inner.get_filename():
+                yield inner, inner_content
 
 
 def _plain_head(head: email.message.Message, charset: str) -> bytes:

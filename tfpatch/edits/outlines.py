@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tfpatch.edits import cpp_outline, text
+from tfpatch.edits import branches, cpp_outline, text
 from tfpatch.edits.linediff import indentation
 from tfpatch.edits.scopes import Scope
 
@@ -51,8 +51,10 @@ def outline(path: str, data: bytes) -> Scope:
     lines = text.lines(data)
     root = Scope(name="", start=0, opening=0, end=len(lines))
     name = posixpath.basename(path)
-    if _BRACED.fullmatch(name):
+    if is_cpp(path):
         cpp_outline.read(root, data)
+        for scope in root.descendants():
+            scope.setting = branches.open_branches(data)[scope.opening]
         _attach_comments(root, lines, b"//")
     elif _PYTHON.fullmatch(name) or _STARLARK.fullmatch(name):
         _read_python(root, data, has_rules=not _PYTHON.fullmatch(name))
@@ -62,9 +64,13 @@ def outline(path: str, data: bytes) -> Scope:
     return root
 
 
+def is_cpp(path: str) -> bool:
+    return bool(_BRACED.fullmatch(posixpath.basename(path)))
+
+
 def name_in_heading(path: str, heading: bytes) -> str | None:
     """The function or class that a line opens, if it opens one."""
-    if _BRACED.fullmatch(posixpath.basename(path)):
+    if is_cpp(path):
         return cpp_outline.name_in_heading(heading)
     definition = _DEFINITION.match(heading)
     return text.decode(definition[1]) if definition else None
@@ -86,6 +92,10 @@ class _Statement:
     end: int
     code: bytes
 
+    @property
+    def unspaced(self) -> bytes:
+        return b"".join(self.code.split())
+
 
 def _python_statements(data: bytes) -> Iterator[_Statement]:
     """The logical lines, without those that are blank or comments."""
@@ -105,7 +115,8 @@ def _python_statements(data: bytes) -> Iterator[_Statement]:
 
 def _read_python(root: Scope, data: bytes, has_rules: bool) -> None:
     stack = [(-1, root)]  # the open scopes, each with its indentation
-    first_decorator = None
+    decorators: list[_Statement] = []
+    enclosing: list[_Statement] = []  # such as the `if` that a definition is under
 
     def close_down_to(indent: int) -> None:
         while stack[-1][0] >= indent:
@@ -118,9 +129,10 @@ def _read_python(root: Scope, data: bytes, has_rules: bool) -> None:
         for _, scope in stack[1:]:
             scope.end = statement.end
         if statement.code.lstrip().startswith(b"@"):
-            if first_decorator is None:
-                first_decorator = statement.start
+            decorators.append(statement)
             continue
+        while enclosing and indentation(enclosing[-1].code) >= indent:
+            enclosing.pop()
 
         named = _DEFINITION.match(statement.code)
         if not named and has_rules:
@@ -130,13 +142,16 @@ def _read_python(root: Scope, data: bytes, has_rules: bool) -> None:
         if named and len(stack) < _MOST_LEVELS:
             scope = Scope(
                 name=text.decode(named[1]),
-                start=statement.start if first_decorator is None else first_decorator,
+                start=decorators[0].start if decorators else statement.start,
                 opening=statement.start,
                 end=statement.end,
-                signature=b"".join(statement.code.split()),
+                signature=statement.unspaced,
+                setting=tuple(above.unspaced for above in [*enclosing, *decorators]),
             )
             stack.append((indent, scope))
-        first_decorator = None
+        else:
+            enclosing.append(statement)
+        decorators = []
     close_down_to(0)
 
 

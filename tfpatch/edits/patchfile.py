@@ -191,6 +191,7 @@ class _Reader:
         message = self.message
         start = f"{message.file_name}:{message.first_line}"
         self.unread += [Unread(start, cause, is_damage=False) for cause in message.notes]
+        self.unread += [Unread(start, cause, is_damage=True) for cause in message.damage]
         counted = mail.files_counted(message.text)
         if mail.is_cover_letter(message.text):
             return

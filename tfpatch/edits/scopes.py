@@ -13,6 +13,8 @@ class Scope:
     opening: int  # the line that holds its name
     end: int = 0  # past its last line
     signature: bytes = b""  # tells overloads apart
+    # Tells apart those of one signature: the branches that it lies in, and its decorators.
+    setting: tuple[object, ...] = ()
     parent: "Scope | None" = None
     children: list["Scope"] = field(default_factory=list)
 

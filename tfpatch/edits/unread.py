@@ -60,9 +60,13 @@ _DAMAGE = [
     (rb"\* Unmerged path ", "it names a file with an unresolved conflict"),
     (rb"\*\*\* .*\n--- .*\n\*{15}|\*\*\* \d+(,\d+)? \*{4}", _OTHER_FORMAT),
     (rb"\d+(,\d+)?[acd]\d+(,\d+)?\r?\n[<>]|\*\*\* (Update|Add|Delete) File: ", _OTHER_FORMAT),
+    (
+        rb"(?i:Content-Transfer-Encoding: *(base64|quoted-printable))\s*$|begin [0-7]{3} \S+\r?$",
+        "this part is encoded, and lies in no mail; give each mail a file of its own",
+    ),
     (rb"(<{7}|>{7}) ", "this is a conflict marker"),
     (
-        rb"([ \t>]|\xc2\xa0|\x1b\[[\d;]*m)+(@@ -\d|diff --git \S+ \S)",
+        rb"([ \t>]|\xc2\xa0|\x1b\[[\d;]*m|<\w[^<>\n]*>)+(@@ -\d|diff --git \S+ \S)",
         "this diff is indented, quoted or coloured",
     ),
 ]

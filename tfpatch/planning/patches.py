@@ -158,6 +158,8 @@ def _edit(draft: Draft, patch: Patch, file: FileDiff, old_path: str, path: str, 
             matched = matching.Matched(matching.on_original(current, file.hunks))
     except Misfit as error:
         raise Misfit(f"{path}: {error.message}\n{_WAY_FORWARD}") from None
+    if original is None and file.old_id and not patch.nearest:
+        _require_context(path, matched.placements)
     if original is None and porting.is_build_file(path):
         _require_no_rule_twice(path, current, hunks.apply(current, matched.placements))
     _write(draft, patch, path, matched.placements)
@@ -165,6 +167,14 @@ def _edit(draft: Draft, patch: Patch, file: FileDiff, old_path: str, path: str, 
         _note_landings(draft, path, current, matched.placements)
     for hunk, at, _ in matched.upstream:
         _note_upstream(draft, patch, f"{path}:{at + hunk.context()[0] + 1}", hunk)
+
+
+def _require_context(path: str, placed: Sequence[Placement]) -> None:
+    """A line number alone means nothing in a file that its blob id shows to be another version."""
+    for hunk, _, _ in placed:
+        if not hunk.side(without=ADDED):
+            problem = f"the hunk on line {hunk.number} of the patch has no context"
+            raise Misfit(f"{path}: {problem}, and was made on another version\n{_WAY_FORWARD}")
 
 
 def _require_no_rule_twice(path: str, before: bytes, after: bytes) -> None:
@@ -253,6 +263,8 @@ def _note_landings(draft: Draft, path: str, data: bytes, placed: Sequence[Placem
             rule = outline(path, data).around(placement.at + first.start, placement.at + first.end)
             if rule.name:
                 facts.append(f"in the rule {rule.name}")
+        if data and not placement.hunk.side(without=ADDED):
+            facts.append("by its line number alone")
         if placement.leeway:
             facts.append(f"with {placement.leeway}")
         if facts:
