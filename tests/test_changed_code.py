@@ -1,12 +1,14 @@
 """A test that depends on a change to existing code is not run against the wheel, which lacks it."""
 
 import pytest
+from packaging.version import Version
 
 import ops
 from scenario import Project
-from tfpatch.addon import model
+from tfpatch.addon import model, sources
 from tfpatch.addon.changed_code import ChangedFile, Judge
 from tfpatch.cli import trying
+from tfpatch.errors import Refused
 from tfpatch.wheel import probe
 
 ROLL = "tensorflow/core/kernels/roll_op.cc"
@@ -118,3 +120,63 @@ def test_an_op_that_the_wheel_has_is_not_tested_under_another_name(author, wheel
     files = {"core/ops/a.cc": ops.definition("Roll"), "python/ops/mine_test.py": "tf.turn(x)"}
     addon = assemble(wheel_python, author.write_set("mine", "", files))
     assert addon.left_out == {TEST: "the wheel already has Roll"}
+
+
+ONLY_A_TEST = {"python/ops/mine_test.py": "tf.roll(x)"}
+
+
+@pytest.mark.wheel
+def test_a_set_of_tests_alone_depends_on_the_other_sets_changes(author, wheel_python):
+    fix = author.write_set("fix", edit(ROLL))
+    tests = author.write_set("tests", "", ONLY_A_TEST)
+    assert assemble(wheel_python, tests).tests == [TEST]
+    assert assemble(wheel_python, fix, tests).depend_on_changes == [TEST]
+
+
+@pytest.mark.wheel
+@pytest.mark.parametrize(
+    ("path", "change", "depends"),
+    [
+        ("third_party/eigen3/workspace.bzl", 'replace = "old"\nwith = "new"', True),
+        ("tensorflow/core/kernels/BUILD", 'rule = "roll_op"\nadd.copts = ["-DFAST"]', True),
+        ("tensorflow/python/BUILD", 'rule = "tests"\nadd.srcs = ["ops/mine_test.py"]', False),
+    ],
+)
+def test_a_test_of_a_change_to_the_build(author, wheel_python, path, change, depends):
+    folder = author.write_set("fix", f'[[edit]]\nfile = "{path}"\n{change}\n', ONLY_A_TEST)
+    assert assemble(wheel_python, folder).tests == ([] if depends else [TEST])
+
+
+@pytest.mark.wheel
+def test_the_last_line_names_the_code_that_a_pass_does_not_speak_for(author, wheel_python):
+    files = {
+        "python/ops/mine.py": "",
+        "python/ops/mine_test.py": ops.python_test("tf.constant([2.0])"),
+        "core/kernels/fast.c": "this is not C",
+    }
+    folder = author.write_set("mine", "", files)
+    fix = author.write_set("fix", edit(ROLL))
+    last = author.run("try", folder, fix, "--python", wheel_python).out.splitlines()[-1]
+    assert f"fast.c, {ROLL} was neither built nor run" in last
+
+
+def gather_new_file(author, name):
+    diff = f"--- /dev/null\n+++ {name}\n@@ -0,0 +1 @@\n+x\n"
+    folder = author.write_set("mine", '[[patch]]\nsource = "a.patch"\n', extra={"a.patch": diff})
+    return sources.gather(trying.chosen((str(folder),), (), None), Version("2.16.1"))
+
+
+@pytest.mark.parametrize("prefix", ["", "b/", "tensorflow/", "my-tensorflow/", "src/tensorflow/"])
+@pytest.mark.parametrize("path", [TEST, "third_party/mine/mine.h"])
+def test_a_new_file_has_its_path_whatever_the_checkout_is_called(author, prefix, path):
+    assert list(gather_new_file(author, prefix + path).files) == [path]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("mine/a.cc", "may be mine/a.cc or a.cc"), ("b/../a.cc", "'../a.cc'")],
+)
+def test_a_new_file_with_no_sure_path_is_refused(author, name, cause):
+    with pytest.raises(Refused) as refusal:
+        gather_new_file(author, name)
+    assert cause in " ".join(refusal.value.problems)

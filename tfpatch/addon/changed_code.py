@@ -17,6 +17,7 @@ from tfpatch.layout.packages import BUILD_NAMES
 _BUILD_FILES = (*BUILD_NAMES, "WORKSPACE", "MODULE.bazel", ".bazelrc", ".bazelversion")
 _STARLARK = (".bzl", ".BUILD", ".bazel")
 _BUILD_SCRIPTS = ("configure", "ci/", ".github/", "tensorflow/tools/ci_build/", "tensorflow/tools/pip_package/")
+_API_LISTS = [path for path, _ in places.API_INIT_FILES.values()]
 _PROSE = (".md", ".rst")
 _PROGRAMS = ("_test.py", "_test.cc", "_benchmark.cc", "_fuzz.cc")
 _FILE_OF_ONE_OP = re.compile(
@@ -46,8 +47,11 @@ def is_program(path: str) -> bool:
 
 def is_for_the_build(path: str) -> bool:
     """Whether only the build, or the API's compatibility test, looks at the file."""
-    is_starlark = posixpath.basename(path) in _BUILD_FILES or path.endswith(_STARLARK)
-    return is_starlark or path.startswith((places.GOLDENS, *_BUILD_SCRIPTS))
+    return _is_starlark(path) or path.startswith((places.GOLDENS, *_BUILD_SCRIPTS))
+
+
+def _is_starlark(path: str) -> bool:
+    return posixpath.basename(path) in _BUILD_FILES or path.endswith(_STARLARK)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +69,19 @@ class Judge:
         if change.path in (places.XLA_ALLOWLIST, places.GRADIENT_EXCLUSIONS, places.RELEASED_OPS):
             return not _names_any(b"\n".join(change.added), self.new_ops)
         return not self._only_imports_new_modules(change)
+
+    def changes_the_build(self, change: ChangedFile) -> bool:
+        """Whether it may build existing code otherwise, as a flag or a newer dependency does."""
+        if not _is_starlark(change.path) or change.path in _API_LISTS:
+            return False
+        return not _names_any(b"\n".join(change.added), map(_stem, self.new_files))
+
+    def needed_by_test_of_old_code(self, changes: Sequence[ChangedFile]) -> ChangedFile | None:
+        """Return a change that may bear on a test which comes with no new code to test."""
+        for change in changes:
+            if self.changes_behaviour(change) or self.changes_the_build(change):
+                return change
+        return None
 
     def needed_by_test(
         self, test: bytes, own_code: Iterable[bytes], changes: Sequence[ChangedFile]

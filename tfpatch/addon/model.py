@@ -18,6 +18,7 @@ from tfpatch.sets.model import Op, PatchSet
 from tfpatch.wheel.probe import Wheel
 
 NATIVE = (".cc", ".cpp", ".h", ".hpp", ".inc", ".cuh")
+_NOT_COMPILED = (".c", ".cxx", ".cu", ".S", ".proto")
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Addon:
         default_factory=list,
     )  # the sets' ops that cannot be built this way
     not_covered: list[str] = field(default_factory=list)
+    missing_changes: list[str] = field(default_factory=list)  # code that the run leaves out
 
     @property
     def ops(self) -> list[str]:
@@ -98,6 +100,8 @@ class _Assembly:
         addon = Addon(self.files, set_of_test=self.set_of_test, absent_ops=sorted(self.obstacles))
         addon.not_covered = self.sources.not_covered
         addon.not_covered += [self.obstacles[op] for op in addon.absent_ops]
+        changes = filter(self.judge.changes_behaviour, self._changes_of(self.sources.changes))
+        addon.missing_changes = list(dict.fromkeys(change.path for change in changes))
         for path in self.native:
             self._place_native(addon, path)
         for op, path in self.defined.items():
@@ -228,6 +232,10 @@ class _Assembly:
             is_of_absent_op = any(_concerns(path, source, op) for op in self.obstacles)
             if not is_of_absent_op or any(_concerns(path, source, op) for op in addon.ops):
                 addon.modules.append(path)
+        elif path.endswith(_NOT_COMPILED):
+            addon.not_covered.append(f"{path}: only a build compiles this kind of file")
+            addon.missing_changes.append(path)
+            addon.data_files.append(path)  # the sets' code may read it when it runs
         elif not path.endswith(NATIVE) and not changed_code.is_for_the_build(path):
             addon.data_files.append(path)
 
@@ -277,7 +285,10 @@ class _Assembly:
         return path.endswith("_xla_test.py")
 
     def _change_needed_by(self, addon: Addon, path: str) -> ChangedFile | None:
-        """A set stands without those that it does not require, unless it uses their files."""
+        """A set stands without those that it does not require, unless it uses their files.
+
+        One that brings no code can only be testing what the sets change.
+        """
         test = self.files[path]
         if test.set_name in self.unbuildable:
             return self.unbuildable[test.set_name]
@@ -287,6 +298,9 @@ class _Assembly:
         names = self._with_requirements(test.set_name)
         python = [self.files[other] for other in (*addon.modules, *addon.user_wrappers)]
         own_code = [source.data for source in python if source.set_name in names]
+        has_native_code = any(self.files[other].set_name in names for other in self.native)
+        if not own_code and not has_native_code:
+            return self.judge.needed_by_test_of_old_code(all_changes)
         return self.judge.needed_by_test(test.data, own_code, self._changes_of(names))
 
 

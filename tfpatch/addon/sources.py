@@ -1,5 +1,6 @@
 """The files that sets bring whole, by their paths in the tree, and their changes to others."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -7,8 +8,8 @@ from packaging.version import Version
 
 from tfpatch.addon.changed_code import ChangedFile
 from tfpatch.edits.hunks import ADDED, REMOVED
-from tfpatch.edits.patchfile import FileDiff
-from tfpatch.errors import Misfit, Refused
+from tfpatch.edits.patchfile import Diff, FileDiff
+from tfpatch.errors import Refused
 from tfpatch.layout import places
 from tfpatch.plan import EXECUTABLE, REGULAR
 from tfpatch.planning import explicit, patch_paths, patches, planner
@@ -18,6 +19,8 @@ from tfpatch.sets import sources
 from tfpatch.sets.model import Edit, Patch, PatchSet
 from tfpatch.tree.history import History
 from tfpatch.tree.view import EmptyTree, Tree
+
+_TOP_FOLDERS = (places.TOP, places.THIRD_PARTY)
 
 
 @dataclass(frozen=True)
@@ -92,13 +95,10 @@ def _fill(draft: Draft, release: Version) -> list[ChangedFile]:
 def _patch_own_files(draft: Draft, patch: Patch) -> list[ChangedFile]:
     changes: list[ChangedFile] = []
     for diff in patch.diffs:
-        names = [file.new_name or file.old_name or "" for file in diff.files]
-        level = _level_of(names) if patch.strip is None else patch.strip
-        try:
+        level = _level_of(diff) if patch.strip is None else patch.strip
+        resolved = []
+        with draft.working_on(patch):
             resolved = patch_paths.resolve(diff, level, draft.tree, None)
-        except Misfit:
-            changes += map(_change_of_diff, names, diff.files)
-            continue
         own = []
         for file, old, _ in resolved:
             if old is None or draft.tree.read(old):
@@ -111,13 +111,21 @@ def _patch_own_files(draft: Draft, patch: Patch) -> list[ChangedFile]:
     return changes
 
 
-def _level_of(names: Sequence[str]) -> int:
-    """With no tree to look at, the level is the one that leaves TensorFlow's top folder."""
-    for name in names:
-        before, top, _ = name.partition(f"{places.TOP}/")
-        if top:
-            return before.count("/")
-    return 1
+def _level_of(diff: Diff) -> int | None:
+    """Find the level that leaves a folder of the tree's top first, since there is no tree to ask.
+
+    A checkout's own folder is often named `tensorflow` too. Return None where no name tells.
+    """
+    for file in diff.files:
+        name = file.new_name or file.old_name or ""
+        folders = re.split("/+", name)[:-1]
+        if folders[:1] in (["a"], ["b"]):
+            return 1
+        for level, folder in enumerate(folders):
+            holds_another_top = level + 1 < len(folders) and folders[level + 1] in _TOP_FOLDERS
+            if folder == places.THIRD_PARTY or (folder == places.TOP and not holds_another_top):
+                return level
+    return None
 
 
 def _change_of_diff(path: str, diff: FileDiff) -> ChangedFile:
@@ -131,5 +139,6 @@ def _change_of_edit(edit: Edit) -> ChangedFile:
     old, new = "", ""
     if edit.replace:
         old, new = edit.replace.old, edit.replace.new
-    new = "\n".join([new, edit.python_import or "", edit.append or ""])
+    items = [item for items in edit.add.values() for item in items]
+    new = "\n".join([new, edit.python_import or "", edit.append or "", edit.new_rule or "", *items])
     return ChangedFile.between(edit.file, old.encode(), new.encode())

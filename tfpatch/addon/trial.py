@@ -55,6 +55,7 @@ def built(
         return
     addon = model.assemble(sets, wheel)
     report.not_covered = list(addon.not_covered)
+    report.missing_changes = addon.missing_changes
     key = cache.key([patch_set.source for patch_set in sets], wheel.python, settings.optimised)
     with cache.reserved(say, "addons", key) as place:
         linked = library.build(addon, wheel, settings, place, report, say)

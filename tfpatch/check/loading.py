@@ -16,7 +16,8 @@ from tfpatch.layout.python_code import Module
 from tfpatch.tree.view import contents, parents
 
 # Other names below `tensorflow` are the public API, which a build generates.
-_SOURCE_PACKAGES = re.compile(r"tensorflow\.(python|core|compiler|contrib|tools)\.")
+_SOURCE_PACKAGES = re.compile(r"tensorflow\.(python|core|compiler|contrib|tools|(dtensor|lite)\.python)\.")
+_CATCHES_A_FAILED_IMPORT = re.compile(r"Import|ModuleNotFound|\b(Base)?Exception\b")
 _LOADERS = ("load_op_library", "load_library", "load_file_system_library")
 _LIBRARY = re.compile(r"[\w./-]*\w\.so")
 _BESIDE_THE_MODULE = re.compile(r"get_path_to_datafile|get_data_files_path|__file__")
@@ -37,7 +38,7 @@ def _before(subject: Subject, path: str) -> Module:
 def imports_exist(subject: Subject, path: str) -> Iterator[Finding]:
     """Check the imports that the module has gained."""
     module, old = subject.module(path), _before(subject, path).imports
-    attempts = [node for node in module.nodes if isinstance(node, ast.Try)]
+    attempts = filter(_survives_a_failed_import, module.nodes)
     guarded = {id(node) for attempt in attempts for node in ast.walk(attempt)}
     for node in module.nodes:
         if not isinstance(node, ast.Import | ast.ImportFrom) or id(node) in guarded:
@@ -52,6 +53,15 @@ def imports_exist(subject: Subject, path: str) -> Iterator[Finding]:
                 fix = "Mend the name, or give this release its own version of the file."
                 severity = ERROR if lack.is_certain and runs else WARNING
                 yield Finding("unknown-import", path, node.lineno, lack.cause, fix, severity)
+
+
+def _survives_a_failed_import(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Try):
+        return False
+    for handler in node.handlers:
+        if not handler.type or _CATCHES_A_FAILED_IMPORT.search(ast.unparse(handler.type)):
+            return True
+    return False
 
 
 def _lack(subject: Subject, name: str, may_be_member: bool) -> _Lack | None:

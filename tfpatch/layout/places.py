@@ -11,6 +11,7 @@ from tfpatch.layout.packages import Packages, Rule
 from tfpatch.tree.view import contents
 
 TOP = "tensorflow"
+THIRD_PARTY = "third_party"
 OPS = "tensorflow/core/ops"
 KERNELS = "tensorflow/core/kernels"
 USER_OPS = "tensorflow/core/user_ops"

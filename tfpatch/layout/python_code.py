@@ -24,6 +24,18 @@ def imported_by(node: ast.Import | ast.ImportFrom) -> list[str]:
     return [parent + alias.name for alias in node.names]
 
 
+def _op_given_a_gradient(node: ast.expr) -> str | None:
+    """Return the op in a call such as `NotDifferentiable("Op")`."""
+    if not isinstance(node, ast.Call):
+        return None
+    if ast.unparse(node.func).rpartition(".")[2] not in GRADIENT_FUNCTIONS:
+        return None
+    match [*node.args, *(keyword.value for keyword in node.keywords)]:
+        case [ast.Constant(str(op))]:
+            return op
+    return None
+
+
 class Module:
     def __init__(self, data: bytes) -> None:
         self.statements = syntax.parse(data).statements
@@ -74,16 +86,15 @@ class Module:
             match statement:
                 case ast.FunctionDef():
                     calls += statement.decorator_list
-                case ast.Expr(ast.Call(ast.Call() as decorator)):  # RegisterGradient("Op")(function)
-                    calls.append(decorator)
-                case ast.Expr(ast.Call() as call) if not ast.unparse(call.func).endswith("RegisterGradient"):
-                    calls.append(call)
+                case ast.Expr(ast.Call() as call) | ast.Assign(value=ast.Call() as call):
+                    if isinstance(call.func, ast.Call):  # RegisterGradient("Op")(function)
+                        calls.append(call.func)
+                    elif not ast.unparse(call.func).endswith("RegisterGradient"):
+                        calls.append(call)
         lines: dict[str, list[int]] = {}
         for node in calls:
-            match node:
-                case ast.Call(ast.Name(name) | ast.Attribute(attr=name), [ast.Constant(str(op))]):
-                    if name in GRADIENT_FUNCTIONS:
-                        lines.setdefault(op, []).append(node.lineno)
+            if op := _op_given_a_gradient(node):
+                lines.setdefault(op, []).append(node.lineno)
         return lines
 
     @functools.cached_property
