@@ -101,3 +101,12 @@ def test_files_that_nothing_looks_for_cost_no_compile(bench):
     bench.write("first/another.h", "")
     bench.files["tensorflow/kernels/b.h"] = b""
     assert bench.compile().is_cached
+
+
+def test_a_file_of_flags(bench):
+    bench.write("flags.txt", "-DGOOD")
+    bench.flags.append(f"@{bench.folder}/flags.txt")
+    text = "#ifndef GOOD\n#error other flags\n#endif\n"
+    bench.settle(text)
+    bench.write("flags.txt", "-DBAD")
+    assert "other flags" in bench.compile(text).messages

@@ -136,3 +136,22 @@ def test_tests_that_need_a_change_leave_nothing_to_ship(mine):
     *_, why, last = package(mine, "pass", status=3).out.splitlines()
     assert why.startswith("Nothing was written: the tests depend on changes")
     assert "1 test was not run" in last
+
+
+def test_a_required_sets_tests_do_not_speak_for_the_named_one(mine, tmp_path):
+    top = mine.at(tmp_path / "top")
+    top.write("patchset.toml", 'format = 1\nname = "top"\nversion = "1"\nrequires = ["mine"]\n')
+    mine.write(f"{OPS}/mine_test.py", TEST.format("pass"))
+    arguments = ["--patches", tmp_path, "--wheel", OLD, "--name", "mine"]
+    result = mine.run("package", top.root, *arguments)
+    assert "is untested" in result.err
+    assert result.out.endswith("No test was run for top.\n")
+
+
+def test_a_linked_library_is_not_replaced_by_its_copy(mine, tmp_path, monkeypatch):
+    own = tmp_path / "libraries/libouter.so"
+    compile_library(own, "int outer() { return 1; }", "-Wl,-rpath,/some/where")
+    before = own.read_bytes()
+    monkeypatch.setenv("LDFLAGS", f"-L{own.parent} -louter")
+    assert "would replace it" in package(mine, "pass", "--so", "--out", ".", status=2).err
+    assert own.read_bytes() == before

@@ -22,6 +22,7 @@ _LDD_LINE = re.compile(r"^\t(?:(?P<name>.+?) => )?(?P<path>.+) \(0x[0-9a-f]+\)$"
 class Bundle:
     library: bytes
     bundled: dict[str, bytes] = field(default_factory=dict)  # by the names that are asked for
+    originals: dict[str, str] = field(default_factory=dict)  # the path of each of those
     needs: list[str] = field(default_factory=list)  # the system's, which users must install
     missing: list[str] = field(default_factory=list)  # linked, but the loader cannot find them
 
@@ -47,6 +48,7 @@ def bundle(linked: Path, wheel: Wheel) -> Bundle:
             other = SharedLibrary(Path(path).read_bytes(), path)
             wanted += other.needed
             result.bundled[name] = _portable(other, search_path="")
+            result.originals[name] = path
     return result
 
 

@@ -59,10 +59,20 @@ class Compiler:
     def _headers(self) -> Headers:
         return Headers((*self.toolchain.command, *self.flags), self.stage, self.files)
 
+    @functools.cached_property
+    def _flags_key(self) -> list[object]:
+        """The flags, and the contents of each `@FILE` that holds more of them."""
+        key: list[object] = list(self.flags)
+        for flag in self.flags:
+            if flag.startswith("@"):
+                with contextlib.suppress(OSError):  # the compiler reports that
+                    key.append((self.stage / flag[1:]).read_bytes())
+        return key
+
     def compile(self, path: str, precompile: bool) -> Compiled:
         data = self.files[path]
         own_headers = preamble.own_headers(data, path, self.files)
-        key = cache.key(self.toolchain.identity, self.flags, path, data, own_headers)
+        key = cache.key(self.toolchain.identity, self._flags_key, path, data, own_headers)
         with cache.reserved(self.say, "objects", key) as place:
             output = place / "object.o"
             if output.exists() and (earlier := self._recall(place)):
@@ -90,7 +100,8 @@ class Compiler:
         own_headers = preamble.own_headers(head, path, self.files)
         stage = self.stage if own_headers else None
         folder = posixpath.dirname(path)  # headers are looked for there first
-        key = cache.key(self.toolchain.identity, self.flags, head, folder, stage, list(own_headers))
+        identity = self.toolchain.identity
+        key = cache.key(identity, self._flags_key, head, folder, stage, list(own_headers))
         with cache.reserved(self.say, "precompiled", key) as place:
             os.utime(place)
             opening = self._precompile(path, head, place, cache.key(own_headers))

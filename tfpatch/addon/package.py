@@ -8,7 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import uv
@@ -69,11 +69,15 @@ def import_name(given: str) -> str:
 def make(
     name: str,
     sets: Sequence[PatchSet],
+    named: Collection[str],
     worker: Worker,
     settings: Settings,
     say: cache.Say,
 ) -> Packaging:
-    """Build the sets' wheel, install it into the cache, and run their tests on that."""
+    """Build the sets' wheel, install it into the cache, and run their tests on that.
+
+    `named` are the sets that were asked for, rather than required.
+    """
     no_op = "the sets have no op, or one that cannot be built against this wheel"
     with trial.built(sets, worker.wheel, settings, say) as (report, build):
         if not build or report.result == FAILED:
@@ -97,6 +101,7 @@ def make(
             installed = _install(name, package, build, worker.wheel)
         tester = Tester(build=build, worker=worker, settings=settings, say=say, installed=installed)
         tester.run(report)
+    trial.judge_sets(named, build, report)
     if report.result == FAILED:
         return Packaging(report)
     if report.result == NOT_RUN and build.addon.depend_on_changes:

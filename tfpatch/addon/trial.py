@@ -26,6 +26,12 @@ def run(
     with built(sets, worker.wheel, settings, say) as (report, build):
         if build and report.result != FAILED:
             Tester(build=build, worker=worker, settings=settings, say=say).run(report)
+    judge_sets(named, build, report)
+    return report
+
+
+def judge_sets(named: Collection[str], build: Build | None, report: Report) -> None:
+    """Record which of the named sets no test speaks for. A required set's tests do not."""
     tests = [outcome for outcome in report.targets if outcome.is_test]
     for name in named:
         if build:
@@ -33,7 +39,6 @@ def run(
             report.sets[name] = why_untested(own)
         else:
             report.sets[name] = report.not_covered[0]
-    return report
 
 
 @contextmanager

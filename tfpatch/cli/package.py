@@ -7,6 +7,7 @@ from tfpatch.addon import model, package, toolchain, worker
 from tfpatch.addon.library import BUNDLED_FOLDER, Settings
 from tfpatch.addon.package import Package, Packaging
 from tfpatch.cli import output, results, trying
+from tfpatch.errors import BadInput
 from tfpatch.results.report import EXIT_STATUS, NOT_RUN, overall
 
 _HEADINGS = {
@@ -58,13 +59,14 @@ def command(
     """
     machine.require_linux("`package`")
     sets = trying.chosen(words, modes, patches)
+    named = [found.name for found in trying.named(words, modes, patches)]
     name = package.import_name(name or sets[-1].name)
     settings = Settings(toolchain.find(compiler), optimised=True, cuda=not no_cuda, timeout=timeout)
     packagings = []
     runs = []
     for wheel in trying.wheels(sets, python, releases):
         with worker.started(wheel) as process:
-            packaging = package.make(name, sets, process, settings, output.say)
+            packaging = package.make(name, sets, named, process, settings, output.say)
         bare_name = f"{name}-tf{model.release_of(wheel)}.so" if bare_library else None
         written = _write(packaging.package, out, bare_name) if packaging.package else []
         if packaging.package and packaging.report.result == NOT_RUN:
@@ -88,7 +90,13 @@ def _write(built: Package, out: Path, bare_name: str | None) -> list[Path]:
         files[out / bare_name] = built.bundle.library
         # The bare library looks for them where the package's does.
         for name, data in built.bundle.bundled.items():
-            files[out / BUNDLED_FOLDER / name] = data
+            copy = out / BUNDLED_FOLDER / name
+            if copy.exists() and copy.samefile(built.bundle.originals[name]):
+                raise BadInput(
+                    f"{copy} is the library that the ops link, and its copy would replace it",
+                    hint="Give another folder with --out.",
+                )
+            files[copy] = data
     for path, data in files.items():
         output.make_way(path)
         path.write_bytes(data)
