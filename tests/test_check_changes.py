@@ -271,6 +271,31 @@ def test_a_tpu_op_needs_no_open_kernel(project, name, expected):
     assert severities(project, "no-kernel") == [expected]
 
 
+def test_naming_an_op_that_never_had_a_kernel_loses_none(project):
+    project.append(f"{places.API_DEFS}/base_api/api_def_Mine.pbtxt", "# a comment\n")
+    assert severities(project, "no-kernel") == []
+    project.commit({KERNEL: project.read(KERNEL) + kernel()})
+    project.replace(KERNEL, kernel(), "")
+    assert severities(project, "no-kernel") == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("file", "code", "expected"),
+    [
+        ("stock_grad.cc", 'REGISTER_NO_GRADIENT_OP("Mine");', ["error"]),
+        ("mine_grad.cc", 'REGISTER_GRADIENT_OP("Mine", Other);', ["warning"]),
+        ("stock_grad.cc", 'REGISTER_OP_GRADIENT("Mine", OfAnotherRegistry);', []),
+        ("stock_grad.cc", '// REGISTER_GRADIENT_OP("Mine", Other);', []),
+    ],
+)
+def test_a_cpp_gradient_registered_twice(project, file, code, expected):
+    stock = 'REGISTER_GRADIENT_OP("Mine", Grad);\n'
+    folder = "tensorflow/cc/gradients"
+    project.commit({f"{folder}/stock_grad.cc": stock, f"{folder}/mine_grad.cc": ""})
+    project.append(f"{folder}/{file}", code)
+    assert severities(project, "gradient-registered-twice") == expected
+
+
 def test_fix_gives_an_old_test_macro_additional_deps(make_project):
     project = make_project("1.15")
     project.run("apply", "--mode", "standard")

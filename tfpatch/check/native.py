@@ -123,10 +123,18 @@ def kernels(subject: Subject, op: Anatomy) -> Iterator[Finding]:
             yield from _host_loop(subject, path, kernel)
 
 
+def _had_a_kernel(subject: Subject, op: str) -> bool:
+    """Whether one of the changed files registered a kernel for the op before the change."""
+    for path in subject.differing:
+        names_it = path.endswith((".cc", ".h")) and op.encode() in contents(subject.base, path)
+        if names_it and any(kernel.op == op for kernel in subject.base_index.code(path).kernels):
+            return True
+    return False
+
+
 def _no_kernel(subject: Subject, op: Anatomy) -> Finding:
     cause, fix = f"nothing registers a kernel for {op.name}", "Add one with REGISTER_KERNEL_BUILDER."
-    name = f'"{op.name}"'.encode()
-    was_lost = any(name in contents(subject.base, path) for path in subject.differing if path != op.path)
+    was_lost = _had_a_kernel(subject, op.name)
     if (subject.is_released(op.name) or op.name.startswith("_")) and not was_lost:
         why = "an internal op, which a graph pass may replace" if op.name[0] == "_" else "perhaps kept for old graphs"
         cause = f"no kernel for {op.name} was found; it is {why}"

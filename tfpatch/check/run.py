@@ -31,7 +31,7 @@ _OP_CHECKS = (
     *(api_defs.of_op, python.in_package, python.gradient_exclusions),
     *(twice.kernels_of_op, twice.gradients_of_op, hidden_names.in_generated_function),
 )
-_CPP_CHANGE_CHECKS = (twice.kernels_in_file, old_graphs.in_file)
+_CPP_CHANGE_CHECKS = (twice.kernels_in_file, twice.native_gradients_in_file, old_graphs.in_file)
 _PYTHON_CHANGE_CHECKS = (
     twice.gradients_in_file,
     loading.imports_exist,

@@ -13,7 +13,7 @@ from tfpatch.check.subject import Subject, Unreadable
 from tfpatch.edits.labels import Label
 from tfpatch.edits.starlark import Call
 from tfpatch.errors import Misfit
-from tfpatch.layout import anatomy, declared, macro_deps, places, python_code
+from tfpatch.layout import anatomy, declared, macro_deps, places, python_code, registrations
 from tfpatch.layout.anatomy import Anatomy
 from tfpatch.layout.packages import Rule, within
 from tfpatch.layout.registrations import Registration
@@ -185,6 +185,31 @@ def _gradient_clashes(
             fix,
             severity,
             about=op,
+        )
+
+
+def native_gradients_in_file(subject: Subject, path: str) -> Iterator[Finding]:
+    """Check the gradients that a changed C++ file has gained."""
+    present = registrations.gradients_in(subject.read(path))
+    old = registrations.gradients_in(contents(subject.base, path))
+    for gradient in Counter(present) - Counter(old):
+        others = set(subject.index.holding([gradient.registry], ".cc", f'"{gradient.op}"')) - {path}
+        sites = []
+        for other in (*sorted(others), path):
+            registered = registrations.gradients_in(subject.read(other))
+            sites += [_Site(other, each.line) for each in registered if each == gradient]
+        if len(sites) < 2:
+            continue
+        earlier, later = sites[-2:]
+        where = earlier.seen_from(later)
+        yield Finding(
+            "gradient-registered-twice",
+            path,
+            later.line,
+            f"the C++ gradient of {gradient.op} is registered in {where} too, so loading both aborts",
+            f"Remove this one or that on line {earlier.line}.",
+            ERROR if earlier.path == path else WARNING,
+            about=gradient.op,
         )
 
 

@@ -1,4 +1,4 @@
-"""The kernels that a build certainly registers, one for each type.
+"""The kernels that a build certainly registers, one for each type, and its C++ gradients.
 
 `cpp.Code.kernels` answers "is there any kernel?" and so keeps every branch of a condition. This
 answers "are there two?", and so leaves out whatever source cannot decide.
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from tfpatch.edits import preprocessor
 from tfpatch.edits.preprocessor import Macro, enclosed, literal
-from tfpatch.layout import cpp, specs
+from tfpatch.layout import cpp, places, specs
 
 # An ordinary build for CUDA, which has every kernel of a build for the CPU too.
 _BUILD = (
@@ -21,6 +21,13 @@ _BUILD = (
     ("IS_MOBILE_PLATFORM", False),
     ("__ANDROID_TYPES_SLIM__", False),
 )
+# C++ has two registries of gradients: that of its own API, and that of functions.
+GRADIENT_REGISTRIES = {
+    "REGISTER_GRADIENT_OP": "tensorflow/cc/gradients",
+    "REGISTER_NO_GRADIENT_OP": "tensorflow/cc/gradients",
+    "REGISTER_OP_GRADIENT": places.OPS,
+    "REGISTER_OP_NO_GRADIENT": places.OPS,
+}
 _KNOWN_METHODS = {"Device", "TypeConstraint", "HostMemory", "Label", "Priority"}
 _DTYPES = {"tstring": "string", "ResourceHandle": "resource", "Variant": "variant", "int": "int32"}
 
@@ -45,6 +52,25 @@ class Registration:
             return False
         both = self.types | other.types
         return len(both) == len(dict(both))  # no attribute is asked to be two types
+
+
+@dataclass(frozen=True)
+class Gradient:
+    op: str
+    registry: str  # the folder that holds its stock gradients
+    line: int = field(compare=False)
+
+
+def gradients_in(data: bytes) -> list[Gradient]:
+    if b"_GRADIENT" not in data:
+        return []
+    tokens = preprocessor.expand(preprocessor.compiled(data, _BUILD), {})
+    words = [token.text for token in tokens]
+    found = []
+    for at, word in enumerate(words):
+        if word in GRADIENT_REGISTRIES and (op := literal(words[at + 2 : at + 3])):
+            found.append(Gradient(op, GRADIENT_REGISTRIES[word], tokens[at].line))
+    return found
 
 
 @functools.lru_cache(maxsize=256)
