@@ -31,6 +31,9 @@ class Judged:
 
 def judge(changes: Sequence[Change], base: File | None, disk: File | None) -> list[Judged]:
     """Judges consecutive changes of one file."""
+    if _is_untouched(changes, base, disk):
+        return [_held(change) for change in changes]
+
     # A later change may edit an earlier one's lines, so each is seen with the later ones taken off.
     views = [disk]
     for earlier, later in zip(changes[-2::-1], changes[:0:-1], strict=True):
@@ -42,6 +45,27 @@ def judge(changes: Sequence[Change], base: File | None, disk: File | None) -> li
         results.append(judged)
         base = judged.carried.after
     return results
+
+
+def _is_untouched(changes: Sequence[Change], base: File | None, disk: File | None) -> bool:
+    """Whether the changes lead from the base to just the file on disk, so no diff is needed."""
+    file = base
+    for change in changes:
+        if change.before != file or change.after == file:
+            return False
+        file = change.after
+    return file == disk
+
+
+def _held(change: Change) -> Judged:
+    return Judged(
+        carried=change,
+        dormant=Change(change.path, change.before, change.before),
+        missing=Change(change.path, change.after, change.after),
+        verdicts=(Verdict.HELD,),
+        tangled_line=None,
+        conflict_line=None,
+    )
 
 
 def _judge_change(change: Change, base: File | None, disk: File | None) -> Judged:
