@@ -1,6 +1,7 @@
 """What tfpatch says and does stays true when git or the user moves the tree under it."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -459,3 +460,117 @@ def test_a_set_that_is_aside_does_not_claim_what_upstream_has_taken(project):
     project.run("apply", project.write_set("other", files={"new.txt": "x"}))
     assert project.states()["fix"] == "gone"
     assert_reverts_to_head(project)
+
+
+NEW = "tensorflow/new.txt"
+
+
+def with_new_file(project):
+    folder = fix(project, n5="five")
+    project.at(folder).write(f"files/{NEW}", "one\ntwo\n")
+    project.run("apply", folder)
+    return folder
+
+
+def test_capture_after_git_clean_keeps_the_sets_files(project):
+    folder = with_new_file(project)
+    project.git("clean", "-fdq")
+    edit(project, n15="fifteen")
+    assert NEW in project.run("capture").err
+    assert (folder / "files" / NEW).exists()
+    assert "+fifteen" in (folder / "fix.patch").read_text()
+    project.run("capture", project.root / NEW)
+    assert not (folder / "files" / NEW).exists()
+
+
+@pytest.mark.parametrize("command", ["merge", "cherry-pick", "rebase"])
+def test_capture_waits_for_the_end_of_a_merge(project, command):
+    project.git("switch", "-qc", "upstream")
+    project.commit({OTHER: "theirs\n", "tensorflow/theirs.txt": "theirs\n"})
+    project.git("switch", "-q", "main")
+    folder = fix(project, n5="five")
+    project.run("apply", "--commit", folder)
+    project.commit({OTHER: "ours\n"})
+    with pytest.raises(subprocess.CalledProcessError):
+        project.git(command, "upstream")
+    project.write(OTHER, "both\n")
+    project.git("add", "-A")
+    assert f"`git {command}` is not finished" in project.run("capture", status=1).err
+
+
+def test_a_set_that_is_kept_in_the_tree_is_not_captured_into_itself(project):
+    folder = shutil.move(fix(project, n5="five"), project.root / "fork")
+    project.commit({})
+    project.run("apply", folder)
+    for line in ("n15", "n25"):
+        edit(project, **{line: "mine"})
+        assert [file["path"] for file in project.run("capture", "--json").json["files"]] == [NOTES]
+    assert project.read("fork/fix.patch").count("+mine") == 2
+
+
+def test_a_copy_of_a_checkout_captures_into_its_own_copy_of_a_set(project, tmp_path):
+    project.run("apply", shutil.move(fix(project, n5="five"), project.root / "fork"))
+    copy = project.at(shutil.copytree(project.root, tmp_path / "copy", symlinks=True))
+    edit(copy, n15="fifteen")
+    copy.run("capture")
+    assert "fifteen" in copy.read("fork/fix.patch")
+    assert "fifteen" not in project.read("fork/fix.patch")
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_new_file_that_git_converted_to_crlf_is_not_edited(project, is_committed):
+    project.git("config", "core.autocrlf", "true")
+    folder = with_new_file(project)
+    if is_committed:
+        project.commit({})
+        (project.root / NEW).unlink()
+        project.git("checkout", "-q", "--", NEW)
+    else:
+        project.git("stash", "-uq")
+        project.git("stash", "pop", "-q")
+    assert project.read(NEW) == "one\r\ntwo\r\n"
+    assert (status(project)["state"], status(project)["upstream_files"]) == ("applied", [])
+    project.append(NEW, "three\r\n")
+    project.run("capture")
+    assert project.at(folder).read(f"files/{NEW}") == "one\ntwo\nthree\n"
+    project.run("revert")
+    assert not (project.root / NEW).exists()
+
+
+def test_a_conversion_that_git_would_record_is_an_edit(project):
+    with_new_file(project)
+    project.write(NEW, "one\r\ntwo\r\n")
+    assert status(project)["modified_files"] == [NEW]
+
+
+def test_a_set_stays_a_set_when_its_commit_is_squashed(project):
+    project.run("apply", fix(project, n5="five"))
+    project.commit({})
+    project.commit({OTHER: "mine\n"})
+    project.git("reset", "-q", "--soft", "HEAD~2")
+    project.git("commit", "-qm", "Both")
+    assert changed_lines(project.run("diff").out) == ["-5", "+five"]
+    assert_reverts_to_head(project, "-five", "+5")
+
+
+def test_revert_does_not_leave_its_edits_in_a_renamed_file(project):
+    project.run("apply", fix(project, n5="five"))
+    project.git("mv", NOTES, NEW)
+    assert f"{NOTES} is now {NEW}" in project.run("revert", status=1).err
+    project.git("mv", NEW, NOTES)
+    assert_reverts_to_head(project)
+
+
+def test_revert_says_what_the_index_still_has(project):
+    folder = with_new_file(project)
+    assert "index" not in project.run("revert").err
+    project.run("apply", folder)
+    project.git("add", "-A")
+    assert f"index still has its edits to {NEW}, {NOTES};" in project.run("revert").err
+
+
+def test_revert_says_that_a_set_had_changed_nothing(project):
+    folder = fix(project, n5="five")
+    project.commit({NOTES: changed(numbered(40), n5="five")})
+    project.run("apply", folder)
+    assert "nothing to undo" in project.run("revert").err

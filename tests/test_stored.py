@@ -91,6 +91,21 @@ def test_format_1_follows_a_head_that_it_never_recorded(tmp_path, capfdbinary):
     assert project.git("status", "--short") == ""
 
 
+def test_format_1_knows_a_commit_that_was_made_since(tmp_path, capfdbinary, monkeypatch):
+    stored = STORED / "format-1"
+    project = Project(shutil.copytree(stored / "before", tmp_path / "tree"), capfdbinary)
+    project.git("init", "-q")
+    with monkeypatch.context() as long_ago:
+        long_ago.setenv("GIT_COMMITTER_DATE", "2024-01-01T00:00:00Z")
+        project.commit({})
+        project.git("reset", "-q", "--hard")
+    shutil.copytree(stored / "after", project.root, dirs_exist_ok=True, copy_function=shutil.copy)
+    project.write(STATE, (stored / "state.json").read_text())
+    project.commit({NOTES: project.read(NOTES)})
+    project.run("revert")
+    assert project.git("diff", "HEAD~") == ""
+
+
 def test_a_rebase_that_format_1_left_waiting_is_continued(restore, tmp_path):
     project = restore("format-1-rebase")
     assert project.run("status", "--json").json["rebase_in_progress"]

@@ -4,12 +4,14 @@ HEAD's changes are not among them, nor are the edits that were there before the 
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from tfpatch.checkout import grounds, presence, survey, uncommitted
 from tfpatch.checkout.baseline import Baseline, with_surviving
 from tfpatch.checkout.state import Checkout
 from tfpatch.errors import BadInput, Refused
 from tfpatch.plan import Change, File
+from tfpatch.sets.folder import MANIFEST
 
 WITHOUT_GIT = "without git, only the files that sets changed are known"
 
@@ -31,10 +33,15 @@ def with_edits_on_top(checkout: Checkout) -> Checkout:
 
 
 def edits_made(checkout: Checkout, paths: Sequence[str]) -> list[Change]:
-    """The edits under these paths, or everywhere. A file untracked from before must be named."""
+    """The edits under these paths, or everywhere.
+
+    A file that was untracked from before must be named, and so must one that `cleaned_away` lists.
+    """
     before = _of_other_files(checkout, paths)
     for path, history in survey.histories(checkout.sets).items():
         before[path] = history[-1][1].after
+    for path in cleaned_away(checkout, paths):
+        del before[path]
     changes = []
     for path in sorted(before):
         disk = checkout.disk.read(path)
@@ -46,6 +53,26 @@ def edits_made(checkout: Checkout, paths: Sequence[str]) -> list[Change]:
             why = "" if checkout.head.commit else f"; {WITHOUT_GIT}"
             raise BadInput(f"{path or '.'} has no edit to capture{why}")
     return changes
+
+
+def cleaned_away(checkout: Checkout, paths: Sequence[str]) -> list[str]:
+    """The sets' new files that `git clean` may have deleted, but for those that are named.
+
+    That command leaves none of a folder's untracked files. Capturing it would delete them from
+    the set, which may hold their only copy.
+    """
+    if not checkout.head.commit:
+        return []
+    missing = []
+    folders_with_survivors = set()
+    for path, history in survey.histories(checkout.sets).items():
+        if history[0][1].before or not history[-1][1].after:
+            continue
+        if checkout.disk.read(path):
+            folders_with_survivors.add(Path(path).parent)
+        elif path not in paths and _is_under(path, paths):
+            missing.append(path)
+    return sorted(path for path in missing if Path(path).parent not in folders_with_survivors)
 
 
 def refuse_conflicts(checkout: Checkout, edits: Sequence[Change]) -> None:
@@ -62,6 +89,11 @@ def refuse_conflicts(checkout: Checkout, edits: Sequence[Change]) -> None:
             problems=problems,
             hint="Resolve the conflicts first.",
         )
+    if edits and (command := uncommitted.unfinished(checkout.root)):
+        raise Refused(
+            f"`git {command}` is not finished, and its changes would pass for yours; nothing was captured",
+            hint=f"End it with `git {command} --continue` or `--abort` first.",
+        )
 
 
 def _of_other_files(checkout: Checkout, paths: Sequence[str]) -> dict[str, File | None]:
@@ -71,7 +103,7 @@ def _of_other_files(checkout: Checkout, paths: Sequence[str]) -> dict[str, File 
     not_edits = {*survey.histories(checkout.sets), *grounds.leftovers(checkout, checkout.standings)}
     before: dict[str, File | None] = {}
     for path, is_tracked in uncommitted.status(checkout.root, "all").items():
-        if path in not_edits or not _is_under(path, paths):
+        if path in not_edits or not _is_under(path, paths) or _is_part_of_a_set(checkout, path):
             continue
         was_there = path in earlier or path.startswith(earlier_folders)
         if is_tracked and checkout.head.commit:
@@ -80,6 +112,15 @@ def _of_other_files(checkout: Checkout, paths: Sequence[str]) -> dict[str, File 
         elif earlier.get(path) or path in paths or not was_there:
             before[path] = None
     return before
+
+
+def _is_part_of_a_set(checkout: Checkout, path: str) -> bool:
+    """Whether a file belongs to a set that is kept in the tree, and so is no edit of TensorFlow."""
+    sources = {applied.source for applied in (*checkout.sets, *checkout.aside)}
+    for place in (Path(path), *Path(path).parents[:-1]):
+        if str(checkout.root / place) in sources or checkout.disk.read(f"{place}/{MANIFEST}"):
+            return True
+    return False
 
 
 def _with_earlier_edits(

@@ -39,6 +39,8 @@ class _Move:
     """One entry of HEAD's reflog."""
 
     commit: str
+    tree: str
+    time: int
     fingerprint: str
     action: str
 
@@ -50,13 +52,19 @@ def _ask(root: Path, *arguments: str) -> str:
 
 
 class Head:
-    """Asks git only when it must, and once. `recorded` is HEAD's position in the saved state."""
+    """Asks git only when it must, and once.
 
-    def __init__(self, root: Path, recorded: Position | None) -> None:
+    `recorded` is HEAD's position in the saved state. For a state that has none, `saved_at` is the
+    time when it was written.
+    """
+
+    def __init__(self, root: Path, recorded: Position | None, saved_at: int = 0) -> None:
+        self._saved_at = saved_at
         self._root = root
         self._recorded = recorded
         self._listings: dict[tuple[str, str], tuple[int, str] | None] = {}
         self._contents: dict[str, bytes] = {}
+        self._unconverted: set[str] = set()
 
     @functools.cached_property
     def commit(self) -> str | None:
@@ -72,6 +80,8 @@ class Head:
 
     @property
     def position(self) -> Position | None:
+        if self._has_stood_still:
+            return self._recorded
         return Position(self.commit, len(self._reflog)) if self.commit else None
 
     def existing(self, commit: str | None) -> str | None:
@@ -84,6 +94,10 @@ class Head:
         for file in files:
             if file:
                 self._contents[blob_id(file.data)] = file.data
+
+    def read_unconverted(self, path: str) -> None:
+        """From now on, gives this file as git stores it."""
+        self._unconverted.add(path)
 
     def look_up(self, commit: str, paths: Iterable[str]) -> None:
         """Lists many files in one call, ahead of `read`."""
@@ -109,6 +123,8 @@ class Head:
         if not entry:
             return None
         mode, blob = entry
+        if path in self._unconverted:
+            return File(git.run(self._root, "cat-file", "blob", blob), mode)
         if blob not in self._contents:
             self._contents[blob] = git.run(
                 self._root,
@@ -157,8 +173,11 @@ class Head:
         """The fingerprints of the commits that were made from the files as tfpatch left them.
 
         A commit that follows a stash, a reset or a switch of branch is left out. The sets' edits
-        may have been away then, so a like edit in that commit need not be theirs.
+        may have been away then, so a like edit in that commit need not be theirs. It counts
+        after all if it has the very files of one that counts, as when commits are squashed.
         """
+        if self._has_stood_still:
+            return []
         moves = self._reflog
         previous = None
         if self._recorded:
@@ -166,12 +185,17 @@ class Head:
             if seen and (seen > len(moves) or moves[seen - 1].commit != previous):
                 return []  # git has expired entries since
             moves = moves[seen:]
+        else:
+            moves = [move for move in moves if move.time >= self._saved_at]
         fingerprints = []
+        trees = set()
         is_undisturbed = True
         for move in moves:
             if move.action.startswith("commit"):
+                is_undisturbed = is_undisturbed or move.tree in trees
                 if is_undisturbed:
                     fingerprints.append(move.fingerprint)
+                    trees.add(move.tree)
             elif move.action.startswith("checkout"):
                 is_undisturbed = is_undisturbed and move.commit == previous
             elif move.action.startswith("reset"):
@@ -182,10 +206,31 @@ class Head:
         return fingerprints
 
     @functools.cached_property
+    def _has_stood_still(self) -> bool:
+        """Whether the reflog's own file shows no move since the state was saved.
+
+        That spares git from looking up the commit of each entry, of which there can be thousands.
+        """
+        repository = git.find_repository(self._root)
+        if not (repository and self._recorded and self._recorded.commit == self.commit):
+            return False
+        try:
+            entries = (repository.git_dir / "logs/HEAD").read_bytes().count(b"\n")
+        except OSError:
+            return False
+        return entries == self._recorded.reflog_length
+
+    @functools.cached_property
     def _reflog(self) -> list[_Move]:
         """Oldest first."""
-        rows = self._log("--walk-reflogs", f"--format=%H%n{_FINGERPRINT}%n%gs")
-        return [_Move(*row.split("\n", 2)) for row in reversed(rows)]
+        layout = f"--format=%H %T %gd%n{_FINGERPRINT}%n%gs"
+        moves = []
+        for row in reversed(self._log("--walk-reflogs", "--date=unix", layout)):
+            facts, fingerprint, action = row.split("\n", 2)
+            commit, tree, selector = facts.split()
+            time = int(selector.partition("@{")[2].removesuffix("}"))
+            moves.append(_Move(commit, tree, time, fingerprint, action))
+        return moves
 
     @functools.cached_property
     def _history(self) -> list[Commit]:

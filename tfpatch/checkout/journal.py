@@ -25,6 +25,7 @@ Elsewhere = Sequence[tuple[Path, Sequence[Change]]]  # changes to sets' folders,
 def commit(checkout: Checkout, changes: Sequence[Change], elsewhere: Elsewhere = ()) -> None:
     """`checkout` is the state to record."""
     root, folder = checkout.root, checkout.state_folder
+    changes = [checkout.disk.as_on_disk(change) for change in changes]
     try:
         try:
             _begin(folder, changes, elsewhere, state.encode(checkout))

@@ -120,13 +120,14 @@ def load(root: Path, folder: Path) -> Checkout:
     with store.reading(folder / STATE, FORMAT) as (document, blobs):
         if document["format"] == 1:
             document = _from_format_1(document)
+        _follow_move(document, root)
         position = _load_position(document["head"]) if document["head"] else None
         earlier = Earlier(_commit_id(document["earlier_commit"]), blobs.load_all(document["earlier"]))
         return Checkout(
             root,
             folder,
             FolderTree(root),
-            Head(root, position),
+            Head(root, position, saved_at=int((folder / STATE).stat().st_mtime)),
             position=position,
             sets=[_load_set(record, blobs) for record in document["sets"]],
             aside=[_load_set(record, blobs) for record in document["aside"]],
@@ -147,9 +148,20 @@ def _from_format_1(document: Json) -> Json:
     }
 
 
+def _follow_move(document: Json, root: Path) -> None:
+    """Sets that are kept in the tree go with it when it is moved or copied."""
+    old_root = document.get("root")
+    if not old_root:
+        return
+    for record in (*document["sets"], *document["aside"], document["rebase"]):
+        if record and Path(record["source"]).is_relative_to(old_root):
+            record["source"] = str(root / Path(record["source"]).relative_to(old_root))
+
+
 def encode(checkout: Checkout) -> bytes:
     def body(blobs: Blobs) -> Json:
         return {
+            "root": str(checkout.root),
             "head": asdict(checkout.position) if checkout.position else None,
             "sets": [_dump_set(applied, blobs) for applied in checkout.sets],
             "aside": [_dump_set(applied, blobs) for applied in checkout.aside],

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tfpatch import progress
-from tfpatch.checkout import presence
+from tfpatch.checkout import line_ends, presence
 from tfpatch.checkout.baseline import Baseline, stacks
 from tfpatch.checkout.judging import Judged, Verdict, judge
 from tfpatch.checkout.state import AppliedSet, Checkout, Standing
@@ -41,6 +41,7 @@ def settled(checkout: Checkout) -> Checkout:
     """
     if not (checkout.sets or checkout.aside):
         return checkout
+    line_ends.overlook_conversions(checkout)
     checkout = replace(
         checkout,
         position=checkout.head.position,

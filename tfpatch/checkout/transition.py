@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfpatch.checkout import grounds, journal, moved_rules, presence, state, uncommitted
+from tfpatch.checkout import grounds, journal, moved_rules, presence, state, survey, uncommitted
 from tfpatch.checkout.grounds import Grounds
 from tfpatch.checkout.inputs import Recorder, still_hold
 from tfpatch.checkout.state import AppliedSet, Checkout, Earlier, Files, Transition
@@ -91,6 +91,7 @@ def to_revert(checkout: Checkout, names: Collection[str]) -> Transition:
                 hint="`tfpatch status` shows what is.",
             )
     _refuse_conflicts(checkout, names)
+    _refuse_renamed(checkout, names)
     staying = copies([applied for applied in checkout.sets if applied.name not in names])
     sets = library.in_order(
         list(staying.values()),
@@ -285,6 +286,32 @@ def _refuse_conflicts(checkout: Checkout, names: Collection[str]) -> None:
             "git's conflict markers are in a set's files; nothing was changed",
             problems=dict.fromkeys(problems),
             hint="Resolve the conflicts first, or restore those files with git.",
+        )
+
+
+def _refuse_renamed(checkout: Checkout, names: Collection[str]) -> None:
+    """A set's edits would stay behind in a file that the user has given another name."""
+    lost = []
+    for applied in (*checkout.sets, *checkout.aside):
+        for change in (*applied.plan.changes, *applied.dormant):
+            if applied.name in names and change.after and not checkout.disk.read(change.path):
+                lost.append(change)
+    if not (lost and checkout.head.commit):
+        return
+    known = survey.histories([*checkout.sets, *checkout.aside])
+    problems = []
+    for path, is_in_head in uncommitted.status(checkout.root, "no").items():
+        if is_in_head or path in known:
+            continue
+        for change in lost:
+            edits = presence.locate(change, checkout.disk.read(path))
+            if any(edit.new for edit in presence.having(presence.Presence.PRESENT, edits)):
+                problems.append(f"{change.path} is now {path}")
+    if problems:
+        raise EditsCollide(
+            "a set's edits are in a file that you have renamed; nothing was changed",
+            problems=dict.fromkeys(problems),
+            hint="Give it its old name for the revert. `tfpatch revert --forget` leaves every file as it is.",
         )
 
 

@@ -1,7 +1,7 @@
 """What differs from git's HEAD."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def _parsed(listing: bytes, prefix: str) -> dict[str, bool]:
 
 
 def status(root: Path, untracked: str) -> dict[str, bool]:
-    """Each path below the root that differs, and whether HEAD has it. `untracked` is git's: normal or all."""
+    """Each path below the root that differs, and whether HEAD has it. `untracked` is git's: no, normal or all."""
     repository = git.find_repository(root)
     return _parsed(git.run(root, *_status_arguments(untracked)), repository.prefix) if repository else {}
 
@@ -30,6 +30,34 @@ def unmerged(root: Path) -> set[str]:
     """The files below the root in which a merge of git's has stopped at a conflict."""
     rows = os.fsdecode(git.run(root, "ls-files", "--unmerged", "-z")).split("\0")
     return {row.partition("\t")[2] for row in rows if row}
+
+
+def unfinished(root: Path) -> str | None:
+    """The command of git's that has put another commit's changes in the files, and has stopped."""
+    repository = git.find_repository(root)
+    if not repository:
+        return None
+    folder = repository.git_dir
+    for command in ("merge", "cherry-pick", "revert"):
+        if (folder / f"{command.upper().replace('-', '_')}_HEAD").exists():
+            return command
+    # A rebase that has stopped only to let a commit be edited has no message waiting.
+    if (folder / "rebase-merge").is_dir() and (folder / "MERGE_MSG").exists():
+        return "rebase"
+    if (folder / "rebase-apply").is_dir():
+        return "am" if (folder / "rebase-apply/applying").exists() else "rebase"
+    return None
+
+
+def staged(root: Path, paths: Sequence[str]) -> dict[str, File]:
+    """Those of these files that git's index has otherwise than HEAD, as it has them."""
+    options = ("--cached", "--name-only", "-z", "--relative", "--diff-filter=AM")
+    with git.in_background(root, "diff-index", *options, "HEAD", "--", *paths) as listing:
+        names = os.fsdecode(listing()).split("\0")
+    files = {}
+    for path in filter(None, names):
+        files[path] = File(git.run(root, "cat-file", "--filters", f":./{path}"))
+    return files
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from tfpatch.authoring import capture
-from tfpatch.authoring.edits_made import WITHOUT_GIT, edits_made, refuse_conflicts, with_edits_on_top
+from tfpatch.authoring.edits_made import WITHOUT_GIT, cleaned_away, edits_made, refuse_conflicts, with_edits_on_top
 from tfpatch.checkout import access
 from tfpatch.checkout.state import Checkout
 from tfpatch.cli import options, output
@@ -44,12 +44,14 @@ def command(
         raise click.UsageError("--into and --out do not go together.")
     with access.opened(find_root(tree), output.note) as checkout:
         checkout = with_edits_on_top(checkout)
-        edits = edits_made(checkout, [_in_tree(checkout.root, path) for path in paths])
+        named = [_in_tree(checkout.root, path) for path in paths]
+        edits = edits_made(checkout, named)
+        left_out = cleaned_away(checkout, named)
         refuse_conflicts(checkout, edits)
         result = capture.prepare(checkout, edits, into, out, copy_to) if edits else capture.Capture({})
         if not dry_run:
             capture.carry_out(checkout, result)
-    notes = _notes(checkout, result, dry_run)
+    notes = _notes(checkout, result, left_out, dry_run)
     for message in notes:
         output.note(message)
     folders = {found.name: str(sources.folder_of(found.source)) for found in result.changed}
@@ -67,8 +69,13 @@ def command(
         click.echo("There are no edits to capture.")
 
 
-def _notes(checkout: Checkout, result: capture.Capture, dry_run: bool) -> list[str]:
+def _notes(checkout: Checkout, result: capture.Capture, left_out: list[str], dry_run: bool) -> list[str]:
     notes = []
+    if left_out:
+        notes.append(
+            f"missing, as after `git clean`, and kept in the set: {', '.join(left_out)}; "
+            "`tfpatch apply` restores such a file, and naming it here captures its deletion",
+        )
     if not checkout.head.commit:
         notes.append(f"{WITHOUT_GIT}; edits of other files were not looked for")
     for loss in result.losses:

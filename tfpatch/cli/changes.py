@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from tfpatch.checkout import presence, uncommitted
+from tfpatch.checkout.presence import Presence
 from tfpatch.checkout.state import Checkout, Transition
 from tfpatch.cli import output
 from tfpatch.plan import SetPlan
@@ -47,13 +49,33 @@ def _notes(checkout: Checkout, transition: Transition, plan: SetPlan) -> list[st
     if outcome == "forgotten":
         return []
     if outcome == "reverted":
-        if standing and standing.upstream:
-            paths = ", ".join(standing.upstream)
-            return [f"its edits to {paths} are in the tree without it, and stay"]
-        return []
+        return _notes_on_revert(checkout, plan)
     notes = list(plan.notes)
     if standing and standing.overridden and not standing.is_gone:
         notes.append(f"you have changed its lines in {', '.join(standing.overridden)}; that stays")
+    return notes
+
+
+def _notes_on_revert(checkout: Checkout, plan: SetPlan) -> list[str]:
+    """Says where edits of a set are still to be found."""
+    notes = []
+    if upstream := checkout.standings[plan.name].upstream:
+        notes.append(f"its edits to {', '.join(upstream)} are in the tree without it, and stay")
+    elif not plan.changes and not checkout.standings[plan.name].is_gone:
+        notes.append("it had changed no file here, so there was nothing to undo")
+    if not (plan.changes and checkout.head.commit):
+        return notes
+
+    staged = uncommitted.staged(checkout.root, [change.path for change in plan.changes])
+    paths = []
+    for change in plan.changes:
+        if change.path not in staged:
+            continue
+        edits = presence.locate(change, staged[change.path])
+        if not change.before or presence.having(Presence.PRESENT, edits):
+            paths.append(change.path)
+    if paths:
+        notes.append(f"git's index still has its edits to {', '.join(paths)}; `git add` those files")
     return notes
 
 

@@ -2,10 +2,11 @@
 
 import os
 import stat
+from dataclasses import replace
 from pathlib import Path
 
 from tfpatch.errors import EnvironmentFault
-from tfpatch.plan import EXECUTABLE, REGULAR, SYMLINK, File
+from tfpatch.plan import EXECUTABLE, REGULAR, SYMLINK, Change, File
 
 _NO_SUCH_PATH = (FileNotFoundError, NotADirectoryError, ValueError)  # a label can hold what no file name can
 
@@ -31,6 +32,7 @@ class FolderTree:
         self.root = root
         self._files: dict[str, File | None] = {}
         self._listed: set[str] = set()
+        self._converted: dict[str, File] = {}
 
     @property
     def consulted(self) -> list[str]:
@@ -45,6 +47,18 @@ class FolderTree:
         if path not in self._files:
             self._files[path] = read_file(self.root / path)
         return self._files[path]
+
+    def read_with_lf(self, path: str) -> None:
+        """From now on, gives this file with LF line ends."""
+        if path not in self._converted and (file := self.read(path)):
+            self._converted[path] = file
+            self._files[path] = replace(file, data=file.data.replace(b"\r\n", b"\n"))
+
+    def as_on_disk(self, change: Change) -> Change:
+        """Has a change to a file that was read with LF start from the file's true bytes."""
+        if change.path in self._converted and change.before == self.read(change.path):
+            return replace(change, before=self._converted[change.path])
+        return change
 
     def entries(self, folder: str) -> list[str]:
         self._listed.add(folder)
