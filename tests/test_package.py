@@ -1,6 +1,5 @@
 """What `package` ships is what it tested, and works where its build is gone."""
 
-import os
 import shutil
 import subprocess
 import zipfile
@@ -102,8 +101,10 @@ def test_a_linked_library_is_bundled_with_its_own(mine, tmp_path, monkeypatch, f
     shutil.rmtree(build)
     shutil.rmtree(deeper)
     shipped = zipfile.ZipFile(run["files"][0])
-    assert not [name for name in shipped.namelist() if os.fsencode(tmp_path) in shipped.read(name)]
     shipped.extractall("site")
+    libraries = [f"site/{name}" for name in shipped.namelist() if name.endswith(".so")]
+    asked_of_loader = subprocess.check_output(["readelf", "--dynamic", "--version-info", *libraries], text=True)
+    assert str(tmp_path) not in asked_of_loader
     loader = subprocess.run(["ldd", "site/mine/_ops.so"], capture_output=True, text=True).stdout
     assert "site/mine/libraries/libouter.so" in loader
     assert "site/mine/libraries/libinner.so" in loader

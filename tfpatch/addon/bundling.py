@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfpatch import machine
-from tfpatch.addon import library
-from tfpatch.addon.elf import SharedLibrary
+from tfpatch.addon import elf, library
 from tfpatch.wheel.probe import Wheel
 
 # Whatever can import TensorFlow has these.
@@ -29,9 +28,8 @@ class Bundle:
 
 def bundle(linked: Path, wheel: Wheel) -> Bundle:
     """Gather the libraries that this one links, at any depth, and take build folders out of all."""
-    main = SharedLibrary(linked.read_bytes(), "the ops' library")
-    wanted = main.needed
-    result = Bundle(library=_portable(main, library.package_search_path(wheel)))
+    wanted = elf.needed(linked)
+    result = Bundle(library=elf.portable_copy(linked, library.package_search_path(wheel)))
     locations = _locations(linked)
     seen = {os.path.basename(path) for path in wheel.libraries}
     for needed in wanted:  # which grows
@@ -45,17 +43,10 @@ def bundle(linked: Path, wheel: Wheel) -> Bundle:
         elif os.path.realpath(path).startswith(_SYSTEM_FOLDERS):
             result.needs.append(name)
         else:
-            other = SharedLibrary(Path(path).read_bytes(), path)
-            wanted += other.needed
-            result.bundled[name] = _portable(other, search_path="")
+            wanted += elf.needed(Path(path))
+            result.bundled[name] = elf.portable_copy(Path(path), search_path="")
             result.originals[name] = path
     return result
-
-
-def _portable(shared: SharedLibrary, search_path: str) -> bytes:
-    shared.drop_folders_of_needed()
-    shared.cut_search_path(keep=search_path)
-    return shared.as_bytes()
 
 
 def _locations(linked: Path) -> dict[str, str]:

@@ -1,124 +1,42 @@
-"""Reading and changing what a shared library asks of the loader.
+"""Reading and changing what a shared library asks of the loader, with patchelf."""
 
-Every change is made in place, so no address moves, and the unchanged file's line numbers still
-hold. The layouts are those of elf(5), for the 64-bit little-endian machines that have wheels.
-"""
-
-import enum
+import importlib.metadata
 import os
 import posixpath
-import struct
-from dataclasses import dataclass
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
 
 from tfpatch.errors import EnvironmentFault
 
-_MAGIC = b"\x7fELF\x02\x01"
-_HEADER = struct.Struct("<32xQ14xHH")  # where the segments' table is, an entry's size, their count
-_SEGMENT = struct.Struct("<I4xQQ8xQ")  # type, offset, address, size
-_ENTRY = struct.Struct("<qQ")  # tag, value
-_VERSION_NEED = struct.Struct("<4xI4xI")  # the library's name, and the distance to the next record
-_LOAD_SEGMENT, _DYNAMIC_SEGMENT = 1, 2
+
+def needed(library: Path) -> list[str]:
+    """List the libraries that this one links. One that has no soname is named by its path."""
+    return _patchelf(library, "--print-needed").splitlines()
 
 
-class _Tag(enum.IntEnum):
-    END = 0
-    NEEDED = 1
-    STRINGS = 5
-    RPATH = 15
-    RUNPATH = 29
-    VERSION_NEEDS = 0x6FFFFFFE
+def portable_copy(library: Path, search_path: str) -> bytes:
+    """Return the library with only this search path, and with no folder in the names it needs."""
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(shutil.copyfile(library, Path(scratch, library.name)))
+        for path in needed(copy):
+            if "/" in path:
+                _patchelf(copy, "--replace-needed", path, posixpath.basename(path))
+        # Setting a path also blanks the old one. Unlike a RUNPATH, an RPATH serves the needs of
+        # the needed libraries too.
+        _patchelf(copy, "--force-rpath", "--set-rpath", search_path)
+        if not search_path:
+            _patchelf(copy, "--remove-rpath")
+        return copy.read_bytes()
 
 
-@dataclass
-class _Entry:
-    tag: int
-    value: int
-
-
-class SharedLibrary:
-    def __init__(self, data: bytes, name: str) -> None:
-        if not data.startswith(_MAGIC):
-            raise EnvironmentFault(f"{name} is not a 64-bit little-endian ELF library")
-        self._name = name
-        self._data = bytearray(data)
-        table, size, count = _HEADER.unpack_from(data)
-        self._segments = [_SEGMENT.unpack_from(data, table + at * size) for at in range(count)]
-        offsets = {kind: offset for kind, offset, _, _ in self._segments}
-        self._table = offsets[_DYNAMIC_SEGMENT]
-        self._entries: list[_Entry] = []
-        while True:
-            tag, value = _ENTRY.unpack_from(data, self._table + len(self._entries) * _ENTRY.size)
-            if tag == _Tag.END:
-                break
-            self._entries.append(_Entry(tag, value))
-        self._table_size = len(self._entries) * _ENTRY.size
-        self._strings = self._offset_of(self._with(_Tag.STRINGS)[0].value)
-
-    @property
-    def needed(self) -> list[str]:
-        """The libraries that it links. One that has no soname is named by its path."""
-        return [self._string(entry.value) for entry in self._with(_Tag.NEEDED)]
-
-    def drop_folders_of_needed(self) -> None:
-        """Name each needed library without a folder, so that the loader searches for it."""
-        moves = {}
-        for entry in self._with(_Tag.NEEDED):
-            path = self._string(entry.value)
-            moves[entry.value] = self._cut(entry.value, keep=posixpath.basename(path), is_last=True)
-            entry.value = moves[entry.value]
-        # The records of symbol versions name those libraries again.
-        for entry in self._with(_Tag.VERSION_NEEDS):
-            offset, step = self._offset_of(entry.value), -1
-            while step:
-                name, step = _VERSION_NEED.unpack_from(self._data, offset)
-                struct.pack_into("<I", self._data, offset + 4, moves.get(name, name))
-                offset += step
-
-    def cut_search_path(self, keep: str) -> None:
-        """Reduce the search path to this part of it, or remove it if that is empty.
-
-        What stays becomes an RPATH, which unlike a RUNPATH also serves the needed libraries' needs.
-        """
-        entries = self._with(_Tag.RUNPATH) + self._with(_Tag.RPATH)
-        self._entries = [entry for entry in self._entries if entry not in entries]
-        strings = list(dict.fromkeys(entry.value for entry in entries))
-        if keep and not (strings and keep in self._string(strings[0])):
-            raise EnvironmentFault(f"the linker did not give {self._name} the search path {keep}")
-        if keep:
-            self._entries.append(_Entry(_Tag.RPATH, self._cut(strings.pop(0), keep=keep)))
-        for index in strings:
-            self._cut(index, keep="")
-
-    def as_bytes(self) -> bytes:
-        table = b"".join(_ENTRY.pack(entry.tag, entry.value) for entry in self._entries)
-        data = self._data.copy()
-        data[self._table : self._table + self._table_size] = table.ljust(self._table_size, b"\0")
-        return bytes(data)
-
-    def _with(self, tag: _Tag) -> list[_Entry]:
-        return [entry for entry in self._entries if entry.tag == tag]
-
-    def _offset_of(self, address: int) -> int:
-        for kind, offset, start, size in self._segments:
-            if kind == _LOAD_SEGMENT and start <= address < start + size:
-                return int(offset + address - start)
-        raise EnvironmentFault(f"{self._name} is damaged: its dynamic section points outside it")
-
-    def _string(self, index: int) -> str:
-        start = self._strings + index
-        return os.fsdecode(bytes(self._data[start : self._data.index(0, start)]))
-
-    def _cut(self, index: int, keep: str, is_last: bool = False) -> int:
-        """Blank a string but for one part, and return that part's index."""
-        whole, part = os.fsencode(self._string(index)), os.fsencode(keep)
-        at = whole.rindex(part) if is_last else whole.index(part)
-        cut = bytearray(len(whole))
-        # A linker may store a symbol's name as the end of another string, so the end stays.
-        last_name = whole.rfind(b"/") + 1
-        cut[last_name:] = whole[last_name:]
-        cut[at : at + len(part)] = part
-        if part and at + len(part) < len(whole):
-            cut[at + len(part)] = 0
-        start = self._strings + index
-        self._data[start : start + len(whole)] = cut
-        return index + at
+def _patchelf(library: Path, *arguments: str) -> str:
+    # The package's program need not be on PATH, as under pipx.
+    files = importlib.metadata.files("patchelf") or []
+    program = next(file.locate() for file in files if file.name == "patchelf")
+    done = subprocess.run([str(program), *arguments, library], capture_output=True)
+    if done.returncode:
+        problems = os.fsdecode(done.stderr).splitlines()
+        raise EnvironmentFault(f"patchelf failed on {library.name}", problems=problems)
+    return os.fsdecode(done.stdout)
