@@ -147,6 +147,10 @@ def test_a_change_to_existing_code_is_never_passed(project):
     project.run("revert", "xla", "standard_ops", "user_ops")
     assert run(project, status=3)[0]["result"] == "not-run"
 
+    flag = f"[[edit]]\nfile = '{KERNELS_BUILD}'\nrule = 'roll_op'\nadd = {{ copts = ['-ffast-math'] }}\n"
+    project.run("apply", project.write_set("broken", flag + edit.format("python/ops/manip_ops_test.py", "#")))
+    assert KERNELS_BUILD in run(project, status=3)[1][roll_test]["cause"]
+
 
 def test_ops_of_other_shapes_run(project):
     """The mixed pairs; an op in an existing file, with a header, a renamed argument and a C++ test."""

@@ -16,6 +16,7 @@ class MissingChanges:
         new_files = [path for path in affected.sources if affected.is_new(path)]
         self._judge = Judge(new_ops=affected.new_ops, new_files=new_files, stock_ops=wheel.ops)
         self.changes: list[ChangedFile] = []
+        self._build_changes: list[ChangedFile] = []
         for path in affected.files:
             if affected.is_new(path):
                 continue
@@ -23,6 +24,8 @@ class MissingChanges:
             change = ChangedFile.between(path, old, new)
             if old != new and self._judge.changes_behaviour(change) and not self._is_carried(change):
                 self.changes.append(change)
+            elif self._judge.changes_the_build(change):
+                self._build_changes.append(change)
 
     def _is_carried(self, change: ChangedFile) -> bool:
         """Whether the run has all that the change does, since it only adds a new part."""
@@ -40,5 +43,8 @@ class MissingChanges:
         affected = self._parts.affected
         test = contents(affected.tree, test_path)
         modules = [contents(affected.tree, path) for path in reach.modules if affected.is_new(path)]
-        change = self._judge.needed_by_test(test, modules, self.changes)
+        if reach.libraries or reach.modules:
+            change = self._judge.needed_by_test(test, modules, self.changes)
+        else:
+            change = self._judge.needed_by_test_of_old_code([*self.changes, *self._build_changes])
         return changed_code.reason(change) if change else None
