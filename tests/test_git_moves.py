@@ -574,3 +574,27 @@ def test_revert_says_that_a_set_had_changed_nothing(project):
     project.commit({NOTES: changed(numbered(40), n5="five")})
     project.run("apply", folder)
     assert "nothing to undo" in project.run("revert").err
+
+
+def test_a_committed_set_is_followed_into_a_renamed_file(project):
+    renamed = "tensorflow/core/notes.txt"
+    project.commit({NOTES: numbered(140, 101)})
+    pull(project, lambda upstream: None)
+    project.run("apply", "--commit", fix(project, n105="mine"))
+    pull(project, lambda upstream: upstream.git("mv", NOTES, renamed))
+    assert (status(project)["state"], status(project)["files"]) == ("applied", [renamed])
+    assert_reverts_to_head(project, "-mine", "+105")
+
+
+def test_an_export_from_a_crlf_checkout_fits_the_repository(project):
+    folder = fix(project, n5="five")
+    project.git("config", "core.autocrlf", "true")
+    (project.root / NOTES).unlink()
+    project.git("checkout", "-q", "--", NOTES)
+    project.run("apply", folder)
+    assert "five\r\n" in project.read(NOTES)
+    assert project.run("diff").out == project.run("diff", folder, "--rev", "HEAD").out
+    mails = project.run("export", "--format", "mail").raw
+    project.run("revert")
+    project.git("am", "--keep-cr", stdin=mails)
+    assert project.git("show", f"HEAD:{NOTES}") == changed(numbered(40), n5="five")

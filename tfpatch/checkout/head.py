@@ -134,8 +134,15 @@ class Head:
             )
         return File(self._contents[blob], mode)
 
-    def renames(self, paths: Collection[str]) -> Mapping[str, str]:
-        """The new names of those files that HEAD has renamed, and git has carried edits to."""
+    def renames(
+        self,
+        paths: Collection[str],
+        known: Mapping[str, Collection[str]],
+    ) -> Mapping[str, str]:
+        """The new names of those files that HEAD has renamed, and git has carried edits to.
+
+        `known` has each set's fingerprints, since the edits may be in its own commits.
+        """
         old, new = self.recorded_commit, self.commit
         if not (old and new) or old == new:
             return {}
@@ -146,6 +153,10 @@ class Head:
             return {}
         # Comparing all of two releases takes git many seconds, so only edited files are candidates.
         listing = git.run(self._root, "diff-index", "-z", "--name-only", "--relative", new)
+        own = {commit.id for name in known for commit in self.own_commits(name, known[name])}
+        if own:
+            listed = ("--stdin", "--no-commit-id", "-r", "-z", "--name-only", "--relative")
+            listing += git.run(self._root, "diff-tree", *listed, stdin=("\n".join(own) + "\n").encode())
         edited = [path for path in os.fsdecode(listing).split("\0") if path and path not in paths]
         options = ("-r", "-z", "-M", "--diff-filter=R", "--name-status", "--relative")
         try:

@@ -1,26 +1,49 @@
-"""New files of a set that git has converted to CRLF, as `core.autocrlf` does after a stash."""
+"""Files that git has converted to CRLF in the work tree, as it does with `core.autocrlf`."""
+
+from dataclasses import replace
 
 from tfpatch import git
 from tfpatch.checkout.state import Checkout
 from tfpatch.edits import text
 from tfpatch.edits.gitdiff import blob_id
 from tfpatch.plan import File
+from tfpatch.tree.view import Tree
+
+
+class AsStored:
+    """A view of a checkout's tree, with the line ends that git would commit."""
+
+    def __init__(self, checkout: Checkout, tree: Tree) -> None:
+        self._checkout = checkout
+        self._tree = tree
+        self._files: dict[str, File | None] = {}
+
+    def read(self, path: str) -> File | None:
+        if path not in self._files:
+            file = self._tree.read(path)
+            if file and _is_converted(self._checkout, path, file):
+                file = replace(file, data=text.with_lf(file.data))
+            self._files[path] = file
+        return self._files[path]
+
+    def entries(self, folder: str) -> list[str]:
+        return self._tree.entries(folder)
 
 
 def overlook_conversions(checkout: Checkout) -> None:
-    """Has each such file read with LF, on disk and in commits: the conversion is nobody's edit."""
+    """Has the sets' new files read with LF where git converted them, which is nobody's edit."""
     for applied in (*checkout.sets, *checkout.aside):
         for change in (*applied.plan.changes, *applied.dormant):
             if change.before or not change.after or b"\r" in change.after.data:
                 continue
             disk = checkout.disk.read(change.path)
-            if disk and b"\r\n" in disk.data and _git_stores_with_lf(checkout, change.path, disk):
+            if disk and _is_converted(checkout, change.path, disk):
                 checkout.disk.read_with_lf(change.path)
                 checkout.head.read_unconverted(change.path)
 
 
-def _git_stores_with_lf(checkout: Checkout, path: str, file: File) -> bool:
-    if not checkout.head.commit:
+def _is_converted(checkout: Checkout, path: str, file: File) -> bool:
+    if b"\r\n" not in file.data or not checkout.head.commit:
         return False
     stored = git.line(checkout.root, "hash-object", "--stdin", f"--path={path}", stdin=file.data)
     return stored == blob_id(text.with_lf(file.data))

@@ -49,7 +49,8 @@ def settled(checkout: Checkout) -> Checkout:
         aside=[_with_commits(applied, checkout.head.made_here) for applied in checkout.aside],
     )
     recorded = {applied.name: applied for applied in (*checkout.sets, *checkout.aside)}
-    new_names = checkout.head.renames(stacks(recorded.values()).keys())
+    known = {name: applied.commits for name, applied in recorded.items()}
+    new_names = checkout.head.renames(stacks(recorded.values()).keys(), known)
     checkout = replace(
         checkout,
         sets=[_renamed(applied, new_names) for applied in checkout.sets],

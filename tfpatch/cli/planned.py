@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tfpatch.checkout import access, transition
+from tfpatch.checkout import access, line_ends, transition
 from tfpatch.cli import output
 from tfpatch.layout.root import find_root
 from tfpatch.plan import SetPlan
@@ -34,7 +34,9 @@ def planned(
     else:
         with access.opened(root, output.note) as checkout:
             sets = sets or list(transition.copies(checkout.sets).values())
-            plans = plan_sets(sets, transition.base(checkout), History(root))
+            # A patch must fit the repository, and other checkouts of it.
+            base = line_ends.AsStored(checkout, transition.base(checkout))
+            plans = plan_sets(sets, base, History(root))
     for plan in plans:
         for message in plan.notes:
             output.note(f"{plan.name}: {message}")
