@@ -211,3 +211,7 @@ def test_an_attachment_within_the_html_alternative_is_read(read):
     message.add_alternative(f"<pre>\n{GOOD}</pre>", subtype="html")
     message.get_payload(1).add_attachment(OTHER.replace("first", "second"), filename="b.patch")
     assert added(read(message.as_string())) == [b"first\n", b"second\n"]
+
+
+def test_a_description_may_name_a_symbol_as_old_docstrings_do(read):
+    assert added(read(f"Export it with\n@@roll\n\n{GOOD}")) == [b"first\n"]

@@ -402,3 +402,48 @@ def test_a_hunk_with_no_context_and_no_old_file(project, index, above, status):
     project.at(project.root.parent).write("fix.patch", head + hunk)
     said = project.run("apply", "--no-check", "fix.patch", status=status).err
     assert ("by its line number alone" in said) == (status == 0)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "opening"),
+    [
+        ("td", "def {} : Op"),
+        ("mlir", "func.func @{}()"),
+        ("go", "func (s *Scope) {}()"),
+        ("sh", "{}()"),
+    ],
+)
+def test_definitions_at_the_margin_are_scopes(carry, suffix, opening):
+    def make(name, extra=""):
+        return function(name, extra).replace(f"void {name}(Ctx* c)", opening.format(name))
+
+    old, new = make("Avg") + make("Max"), make("Avg") + make("Max", CHECK)
+    _, result = carry(f"tensorflow/pool.{suffix}", old, new, make("Max") + make("Min"))
+    assert result == make("Max", CHECK) + make("Min")
+
+
+def test_a_new_overload_does_not_stand_for_one_that_is_gone(carry):
+    def overload(kind, extra=""):
+        return function("Max", extra).replace("Ctx", kind)
+
+    cpu = overload("Cpu")
+    old, new = cpu + overload("Gpu"), cpu + overload("Gpu", CHECK)
+    carry(CC, old, new, cpu + overload("Tpu"), status=1)
+
+
+def test_a_removed_line_that_went_to_a_helper_is_not_gone(carry):
+    calling = function("Max").replace("  int h", "  Validate(c);\n  int h")
+    current = f"void Validate(Ctx* c) {{\n{CHECK}}}\n\n{calling}"
+    said, _ = carry(CC, function("Max", CHECK), function("Max"), current, status=1)
+    assert "may live on as `CHECK(n > 0);`" in said
+
+
+@pytest.mark.parametrize(("there", "status"), [(numbered(10), 0), ("unrelated\n", 1)])
+def test_a_renaming_is_upstream_only_if_the_new_name_has_that_file(project, there, status):
+    project.commit({NOTES: numbered(9)})
+    project.git("tag", "old")
+    project.git("mv", NOTES, "tensorflow/renamed.txt")
+    project.at(project.root.parent).write("fix.patch", project.git("diff", "--cached"))
+    project.commit({"tensorflow/renamed.txt": there})
+    said = project.run("apply", "--no-check", "fix.patch", "--base", "old", status=status).err
+    assert ("the tree has another file there" if status else "already upstream") in said

@@ -5,6 +5,7 @@ Unlike git's merge, this lets an edit through where only a neighbouring line has
 """
 
 import bisect
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -147,6 +148,7 @@ class _Carrier:
         if len(removed) <= edit.new_end - edit.new_start:
             return  # the added lines stand in their place
         gained = [self._current[line] for line in self._pairs.new_lines(home)]
+        gained += self._new_helpers(home, gained)
         neighbours = [
             *self._old[max(edit.start - _CONTEXT, home.start) : edit.start],
             *self._old[edit.end : min(edit.end + _CONTEXT, home.end)],
@@ -155,6 +157,15 @@ class _Carrier:
         if survivor := leftovers.survivor(removed, neighbours, candidates):
             quoted = text.decode(survivor).strip()
             raise self._conflict(edit, f"what the patch removes may live on as `{quoted}`")
+
+    def _new_helpers(self, home: Scope, gained: list[bytes]) -> list[bytes]:
+        """The lines of new functions that the scope's gained lines name."""
+        words = set(re.findall(r"\w+", text.decode(b"".join(gained))))
+        lines = []
+        for scope in self._pairs.new_scopes(home):
+            if scope.name.rpartition("::")[2] in words:
+                lines += self._current[scope.start : scope.end]
+        return lines
 
     def _landing(self, edit: Block, home: Scope) -> _Landing:
         start = self._by_unchanged_lines(edit, home)

@@ -52,6 +52,15 @@ class Counterparts:
             known.update(range(child.start, child.end))
         return [line for line in range(current.start, current.end) if line not in known]
 
+    def new_scopes(self, old: Scope) -> list[Scope]:
+        """The scopes that are new beside an old scope, or beside one that holds it."""
+        gained = []
+        for outer in (self.old_root, *old.chain()[:-1]):
+            if current := self.scope(outer):
+                known = set(self._paired_children(outer).values())
+                gained += [child for child in current.children if child not in known]
+        return gained
+
     def _paired_children(self, old: Scope) -> dict[Scope, Scope]:
         if old not in self._children:
             current = self.scope(old)
@@ -86,10 +95,15 @@ class Counterparts:
         for signature, group in by_old_signature.items():
             pairs |= self._pair_by_setting(group, by_signature.get(signature, []))
 
-        olds = [scope for scope in olds if scope.signature not in by_signature]
-        currents = [scope for scope in currents if scope.signature not in by_old_signature]
-        for old in olds:
-            if alike := _most_alike(old, olds, currents, self._overload_likeness):
+        gone = [scope for scope in olds if scope.signature not in by_signature]
+        appeared = [scope for scope in currents if scope.signature not in by_old_signature]
+        for old in gone:
+            alike = _most_alike(old, gone, appeared, self._overload_likeness)
+            if alike is None:
+                continue
+            # With other types it may be a new overload, unless its body alone singles it out.
+            has_other_types = names.differ_in_parameters(old.signature, alike.signature)
+            if not has_other_types or alike is _most_alike(old, olds, currents, self._body_likeness):
                 pairs[old] = alike
         return pairs
 

@@ -56,7 +56,7 @@ class Headings:
         """Whether a function of the heading's name takes other types, not just more or fewer."""
         if not outlines.is_cpp(self._path):
             return False
-        return names.differ_in_parameters(text.decode(hunk.heading), text.decode(scope.signature))
+        return names.differ_in_parameters(hunk.heading, scope.signature)
 
     def _default_heading(self, at: int) -> bytes:
         above = (self._lines[line] for line in reversed(range(min(at, len(self._lines)))))

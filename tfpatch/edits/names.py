@@ -6,6 +6,8 @@ lives on mostly gains or loses words.
 
 import re
 
+from tfpatch.edits import text
+
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+")
 # An op's name, an operator's sign and a destructor's mark are never a matter of spelling.
 _FIXED = re.compile(r'"[^"]*"|operator\W+|~')
@@ -16,13 +18,13 @@ def may_be_renamed(old: str, current: str) -> bool:
     return _FIXED.findall(old) == _FIXED.findall(current) and _one_extends_other(old, current)
 
 
-def differ_in_parameters(heading: str, signature: str) -> bool:
+def differ_in_parameters(heading: bytes, signature: bytes) -> bool:
     """Whether each has a word among its parameters that the other lacks.
 
     A heading is one line, and may be cut short within a word.
     """
-    _, _, stated = heading.partition("(")
-    _, _, actual = signature.partition("(")
+    _, _, stated = text.decode(heading).partition("(")
+    _, _, actual = text.decode(signature).partition("(")
     stated = re.split(r"[{)]|/[/*]|\w*$", stated)[0]
     return not _one_extends_other(stated, actual.partition(")")[0])
 

@@ -19,6 +19,14 @@ _BRACED = re.compile(r".*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|mm|proto)(\.tpl|\.i
 _PYTHON = re.compile(r".*\.(py|pyi)(\.tpl|\.in)?")
 _STARLARK = re.compile(r"(BUILD|WORKSPACE)(\..*)?|.*\.(BUILD|bazel|bzl)(\.tpl)?")
 _TEXT_PROTO = re.compile(r".*\.(pbtxt|textproto|txtpb|prototxt)")
+# Languages whose definitions start at the margin: the line that opens one, by the file's suffix.
+_AT_MARGIN = {
+    ".td": re.compile(rb"(?:def|defm|class|multiclass) (\w+) *(?:[:<{]|\r?$)"),
+    ".mlir": re.compile(rb"(?:func\.)?func (?:private )?@([\w.]+)"),
+    ".go": re.compile(rb"func ((?:\([^)]*\) )?\w+)"),
+    ".sh": re.compile(rb"(?=function |\w+ *\(\))(?:function )?(\w+)"),
+}
+_CLOSING = re.compile(rb"\};?\s*")
 _MOST_LEVELS = 50  # deeper blocks count as part of their parent
 
 _PYTHON_TOKEN = re.compile(
@@ -61,6 +69,8 @@ def outline(path: str, data: bytes) -> Scope:
         _attach_comments(root, lines, b"#")
     elif _TEXT_PROTO.fullmatch(name):
         _read_text_proto(root, data)
+    elif opener := _AT_MARGIN.get(posixpath.splitext(name)[1]):
+        _read_at_margin(root, lines, opener)
     return root
 
 
@@ -72,7 +82,7 @@ def name_in_heading(path: str, heading: bytes) -> str | None:
     """The function or class that a line opens, if it opens one."""
     if is_cpp(path):
         return cpp_outline.name_in_heading(heading)
-    definition = _DEFINITION.match(heading)
+    definition = _AT_MARGIN.get(posixpath.splitext(path)[1], _DEFINITION).match(heading)
     return text.decode(definition[1]) if definition else None
 
 
@@ -153,6 +163,18 @@ def _read_python(root: Scope, data: bytes, has_rules: bool) -> None:
             enclosing.append(statement)
         decorators = []
     close_down_to(0)
+
+
+def _read_at_margin(root: Scope, lines: list[bytes], opener: re.Pattern[bytes]) -> None:
+    """A definition ends at a brace in the margin. One that has none is no scope."""
+    scope = None
+    for number, line in enumerate(lines):
+        if named := opener.match(line):
+            scope = Scope(text.decode(named[1]), start=number, opening=number)
+        elif scope and _CLOSING.fullmatch(line):
+            scope.end = number + 1
+            root.adopt(scope)
+            scope = None
 
 
 def _read_text_proto(root: Scope, data: bytes) -> None:

@@ -37,7 +37,7 @@ _OTHER_FORMAT = "this part is not a unified diff; make it again with `diff -u`"
 # Each pattern is matched at the start of a line, and may go on into the next.
 _DAMAGE = [
     (rb"@@ -\d+(,\d+)? \+\d+(,\d+)? @@", "a hunk is cut off from its file's header by other text"),
-    (rb"@@", "a hunk's header is not like `@@ -12,6 +12,7 @@`"),
+    (rb"@@(?![A-Za-z_])", "a hunk's header is not like `@@ -12,6 +12,7 @@`"),
     (rb"diff --(cc|combined) ", "a merge's combined diff cannot be applied"),
     (rb"(\xef\xbb\xbf)?(\+\+\+[ \t]+[^\s+]|--- (\S*/\S+\r?$|[^\t\n]+\t))", _CUT_HEADER),
     (rb"(old|new|new file|deleted file) mode \d{6}\r?$(?!(\nindex .*)?\n--- )", _CUT_HEADER),

@@ -47,6 +47,8 @@ def _apply_diff(draft: Draft, patch: Patch, diff: Diff, old_files: OldFiles) -> 
             steps = draft.step_count
             if old and new and file.move:
                 _move(draft, file, sources[old], old, new)
+                if file.move == "rename" and not sources[old] and not file.hunks:
+                    porting.require_renamed(draft, old, new, old_files.base(patch))
             _apply_file(draft, patch, file, new if file.move else old, new, old_files)
             if draft.step_count == steps:
                 upstream.append(new or old or "")

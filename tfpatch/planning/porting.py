@@ -19,16 +19,30 @@ _LEAST_LIKENESS = 0.5  # git's own threshold for a rename
 def moved_to(draft: Draft, path: str, old: bytes, base: Tree | None) -> str | None:
     """The new file that is most like one that has gone: of that name anywhere, or in its folder."""
     folder, name = posixpath.split(path)
-    lines = Counter(old.split())
+    words = Counter(old.split())
     scores = []
     for other in draft.all_paths:
         if (other.endswith(f"/{name}") or posixpath.dirname(other) == folder) and not (base and base.read(other)):
-            theirs = Counter(contents(draft.tree, other).split())
-            likeness = (lines & theirs).total() / max(lines.total(), theirs.total(), 1)
+            likeness = _likeness(words, contents(draft.tree, other))
             if likeness >= _LEAST_LIKENESS and (base or other.endswith(f"/{name}")):
                 scores.append((likeness, other))
     best = sorted(scores, reverse=True)[:2]
     return best[0][1] if best and (len(best) == 1 or best[0][0] > best[1][0]) else None
+
+
+def _likeness(words: Counter[bytes], data: bytes) -> float:
+    theirs = Counter(data.split())
+    return (words & theirs).total() / max(words.total(), theirs.total(), 1)
+
+
+def require_renamed(draft: Draft, old: str, new: str, base: Tree | None) -> None:
+    """The tree has only the new name of a file that a patch renames. That may be another file."""
+    original = base.read(old) if base else None
+    present = draft.read(new)
+    if not original or original.data == present:
+        return
+    if _likeness(Counter(original.data.split()), present) < _LEAST_LIKENESS:
+        raise Misfit(f"{new}: the patch renames {old} to it, and the tree has another file there")
 
 
 def is_build_file(path: str) -> bool:
