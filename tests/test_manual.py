@@ -18,6 +18,18 @@ def test_each_verb_has_an_example_and_a_row(verb, capsys):
     assert f"`{verb}" in (TOP / "docs/commands.md").read_text()
 
 
+def test_help_groups_the_verbs_and_options_and_cuts_nothing_off(capsys):
+    main.run(["--help"])
+    verbs = capsys.readouterr().out.partition("Change a checkout:\n  apply ")[2]
+    assert all(f"\n  {verb} " in verbs for verb in main.VERBS[1:])
+    assert "..." not in verbs
+
+    main.run(["apply", "--help"])
+    assert "\nFor a bare patch or series:\n  --name" in capsys.readouterr().out
+    main.run(["package", "--help"])
+    assert "bare patch" not in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("page", [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):

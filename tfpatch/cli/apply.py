@@ -20,7 +20,7 @@ from tfpatch.sets import library, sources
 @options.no_check
 @click.option("--commit", is_flag=True, help="Make one git commit for each set.")
 @click.option("-v", "--verbose", is_flag=True, help="List each edit.")
-@click.option("--test", is_flag=True, help="Then run bazel-test. The options below are that verb's.")
+@click.option("--test", is_flag=True, help="Then run bazel-test, with the options on how to build.")
 @bazel_options.for_tests
 @options.as_json
 def command(

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from tfpatch.cli import options
+from tfpatch.cli.headings import Verb
 from tfpatch.cli.options import Command
 
 _python = click.option(
@@ -76,7 +77,7 @@ def check(given: Mapping[str, Any], enabled: bool = True) -> None:
         raise click.UsageError("--python needs --prebuilt or --configure.")
 
 
-class PassingThrough(click.Command):
+class PassingThrough(Verb):
     """Hands the arguments after `--` to the verb as `bazel_arguments`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

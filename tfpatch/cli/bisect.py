@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.layout.root import find_root
 from tfpatch.releases import bisect
 from tfpatch.sets import library, sources
 
 
-@click.command("bisect")
+@click.command("bisect", cls=Verb)
 @options.sets
 @options.mode
 @options.patches

@@ -2,9 +2,10 @@ import click
 
 from tfpatch import cache, progress
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 
 
-@click.command("cache")
+@click.command("cache", cls=Verb)
 @click.argument("parts", metavar="[PART]...", nargs=-1, type=click.Choice(list(cache.PARTS)))
 @click.option("--clear", is_flag=True, help="Delete those parts, or all but the releases, which may hold your edits.")
 @options.as_json

@@ -8,12 +8,13 @@ from tfpatch.authoring.edits_made import WITHOUT_GIT, cleaned_away, edits_made, 
 from tfpatch.checkout import access
 from tfpatch.checkout.state import Checkout
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.errors import BadInput
 from tfpatch.layout.root import find_root
 from tfpatch.sets import sources
 
 
-@click.command("capture")
+@click.command("capture", cls=Verb)
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
 @click.option("--into", metavar="SET[:PATCH]", help="The applied set, and its patch, that gets the edits.")
 @click.option("--out", type=options.PATH, metavar="DIR", help="Make a new set here.")

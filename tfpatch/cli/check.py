@@ -12,6 +12,7 @@ from tfpatch.check.subject import Subject
 from tfpatch.checkout import access, journal, state, transition
 from tfpatch.checkout.state import Checkout
 from tfpatch.cli import findings, options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.layout.root import find_root
 from tfpatch.sets import library, sources
 from tfpatch.sets.model import PatchSet
@@ -20,7 +21,7 @@ from tfpatch.tree.revision import RevisionTree
 from tfpatch.tree.view import Tree
 
 
-@click.command("check")
+@click.command("check", cls=Verb)
 @options.sets
 @click.option("--op", "ops", metavar="NAME", multiple=True, help="Check this op as it stands. Repeatable.")
 @options.mode

@@ -3,10 +3,11 @@ from pathlib import Path
 import click
 
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.releases import pins, store
 
 
-@click.command("checkout")
+@click.command("checkout", cls=Verb)
 @click.argument("version")
 @options.pins
 @options.repository

@@ -12,13 +12,14 @@ from tfpatch.bazel import tool
 from tfpatch.bazel.prebuilt import prepared, workspace
 from tfpatch.checkout import access, transition
 from tfpatch.cli import bazel_options, building, changes, options, output, results, trying
+from tfpatch.cli.headings import Verb
 from tfpatch.errors import EnvironmentFault
 from tfpatch.sample.layouts import LAYOUTS
 from tfpatch.sample.write import write_sample
 from tfpatch.sets import library, sources
 
 
-@click.command("demo")
+@click.command("demo", cls=Verb)
 @click.option("--out", type=options.PATH, metavar="DIR", help="Write the sample here. Default: in the cache.")
 @click.option(
     "--layout", type=click.Choice(list(LAYOUTS)), default="2.16", show_default=True, help="The release to imitate."

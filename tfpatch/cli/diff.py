@@ -3,12 +3,13 @@ from typing import Any
 import click
 
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.cli.planned import planned
 from tfpatch.edits import gitdiff
 from tfpatch.plan import combine
 
 
-@click.command("diff")
+@click.command("diff", cls=Verb)
 @options.sets
 @options.mode
 @options.patches

@@ -5,11 +5,12 @@ import click
 
 from tfpatch.authoring import exporting, set_files
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.cli.planned import planned
 from tfpatch.errors import BadInput, Refused
 
 
-@click.command("export")
+@click.command("export", cls=Verb)
 @options.sets
 @options.mode
 @options.patches

@@ -5,13 +5,14 @@ import click
 
 from tfpatch.authoring import importing, set_files
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.errors import BadInput
 from tfpatch.layout.root import find_root
 from tfpatch.sets import bare, whole
 from tfpatch.tree.history import History
 
 
-@click.command("import")
+@click.command("import", cls=Verb)
 @click.argument("source")
 @click.option("--out", type=options.PATH, metavar="DIR", required=True, help="The folder of the new set.")
 @click.option("--name", help="The set's name. Default: that of its folder.")

@@ -3,11 +3,12 @@ from pathlib import Path
 import click
 
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.errors import BadInput
 from tfpatch.sets import library, sources
 
 
-@click.command("list")
+@click.command("list", cls=Verb)
 @options.patches
 @options.as_json
 def command(patches: Path | None, as_json: bool) -> int:

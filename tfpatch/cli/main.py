@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import itertools
 import os
 import signal
 import sys
@@ -10,17 +11,10 @@ from typing import NoReturn
 import click
 
 from tfpatch import __version__
-from tfpatch.cli import output
+from tfpatch.cli import headings, output
 from tfpatch.errors import BadInput, EnvironmentFault, TfpatchError, did_you_mean
 
-VERBS = (
-    *("apply", "revert", "status", "diff", "list"),
-    *("new", "check", "try", "package"),
-    *("targets", "bazel-build", "bazel-test"),
-    *("import", "capture", "rebase", "export"),
-    *("matrix", "bisect", "checkout", "pins"),
-    *("cache", "demo"),
-)
+VERBS = tuple(itertools.chain(*headings.VERBS_BY_HEADING.values()))
 INTERRUPTED = 130
 
 
@@ -29,6 +23,9 @@ class _Verbs(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(VERBS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        headings.format_verbs(self, ctx, formatter)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in VERBS:

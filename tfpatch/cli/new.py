@@ -8,6 +8,7 @@ from tfpatch.authoring.new.design import design
 from tfpatch.check.sets import check_planned
 from tfpatch.checkout import access
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.errors import BadInput, Refused
 from tfpatch.layout.root import find_root
 from tfpatch.sets.model import PatchSet
@@ -15,7 +16,7 @@ from tfpatch.tree.history import History
 from tfpatch.tree.revision import RevisionTree
 
 
-@click.command("new")
+@click.command("new", cls=Verb)
 @click.argument("name")
 @click.option(
     "--kind",

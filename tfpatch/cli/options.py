@@ -73,11 +73,11 @@ def tree(command: Command) -> Command:
 
 rev = click.option("--rev", metavar="REV", help="Read this git revision, not the files. --tree may then be bare.")
 _BARE = (
-    click.option("--name", help="For a bare patch or series: the set's name. Default: its stem."),
-    click.option("--base", metavar="REV", help="For those: the revision that they were made on."),
-    click.option("--strip", type=click.IntRange(0), help="For those: leading folders to drop. Default: detected."),
-    click.option("--fuzz", type=click.IntRange(0, 3), help="For those: lines of context that may differ."),
-    click.option("--nearest", is_flag=True, default=None, help="For those: take the nearest of several matches."),
+    click.option("--name", help="The set's name. Default: its stem."),
+    click.option("--base", metavar="REV", help="The revision that they were made on."),
+    click.option("--strip", type=click.IntRange(0), help="Leading folders to drop. Default: detected."),
+    click.option("--fuzz", type=click.IntRange(0, 3), help="Lines of context that may differ."),
+    click.option("--nearest", is_flag=True, default=None, help="Take the nearest of several matches."),
 )
 BARE_NAMES = ("name", "base", "strip", "fuzz", "nearest")
 

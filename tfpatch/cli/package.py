@@ -7,6 +7,7 @@ from tfpatch.addon import model, package, toolchain, worker
 from tfpatch.addon.library import BUNDLED_FOLDER, Settings
 from tfpatch.addon.package import Package, Packaging
 from tfpatch.cli import output, results, trying
+from tfpatch.cli.headings import Verb
 from tfpatch.errors import BadInput
 from tfpatch.results.report import EXIT_STATUS, NOT_RUN, overall
 
@@ -17,7 +18,7 @@ _HEADINGS = {
 }
 
 
-@click.command("package")
+@click.command("package", cls=Verb)
 @trying.shared_options
 @click.option(
     "--out",

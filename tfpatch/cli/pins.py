@@ -4,12 +4,13 @@ import click
 
 from tfpatch.authoring import set_files
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.plan import File
 from tfpatch.releases import matrix, pins, store
 from tfpatch.sets import library, sources
 
 
-@click.command("pins")
+@click.command("pins", cls=Verb)
 @options.sets
 @options.mode
 @options.patches

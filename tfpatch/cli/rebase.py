@@ -7,13 +7,14 @@ from tfpatch.authoring import rebasing
 from tfpatch.authoring.rebasing import Effects, Progress
 from tfpatch.checkout import access
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.layout.root import MARKER, find_root
 from tfpatch.planning import planner
 from tfpatch.sets import library, sources
 from tfpatch.sets.model import Entry
 
 
-@click.command("rebase")
+@click.command("rebase", cls=Verb)
 @click.argument("word", metavar="[SET]", required=False)
 @click.option("--onto", metavar="REV", help="The revision to port it to.")
 @click.option(

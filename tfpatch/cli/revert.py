@@ -5,11 +5,12 @@ import click
 
 from tfpatch.checkout import access, transition
 from tfpatch.cli import changes, options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.layout.root import find_root
 from tfpatch.sets import library, sources
 
 
-@click.command("revert")
+@click.command("revert", cls=Verb)
 @options.sets
 @options.mode
 @options.patches

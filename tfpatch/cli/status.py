@@ -7,10 +7,11 @@ from tfpatch.checkout import access, outlook, survey
 from tfpatch.checkout.outlook import Outlook
 from tfpatch.checkout.state import Standing
 from tfpatch.cli import options, output
+from tfpatch.cli.headings import Verb
 from tfpatch.layout.root import find_root
 
 
-@click.command("status")
+@click.command("status", cls=Verb)
 @options.tree
 @options.as_json
 def command(tree: Path | None, as_json: bool) -> None:

@@ -13,6 +13,7 @@ from tfpatch import machine
 from tfpatch.addon import editors, trial, worker
 from tfpatch.addon.model import NATIVE
 from tfpatch.cli import options, output, results, trying
+from tfpatch.cli.headings import Verb
 from tfpatch.errors import BadInput, Refused
 from tfpatch.results import junit as junit_xml
 from tfpatch.results.report import EXIT_STATUS, Report, overall
@@ -21,7 +22,7 @@ from tfpatch.sets.folder import MANIFEST
 from tfpatch.sets.model import PatchSet
 
 
-@click.command("try")
+@click.command("try", cls=Verb)
 @trying.shared_options
 @click.option(
     "--watch",
