@@ -216,3 +216,32 @@ def test_the_hunks_that_git_writes_give_gits_result(tmp_path, old, new, context)
     diff = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE).stdout
     found = patchfile.parse(diff, "x")[0].files[0].hunks if diff else []
     assert hunks.apply(old, matching.on_original(old, found)) == new
+
+
+def test_a_hunk_added_by_hand_is_not_upstream_by_the_index_line(project):
+    project.commit({NOTES: numbered(40)})
+    changed = numbered(40).replace("\n5\n", "\nfive\n")
+    diff = project.diff_for({NOTES: changed})
+    project.commit({NOTES: changed})
+    project.run("apply", patch_file(project, diff + "@@ -29,3 +29,3 @@\n 29\n-30\n+thirty\n 31\n"))
+    assert project.read(NOTES) == changed.replace("\n30\n", "\nthirty\n")
+
+
+def test_a_new_script_that_the_tree_has_gets_its_mode(project):
+    project.commit({NOTES: "hi\n"})
+    header = f"diff --git a/{NOTES} b/{NOTES}\nnew file mode 100755\n--- /dev/null\n+++ b/{NOTES}\n"
+    result = project.run("apply", patch_file(project, header + "@@ -0,0 +1 @@\n+hi\n"))
+    assert (project.root / NOTES).stat().st_mode & 0o100
+    assert "upstream" not in result.err
+
+
+def test_a_rename_is_not_upstream_by_its_new_name_alone(project):
+    project.commit({NOTES: "unrelated\n"})
+    old = "tensorflow/old.txt"
+    diff = f"diff --git a/{old} b/{NOTES}\nsimilarity index 100%\nrename from {old}\nrename to {NOTES}\n"
+    assert "nothing shows that it is the same file" in project.run("apply", patch_file(project, diff), status=1).err
+
+
+def test_an_added_line_does_not_pass_as_a_signature(project):
+    result = project.run("apply", patch_file(project, HEADER + HUNK + "-- \n+lost\n"), status=2)
+    assert "belongs to no hunk" in result.err

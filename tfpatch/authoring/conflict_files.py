@@ -6,40 +6,16 @@ tfpatch replaces a file only if it wrote that file itself, or the set or git has
 import itertools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from tfpatch import git
 from tfpatch.authoring.rebase import Outcome
 from tfpatch.checkout import uncommitted
-from tfpatch.checkout.state import Checkout, Files, Rebase
+from tfpatch.checkout.state import Checkout, Files, Rebase, Stop
 from tfpatch.errors import Refused
 from tfpatch.plan import Change, File
 
-# The stored record of a rebase keeps a stop among its resolutions, under this name and the commit.
-_STOP = "stopped at "
 _LEFT_BY_TOOLS = re.compile(r"(.*/)?(__pycache__/.*|\.#.*|.*(\.orig|\.rej|\.sw[a-p]|~))")
-
-
-@dataclass(frozen=True)
-class Stop:
-    """The checkout as tfpatch left it at a conflict."""
-
-    commit: str  # HEAD; empty where there was none
-    # Each file that differed from HEAD. An untracked file that is nothing to the set is None.
-    files: Files
-
-
-def stop_of(rebase: Rebase) -> Stop | None:
-    """None for a rebase that was stopped by a tfpatch which did not record this."""
-    for key, files in rebase.resolutions.items():
-        if key.startswith(_STOP):
-            return Stop(key.removeprefix(_STOP), files or {})
-    return None
-
-
-def with_stop(rebase: Rebase, stop: Stop) -> Rebase:
-    parts = {key: files for key, files in rebase.resolutions.items() if not key.startswith(_STOP)}
-    return replace(rebase, resolutions={**parts, _STOP + stop.commit: stop.files})
 
 
 def head(checkout: Checkout) -> str:
@@ -74,7 +50,10 @@ def edits_elsewhere(checkout: Checkout, rebase: Rebase, stop: Stop) -> list[Chan
             "or use `tfpatch rebase --abort`.",
         )
     edits = []
-    for path, is_tracked in sorted(uncommitted.status(checkout.root, "all").items()):
+    # A file that differed from HEAD at the stop, and was put back since, is not in git's status.
+    candidates = dict.fromkeys([path for path, file in stop.files.items() if file], True)
+    candidates |= uncommitted.status(checkout.root, "all")
+    for path, is_tracked in sorted(candidates.items()):
         if path in rebase.saved:
             continue
         if not is_tracked and (stop.files.get(path, ...) is None or _LEFT_BY_TOOLS.fullmatch(path)):

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from tfpatch import git
 from tfpatch.authoring import conflict_files, set_files, variants
-from tfpatch.authoring.conflict_files import Stop
 from tfpatch.authoring.ranges import Reach
 from tfpatch.authoring.rebase import Outcome, Porter, carry_file
 from tfpatch.authoring.rebase_losses import Service, Unserved
 from tfpatch.authoring.variants import Port
 from tfpatch.checkout import journal, uncommitted
-from tfpatch.checkout.state import Checkout, Files, Rebase
+from tfpatch.checkout.state import Checkout, Files, Rebase, Stop
 from tfpatch.edits import text
 from tfpatch.edits.leftovers import says_something
 from tfpatch.errors import BadInput, Misfit, Refused, TfpatchError
@@ -140,7 +139,7 @@ def resume(checkout: Checkout) -> Progress:
     """Go on, with all that the user has changed since the stop as the resolution."""
     rebase = in_progress(checkout)
     files = {path: checkout.disk.read(path) for path in rebase.saved}
-    stop = conflict_files.stop_of(rebase)
+    stop = rebase.stop
     edits = conflict_files.edits_elsewhere(checkout, rebase, stop) if stop else []
     resolved = files | {edit.path: edit.after for edit in edits}
     if marked := [path for path, file in resolved.items() if file and _MARKER.search(file.data)]:
@@ -275,7 +274,7 @@ def _record(checkout: Checkout, progress: Progress | None, elsewhere: journal.El
         saved = {path: files.get(path, checkout.disk.read(path)) for path in conflict.conflicts}
         files = {**files, **conflict.conflicts}
         rebase = replace(progress.rebase, pending=conflict.key, saved=saved)
-        rebase = conflict_files.with_stop(rebase, conflict_files.stop_at(checkout, conflict, files))
+        rebase = replace(rebase, stop=conflict_files.stop_at(checkout, conflict, files))
     if rebase or checkout.rebase or elsewhere:
         changes = [Change(path, checkout.disk.read(path), file) for path, file in sorted(files.items())]
         writes = [change for change in changes if change.before != change.after]
@@ -285,8 +284,8 @@ def _record(checkout: Checkout, progress: Progress | None, elsewhere: journal.El
 
 def _stop(checkout: Checkout, rebase: Rebase) -> Stop:
     """The recorded stop. Without one, the port is replayed to learn what was written."""
-    if stop := conflict_files.stop_of(rebase):
-        return stop
+    if rebase.stop:
+        return rebase.stop
     conflict = None
     with contextlib.suppress(TfpatchError):  # giving up must work even if the revisions have gone
         conflict = _pending(checkout.root, rebase)

@@ -49,6 +49,15 @@ class AppliedSet:
 
 
 @dataclass(frozen=True)
+class Stop:
+    """The checkout as a rebase left it at a conflict."""
+
+    commit: str  # HEAD; empty where there was none
+    # Each file that differed from HEAD. An untracked file that is nothing to the set is None.
+    files: Files
+
+
+@dataclass(frozen=True)
 class Rebase:
     """One that has stopped at a conflict."""
 
@@ -60,6 +69,7 @@ class Rebase:
     resolutions: Mapping[str, Files | None]  # by part; None where that was skipped
     pending: str  # the part with the conflict
     saved: Files  # what the checkout had where the markers now are
+    stop: Stop | None = None  # format 1 did not record it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -216,6 +226,7 @@ def _load_inputs(record: Json) -> Inputs:
 
 
 def _dump_rebase(rebase: Rebase, blobs: Blobs) -> Json:
+    stop = rebase.stop and {"commit": rebase.stop.commit, "files": blobs.dump_all(rebase.stop.files)}
     return {
         "source": rebase.source,
         "contents": blobs.dump_all(rebase.contents),
@@ -225,21 +236,26 @@ def _dump_rebase(rebase: Rebase, blobs: Blobs) -> Json:
         "resolutions": {part: files and blobs.dump_all(files) for part, files in rebase.resolutions.items()},
         "pending": rebase.pending,
         "saved": blobs.dump_all(rebase.saved),
+        "stop": stop,
     }
 
 
 def _load_rebase(record: Json, blobs: Blobs) -> Rebase:
     contents = {path: blobs.load(file) for path, file in record["contents"].items()}
     resolutions = {part: files and blobs.load_all(files) for part, files in record["resolutions"].items()}
-    revisions = record["from"], record["onto"]
+    stop = None
+    if record.get("stop"):
+        stop = Stop(_commit_id(record["stop"]["commit"] or None) or "", blobs.load_all(record["stop"]["files"]))
     return Rebase(
-        record["source"],
-        contents,
-        record["library"],
-        *revisions,
-        resolutions,
-        record["pending"],
-        blobs.load_all(record["saved"]),
+        source=record["source"],
+        contents=contents,
+        library=record["library"],
+        origin=record["from"],
+        onto=record["onto"],
+        resolutions=resolutions,
+        pending=record["pending"],
+        saved=blobs.load_all(record["saved"]),
+        stop=stop,
     )
 
 

@@ -147,6 +147,8 @@ def _stray_hunk_line(lines: Sequence[bytes], gap: Gap) -> int | None:
 
     after_prose = False
     for at, line in enumerate(lines):
+        if line in SIGNATURES and b"".join(lines[at + 1 : at + 2]).startswith(b"+"):
+            return at + 1  # no signature opens so; the dashes were a removed line
         if line in SIGNATURES or _NEXT_COMMIT.match(line):
             return None
         is_ruler = not line.strip(b"- \r\n") or line.startswith(b"--- ")

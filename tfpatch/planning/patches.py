@@ -8,12 +8,12 @@ from dataclasses import replace
 from tfpatch.edits import binary, hunks, matching, text
 from tfpatch.edits.carry import Carried
 from tfpatch.edits.counterparts import Counterparts
-from tfpatch.edits.hunks import ADDED, Hunk, Leeway, Placement
+from tfpatch.edits.hunks import ADDED, REMOVED, Hunk, Leeway, Placement
 from tfpatch.edits.linediff import Block
 from tfpatch.edits.outlines import outline
 from tfpatch.edits.patchfile import Diff, FileDiff
 from tfpatch.errors import Misfit
-from tfpatch.plan import REGULAR, File
+from tfpatch.plan import REGULAR, SYMLINK, File
 from tfpatch.planning import patch_paths, porting
 from tfpatch.planning.draft import Draft
 from tfpatch.planning.old_files import OldFiles, has_id, placements
@@ -117,6 +117,10 @@ def _create(draft: Draft, patch: Patch, file: FileDiff, path: str) -> None:
         raise Misfit(f"{path}: the patch adds this file, and the tree has it with other contents")
     if not (present and present.data):
         draft.write(path, File(data, file.new_mode or REGULAR), f"add the file ({patch.source})")
+    elif file.new_mode and file.new_mode != present.mode:
+        if SYMLINK in (file.new_mode, present.mode):
+            raise Misfit(f"{path}: the patch adds this file, and only one of the two is a link")
+        draft.write(path, File(present.data, file.new_mode), f"set the mode to {file.new_mode:o}")
 
 
 def _delete(draft: Draft, patch: Patch, file: FileDiff, path: str, current: File) -> None:
@@ -143,7 +147,7 @@ def _edit(draft: Draft, patch: Patch, file: FileDiff, old_path: str, path: str, 
     leeway = Leeway(patch.fuzz, patch.nearest)
     if has_id(current, file.old_id):
         original: bytes | None = current
-    elif has_id(current, file.new_id):
+    elif has_id(current, file.new_id) and _has_results(current, file.hunks):
         for hunk in file.hunks:
             _note_upstream(draft, patch, path, hunk)
         return
@@ -169,6 +173,16 @@ def _edit(draft: Draft, patch: Patch, file: FileDiff, old_path: str, path: str, 
         _note_landings(draft, path, current, matched.placements)
     for hunk, at, _ in matched.upstream:
         _note_upstream(draft, patch, f"{path}:{at + hunk.context()[0] + 1}", hunk)
+
+
+def _has_results(data: bytes, file_hunks: Sequence[Hunk]) -> bool:
+    """Whether each hunk's new side stands at its line. A patch edited by hand keeps its old ids."""
+    lines = text.lines(text.with_lf(data))
+    for hunk in file_hunks:
+        result = [text.with_lf(line) for line in hunk.side(without=REMOVED)]
+        if lines[hunk.new_start : hunk.new_start + len(result)] != result:
+            return False
+    return True
 
 
 def _require_context(path: str, placed: Sequence[Placement]) -> None:

@@ -39,7 +39,12 @@ def require_renamed(draft: Draft, old: str, new: str, base: Tree | None) -> None
     """The tree has only the new name of a file that a patch renames. That may be another file."""
     original = base.read(old) if base else None
     present = draft.read(new)
-    if not original or original.data == present:
+    if not original:
+        raise Misfit(
+            f"{new}: the patch renames {old} to it. The tree has only that name, and without a "
+            "`base` that has the old file, nothing shows that it is the same file"
+        )
+    if original.data == present:
         return
     if _likeness(Counter(original.data.split()), present) < _LEAST_LIKENESS:
         raise Misfit(f"{new}: the patch renames {old} to it, and the tree has another file there")
