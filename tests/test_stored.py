@@ -106,8 +106,9 @@ def test_format_1_knows_a_commit_that_was_made_since(tmp_path, capfdbinary, monk
     assert project.git("diff", "HEAD~") == ""
 
 
-def test_a_rebase_that_format_1_left_waiting_is_continued(restore, tmp_path):
-    project = restore("format-1-rebase")
+@pytest.mark.parametrize("stored", ["format-1-rebase", "format-2-rebase"])
+def test_a_rebase_that_was_left_waiting_is_continued(restore, tmp_path, stored):
+    project = restore(stored)
     assert project.run("status", "--json").json["rebase_in_progress"]
     assert project.states() == {"applied": "applied"}
     project.write(NOTES, project.git("show", f"HEAD:{NOTES}").replace("upstream", "both"))
@@ -118,8 +119,9 @@ def test_a_rebase_that_format_1_left_waiting_is_continued(restore, tmp_path):
     assert project.git("status", "--short") == ""
 
 
-def test_a_rebase_that_format_1_left_waiting_is_aborted(restore):
-    project = restore("format-1-rebase")
+@pytest.mark.parametrize("stored", ["format-1-rebase", "format-2-rebase"])
+def test_a_rebase_that_was_left_waiting_is_aborted(restore, stored):
+    project = restore(stored)
     project.run("rebase", "--abort")
     assert project.states() == {"applied": "applied"}
     project.run("revert")
