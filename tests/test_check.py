@@ -289,7 +289,8 @@ def test_every_code_is_documented():
 
 
 def test_an_op_outside_core_needs_no_api_def(project):
-    project.write("tensorflow/contrib/a/BUILD", 'cc_library(name = "a", srcs = ["a.cc"])\n')
+    rule = 'cc_library(name = "a", srcs = ["a.cc"], deps = ["//tensorflow/core:framework"])\n'
+    project.write("tensorflow/contrib/a/BUILD", rule)
     project.write("tensorflow/contrib/a/a.cc", ops.definition("Far") + ops.kernel("Far"))
     assert codes(check(project)) == set()
 

@@ -104,10 +104,10 @@ def test_bazel_applies_an_export_through_http_archive(project, tmp_path, bazel):
     )
     bazel = bazel.within(user.root, f"--output_base={tmp_path}/base")
     try:
-        answer, errors = bazel.query("@tf//tensorflow/core/kernels:x_do_nothing_op")
+        answer = bazel.query("@tf//tensorflow/core/kernels:x_do_nothing_op")
     finally:
         bazel.capture("shutdown")
-    assert answer.split() == ["@tf//tensorflow/core/kernels:x_do_nothing_op"], errors
+    assert answer.text.split() == ["@tf//tensorflow/core/kernels:x_do_nothing_op"], answer.errors
     assert git(tmp_path / "base/external/tf", "diff").encode().count(b"diff --git") > 10
     project.run("apply", "--mode", "all")
     assert git(tmp_path / "base/external/tf", "diff") == project.git("diff")

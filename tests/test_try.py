@@ -75,7 +75,7 @@ def test_with_no_bazel_the_demo_uses_try(sets, monkeypatch, wheel_python):
     usable = [f for f in folders if not shutil.which("bazel", path=f) and not shutil.which("bazelisk", path=f)]
     monkeypatch.setenv("PATH", os.pathsep.join(usable))
     result = sets.run("demo", "--out", "sample")
-    assert "No Bazel is at hand" in result.err
+    assert "the tests run with `try`" in result.err
     assert "Tests: 3 passed" in result.out
 
 
@@ -290,8 +290,9 @@ def test_only_a_files_opening_directives_are_precompiled(text, head):
 
 def test_the_cache_is_shown_and_cleared(sets, monkeypatch, tmp_path):
     monkeypatch.setenv("TFPATCH_CACHE", str(tmp_path))
-    for path in ("objects/a/object.o", "releases/v1/edit", "not ours"):
-        sets.at(tmp_path).write(path, "12345")
+    (cache.folder("objects", cache.key("a")) / "object.o").write_text("12345")
+    (cache.folder("releases", cache.key("v1")) / "edit").write_text("12345")
+    (tmp_path / "not ours").write_text("12345")
     assert sets.run("cache", "--json").json["bytes"]["objects"] == 5
     sets.run("cache", "--clear")
     assert sorted(path.name for path in tmp_path.rglob("*") if path.is_file()) == ["edit", "not ours"]
