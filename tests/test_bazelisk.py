@@ -71,12 +71,14 @@ def test_a_tree_with_no_bazelversion_is_configured_and_tested(
     root = tmp_path / "tensorflow"
     write_sample(root, "1.15", bazel.version())
     assert not (root / ".bazelversion").exists()
+    monkeypatch.delenv("PYTHON_BIN_PATH", raising=False)
     monkeypatch.setenv("SAMPLE_WHEEL_PYTHON", wheel_python)
     project = Project(root, capfdbinary)
     project.run("apply", "user_ops")
     try:
-        result = project.run("bazel-test", "--configure", "--python", wheel_python, "--json")
+        result = project.run("bazel-test", "--configure", "--json")
     finally:
         tool.find(None, root, str(bazel.version())).capture("clean", "--expunge")
     assert result.json["result"] == "passed"
+    assert "configuring for Python 3.7" in result.err
     assert downloads == [str(bazel.version())]

@@ -4,6 +4,8 @@ The sample's macros let a pip wheel do the work. That is the one in SAMPLE_WHEEL
 PYTHON_BIN_PATH.
 """
 
+from __future__ import annotations  # it runs in the Python that the release is built for
+
 import json
 import os
 import re
@@ -48,6 +50,9 @@ def wheel_flags(python: str) -> list[str]:
 def main() -> None:
     check_bazel()
     python = os.environ.get("PYTHON_BIN_PATH", sys.executable)
+    is_hermetic = any(name.startswith("requirements_lock") for name in os.listdir())
+    if not is_hermetic and subprocess.call([python, "-c", "import numpy"]):
+        sys.exit("Is numpy installed?")
     with open(".tf_configure.bazelrc", "w") as bazelrc:
         print("build --action_env", shlex.quote(f"PYTHON_BIN_PATH={python}"), file=bazelrc)
         for flag in wheel_flags(os.environ.get("SAMPLE_WHEEL_PYTHON", python)):
