@@ -7,7 +7,7 @@ import click
 from benchmarks import edit_loop, growth, trees
 from benchmarks.timing import Row
 from tfpatch.cli import output
-from tfpatch.wheel import install
+from tfpatch.effects.wheel import install
 
 _PARTS = ("edit", "series", "applied", "matrix", "growth")
 _PATH = click.Path(exists=True, path_type=Path, resolve_path=True)
@@ -32,7 +32,9 @@ def main(
 
     def rows(part: str, scratch: Path) -> Iterator[Row]:
         if part == "edit":
-            yield from edit_loop.rows(scratch, str(install.python_with(install.parse_release(wheel), output.say)))
+            yield from edit_loop.rows(
+                scratch, str(install.python_with(install.parse_release(wheel), output.say))
+            )
         elif part == "series" and tree and series:
             yield from trees.series(tree, series)
         elif part == "applied" and tree:
@@ -43,7 +45,9 @@ def main(
             output.note(f"{part} was not measured; see --help for what it needs")
 
     with tempfile.TemporaryDirectory() as scratch:
-        click.echo("| Work | tfpatch | Peer | Its time | Ratio | Target |\n|---|---|---|---|---|---|")
+        click.echo(
+            "| Work | tfpatch | Peer | Its time | Ratio | Target |\n|---|---|---|---|---|---|"
+        )
         for part in parts or _PARTS:
             for row in rows(part, Path(scratch)):
                 click.echo(row)

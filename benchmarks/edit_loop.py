@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.timing import TFPATCH, Row, median, run
-from tfpatch.addon import toolchain
-from tfpatch.sets import sources
-from tfpatch.wheel import probe
+from tfpatch.effects.addon import toolchain
+from tfpatch.effects.wheel import probe
+from tfpatch.model.sets import locations
 
 _KERNEL = "files/tensorflow/core/user_ops/x_zero_out_op.cc"
 _GUIDES_TEST = """\
@@ -26,7 +26,7 @@ tf.test.main()
 
 
 def rows(scratch: Path, python: str) -> Iterator[Row]:
-    folder = shutil.copytree(sources.bundled_folder() / "user_ops", scratch / "user_ops")
+    folder = shutil.copytree(locations.bundled_folder() / "user_ops", scratch / "user_ops")
     original = (folder / _KERNEL).read_text()
 
     def edit() -> None:

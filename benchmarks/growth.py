@@ -8,9 +8,9 @@ from pathlib import Path
 from packaging.version import Version
 
 from benchmarks.timing import TFPATCH, peak_megabytes
-from tfpatch.authoring import set_files
-from tfpatch.authoring.new import design, write
-from tfpatch.sample.write import write_sample
+from tfpatch.effects.authoring import set_files
+from tfpatch.effects.authoring.new import design, write
+from tfpatch.effects.sample.write import write_sample
 
 
 def _series(folder: Path, tree: Path, count: int) -> None:
@@ -19,9 +19,7 @@ def _series(folder: Path, tree: Path, count: int) -> None:
     for number in range(count):
         path, line = f"tensorflow/file{number // 10}.cc", number % 10 * 10 + 1
         (tree / path).write_text("".join(f"int line{n};\n" for n in range(1, 101)))
-        hunk = (
-            f"@@ -{line},3 +{line},3 @@\n int line{line};\n-int line{line + 1};\n+long changed;\n int line{line + 2};\n"
-        )
+        hunk = f"@@ -{line},3 +{line},3 @@\n int line{line};\n-int line{line + 1};\n+long changed;\n int line{line + 2};\n"
         (folder / f"{number}.patch").write_text(f"--- a/{path}\n+++ b/{path}\n{hunk}")
     (folder / "series").write_text("".join(f"{number}.patch\n" for number in range(count)))
 
@@ -29,7 +27,9 @@ def _series(folder: Path, tree: Path, count: int) -> None:
 def _ops(folder: Path, tree: Path, count: int) -> None:
     found = None
     for number in range(count):
-        op = design.design(f"Op{number}Of", "standard", "standard", ((), (), ()), has_xla=True, has_gradient=True)
+        op = design.design(
+            f"Op{number}Of", "standard", "standard", ((), (), ()), has_xla=True, has_gradient=True
+        )
         found = write.with_op(found, op, folder)
     assert found
     set_files.create(folder, found.contents)

@@ -33,12 +33,16 @@ class Row:
 def run(*command: object, cwd: Path | None = None, allowed: int = 0) -> str:
     done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
     if done.returncode not in (0, allowed):
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+        sys.exit(
+            f"{' '.join(map(str, command))} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}"
+        )
     return done.stdout
 
 
 def peak_megabytes(*command: object) -> float:
-    child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = status
     if status:
@@ -46,7 +50,9 @@ def peak_megabytes(*command: object) -> float:
     return usage.ru_maxrss / 1024
 
 
-def median(work: Callable[[], object], runs: int, before: Callable[[], object] = lambda: None) -> float:
+def median(
+    work: Callable[[], object], runs: int, before: Callable[[], object] = lambda: None
+) -> float:
     times = []
     for _ in range(runs):
         before()

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from tfpatch.cli import output
-from tfpatch.errors import TfpatchError
-from tfpatch.wheel import conda
+from tfpatch.effects.wheel import conda
+from tfpatch.ground.system.errors import TfpatchError
 
 name, version, folder = sys.argv[1:]
 try:

@@ -10,14 +10,16 @@ from hypothesis import settings
 from packaging.version import Version
 
 from scenario import Project, git
-from tfpatch import cache, progress
-from tfpatch.bazel.prebuilt import prepared
-from tfpatch.errors import EnvironmentFault
-from tfpatch.sample.layouts import LAYOUTS
-from tfpatch.sample.write import write_sample
-from tfpatch.wheel import install
+from tfpatch.effects.bazel.prebuilt import prepared
+from tfpatch.effects.sample.layouts import LAYOUTS
+from tfpatch.effects.sample.write import write_sample
+from tfpatch.effects.wheel import install
+from tfpatch.ground.system import cache, progress
+from tfpatch.ground.system.errors import EnvironmentFault
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=150, database=None
+)
 settings.load_profile("seeded")
 
 PASSWORD = "hunter2-of-the-test"
@@ -36,13 +38,19 @@ def sealed_environment(tmp_path_factory):
         for name in (
             "TFPATCH_TREE",
             "TFPATCH_PATCHES",
-            *(n for n in os.environ if n.startswith(("TFPATCH_RE", "TFPATCH_PINS", "TFPATCH_DISK"))),
+            *(
+                n
+                for n in os.environ
+                if n.startswith(("TFPATCH_RE", "TFPATCH_PINS", "TFPATCH_DISK"))
+            ),
             "NO_COLOR",
             *(n for n in os.environ if n.startswith("GIT_CONFIG")),
         ):
             patch.delenv(name, raising=False)
         config = tmp_path_factory.mktemp("config") / "gitconfig"
-        config.write_text("[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n")
+        config.write_text(
+            "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
+        )
         patch.setenv("GIT_CONFIG_GLOBAL", str(config))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         # Or what a verb prints would depend on the machine's speed.
@@ -115,8 +123,19 @@ def cache_address(tmp_path):
     for name in ("ac", "cas"):
         (tmp_path / "served" / name).mkdir(parents=True)
     login = ["--user", "me", "--pass", PASSWORD]
-    command = [rclone, "--config=", "serve", "webdav", tmp_path / "served", "--addr", "127.0.0.1:0", *login]
+    command = [
+        rclone,
+        "--config=",
+        "serve",
+        "webdav",
+        tmp_path / "served",
+        "--addr",
+        "127.0.0.1:0",
+        *login,
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        port = next(match[1] for line in server.stderr if (match := re.search(r"127.0.0.1:(\d+)", line)))
+        port = next(
+            match[1] for line in server.stderr if (match := re.search(r"127.0.0.1:(\d+)", line))
+        )
         yield f"http://me:{PASSWORD}@127.0.0.1:{port}"
         server.terminate()

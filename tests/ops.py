@@ -1,6 +1,6 @@
 """Source text for ops of the tests' own. It compiles and runs, so the Bazel tests use it too."""
 
-from tfpatch.layout.api import snake_case
+from tfpatch.model.layout.api import snake_case
 
 
 def definition(*names, attrs=""):
@@ -37,7 +37,9 @@ def wrapper(name, export, module=None, imports=True):
     function = snake_case(name)
     module = module or f"tensorflow.python.ops.gen_{function}_op"
     parent, _, last = module.rpartition(".")
-    header = f"from {parent} import {last}\nfrom tensorflow.python.util.tf_export import tf_export\n\n\n"
+    header = (
+        f"from {parent} import {last}\nfrom tensorflow.python.util.tf_export import tf_export\n\n\n"
+    )
     body = f"def my_{function}(x, name=None):\n  return {last}.{function}(x, name=name)\n"
     return f"{header * imports}@tf_export({export})\n{body}"
 
@@ -45,7 +47,10 @@ def wrapper(name, export, module=None, imports=True):
 def python_test(*calls, main=True):
     checks = "".join(f"    self.assertAllEqual({call}, [2.0])\n" for call in calls)
     body = "import tensorflow as tf\nfrom tensorflow.python.platform import test\n\n\nclass OpTest(test.TestCase):\n"
-    return f"{body}  def testIt(self):\n{checks}" + '\n\nif __name__ == "__main__":\n  test.main()\n' * main
+    return (
+        f"{body}  def testIt(self):\n{checks}"
+        + '\n\nif __name__ == "__main__":\n  test.main()\n' * main
+    )
 
 
 def pair(project, kind, wrapper_kind):

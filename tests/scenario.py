@@ -8,9 +8,9 @@ import textwrap
 from dataclasses import dataclass
 
 from tfpatch.cli import main
-from tfpatch.edits.labels import Label
-from tfpatch.layout.packages import Packages
-from tfpatch.tree.folder import FolderTree
+from tfpatch.ground.text.starlark.labels import Label
+from tfpatch.model.layout.packages import Packages
+from tfpatch.model.tree.folder import FolderTree
 
 CORE_BUILD = "tensorflow/core/BUILD"
 KERNELS_BUILD = "tensorflow/core/kernels/BUILD"
@@ -103,16 +103,24 @@ class Project:
     def snapshot(self):
         """Every file and folder, with its bytes and its mode."""
         return {
-            str(path.relative_to(self.root)): (path.is_file() and path.read_bytes(), path.lstat().st_mode)
+            str(path.relative_to(self.root)): (
+                path.is_file() and path.read_bytes(),
+                path.lstat().st_mode,
+            )
             for path in self._files()
         }
 
     def stamps(self):
         files = (path for path in self._files() if path.is_file())
-        return {str(path.relative_to(self.root)): (path.stat().st_mtime_ns, path.stat().st_ino) for path in files}
+        return {
+            str(path.relative_to(self.root)): (path.stat().st_mtime_ns, path.stat().st_ino)
+            for path in files
+        }
 
     def states(self):
-        return {found["name"]: found["state"] for found in self.run("status", "--json").json["sets"]}
+        return {
+            found["name"]: found["state"] for found in self.run("status", "--json").json["sets"]
+        }
 
     @property
     def packages(self):
@@ -145,7 +153,8 @@ def similar_rules(*names, extra=None):
     deps = '        ":x",\n        ":y",\n        ":z",\n'
     more = '        "//new:dep",\n'
     return "\n".join(
-        f'cc_library(\n    name = "{name}",\n    deps = [\n{deps}{more * (name == extra)}    ],\n)\n' for name in names
+        f'cc_library(\n    name = "{name}",\n    deps = [\n{deps}{more * (name == extra)}    ],\n)\n'
+        for name in names
     )
 
 
@@ -154,5 +163,7 @@ def add_dep(dep, rule="roll_op", file=KERNELS_BUILD):
 
 
 def buildifier_changes(buildifier, path, data):
-    formatted = subprocess.run([buildifier, f"--path={path}"], input=data, check=True, stdout=subprocess.PIPE)
+    formatted = subprocess.run(
+        [buildifier, f"--path={path}"], input=data, check=True, stdout=subprocess.PIPE
+    )
     return formatted.stdout != data

@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
-from tfpatch.checkout import access, commits, passed, transition, uncommitted
-from tfpatch.checkout.state import Checkout, Transition
 from tfpatch.cli import bazel_options, changes, options, output
-from tfpatch.layout.root import find_root
-from tfpatch.sets import library, sources
+from tfpatch.effects.checkout import access, commits, passed, transition, uncommitted
+from tfpatch.effects.checkout.state import Checkout, Transition
+from tfpatch.model.layout.root import find_root
+from tfpatch.model.sets import library, locations
 
 
 @click.command("apply", cls=bazel_options.PassingThrough)
@@ -52,7 +52,7 @@ def command(
         raise click.UsageError("--dry-run goes with neither --test nor --commit.")
     for_bare = {key: test_options.pop(key) for key in options.BARE_NAMES}
     bazel_options.check(test_options, enabled=test)
-    folder = sources.choose_library(patches)
+    folder = locations.choose_library(patches)
     with access.opened(find_root(tree), output.note) as checkout:
         is_first = not checkout.sets and not dry_run
         with uncommitted.snapshot_meanwhile(checkout.root, is_needed=is_first) as earlier:
@@ -83,16 +83,24 @@ def command(
 
 def _is_checked(checkout: Checkout, change: Transition) -> bool:
     """Whether the check has passed on just these sets, and nothing that it read has changed since."""
-    return change.sets == checkout.sets and not change.writes and passed.holds(checkout.state_folder, checkout.root)
+    return (
+        change.sets == checkout.sets
+        and not change.writes
+        and passed.holds(checkout.state_folder, checkout.root)
+    )
 
 
 def _check(checkout: Checkout, change: Transition) -> bool:
     """Stops on errors in the sets being applied. True where the other sets have none either."""
-    from tfpatch.check.checkouts import check_transition
+    from tfpatch.actions.check_checkout import check_transition
     from tfpatch.cli.findings import stop_on_errors
 
     result = check_transition(checkout, change)
     is_clean = not result.errors
-    result.keep(lambda finding, _: any(name in change.outcomes for name in result.sets[finding] or change.outcomes))
+    result.keep(
+        lambda finding, _: any(
+            name in change.outcomes for name in result.sets[finding] or change.outcomes
+        )
+    )
     stop_on_errors(result, "nothing was changed")
     return is_clean

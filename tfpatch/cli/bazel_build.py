@@ -4,13 +4,17 @@ from typing import Any
 import click
 
 from tfpatch.cli import bazel_options, building, options, output, results
-from tfpatch.layout.root import find_root
+from tfpatch.model.layout.root import find_root
 
 
 @click.command("bazel-build", cls=bazel_options.PassingThrough)
 @options.tree
 @bazel_options.for_builds
-@click.option("--pip-package", is_flag=True, help="Also build the pip package's target, as this release names it.")
+@click.option(
+    "--pip-package",
+    is_flag=True,
+    help="Also build the pip package's target, as this release names it.",
+)
 @options.no_check
 @options.as_json
 def command(tree: Path | None, as_json: bool, **given: Any) -> int:

@@ -25,7 +25,11 @@ _REMOTE: dict[str, tuple[str, dict[str, Any], str]] = {
     "disk_cache": ("DIR", {"type": options.PATH}, "Bazel's cache on disk."),
     "remote_cache": ("URL", {}, "Bazel's remote cache. A login in it stays out of logs."),
     "remote_executor": ("URL", {}, "Bazel's remote executor."),
-    "remote_header": ("NAME=VALUE", {"multiple": True, "type": _Lines()}, "For those two. It stays out of logs."),
+    "remote_header": (
+        "NAME=VALUE",
+        {"multiple": True, "type": _Lines()},
+        "For those two. It stays out of logs.",
+    ),
 }
 REMOTE_NAMES = tuple(_REMOTE)
 
@@ -34,19 +38,32 @@ def for_remote(command: Command) -> Command:
     for name, (metavar, more, text) in reversed(_REMOTE.items()):
         variable = f"TFPATCH_{name.upper()}"
         flag = f"--{name.replace('_', '-')}"
-        command = click.option(flag, metavar=metavar, envvar=variable, help=f"{text} Or {variable}.", **more)(command)
+        command = click.option(
+            flag, metavar=metavar, envvar=variable, help=f"{text} Or {variable}.", **more
+        )(command)
     return command
 
 
 _FOR_BUILDS = (
-    click.option("--prebuilt", is_flag=True, help="Build only the sets' own rules, against the pip wheel."),
-    click.option("--wheel", metavar="VERSION", help="With --prebuilt, this release. Default: the tree's."),
+    click.option(
+        "--prebuilt", is_flag=True, help="Build only the sets' own rules, against the pip wheel."
+    ),
+    click.option(
+        "--wheel", metavar="VERSION", help="With --prebuilt, this release. Default: the tree's."
+    ),
     _python,
     options.scope,
-    click.option("--configure", is_flag=True, help="First configure the tree for a CPU, with no questions."),
+    click.option(
+        "--configure", is_flag=True, help="First configure the tree for a CPU, with no questions."
+    ),
     options.bazel,
 )
-_CLASHES = (("prebuilt", "scope"), ("prebuilt", "configure"), ("prebuilt", "pip-package"), ("python", "wheel"))
+_CLASHES = (
+    ("prebuilt", "scope"),
+    ("prebuilt", "configure"),
+    ("prebuilt", "pip-package"),
+    ("python", "wheel"),
+)
 
 
 def for_builds(command: Command) -> Command:
@@ -60,7 +77,11 @@ def for_tests(command: Command) -> Command:
 
 
 def check(given: Mapping[str, Any], enabled: bool = True) -> None:
-    used = {name.replace("_", "-") for name, value in given.items() if value and (name, value) != ("scope", "own")}
+    used = {
+        name.replace("_", "-")
+        for name, value in given.items()
+        if value and (name, value) != ("scope", "own")
+    }
     used -= {name.replace("_", "-") for name in REMOTE_NAMES}  # they may come from the environment
     if used and not enabled:
         raise click.UsageError(f"`--{min(used).removeprefix('bazel-arguments')}` needs --test.")

@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from tfpatch.cli import bazel_options, building, options, output, results
-from tfpatch.layout.root import find_root
-from tfpatch.results.junit import suites_of, write
+from tfpatch.effects.results.junit import suites_of, write
+from tfpatch.model.layout.root import find_root
 
 
 @click.command("bazel-test", cls=bazel_options.PassingThrough)

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from tfpatch.actions.matrix import bisect
 from tfpatch.cli import options, output
 from tfpatch.cli.headings import Verb
-from tfpatch.layout.root import find_root
-from tfpatch.releases import bisect
-from tfpatch.sets import library, sources
+from tfpatch.model.layout.root import find_root
+from tfpatch.model.sets import library, locations
 
 
 @click.command("bisect", cls=Verb)
@@ -16,7 +16,9 @@ from tfpatch.sets import library, sources
 @options.mode
 @options.patches
 @options.tree_only
-@click.option("--good", metavar="REV", required=True, help="A revision on which the sets pass `check`.")
+@click.option(
+    "--good", metavar="REV", required=True, help="A revision on which the sets pass `check`."
+)
 @click.option("--bad", metavar="REV", required=True, help="A later one on which they fail.")
 @options.as_json
 def command(
@@ -38,7 +40,7 @@ def command(
     """
     if not words and not modes:
         raise click.UsageError("Name a set, or give --mode.")
-    sets = library.resolve(words, modes, sources.choose_library(patches))
+    sets = library.resolve(words, modes, locations.choose_library(patches))
     culprit = bisect.find(sets, find_root(tree, or_repository=True), good, bad, output.say)
     if as_json:
         output.document(asdict(culprit))

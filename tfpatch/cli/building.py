@@ -4,14 +4,14 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfpatch.bazel import job
-from tfpatch.bazel.remote import Remote
-from tfpatch.checkout import passed, state
 from tfpatch.cli import bazel_options, output
-from tfpatch.results.report import Report
+from tfpatch.effects.bazel import job
+from tfpatch.effects.bazel.remote import Remote
+from tfpatch.effects.checkout import passed, state
+from tfpatch.effects.results.report import Report
 
 if TYPE_CHECKING:
-    from tfpatch.bazel.affected import Affected
+    from tfpatch.effects.bazel.affected import Affected
 
 
 def remote_of(given: dict[str, Any]) -> Remote:
@@ -29,13 +29,13 @@ def run(root: Path, command: str, no_check: bool = False, **given: Any) -> Repor
 
 
 def _read(root: Path, must_check: bool = False) -> "Affected":
-    from tfpatch.bazel.affected import Affected
-    from tfpatch.checkout import access, outlook
+    from tfpatch.effects.bazel.affected import Affected
+    from tfpatch.effects.checkout import access, outlook
 
     with access.opened(root, output.note) as checkout:
         affected = Affected(checkout)
         if must_check:
-            from tfpatch.check.checkouts import check_applied
+            from tfpatch.actions.check_checkout import check_applied
             from tfpatch.cli.findings import stop_on_errors
 
             outlook.require_current(checkout)

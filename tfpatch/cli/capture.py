@@ -3,22 +3,35 @@ from pathlib import Path
 
 import click
 
-from tfpatch.authoring import capture
-from tfpatch.authoring.edits_made import WITHOUT_GIT, cleaned_away, edits_made, refuse_conflicts, with_edits_on_top
-from tfpatch.checkout import access
-from tfpatch.checkout.state import Checkout
 from tfpatch.cli import options, output
 from tfpatch.cli.headings import Verb
-from tfpatch.errors import BadInput
-from tfpatch.layout.root import find_root
-from tfpatch.sets import sources
+from tfpatch.effects.authoring import capture
+from tfpatch.effects.authoring.edits_made import (
+    WITHOUT_GIT,
+    cleaned_away,
+    edits_made,
+    refuse_conflicts,
+    with_edits_on_top,
+)
+from tfpatch.effects.checkout import access
+from tfpatch.effects.checkout.state import Checkout
+from tfpatch.ground.system.errors import BadInput
+from tfpatch.model.layout.root import find_root
+from tfpatch.model.sets import locations
 
 
 @click.command("capture", cls=Verb)
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
-@click.option("--into", metavar="SET[:PATCH]", help="The applied set, and its patch, that gets the edits.")
+@click.option(
+    "--into", metavar="SET[:PATCH]", help="The applied set, and its patch, that gets the edits."
+)
 @click.option("--out", type=options.PATH, metavar="DIR", help="Make a new set here.")
-@click.option("--copy-to", type=options.PATH, metavar="DIR", help="Copy a bundled set to DIR/NAME, and capture there.")
+@click.option(
+    "--copy-to",
+    type=options.PATH,
+    metavar="DIR",
+    help="Copy a bundled set to DIR/NAME, and capture there.",
+)
 @options.tree
 @options.dry_run
 @options.as_json
@@ -49,17 +62,22 @@ def command(
         edits = edits_made(checkout, named)
         left_out = cleaned_away(checkout, named)
         refuse_conflicts(checkout, edits)
-        result = capture.prepare(checkout, edits, into, out, copy_to) if edits else capture.Capture({})
+        result = (
+            capture.prepare(checkout, edits, into, out, copy_to) if edits else capture.Capture({})
+        )
         if not dry_run:
             capture.carry_out(checkout, result)
     notes = _notes(checkout, result, left_out, dry_run)
     for message in notes:
         output.note(message)
-    folders = {found.name: str(sources.folder_of(found.source)) for found in result.changed}
+    folders = {found.name: str(locations.folder_of(found.source)) for found in result.changed}
     if as_json:
         files = [{"path": path, "set": name, "into": where} for path, name, where in result.rows]
         sets = [{"name": name, "path": folder} for name, folder in folders.items()]
-        losses = [{"set": loss.name, "revision": loss.revision, "reason": loss.reason} for loss in result.losses]
+        losses = [
+            {"set": loss.name, "revision": loss.revision, "reason": loss.reason}
+            for loss in result.losses
+        ]
         report = {"tree": str(checkout.root), "dry_run": dry_run, "files": files, "sets": sets}
         output.document({**report, "no_longer_served": losses, "notes": notes})
     elif result.rows:
@@ -70,7 +88,9 @@ def command(
         click.echo("There are no edits to capture.")
 
 
-def _notes(checkout: Checkout, result: capture.Capture, left_out: list[str], dry_run: bool) -> list[str]:
+def _notes(
+    checkout: Checkout, result: capture.Capture, left_out: list[str], dry_run: bool
+) -> list[str]:
     notes = []
     if left_out:
         notes.append(
@@ -85,7 +105,9 @@ def _notes(checkout: Checkout, result: capture.Capture, left_out: list[str], dry
             verb = "may no longer serve"
         notes.append(f"{loss.name} {verb} {loss.revision}: {loss.reason}")
     if result.losses:
-        notes.append("`tfpatch rebase SET --from HEAD --onto REV` ports a set to a revision that it has lost")
+        notes.append(
+            "`tfpatch rebase SET --from HEAD --onto REV` ports a set to a revision that it has lost"
+        )
     return notes
 
 

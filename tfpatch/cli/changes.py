@@ -5,22 +5,27 @@ from typing import Any
 
 import click
 
-from tfpatch.checkout import presence, uncommitted
-from tfpatch.checkout.presence import Presence
-from tfpatch.checkout.state import Checkout, Transition
 from tfpatch.cli import output
-from tfpatch.plan import SetPlan
+from tfpatch.effects.checkout import presence, uncommitted
+from tfpatch.effects.checkout.presence import Presence
+from tfpatch.effects.checkout.state import Checkout, Transition
+from tfpatch.plan.set_plan import SetPlan
 
 
 def as_document(
     checkout: Checkout, transition: Transition, dry_run: bool, commits: Mapping[str, str]
 ) -> dict[str, Any]:
-    plans = {applied.name: applied.plan for applied in (*checkout.aside, *checkout.sets, *transition.sets)}
+    plans = {
+        applied.name: applied.plan
+        for applied in (*checkout.aside, *checkout.sets, *transition.sets)
+    }
     staying = {applied.name: applied.plan for applied in transition.sets}
     edits: dict[str, list[dict[str, str]]] = {}
     for plan in (plan for plan in staying.values() if plan.name in transition.outcomes):
         for step in plan.steps:
-            edits.setdefault(step.path, []).append({"set": plan.name, "origin": step.origin, "summary": step.summary})
+            edits.setdefault(step.path, []).append(
+                {"set": plan.name, "origin": step.origin, "summary": step.summary}
+            )
     return {
         "tree": str(checkout.root),
         "dry_run": dry_run,
@@ -75,7 +80,9 @@ def _notes_on_revert(checkout: Checkout, plan: SetPlan) -> list[str]:
         if not change.before or presence.having(Presence.PRESENT, edits):
             paths.append(change.path)
     if paths:
-        notes.append(f"git's index still has its edits to {', '.join(paths)}; `git add` those files")
+        notes.append(
+            f"git's index still has its edits to {', '.join(paths)}; `git add` those files"
+        )
     return notes
 
 
@@ -91,4 +98,6 @@ def show(report: Mapping[str, Any], verbose: bool = False) -> None:
         for message in found["notes"]:
             output.note(f"{found['name']}: {message}")
     files = output.count(len(report["files"]), "file")
-    click.echo(f"{files} would change; nothing was written." if report["dry_run"] else f"{files} changed.")
+    click.echo(
+        f"{files} would change; nothing was written." if report["dry_run"] else f"{files} changed."
+    )

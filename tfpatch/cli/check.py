@@ -4,26 +4,29 @@ from typing import Any
 
 import click
 
-from tfpatch.check import checkouts, fix, run
-from tfpatch.check.findings import require_known
-from tfpatch.check.run import Result
-from tfpatch.check.sets import check_planned
-from tfpatch.check.subject import Subject
-from tfpatch.checkout import access, journal, state, transition
-from tfpatch.checkout.state import Checkout
+from tfpatch.actions import check_checkout
 from tfpatch.cli import findings, options, output
 from tfpatch.cli.headings import Verb
-from tfpatch.layout.root import find_root
-from tfpatch.sets import library, sources
-from tfpatch.sets.model import PatchSet
-from tfpatch.tree.history import History
-from tfpatch.tree.revision import RevisionTree
-from tfpatch.tree.view import Tree
+from tfpatch.effects.checkout import access, journal, state, transition
+from tfpatch.effects.checkout.state import Checkout
+from tfpatch.model.layout.root import find_root
+from tfpatch.model.sets import library, locations
+from tfpatch.model.sets.model import PatchSet
+from tfpatch.model.tree.history import History
+from tfpatch.model.tree.revision import RevisionTree
+from tfpatch.model.tree.view import Tree
+from tfpatch.plan.check import fix, run
+from tfpatch.plan.check.findings import require_known
+from tfpatch.plan.check.run import Result
+from tfpatch.plan.check.sets import check_planned
+from tfpatch.plan.check.subject import Subject
 
 
 @click.command("check", cls=Verb)
 @options.sets
-@click.option("--op", "ops", metavar="NAME", multiple=True, help="Check this op as it stands. Repeatable.")
+@click.option(
+    "--op", "ops", metavar="NAME", multiple=True, help="Check this op as it stands. Repeatable."
+)
 @options.mode
 @options.patches
 @options.tree
@@ -31,7 +34,9 @@ from tfpatch.tree.view import Tree
 @options.bare
 @click.option("--fix", "mend", is_flag=True, help="Add the wiring that an op in the tree lacks.")
 @options.dry_run
-@click.option("--ignore", metavar="CODE", multiple=True, help="Leave out findings with this code. Repeatable.")
+@click.option(
+    "--ignore", metavar="CODE", multiple=True, help="Leave out findings with this code. Repeatable."
+)
 @click.option(
     "--format",
     "form",
@@ -71,14 +76,18 @@ def command(
     if rev and not (words or modes or ops):
         raise click.UsageError("With --rev, name a set or give --op.")
     require_known(ignore, "--ignore")
-    sets = library.resolve(words, modes, sources.choose_library(patches), **for_bare)
+    sets = library.resolve(words, modes, locations.choose_library(patches), **for_bare)
     root = find_root(tree, or_repository=rev is not None)
     fixes: list[dict[str, str]] = []
     if rev is not None:
         result = _against(RevisionTree(root, rev), root, sets, ops)
     else:
         with access.opened(root, output.note) as checkout:
-            result = _against(transition.base(checkout), root, sets, ops) if sets else _as_it_stands(checkout, ops)
+            result = (
+                _against(transition.base(checkout), root, sets, ops)
+                if sets
+                else _as_it_stands(checkout, ops)
+            )
             if mend:
                 result.keep(lambda finding, _: finding.code not in ignore)
                 plan = fix.plan(result)
@@ -92,7 +101,9 @@ def command(
     elif form == "github":
         findings.annotate(result)
     else:
-        output.table([("would fix" if dry_run else "fixed", row["path"], row["edit"]) for row in fixes])
+        output.table(
+            [("would fix" if dry_run else "fixed", row["path"], row["edit"]) for row in fixes]
+        )
         findings.show(result, can_fix=not (sets or rev or mend))
     return 1 if result.errors else 0
 
@@ -101,12 +112,14 @@ def _against(base: Tree, root: Path, sets: Sequence[PatchSet], ops: Sequence[str
     if not sets:
         return run.check_ops(Subject(base, base, ()), ops)
     result = check_planned(sets, base, History(root))
-    more = run.check_ops(result.subject, (op for op in ops if all(op != other.name for other in result.ops)))
+    more = run.check_ops(
+        result.subject, (op for op in ops if all(op != other.name for other in result.ops))
+    )
     result.findings |= more.findings
     result.ops += more.ops
     return result
 
 
 def _as_it_stands(checkout: Checkout, ops: Sequence[str]) -> Result:
-    subject = checkouts.with_uncommitted(checkout)
-    return checkouts.check_subject(subject, checkout.sets, ops)
+    subject = check_checkout.with_uncommitted(checkout)
+    return check_checkout.check_subject(subject, checkout.sets, ops)

@@ -4,7 +4,7 @@ import click
 
 from tfpatch.cli import options, output
 from tfpatch.cli.headings import Verb
-from tfpatch.releases import pins, store
+from tfpatch.effects.releases import pins, store
 
 
 @click.command("checkout", cls=Verb)

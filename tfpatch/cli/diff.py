@@ -5,8 +5,8 @@ import click
 from tfpatch.cli import options, output
 from tfpatch.cli.headings import Verb
 from tfpatch.cli.planned import planned
-from tfpatch.edits import gitdiff
-from tfpatch.plan import combine
+from tfpatch.ground.text.diff import gitdiff
+from tfpatch.plan.set_plan import combine
 
 
 @click.command("diff", cls=Verb)
@@ -33,6 +33,8 @@ def command(as_json: bool, **selection: Any) -> None:
     changes = combine(plans)
     if as_json:
         files = [{"path": change.path, "action": change.action} for change in changes]
-        output.document({"files": files, "diff": gitdiff.render(changes).decode(errors="surrogateescape")})
+        output.document(
+            {"files": files, "diff": gitdiff.render(changes).decode(errors="surrogateescape")}
+        )
     else:
         click.echo(gitdiff.render(changes), nl=False)

@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
-from tfpatch.authoring import exporting, set_files
 from tfpatch.cli import options, output
 from tfpatch.cli.headings import Verb
 from tfpatch.cli.planned import planned
-from tfpatch.errors import BadInput, Refused
+from tfpatch.effects.authoring import exporting, set_files
+from tfpatch.ground.system.errors import BadInput, Refused
 
 
 @click.command("export", cls=Verb)
@@ -24,13 +24,19 @@ from tfpatch.errors import BadInput, Refused
     show_default=True,
     help="A quilt series, mails for `git am`, or patches for Bazel's http_archive.",
 )
-@click.option("--out", type=options.PATH, metavar="DIR", help="A new folder. Without it, mails go to stdout.")
 @click.option(
-    "--package", metavar="PATH", help="With bazel: the folder's package in your workspace. Default: its name."
+    "--out", type=options.PATH, metavar="DIR", help="A new folder. Without it, mails go to stdout."
+)
+@click.option(
+    "--package",
+    metavar="PATH",
+    help="With bazel: the folder's package in your workspace. Default: its name.",
 )
 @options.bare
 @options.as_json
-def command(form: str, out: Path | None, package: str | None, as_json: bool, **selection: Any) -> None:
+def command(
+    form: str, out: Path | None, package: str | None, as_json: bool, **selection: Any
+) -> None:
     """Write sets as plain patches for one release.
 
     With no set named, it writes the applied ones.
@@ -59,9 +65,13 @@ def command(form: str, out: Path | None, package: str | None, as_json: bool, **s
     set_files.create(out, files)
     names = [name for name in files if name.endswith(".patch")]
     if as_json:
-        output.document({"format": form, "path": str(out.resolve()), "patches": names, "snippet": snippet})
+        output.document(
+            {"format": form, "path": str(out.resolve()), "patches": names, "snippet": snippet}
+        )
     elif snippet:
-        output.say(f"Wrote {output.count(len(files), 'file')} to {out}. Paste this into TensorFlow's http_archive:")
+        output.say(
+            f"Wrote {output.count(len(files), 'file')} to {out}. Paste this into TensorFlow's http_archive:"
+        )
         click.echo(snippet, nl=False)
     else:
         click.echo(f"Wrote {output.count(len(files), 'file')} to {out}.")

@@ -8,21 +8,27 @@ from typing import Any
 
 import click
 
-from tfpatch.check.chain import Link, chain
-from tfpatch.check.findings import ERROR, WIRING, Finding
-from tfpatch.check.run import Result
 from tfpatch.cli import output
-from tfpatch.errors import Refused
+from tfpatch.ground.system.errors import Refused
+from tfpatch.plan.check.chain import Link, chain
+from tfpatch.plan.check.findings import ERROR, WIRING, Finding
+from tfpatch.plan.check.run import Result
 
 
 def _in_order(result: Result) -> list[Finding]:
-    return sorted(result.findings, key=lambda f: (f.severity != ERROR, f.file, f.line, f.code, f.cause))
+    return sorted(
+        result.findings, key=lambda f: (f.severity != ERROR, f.file, f.line, f.code, f.cause)
+    )
 
 
 def _path(result: Result, finding: Finding) -> str:
     """The file to edit: a set's own, where the tree's is a copy of that."""
     path = Path(result.sources.get(finding.file, finding.file))
-    return os.path.relpath(path) if path.is_absolute() and path.is_relative_to(Path.cwd()) else str(path)
+    return (
+        os.path.relpath(path)
+        if path.is_absolute() and path.is_relative_to(Path.cwd())
+        else str(path)
+    )
 
 
 def described(result: Result, finding: Finding) -> str:
@@ -32,7 +38,9 @@ def described(result: Result, finding: Finding) -> str:
 
 def chain_of(result: Result, at: int) -> list[Link]:
     op = result.ops[at]
-    return chain(result.subject, op, (finding for finding, ops in result.findings.items() if op.name in ops))
+    return chain(
+        result.subject, op, (finding for finding, ops in result.findings.items() if op.name in ops)
+    )
 
 
 def _drawn(links: Sequence[Link], indent: str = "") -> Iterator[str]:
@@ -45,7 +53,9 @@ def _drawn(links: Sequence[Link], indent: str = "") -> Iterator[str]:
 
 def summary(result: Result) -> str:
     errors = len(result.errors)
-    counts = f"{output.count(errors, 'error')}, {output.count(len(result.findings) - errors, 'warning')}"
+    counts = (
+        f"{output.count(errors, 'error')}, {output.count(len(result.findings) - errors, 'warning')}"
+    )
     files = f" and {output.count(len(result.files), 'changed file')}" * bool(result.files)
     return f"Checked {output.count(len(result.ops), 'op')}{files}: {counts}."
 
@@ -79,7 +89,10 @@ def as_document(result: Result) -> dict[str, Any]:
         "result": "failed" if result.errors else "passed",
         "findings": [
             {
-                **{key: getattr(finding, key) for key in ("code", "severity", "file", "line", "cause", "fix")},
+                **{
+                    key: getattr(finding, key)
+                    for key in ("code", "severity", "file", "line", "cause", "fix")
+                },
                 "source": result.sources.get(finding.file),
                 "ops": result.findings[finding],
                 "sets": result.sets.get(finding, []),
@@ -100,6 +113,10 @@ def stop_on_errors(result: Result, consequence: str) -> None:
     if result.errors:
         raise Refused(
             f"the check found {output.count(len(result.errors), 'error')}; {consequence}",
-            problems=[click.unstyle(described(result, f)) for f in _in_order(result) if f.severity == ERROR],
+            problems=[
+                click.unstyle(described(result, f))
+                for f in _in_order(result)
+                if f.severity == ERROR
+            ],
             hint="Mend them, list a code under `ignore` in the manifest, or pass --no-check.",
         )

@@ -29,7 +29,9 @@ class Verb(click.Command):
     """A command that lists its own options first, and then those that it shares with others."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        rows: dict[str, list[tuple[str, str]]] = {heading: [] for heading in (_OWN_OPTIONS, *_SHARED_OPTIONS)}
+        rows: dict[str, list[tuple[str, str]]] = {
+            heading: [] for heading in (_OWN_OPTIONS, *_SHARED_OPTIONS)
+        }
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
                 rows[self._heading_of(parameter)].append(row)

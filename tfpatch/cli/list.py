@@ -4,8 +4,8 @@ import click
 
 from tfpatch.cli import options, output
 from tfpatch.cli.headings import Verb
-from tfpatch.errors import BadInput
-from tfpatch.sets import library, sources
+from tfpatch.ground.system.errors import BadInput
+from tfpatch.model.sets import library, locations
 
 
 @click.command("list", cls=Verb)
@@ -18,10 +18,10 @@ def command(patches: Path | None, as_json: bool) -> int:
     Example:
       tfpatch list --patches ~/my-sets
     """
-    folder = sources.choose_library(patches)
+    folder = locations.choose_library(patches)
     sets = []
     unreadable = []
-    for path in sources.set_folders(folder):
+    for path in locations.set_folders(folder):
         try:
             sets.append(library.load(path))
         except BadInput as error:
@@ -34,7 +34,7 @@ def command(patches: Path | None, as_json: bool) -> int:
             "tensorflow": str(found.tensorflow),
             "requires": [str(requirement) for requirement in found.requires],
             "summary": found.summary,
-            "path": str(sources.folder_of(found.source)),
+            "path": str(locations.folder_of(found.source)),
         }
         for found in sets
     ]
@@ -42,7 +42,14 @@ def command(patches: Path | None, as_json: bool) -> int:
         output.document({"patches": str(folder.resolve()), "sets": rows, "unreadable": unreadable})
     elif sets:
         lines = [
-            (s.name, s.version, str(s.tensorflow) or "any", ", ".join(map(str, s.requires)), s.summary) for s in sets
+            (
+                s.name,
+                s.version,
+                str(s.tensorflow) or "any",
+                ", ".join(map(str, s.requires)),
+                s.summary,
+            )
+            for s in sets
         ]
         output.table([("SET", "VERSION", "TENSORFLOW", "REQUIRES", "SUMMARY"), *lines])
     else:

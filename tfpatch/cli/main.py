@@ -12,7 +12,7 @@ import click
 
 from tfpatch import __version__
 from tfpatch.cli import headings, output
-from tfpatch.errors import BadInput, EnvironmentFault, TfpatchError, did_you_mean
+from tfpatch.ground.system.errors import BadInput, EnvironmentFault, TfpatchError, did_you_mean
 
 VERBS = tuple(itertools.chain(*headings.VERBS_BY_HEADING.values()))
 INTERRUPTED = 130
@@ -32,11 +32,15 @@ class _Verbs(click.Group):
             if not ctx.resilient_parsing and (guess := did_you_mean(cmd_name, VERBS)):
                 ctx.fail(f"There is no verb {cmd_name!r}{guess}")
             return None
-        command: click.Command = importlib.import_module(f"tfpatch.cli.{cmd_name.replace('-', '_')}").command
+        command: click.Command = importlib.import_module(
+            f"tfpatch.cli.{cmd_name.replace('-', '_')}"
+        ).command
         return command
 
 
-@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(__version__, prog_name="tfpatch")
 def tfpatch() -> None:
     """Apply patch sets to a TensorFlow checkout, then build and test them with Bazel.
@@ -63,7 +67,9 @@ def run(arguments: list[str]) -> int:
     except TfpatchError as error:
         return output.error(error, wants_json)
     except RecursionError:
-        return output.error(BadInput("some input is nested too deeply; the limit is about 100 levels"), wants_json)
+        return output.error(
+            BadInput("some input is nested too deeply; the limit is about 100 levels"), wants_json
+        )
     except MemoryError:
         return output.error(EnvironmentFault("the machine ran out of memory"), wants_json)
     except OSError as error:
@@ -96,7 +102,9 @@ def _flush_streams() -> bool:
 
 def main() -> NoReturn:
     _prepare_streams()
-    gc.set_threshold(1_000_000)  # syntax trees have many nodes and no cycles; collecting took a third of the time
+    gc.set_threshold(
+        1_000_000
+    )  # syntax trees have many nodes and no cycles; collecting took a third of the time
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that children are ended, as after Ctrl-C
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)

@@ -6,22 +6,31 @@ from typing import Any
 
 import click
 
-from tfpatch import git
-from tfpatch.bazel.job import Job
+from tfpatch.actions.matrix import cells, matrix
 from tfpatch.cli import bazel_options, building, options, output, results
-from tfpatch.layout.root import MARKER, find_root
-from tfpatch.releases import cells, matrix, pins
-from tfpatch.results.report import EXIT_STATUS, FAILED, NOT_RUN
-from tfpatch.sets import library, sources
-from tfpatch.wheel import install
+from tfpatch.effects.bazel.job import Job
+from tfpatch.effects.releases import pins
+from tfpatch.effects.results.report import EXIT_STATUS, FAILED, NOT_RUN
+from tfpatch.effects.wheel import install
+from tfpatch.ground.system import git
+from tfpatch.model.layout.root import MARKER, find_root
+from tfpatch.model.sets import library, locations
 
 
 @click.command("matrix", cls=bazel_options.PassingThrough)
 @options.sets
 @options.mode
 @options.patches
-@click.option("--release", "releases", metavar="VERSION", multiple=True, help="Only this pin. Repeatable.")
-@click.option("--rev", "revs", metavar="REV", multiple=True, help="This git revision instead of the pins. Repeatable.")
+@click.option(
+    "--release", "releases", metavar="VERSION", multiple=True, help="Only this pin. Repeatable."
+)
+@click.option(
+    "--rev",
+    "revs",
+    metavar="REV",
+    multiple=True,
+    help="This git revision instead of the pins. Repeatable.",
+)
 @click.option(
     "--depth",
     type=click.Choice(matrix.DEPTHS, case_sensitive=False),
@@ -32,7 +41,9 @@ from tfpatch.wheel import install
 @options.pins
 @options.repository
 @options.tree_only
-@click.option("--python", metavar="PATH", help="A Python that has TensorFlow, in place of each pin's wheel.")
+@click.option(
+    "--python", metavar="PATH", help="A Python that has TensorFlow, in place of each pin's wheel."
+)
 @click.option("--wheel", metavar="VERSION", help="This release in place of each pin's wheel.")
 @options.compiler
 @options.bazel
@@ -71,7 +82,7 @@ def command(
       tfpatch matrix --mode all --release 2.21 --depth try --junit results.xml
     """
     output.make_way(junit, json_file)
-    sets = library.resolve_or_all(words, modes, sources.choose_library(patches))
+    sets = library.resolve_or_all(words, modes, locations.choose_library(patches))
     found = pins.load(pins_file, repository)
     revisions: list[pins.Pin | str] = [*map(found.find, releases), *revs] or [*found.releases]
     job = Job(
@@ -83,13 +94,21 @@ def command(
         arguments=bazel_arguments,
         **given,
     )
-    is_typed = click.get_current_context().get_parameter_source("tree") == click.core.ParameterSource.COMMANDLINE
+    is_typed = (
+        click.get_current_context().get_parameter_source("tree")
+        == click.core.ParameterSource.COMMANDLINE
+    )
     source = ((is_typed or not repository) and _local(tree)) or found.repository
     request = matrix.Request(sets, source, depth, job, compiler)
     rows = matrix.run(request, list(dict.fromkeys(revisions)), output.say)
     flat = [cell for row in rows for cell in row.cells]
     actions = dict(sum((Counter(row.actions) for row in rows), Counter()))
-    document = {"result": cells.verdict(flat), "depth": depth, "cells": list(map(asdict, flat)), "actions": actions}
+    document = {
+        "result": cells.verdict(flat),
+        "depth": depth,
+        "cells": list(map(asdict, flat)),
+        "actions": actions,
+    }
     if junit:
         junit.write_bytes(cells.as_junit(rows))
     if json_file:
@@ -113,7 +132,9 @@ def _local(tree: Path | None) -> str | None:
 
 
 def _show(rows: list[cells.Row], depth: str, actions: dict[str, int]) -> None:
-    grid = [[row.cells[0].release, *(cells.words(cell.result) for cell in row.cells)] for row in rows]
+    grid = [
+        [row.cells[0].release, *(cells.words(cell.result) for cell in row.cells)] for row in rows
+    ]
     output.table([["", *(cell.set for cell in rows[0].cells)], *grid])
     for row in rows:
         alike: dict[tuple[str, str, str], list[str]] = {}

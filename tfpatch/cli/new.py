@@ -2,18 +2,18 @@ from pathlib import Path
 
 import click
 
-from tfpatch.authoring import set_files
-from tfpatch.authoring.new import write
-from tfpatch.authoring.new.design import design
-from tfpatch.check.sets import check_planned
-from tfpatch.checkout import access
 from tfpatch.cli import options, output
 from tfpatch.cli.headings import Verb
-from tfpatch.errors import BadInput, Refused
-from tfpatch.layout.root import find_root
-from tfpatch.sets.model import PatchSet
-from tfpatch.tree.history import History
-from tfpatch.tree.revision import RevisionTree
+from tfpatch.effects.authoring import set_files
+from tfpatch.effects.authoring.new import write
+from tfpatch.effects.authoring.new.design import design
+from tfpatch.effects.checkout import access
+from tfpatch.ground.system.errors import BadInput, Refused
+from tfpatch.model.layout.root import find_root
+from tfpatch.model.sets.model import PatchSet
+from tfpatch.model.tree.history import History
+from tfpatch.model.tree.revision import RevisionTree
+from tfpatch.plan.check.sets import check_planned
 
 
 @click.command("new", cls=Verb)
@@ -30,12 +30,32 @@ from tfpatch.tree.revision import RevisionTree
     type=click.Choice(["user", "standard", "none"], case_sensitive=False),
     help="Where the Python goes. Default: as --kind.",
 )
-@click.option("--input", "inputs", metavar="SPEC", multiple=True, help='Such as "x: T". Repeatable.')
-@click.option("--output", "outputs", metavar="SPEC", multiple=True, help="Likewise. Default: like the first input.")
-@click.option("--attr", "attrs", metavar="SPEC", multiple=True, help='Such as "T: {float, double}". Repeatable.')
+@click.option(
+    "--input", "inputs", metavar="SPEC", multiple=True, help='Such as "x: T". Repeatable.'
+)
+@click.option(
+    "--output",
+    "outputs",
+    metavar="SPEC",
+    multiple=True,
+    help="Likewise. Default: like the first input.",
+)
+@click.option(
+    "--attr",
+    "attrs",
+    metavar="SPEC",
+    multiple=True,
+    help='Such as "T: {float, double}". Repeatable.',
+)
 @click.option("--xla", is_flag=True, help="Also write an XLA kernel.")
 @click.option("--gradient", is_flag=True, help="Also write a gradient.")
-@click.option("--out", type=options.PATH, metavar="DIR", required=True, help="A new folder, or a set to add the op to.")
+@click.option(
+    "--out",
+    type=options.PATH,
+    metavar="DIR",
+    required=True,
+    help="A new folder, or a set to add the op to.",
+)
 @options.tree
 @options.rev
 @options.as_json
@@ -78,9 +98,14 @@ def command(
         set_files.create(out, found.contents)
         written = sorted(found.contents)
     if as_json:
-        output.document({"name": found.name, "op": name, "path": str(out.resolve()), "files": written})
+        output.document(
+            {"name": found.name, "op": name, "path": str(out.resolve()), "files": written}
+        )
     else:
-        click.echo("".join(f"  {out / path}\n" for path in written) + f"Wrote {name} to the set {found.name}.")
+        click.echo(
+            "".join(f"  {out / path}\n" for path in written)
+            + f"Wrote {name} to the set {found.name}."
+        )
 
 
 def _refuse_if_taken(found: PatchSet, name: str, root: Path, rev: str | None) -> None:
@@ -90,8 +115,12 @@ def _refuse_if_taken(found: PatchSet, name: str, root: Path, rev: str | None) ->
         with access.opened(root, output.note) as checkout:
             result = check_planned([found], checkout.disk, History(root))
     if result.errors:
-        clashes = [finding for finding in result.errors if finding.code.endswith("-twice")] or result.errors
+        clashes = [
+            finding for finding in result.errors if finding.code.endswith("-twice")
+        ] or result.errors
         problems = [finding.cause.removeprefix(f"{found.name}: ") for finding in clashes]
         raise Refused(
-            f"{name} does not fit this TensorFlow; nothing was written", problems=problems, hint="Choose another name."
+            f"{name} does not fit this TensorFlow; nothing was written",
+            problems=problems,
+            hint="Choose another name.",
         )

@@ -57,11 +57,16 @@ def tree(command: Command) -> Command:
     """The verb gets a release's checkout as its `tree`."""
 
     @functools.wraps(command)
-    def with_tree(release: str | None, pins_file: Path | None, repository: str | None, **given: Any) -> Any:
+    def with_tree(
+        release: str | None, pins_file: Path | None, repository: str | None, **given: Any
+    ) -> Any:
         if release:
-            if click.get_current_context().get_parameter_source("tree") == click.core.ParameterSource.COMMANDLINE:
+            if (
+                click.get_current_context().get_parameter_source("tree")
+                == click.core.ParameterSource.COMMANDLINE
+            ):
                 raise click.UsageError("--tree and --release do not go together.")
-            from tfpatch.releases import pins, store
+            from tfpatch.effects.releases import pins, store
 
             found = pins.load(pins_file, repository)
             given["tree"], _ = store.checkout(found.find(release), found.repository, output.say)
@@ -71,13 +76,19 @@ def tree(command: Command) -> Command:
     return cast(Command, tree_only(_release(pins(repository(with_tree)))))
 
 
-rev = click.option("--rev", metavar="REV", help="Read this git revision, not the files. --tree may then be bare.")
+rev = click.option(
+    "--rev", metavar="REV", help="Read this git revision, not the files. --tree may then be bare."
+)
 _BARE = (
     click.option("--name", help="The set's name. Default: its stem."),
     click.option("--base", metavar="REV", help="The revision that they were made on."),
-    click.option("--strip", type=click.IntRange(0), help="Leading folders to drop. Default: detected."),
+    click.option(
+        "--strip", type=click.IntRange(0), help="Leading folders to drop. Default: detected."
+    ),
     click.option("--fuzz", type=click.IntRange(0, 3), help="Lines of context that may differ."),
-    click.option("--nearest", is_flag=True, default=None, help="Take the nearest of several matches."),
+    click.option(
+        "--nearest", is_flag=True, default=None, help="Take the nearest of several matches."
+    ),
 )
 BARE_NAMES = ("name", "base", "strip", "fuzz", "nearest")
 
@@ -101,5 +112,9 @@ scope = click.option(
     "all: every reverse dependency.",
 )
 junit = click.option("--junit", type=PATH, metavar="FILE", help="Write the results as JUnit XML.")
-compiler = click.option("--compiler", metavar="PATH", envvar="CXX", help="Default: CXX, else clang++, else g++.")
-bazel = click.option("--bazel", metavar="PATH", help="The Bazel to run. Default: bazelisk or bazel on PATH.")
+compiler = click.option(
+    "--compiler", metavar="PATH", envvar="CXX", help="Default: CXX, else clang++, else g++."
+)
+bazel = click.option(
+    "--bazel", metavar="PATH", help="The Bazel to run. Default: bazelisk or bazel on PATH."
+)

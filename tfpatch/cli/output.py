@@ -7,12 +7,32 @@ from pathlib import Path
 
 import click
 
-from tfpatch import progress
-from tfpatch.errors import BadInput, TfpatchError
+from tfpatch.ground.system import progress
+from tfpatch.ground.system.errors import BadInput, TfpatchError
 
 _COLOURS = {
-    "green": ("add", "applied", "passed", "built", "analysed", "replaced", "restored", "reverted", "fits"),
-    "yellow": ("edit", "modified", "out of date", "not run", "note:", "warning:", "forgotten", "skipped", "merged"),
+    "green": (
+        "add",
+        "applied",
+        "passed",
+        "built",
+        "analysed",
+        "replaced",
+        "restored",
+        "reverted",
+        "fits",
+    ),
+    "yellow": (
+        "edit",
+        "modified",
+        "out of date",
+        "not run",
+        "note:",
+        "warning:",
+        "forgotten",
+        "skipped",
+        "merged",
+    ),
     "red": ("delete", "gone", "failed", "error:", "conflict", "BROKEN:"),
 }
 
@@ -66,8 +86,12 @@ def make_way(*reports: Path | None) -> None:
             report.unlink()
 
 
-def json_error(message: str, status: int, problems: Sequence[str] = (), hint: str = "", indent: int | None = 2) -> None:
-    value = {"error": {"message": message, "problems": problems, "hint": hint, "exit_status": status}}
+def json_error(
+    message: str, status: int, problems: Sequence[str] = (), hint: str = "", indent: int | None = 2
+) -> None:
+    value = {
+        "error": {"message": message, "problems": problems, "hint": hint, "exit_status": status}
+    }
     click.echo(json.dumps(value, indent=indent))
 
 
@@ -78,5 +102,11 @@ def error(failure: TfpatchError, as_json: bool, on_one_line: bool = False) -> in
     if failure.hint:
         say(failure.hint)
     if as_json:
-        json_error(failure.message, failure.exit_status, failure.problems, failure.hint, None if on_one_line else 2)
+        json_error(
+            failure.message,
+            failure.exit_status,
+            failure.problems,
+            failure.hint,
+            None if on_one_line else 2,
+        )
     return failure.exit_status

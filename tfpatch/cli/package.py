@@ -2,14 +2,14 @@ from pathlib import Path
 
 import click
 
-from tfpatch import machine
-from tfpatch.addon import model, package, toolchain, worker
-from tfpatch.addon.library import BUNDLED_FOLDER, Settings
-from tfpatch.addon.package import Package, Packaging
 from tfpatch.cli import output, results, trying
 from tfpatch.cli.headings import Verb
-from tfpatch.errors import BadInput
-from tfpatch.results.report import EXIT_STATUS, NOT_RUN, overall
+from tfpatch.effects.addon import model, package, toolchain, worker
+from tfpatch.effects.addon.library import BUNDLED_FOLDER, Settings
+from tfpatch.effects.addon.package import Package, Packaging
+from tfpatch.effects.results.report import EXIT_STATUS, NOT_RUN, overall
+from tfpatch.ground.system import machine
+from tfpatch.ground.system.errors import BadInput
 
 _HEADINGS = {
     "data_files": "Data files",

@@ -2,12 +2,13 @@ from pathlib import Path
 
 import click
 
-from tfpatch.authoring import set_files
+from tfpatch.actions.matrix import matrix
 from tfpatch.cli import options, output
 from tfpatch.cli.headings import Verb
-from tfpatch.plan import File
-from tfpatch.releases import matrix, pins, store
-from tfpatch.sets import library, sources
+from tfpatch.effects.authoring import set_files
+from tfpatch.effects.releases import pins, store
+from tfpatch.ground.system.files import File
+from tfpatch.model.sets import library, locations
 
 
 @click.command("pins", cls=Verb)
@@ -16,8 +17,12 @@ from tfpatch.sets import library, sources
 @options.patches
 @options.pins
 @options.repository
-@click.option("--verify", is_flag=True, help="Ask the repository whether each tag is still at its commit.")
-@click.option("--write", is_flag=True, help="Write the commits that the cache remembers into the --pins file.")
+@click.option(
+    "--verify", is_flag=True, help="Ask the repository whether each tag is still at its commit."
+)
+@click.option(
+    "--write", is_flag=True, help="Write the commits that the cache remembers into the --pins file."
+)
 @options.as_json
 def command(
     words: tuple[str, ...],
@@ -39,13 +44,21 @@ def command(
     if write and not pins_file:
         raise click.UsageError("--write needs --pins, with a file of your own.")
     found = pins.load(pins_file, repository)
-    listed = matrix.served(found.releases, library.resolve_or_all(words, modes, sources.choose_library(patches)))
+    listed = matrix.served(
+        found.releases, library.resolve_or_all(words, modes, locations.choose_library(patches))
+    )
     commits = {pin.tag: pin.commit or store.remembered(pin, found.repository) for pin in listed}
     if verify:
         store.verify(commits, found.repository)
-    written = {pin.tag: commit for pin in listed if write and not pin.commit and (commit := commits[pin.tag])}
+    written = {
+        pin.tag: commit
+        for pin in listed
+        if write and not pin.commit and (commit := commits[pin.tag])
+    }
     if written:
-        set_files.update(found.path.parent, {}, {found.path.name: File(pins.with_commits(found, written))})
+        set_files.update(
+            found.path.parent, {}, {found.path.name: File(pins.with_commits(found, written))}
+        )
     rows = [
         {
             "tag": p.tag,
@@ -61,7 +74,12 @@ def command(
         output.document({**place, "releases": rows, "written": list(written)})
         return
     output.table(
-        [[key.title() for key in rows[0]], *([value or "-" for value in row.values()] for row in rows)] if rows else []
+        [
+            [key.title() for key in rows[0]],
+            *([value or "-" for value in row.values()] for row in rows),
+        ]
+        if rows
+        else []
     )
     if write:
         click.echo(f"Wrote {output.count(len(written), 'commit')} to {found.path}")

@@ -5,15 +5,15 @@ from typing import Any
 
 import click
 
-from tfpatch.checkout import access, line_ends, transition
 from tfpatch.cli import output
-from tfpatch.layout.root import find_root
-from tfpatch.plan import SetPlan
-from tfpatch.planning.planner import plan_sets
-from tfpatch.sets import library, sources
-from tfpatch.sets.model import PatchSet
-from tfpatch.tree.history import History
-from tfpatch.tree.revision import RevisionTree
+from tfpatch.effects.checkout import access, line_ends, transition
+from tfpatch.model.layout.root import find_root
+from tfpatch.model.sets import library, locations
+from tfpatch.model.sets.model import PatchSet
+from tfpatch.model.tree.history import History
+from tfpatch.model.tree.revision import RevisionTree
+from tfpatch.plan.planning.planner import plan_sets
+from tfpatch.plan.set_plan import SetPlan
 
 
 def planned(
@@ -25,7 +25,7 @@ def planned(
     **for_bare: Any,
 ) -> tuple[list[PatchSet], list[SetPlan]]:
     """The named sets, or else the applied ones, against the tree without any set."""
-    sets = library.resolve(words, modes, sources.choose_library(patches), **for_bare)
+    sets = library.resolve(words, modes, locations.choose_library(patches), **for_bare)
     root = find_root(tree, or_repository=rev is not None)
     if rev is not None:
         if not sets:

@@ -3,15 +3,15 @@ from pathlib import Path
 
 import click
 
-from tfpatch.authoring import rebasing
-from tfpatch.authoring.rebasing import Effects, Progress
-from tfpatch.checkout import access
 from tfpatch.cli import options, output
 from tfpatch.cli.headings import Verb
-from tfpatch.layout.root import MARKER, find_root
-from tfpatch.planning import planner
-from tfpatch.sets import library, sources
-from tfpatch.sets.model import Entry
+from tfpatch.effects.authoring import rebasing
+from tfpatch.effects.authoring.rebasing import Effects, Progress
+from tfpatch.effects.checkout import access
+from tfpatch.model.layout.root import MARKER, find_root
+from tfpatch.model.sets import library, locations
+from tfpatch.model.sets.model import Entry
+from tfpatch.plan.planning import planner
 
 
 @click.command("rebase", cls=Verb)
@@ -23,13 +23,17 @@ from tfpatch.sets.model import Entry
     metavar="REV",
     help="The revision that it fits. Default: its base, else HEAD.",
 )
-@click.option("--continue", "resume", is_flag=True, help="Go on, with the conflict as you have resolved it.")
+@click.option(
+    "--continue", "resume", is_flag=True, help="Go on, with the conflict as you have resolved it."
+)
 @click.option(
     "--skip",
     is_flag=True,
     help="Go on, and leave the part with the conflict out of the new release.",
 )
-@click.option("--abort", is_flag=True, help="Give up, and put back the files that you have not edited.")
+@click.option(
+    "--abort", is_flag=True, help="Give up, and put back the files that you have not edited."
+)
 @options.patches
 @options.tree
 @options.dry_run
@@ -62,11 +66,17 @@ def command(
         raise click.UsageError("Give SET and --onto, or one of --continue, --skip and --abort.")
     root = find_root(tree, or_repository=bool(word))
     has_files = (root / MARKER).is_file()
-    with access.opened(root, output.note, during_rebase=not word) if has_files else nullcontext() as checkout:
+    with (
+        access.opened(root, output.note, during_rebase=not word)
+        if has_files
+        else nullcontext() as checkout
+    ):
         progress = None
         if word and onto:
-            folder = sources.choose_library(patches)
-            progress = rebasing.advance(root, rebasing.begin(root, library.by_word(word, folder), onto, origin, folder))
+            folder = locations.choose_library(patches)
+            progress = rebasing.advance(
+                root, rebasing.begin(root, library.by_word(word, folder), onto, origin, folder)
+            )
         elif checkout and rebasing.in_progress(checkout) and not abort:
             progress = rebasing.skip(checkout) if skip else rebasing.resume(checkout)
         effects = Effects() if dry_run else rebasing.carry_out(checkout, progress)
@@ -90,7 +100,9 @@ def _part_name(entry: Entry) -> str:
     return planner.title(entry) if entry.origin in ("files", "edit") else entry.origin
 
 
-def _document(progress: Progress | None, effects: Effects, is_waiting: bool, notes: list[str]) -> object:
+def _document(
+    progress: Progress | None, effects: Effects, is_waiting: bool, notes: list[str]
+) -> object:
     document: dict[str, object] = {
         "result": "aborted",
         "parts": [],
@@ -112,7 +124,8 @@ def _document(progress: Progress | None, effects: Effects, is_waiting: bool, not
             for outcome in progress.outcomes
         ]
         document["left_out"] = [
-            {"part": _part_name(entry), "tensorflow": str(entry.tensorflow)} for entry in progress.left_out
+            {"part": _part_name(entry), "tensorflow": str(entry.tensorflow)}
+            for entry in progress.left_out
         ]
         document["no_longer_served"] = [unserved._asdict() for unserved in progress.unserved]
     return document
@@ -124,11 +137,15 @@ def _show(progress: Progress, effects: Effects, is_waiting: bool) -> None:
         for line in (*outcome.notes, *outcome.conflicts):
             click.echo(f"{'':20}{line}")
     for entry in progress.left_out:
-        click.echo(f"{'left out':16}  {_part_name(entry)}, which is for TensorFlow {entry.tensorflow}")
+        click.echo(
+            f"{'left out':16}  {_part_name(entry)}, which is for TensorFlow {entry.tensorflow}"
+        )
     if progress.conflict and is_waiting:
         paths = ", ".join(progress.conflict.conflicts)
         click.echo(f"Resolve the markers in {paths}, then run `tfpatch rebase --continue`.")
     elif progress.conflict:
-        click.echo("Nothing was written. To resolve the conflicts, run this in a checkout, without --dry-run.")
+        click.echo(
+            "Nothing was written. To resolve the conflicts, run this in a checkout, without --dry-run."
+        )
     else:
         click.echo(f"{output.count(len(effects.written), 'file')} of the set changed.")

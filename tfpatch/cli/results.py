@@ -5,7 +5,16 @@ from collections.abc import Sequence
 import click
 
 from tfpatch.cli import output
-from tfpatch.results.report import ANALYSED, BUILT, FAILED, NOT_RUN, PASSED, SKIPPED, Outcome, Report
+from tfpatch.effects.results.report import (
+    ANALYSED,
+    BUILT,
+    FAILED,
+    NOT_RUN,
+    PASSED,
+    SKIPPED,
+    Outcome,
+    Report,
+)
 
 _MOST_ROWS = 40  # beyond these, only what needs attention is listed
 _MOST_NAMES = 3  # in the last line
@@ -20,8 +29,16 @@ def show(report: Report) -> None:
     for outcome in sorted(report.targets, key=lambda outcome: (outcome.is_test, outcome.label)):
         if not (is_brief and outcome.result in (PASSED, BUILT)):
             rows.append((outcome.result.replace("-", " "), outcome.label, _detail(outcome)))
-            listed = [case for case in outcome.cases if case.result != PASSED or len(outcome.cases) <= _MOST_ROWS // 2]
-            rows += [(f"  {case.result}", f"  {case.name}", "") for case in listed if case.name != outcome.label]
+            listed = [
+                case
+                for case in outcome.cases
+                if case.result != PASSED or len(outcome.cases) <= _MOST_ROWS // 2
+            ]
+            rows += [
+                (f"  {case.result}", f"  {case.name}", "")
+                for case in listed
+                if case.name != outcome.label
+            ]
     output.table(rows)
     for problem in report.problems:
         click.echo(f"{output.word('error:')} {problem}")
@@ -51,13 +68,18 @@ def _show_failures(report: Report) -> None:
 def actions_line(actions: dict[str, int]) -> str:
     hits = sum(count for how, count in actions.items() if how.endswith("cache hit"))
     details = ", ".join(f"{how}: {count}" for how, count in actions.items())
-    return f"Bazel's actions: {hits} of {sum(actions.values())} came from a cache ({details})." * bool(actions)
+    return (
+        f"Bazel's actions: {hits} of {sum(actions.values())} came from a cache ({details})."
+        * bool(actions)
+    )
 
 
 def _detail(outcome: Outcome) -> str:
     ran = [case for case in outcome.cases if case.result != SKIPPED]
     facts = [outcome.cause, output.count(len(ran), "case") if ran else ""]
-    facts.append("cached" if outcome.cached else f"{outcome.seconds:.1f} s" if outcome.seconds else "")
+    facts.append(
+        "cached" if outcome.cached else f"{outcome.seconds:.1f} s" if outcome.seconds else ""
+    )
     return ", ".join(filter(None, facts))
 
 

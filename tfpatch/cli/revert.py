@@ -3,11 +3,11 @@ from pathlib import Path
 
 import click
 
-from tfpatch.checkout import access, transition
 from tfpatch.cli import changes, options, output
 from tfpatch.cli.headings import Verb
-from tfpatch.layout.root import find_root
-from tfpatch.sets import library, sources
+from tfpatch.effects.checkout import access, transition
+from tfpatch.model.layout.root import find_root
+from tfpatch.model.sets import library, locations
 
 
 @click.command("revert", cls=Verb)
@@ -16,7 +16,9 @@ from tfpatch.sets import library, sources
 @options.patches
 @options.tree
 @options.dry_run
-@click.option("--forget", is_flag=True, help="Leave every file as it is, and drop the record of all sets.")
+@click.option(
+    "--forget", is_flag=True, help="Leave every file as it is, and drop the record of all sets."
+)
 @options.as_json
 def command(
     words: tuple[str, ...],
@@ -39,7 +41,12 @@ def command(
     with access.opened(find_root(tree), output.note) as checkout:
         applied = {found.name: found.source for found in (*checkout.sets, *checkout.aside)}
         names = [_name(word, applied, patches) for word in words]
-        names += [name for mode in modes for name in library.MODES[mode] if mode != "all" or name in applied]
+        names += [
+            name
+            for mode in modes
+            for name in library.MODES[mode]
+            if mode != "all" or name in applied
+        ]
         if forget:
             change = transition.to_forget(checkout)
         else:
@@ -60,7 +67,9 @@ def _name(word: str, applied: dict[str, str], patches: Path | None) -> str:
     by_source = {source: name for name, source in applied.items()}
     if word in applied:
         return word
-    if name := by_source.get(sources.source_of(Path(word))):
+    if name := by_source.get(locations.source_of(Path(word))):
         return name
-    folder = sources.choose_library(patches)
-    return library.by_word(word, folder).name if os.sep in word or (folder / word).is_dir() else word
+    folder = locations.choose_library(patches)
+    return (
+        library.by_word(word, folder).name if os.sep in word or (folder / word).is_dir() else word
+    )

@@ -3,12 +3,12 @@ from typing import Any
 
 import click
 
-from tfpatch.checkout import access, outlook, survey
-from tfpatch.checkout.outlook import Outlook
-from tfpatch.checkout.state import Standing
 from tfpatch.cli import options, output
 from tfpatch.cli.headings import Verb
-from tfpatch.layout.root import find_root
+from tfpatch.effects.checkout import access, outlook, survey
+from tfpatch.effects.checkout.outlook import Outlook
+from tfpatch.effects.checkout.state import Standing
+from tfpatch.model.layout.root import find_root
 
 
 @click.command("status", cls=Verb)

@@ -2,13 +2,13 @@ from pathlib import Path
 
 import click
 
-from tfpatch.bazel import confirming, full, remote, runner, targets
-from tfpatch.bazel.affected import Affected
-from tfpatch.bazel.remote import Remote
-from tfpatch.bazel.targets import Scope, Selection
-from tfpatch.checkout import access
 from tfpatch.cli import bazel_options, options, output
-from tfpatch.layout.root import find_root
+from tfpatch.effects.bazel import confirming, full, remote, runner, targets
+from tfpatch.effects.bazel.affected import Affected
+from tfpatch.effects.bazel.remote import Remote
+from tfpatch.effects.bazel.targets import Scope, Selection
+from tfpatch.effects.checkout import access
+from tfpatch.model.layout.root import find_root
 
 
 @click.command("targets", cls=bazel_options.PassingThrough)
@@ -16,7 +16,11 @@ from tfpatch.layout.root import find_root
 @options.scope
 @click.option("--why", is_flag=True, help="Give each target's reasons.")
 @click.option("--tests", is_flag=True, help="List only the tests.")
-@click.option("--query", is_flag=True, help="Ask Bazel, which sees through macros but fetches the tree's dependencies.")
+@click.option(
+    "--query",
+    is_flag=True,
+    help="Ask Bazel, which sees through macros but fetches the tree's dependencies.",
+)
 @options.bazel
 @options.as_json
 def command(
@@ -46,7 +50,9 @@ def command(
     if asks_bazel:
         selection = _confirmed(affected, selection, Scope(scope), bazel, bazel_arguments)
     elif scope == Scope.ALL:
-        output.note("read from BUILD files, so the deps that macros add are missing; --query asks Bazel")
+        output.note(
+            "read from BUILD files, so the deps that macros add are missing; --query asks Bazel"
+        )
         targets.add_reverse_deps(affected, selection)
     for label, reason in selection.left_out.items():
         output.note(f"{label} is left out: {reason}")
@@ -64,7 +70,11 @@ def command(
 
 
 def _confirmed(
-    affected: Affected, selection: Selection, scope: Scope, given: str | None, arguments: tuple[str, ...]
+    affected: Affected,
+    selection: Selection,
+    scope: Scope,
+    given: str | None,
+    arguments: tuple[str, ...],
 ) -> Selection:
     bazel = full.find_bazel(affected, given)
     settings, rest = remote.with_arguments(Remote(), arguments)

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import click
 
-from tfpatch import machine
-from tfpatch.addon import editors, trial, worker
-from tfpatch.addon.model import NATIVE
 from tfpatch.cli import options, output, results, trying
 from tfpatch.cli.headings import Verb
-from tfpatch.errors import BadInput, Refused
-from tfpatch.results import junit as junit_xml
-from tfpatch.results.report import EXIT_STATUS, Report, overall
-from tfpatch.sets import sources
-from tfpatch.sets.folder import MANIFEST
-from tfpatch.sets.model import PatchSet
+from tfpatch.effects.addon import editors, trial, worker
+from tfpatch.effects.addon.model import NATIVE
+from tfpatch.effects.results import junit as junit_xml
+from tfpatch.effects.results.report import EXIT_STATUS, Report, overall
+from tfpatch.ground.system import machine
+from tfpatch.ground.system.errors import BadInput, Refused
+from tfpatch.model.sets import locations
+from tfpatch.model.sets.folder import MANIFEST
+from tfpatch.model.sets.model import PatchSet
 
 
 @click.command("try", cls=Verb)
@@ -121,7 +121,7 @@ def _watch(
     """
     import watchfiles
 
-    folders = {sources.folder_of(patch_set.source) for patch_set in sets}
+    folders = {locations.folder_of(patch_set.source) for patch_set in sets}
     saves = watchfiles.watch(
         *folders,
         step=10,
@@ -151,7 +151,7 @@ def _watch(
 
 def _input_of(patch_set: PatchSet, junit: Path | None) -> object:
     """Return what a run takes from a set. Reports and logs in its folder are not among that."""
-    folder = sources.folder_of(patch_set.source)
+    folder = locations.folder_of(patch_set.source)
     files = {}
     for entry in patch_set.files:
         if not _is_own_output(folder / entry.source, junit):

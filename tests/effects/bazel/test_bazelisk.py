@@ -1,0 +1,92 @@
+"""The real bazelisk, as the only Bazel on PATH, downloading from a server on loopback."""
+
+import http.server
+import os
+import shlex
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+
+from conftest import program_named_by
+from scenario import Project
+from tfpatch.effects.bazel import tool
+from tfpatch.effects.bazel.prebuilt import prepared
+from tfpatch.effects.sample.write import write_sample
+from tfpatch.ground.system import cache
+
+pytestmark = pytest.mark.bazel
+
+
+@pytest.fixture
+def downloads(bazel, tmp_path, monkeypatch):
+    """The versions that bazelisk has asked for. Whichever it names, it gets the tests' own Bazel."""
+    own_variables = {
+        name: value for name, value in bazel.environment.items() if os.environ.get(name) != value
+    }
+    command = [
+        "env",
+        *(f"{name}={value}" for name, value in own_variables.items()),
+        str(bazel.program),
+    ]
+    launcher = f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'.encode()
+    asked = []
+
+    class Releases(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path.split("/")[1])
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(launcher)))
+            self.end_headers()
+            self.wfile.write(launcher)
+
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    (folder / "bazelisk").symlink_to(program_named_by("TFPATCH_TEST_BAZELISK"))
+    others = [path for path in os.get_exec_path() if not Path(path, "bazel").exists()]
+    monkeypatch.setenv("PATH", os.pathsep.join([str(folder), *others]))
+    monkeypatch.setenv("BAZELISK_HOME", str(tmp_path / "bazelisk"))
+    monkeypatch.delenv("USE_BAZEL_VERSION", raising=False)
+    # Told no version, bazelisk would ask the internet for the latest. This makes it fail instead.
+    monkeypatch.setenv("USE_BAZEL_FALLBACK_VERSION", "error:")
+    with http.server.HTTPServer(("127.0.0.1", 0), Releases) as server:
+        monkeypatch.setenv("BAZELISK_BASE_URL", f"http://127.0.0.1:{server.server_port}")
+        threading.Thread(target=server.serve_forever).start()
+        yield asked
+        server.shutdown()
+
+
+def test_the_demo_runs_a_bazel_that_suits_prebuilt(
+    downloads, tmp_path, capfdbinary, wheel_python, monkeypatch
+):
+    monkeypatch.setenv("USE_BAZEL_VERSION", "3.1.0")  # as for the user's own old tree
+    root = tmp_path / "sample"
+    try:
+        report = Project(root, capfdbinary).run("demo", "--out", root, "--json").json["test"]
+    finally:
+        shutil.rmtree(cache.folder("prebuilt", cache.key(root)), ignore_errors=True)
+    tests = {target["label"]: target["result"] for target in report["targets"] if target["is_test"]}
+    assert tests["//tensorflow/python/ops:x_do_nothing_op_test"] == "passed"
+    assert set(tests.values()) == {"passed"}
+    assert set(downloads) <= set(prepared.BAZELS.values())
+    assert downloads
+
+
+def test_a_tree_with_no_bazelversion_is_configured_and_tested(
+    bazel, downloads, tmp_path, capfdbinary, wheel_python, monkeypatch
+):
+    root = tmp_path / "tensorflow"
+    write_sample(root, "1.15", bazel.version())
+    assert not (root / ".bazelversion").exists()
+    monkeypatch.delenv("PYTHON_BIN_PATH", raising=False)
+    monkeypatch.setenv("SAMPLE_WHEEL_PYTHON", wheel_python)
+    project = Project(root, capfdbinary)
+    project.run("apply", "user_ops")
+    try:
+        result = project.run("bazel-test", "--configure", "--json")
+    finally:
+        tool.find(None, root, str(bazel.version())).capture("clean", "--expunge")
+    assert result.json["result"] == "passed"
+    assert "configuring for Python 3.7" in result.err
+    assert downloads == [str(bazel.version())]

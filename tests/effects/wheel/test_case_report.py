@@ -1,0 +1,139 @@
+"""A test's verdict comes from what its framework reports, whatever it prints."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tfpatch.effects.results import junit
+from tfpatch.effects.results.report import Outcome
+from tfpatch.effects.wheel.probe import INSIDE
+
+# What run_test.py does, less its import of TensorFlow.
+RUNNER = """import case_report, runpy, sys
+case_report.start("report.xml", "scratch")
+sys.argv = ["tests/a_test.py"]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+HEAD = "import os, sys, unittest\nclass A(unittest.TestCase):\n  def test_a(self): pass\n"
+MAIN = "\nunittest.main(exit=False)\n"
+PYTEST_HEAD = "import os, pytest\ndef test_a(): pass\n"
+PYTEST_MAIN = "\nif __name__ == '__main__': pytest.main([__file__])\n"
+A_PASSED = ("A.test_a", "passed")
+BETWEEN = ("(between cases)", "failed")
+
+
+def judged(folder):
+    outcome = Outcome("a_test", is_test=True, cases=junit.read((folder / "report.xml").read_text()))
+    outcome.judge_by_cases()
+    return outcome.result, [(case.name, case.result) for case in outcome.cases]
+
+
+@pytest.fixture
+def verdict(tmp_path):
+    def run(text):
+        (tmp_path / "tests").mkdir()
+        (tmp_path / "tests/a_test.py").write_text(text)
+        environment = {"PYTHONPATH": str(INSIDE), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        subprocess.run(
+            [sys.executable, "-B", "-c", RUNNER],
+            cwd=tmp_path,
+            env=environment,
+            check=True,
+        )
+        assert os.listdir(tmp_path / "tests") == ["a_test.py"]
+        return judged(tmp_path)
+
+    return run
+
+
+def test_plain_unittest_passes(verdict):
+    assert verdict(HEAD + MAIN) == ("passed", [A_PASSED])
+
+
+def test_printing_a_summary_runs_no_case(verdict):
+    assert verdict(HEAD + "print('Ran 3 tests in 0.1s\\n\\nOK\\n3 passed')") == ("failed", [])
+
+
+def test_printing_a_failure_is_none(verdict):
+    assert verdict(HEAD + "print('FAILED (failures=1)\\n1 failed')" + MAIN)[0] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("more", "last"),
+    [
+        ("  def test_b(self): os._exit(0)", ("A.test_b", "failed")),
+        ("  def test_b(self): sys.exit(0)", ("A.test_b", "failed")),
+        ("  @classmethod\n  def tearDownClass(cls): sys.exit(0)", BETWEEN),
+        ("  @classmethod\n  def tearDownClass(cls): os._exit(0)", BETWEEN),
+        ("  def test_b(self): self._outcome.result.stop()\n  def test_c(self): 1 / 0", BETWEEN),
+    ],
+)
+def test_an_early_end_fails_although_a_case_passed(verdict, more, last):
+    result, cases = verdict(HEAD + more + MAIN)
+    assert (result, cases[0], cases[-1]) == ("failed", A_PASSED, last)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "  def test_b(self):\n    for n in (0, 1):\n      with self.subTest(n): assert n",
+        "  @classmethod\n  def tearDownClass(cls): 1 / 0",
+        "  @unittest.expectedFailure\n  def test_b(self): pass",
+        "  def test_b(self): self.fail('\\x00 \\udc80 <&')",
+    ],
+    ids=["subtest", "fixture", "unexpected-success", "not-xml"],
+)
+def test_each_kind_of_failure_counts(verdict, more):
+    result, cases = verdict(HEAD + more + MAIN)
+    assert (result, [outcome for _, outcome in cases]) == ("failed", ["passed", "failed"])
+
+
+def test_a_later_run_does_not_hide_an_earlier_one(verdict):
+    failing = "class B(unittest.TestCase):\n  def test_b(self): 1 / 0\n"
+    runs = "unittest.main(defaultTest='B', exit=False)\nunittest.main(defaultTest='A')"
+    assert verdict(HEAD + failing + runs) == ("failed", [("B.test_b", "failed"), A_PASSED])
+
+
+def test_a_run_inside_a_case_is_not_the_files(verdict):
+    inner = "  def test_b(self): unittest.FunctionTestCase(self.fail).run(unittest.TestResult())"
+    assert verdict(HEAD + inner + MAIN) == ("passed", [A_PASSED, ("A.test_b", "passed")])
+
+
+def test_pytest_passes(verdict):
+    more = "import unittest\nclass B(unittest.TestCase):\n  def test_b(self): self.skipTest('no')"
+    cases = [("test_a", "passed"), ("B.test_b", "skipped")]
+    assert verdict(PYTEST_HEAD + more + PYTEST_MAIN) == ("passed", cases)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "def test_b(): assert False",
+        "def test_b(): os._exit(0)",
+        "def test_b(): pytest.exit('enough', returncode=0)",
+        "def test_b(no_such_fixture): pass",
+        "if __name__ != '__main__': raise ImportError",
+        "pytestmark = pytest.mark.skip",
+    ],
+)
+def test_pytest_fails_although_its_status_is_dropped(verdict, more):
+    result, cases = verdict(PYTEST_HEAD + more + PYTEST_MAIN)
+    assert result == "failed"
+    assert cases[-1][1] != "passed"
+
+
+@pytest.mark.wheel
+def test_the_runner_for_bazel_writes_the_report(tmp_path, wheel_python):
+    """With tf.test.main, whose own report would replace ours, and whose test_session is no case."""
+    nothing = {"library": None, "generated": {}, "api_defs": [], "modules": {}, "public": []}
+    (tmp_path / "description.json").write_text(json.dumps(nothing))
+    text = "import tensorflow as tf\nclass B(tf.test.TestCase):\n  def setUp(self): pass\n"
+    text += "  def test_b(self): pass\n"
+    (tmp_path / "a_test.py").write_text(HEAD + MAIN + "del A\n" + text + "tf.test.main()")
+    command = [wheel_python, "-B", INSIDE / "run_test.py", "description.json", "a_test.py"]
+    environment = {**os.environ, "XML_OUTPUT_FILE": str(tmp_path / "report.xml")}
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    assert judged(tmp_path) == ("passed", [A_PASSED, ("B.test_b", "passed")])

@@ -1,0 +1,110 @@
+import pytest
+
+from scenario import KERNELS_BUILD, USER_OPS_PY, add_dep
+
+EDIT = f'[[edit]]\nfile = "{KERNELS_BUILD}"\n'
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("sumary = 'x'", "unknown key 'sumary'; did you mean 'summary'?"),
+        (
+            "[[op]]\nname = 'A'\nkernel = []",
+            "patchset.toml:4: [[op]]: unknown key 'kernel'; did you mean 'kernels'?",
+        ),
+        ("[op]\nname = 'A'", "double brackets"),
+        ("[[op]]\nname = 'my_op'", "CamelCase"),
+        ("[[op]]\nname = 'A'\nkind = 'custom'", "must be one of standard, user"),
+        (
+            "[[op]]\nname = 'A'\nkind = 'user'\nuser_wrapper = 'none.py'",
+            "the set has no file 'none.py'",
+        ),
+        ("[[op]]\nname = 'A'\ndeps = { kernel = [':a'] }", "did you mean 'kernels'?"),
+        ("tensorflow = 2.10", "must be a string in quotes"),
+        ("tensorflow = '2.15'", "must be a range"),
+        ("requires = ['a b']", "`requires` takes names"),
+        ("requires = ['absent']", "neither beside it nor in"),
+        ("name = 'twice'", "not valid TOML"),
+        (EDIT, "it does nothing"),
+        (EDIT + "add = { deps = [':a'] }", "need `rule`"),
+        (EDIT + "replace = 'a'", "`with` is missing"),
+        (EDIT + "rule = 'a'\nset = { 'a = 1, b' = 1 }", "not a Starlark name"),
+        ("[[edit]]\nfile = '../x'\nappend = 'a'", "must be a relative path"),
+        ("[[edit]]\nfile = '/etc/x'\nappend = 'a'", "must be a relative path"),
+        ("[[edit]]\nfile = '.git/config'\nappend = 'a'", "folder of git"),
+    ],
+)
+def test_a_bad_manifest_is_named(project, body, message):
+    assert message in project.run("apply", project.write_set("bad", body), status=2).err
+
+
+def test_a_newer_format_is_refused_before_its_keys(project):
+    folder = project.write_set("new", extra={"patchset.toml": "format = 2\nfuture = 1\n"})
+    assert "has format 2" in project.run("apply", folder, status=2).err
+
+
+def test_a_manifest_with_crlf_and_a_byte_order_mark(project):
+    folder = project.write_set("s", add_dep(":a") + EDIT + "append = '''\n# one\n# two'''")
+    wanted = project.run("diff", folder).raw
+    saved = project.at(folder)
+    saved.write("patchset.toml", "\ufeff" + saved.read("patchset.toml").replace("\n", "\r\n"))
+    assert project.run("diff", folder).raw == wanted
+
+
+def test_a_set_never_reads_outside_its_folder(project):
+    folder = project.write_set("s", files={"a": "a"})
+    (folder / "files/secret").symlink_to(project.root / "WORKSPACE")
+    assert "nor a link to a file of this set" in project.run("diff", folder, status=2).err
+
+
+def test_every_kind_of_edit(project):
+    body = f"""
+        [[edit]]
+        file = "{KERNELS_BUILD}"
+        load = {{ "//tensorflow:macros.bzl" = ["sample_py_library"] }}
+        new_rule = 'sample_py_library(name = "extra")'
+
+        [[edit]]
+        file = "{KERNELS_BUILD}"
+        rule = "roll_op"
+        remove = {{ deps = ["//tensorflow/core:framework"] }}
+        add = {{ copts = ["-include", "a.h"], deps = [":helper"] }}
+        set = {{ testonly = true }}
+        replace = 'prefix = "roll_op"'
+        with = 'prefix = "roll"'
+
+        [[edit]]
+        file = "{USER_OPS_PY}"
+        import = "import os"
+        append = "# the end"
+
+        [[edit]]
+        file = "{USER_OPS_PY}"
+        append = "# never"
+        tensorflow = "<2"
+    """
+    project.run("apply", "--no-check", project.write_set("edits", body))
+    build = project.read(KERNELS_BUILD)
+    assert build.startswith('load("//tensorflow:macros.bzl", "sample_py_library")\n')
+    assert build.endswith(
+        'tf_kernel_library(\n    name = "roll_op",\n    testonly = True,\n'
+        '    copts = [\n        "-include",\n        "a.h",\n    ],\n'
+        '    prefix = "roll",\n    deps = [":helper"],\n)\n\nsample_py_library(name = "extra")\n'
+    )
+    assert "\nimport os\n" in project.read(USER_OPS_PY)
+    assert project.read(USER_OPS_PY).endswith("# the end\n")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("replace = 'roll_op'\nwith = 'x'", "expected 1 match of 'roll_op', found 3"),
+        ("rule = 'roll_op'\nremove = { deps = [':absent'] }", "does not hold ':absent'"),
+        ("rule = 'roll_op'\nadd = { prefix = ['x'] }", "prefix is not a list"),
+        ("new_rule = 'cc_library(name = \"manip\")'", "already has a different rule named 'manip'"),
+        ("append = 'oops('", "syntax error"),
+    ],
+)
+def test_an_edit_that_does_not_fit(project, body, message):
+    assert message in project.run("apply", project.write_set("s", EDIT + body), status=1).err

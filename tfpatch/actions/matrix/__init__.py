@@ -1,0 +1,1 @@
+"""Running sets against many revisions."""

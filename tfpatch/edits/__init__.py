@@ -1,1 +1,0 @@
-"""Bytes in, bytes out. Nothing here touches the disk or knows TensorFlow."""

@@ -1,0 +1,1 @@
+"""Tier 4, Effects: writing trees and sets, running Bazel, and using the wheel."""

@@ -1,0 +1,1 @@
+"""Tier 1, Ground: the machine and text formats. Nothing here knows TensorFlow."""

@@ -1,0 +1,1 @@
+"""The machine: errors, files, git, the cache, locks and progress."""

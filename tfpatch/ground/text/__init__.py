@@ -1,0 +1,1 @@
+"""Reading and editing text formats. Bytes go in and come out; no file is touched."""

@@ -1,0 +1,1 @@
+"""Reading C++ without a compiler."""

@@ -1,0 +1,1 @@
+"""Finding where a change belongs in another version of its file."""

@@ -1,0 +1,1 @@
+"""Reading and editing BUILD and .bzl files."""

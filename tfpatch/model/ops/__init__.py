@@ -1,0 +1,1 @@
+"""An op, and the role that each of its files has."""

@@ -1,0 +1,1 @@
+"""Tier 3, Plan: what should change, and what is wrong. Nothing here writes."""

@@ -1,0 +1,1 @@
+"""The rules that make an op part of TensorFlow."""
