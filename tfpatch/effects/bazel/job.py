@@ -1,22 +1,76 @@
-"""One build or test of a checkout's applied sets, prebuilt or in full."""
+"""The entry points of this package: build, test or list what the applied sets affect."""
 
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from tfpatch.effects.bazel import remote, runner, tool
+from tfpatch.effects.bazel import configure, confirming, full, remote, runner, targets, tool
+from tfpatch.effects.bazel.affected import Affected
+from tfpatch.effects.bazel.applied_changes import AppliedChanges
+from tfpatch.effects.bazel.options import BuildOptions, RemoteOptions, Scope
 from tfpatch.effects.bazel.prebuilt import prepared as ready
 from tfpatch.effects.bazel.remote import Remote
-from tfpatch.effects.results.report import Report
+from tfpatch.effects.bazel.targets import Target
+from tfpatch.effects.results.report import Command, Report, RunReport
 from tfpatch.ground.system import cache, machine
 
-# Reading a tree's rules takes longer to import than Bazel takes to find that nothing has changed.
-if TYPE_CHECKING:
-    from tfpatch.effects.bazel.affected import Affected
+
+def build_or_test(
+    command: Command, changes: AppliedChanges, options: BuildOptions, *, say: cache.Say
+) -> RunReport:
+    """Build or test what the applied sets affect, in full or against the wheel."""
+    return run(Job(command, **vars(options)), changes.root, lambda: changes, say)
 
 
+@dataclass(frozen=True, kw_only=True)
+class TargetList:
+    """The targets of a scope, and what they leave out."""
+
+    scope: Scope
+    targets: list[Target]  # in the order of their labels
+    left_out: dict[str, str]  # the labels that were passed over, each with the reason
+    unbuilt_files: list[str]  # changed files that none of the targets builds
+    doubts: list[str]  # where the BUILD files' answer stands although Bazel's could differ
+
+
+def list_targets(
+    changes: AppliedChanges,
+    scope: Scope,
+    *,
+    ask_bazel: bool = False,
+    bazel: str | None = None,
+    arguments: tuple[str, ...] = (),
+) -> TargetList:
+    """List the targets that the applied sets affect, as the BUILD files tell.
+
+    With `ask_bazel`, Bazel corrects that answer: `bazel` names the program, and `arguments` are
+    those that a build would get.
+    """
+    selection = targets.choose(changes, scope)
+    doubts = []
+    if ask_bazel:
+        program = full.find_bazel(changes, bazel)
+        settings, rest = remote.with_arguments(RemoteOptions(), arguments)
+        with runner.opened(program, Command.TEST, settings, rest) as opened:
+            confirmed = confirming.confirm(changes, selection, scope, opened)
+        selection = confirmed.selection
+        doubts = confirmed.doubts
+    elif scope is Scope.ALL:
+        targets.add_reverse_deps(changes, selection)
+        doubts.append(
+            "read from BUILD files, so the deps that macros add are missing; --query asks Bazel"
+        )
+    return TargetList(
+        scope=scope,
+        targets=selection.in_order(),
+        left_out={str(label): reason for label, reason in selection.left_out.items()},
+        unbuilt_files=selection.unbuilt_files(changes, scope),
+        doubts=doubts,
+    )
+
+
+# TRANSITION: use BuildOptions and build_or_test in place of Job and run
 @dataclass(frozen=True)
 class Job:
     command: str  # build or test
@@ -42,9 +96,6 @@ def run(job: Job, root: Path, read: Callable[[], "Affected"], say: cache.Say) ->
 
 
 def _in_full(job: Job, affected: "Affected", say: cache.Say) -> Report:
-    from tfpatch.effects.bazel import configure, full
-    from tfpatch.effects.bazel.targets import Scope
-
     settings, arguments = remote.with_arguments(job.remote, job.arguments)
     bazel = full.find_bazel(affected, job.bazel, job.bazel_version)
     bazel_version = full.check_version(affected, bazel, say)

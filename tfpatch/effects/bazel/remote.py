@@ -6,24 +6,20 @@ import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from packaging.version import Version
 
+from tfpatch.effects.bazel.options import RemoteOptions
 from tfpatch.effects.bazel.tool import Bazel
 from tfpatch.ground.system.errors import BadInput, EnvironmentFault
 
 _ADDRESSES = ("remote_cache", "remote_executor")
 
 
-@dataclass(frozen=True)
-class Remote:
-    disk_cache: Path | None = None
-    remote_cache: str | None = None
-    remote_executor: str | None = None
-    remote_header: tuple[str, ...] = ()  # each NAME=VALUE
+Remote = RemoteOptions  # TRANSITION: use options.RemoteOptions
 
 
 def with_arguments(remote: Remote, arguments: Sequence[str]) -> tuple[Remote, list[str]]:

@@ -4,11 +4,11 @@ import contextlib
 import posixpath
 from collections import defaultdict
 from dataclasses import dataclass, field
-from enum import StrEnum
 
 from tfpatch.effects.bazel import holders, upstream_tests, wiring_edits
 from tfpatch.effects.bazel.affected import Affected
 from tfpatch.effects.bazel.holders import CODE_ENDINGS, CPP_ENDINGS, Holder
+from tfpatch.effects.bazel.options import Scope as Scope  # TRANSITION: use options.Scope
 from tfpatch.ground.system import progress
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text.starlark.labels import Label
@@ -16,15 +16,6 @@ from tfpatch.model.layout.packages import BUILD_NAMES, FILE_ATTRIBUTES, Rule
 from tfpatch.model.tree.view import walk
 
 _CPP_LIBRARIES = ("cc_library", "kernel_library", "cuda_library")
-
-
-class Scope(StrEnum):
-    """How far from the sets to go. Each scope includes the one before it."""
-
-    COMPILE = "compile"
-    OWN = "own"
-    UPSTREAM = "upstream"
-    ALL = "all"
 
 
 @dataclass(kw_only=True)

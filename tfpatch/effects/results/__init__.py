@@ -1,1 +1,5 @@
-"""What a build or a test run found, whichever way it was run."""
+"""What a build or a test run found, whether Bazel or `try` carried it out.
+
+`report` holds the types, `junit` reads and writes them as XML, and `logs` picks the lines of a
+log that are worth showing.
+"""

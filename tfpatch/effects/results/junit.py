@@ -1,12 +1,22 @@
-"""JUnit XML: reading a test's, and writing ours."""
+"""JUnit XML: reading the report that a test writes, and writing tfpatch's own."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 from xml.etree import ElementTree
 
-from tfpatch.effects.results.report import FAILED, NOT_RUN, PASSED, SKIPPED, Case, Report
+from tfpatch.effects.results.report import Case, CaseResult, Result, RunReport, TargetReport
 
-Suite = tuple[str, list[Case]]
+# XML has no way to hold most control characters, or half of a surrogate pair.
+_ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class Suite(NamedTuple):
+    """One `<testsuite>` element: the cases of a target, or of a release in the matrix."""
+
+    name: str
+    cases: list[Case]
 
 
 def read(xml: str) -> list[Case]:
@@ -15,33 +25,32 @@ def read(xml: str) -> list[Case]:
         root = ElementTree.fromstring(xml)
     except ElementTree.ParseError:
         return []
+
     cases = []
     for element in root.iter("testcase"):
-        case = _case(element)
+        case = _read_case(element)
         # test_session is a method of TensorFlow's TestCase that only looks like a test. It is
         # skipped, or it passes where a class has a setUp of its own.
-        if case.result == FAILED or not case.name.endswith(".test_session"):
-            cases.append(case)
+        if case.name.endswith(".test_session") and case.result is not CaseResult.FAILED:
+            continue
+        cases.append(case)
     return cases
 
 
-def _case(element: ElementTree.Element) -> Case:
-    group = element.get("classname", "").removeprefix("__main__.")
-    problems = [*element.iter("failure"), *element.iter("error")]
-    is_skipped = (
-        element.get("status") == "notrun"
-        or element.get("result") in ("skipped", "suppressed")
-        or element.find("skipped") is not None
-    )
-    if problems:
-        result = FAILED
-    elif is_skipped:
-        result = SKIPPED
+def _read_case(element: ElementTree.Element) -> Case:
+    """Read one `<testcase>`, as absl, googletest or `inside/case_report.py` writes it."""
+    failures = [*element.iter("failure"), *element.iter("error")]
+    if failures:
+        result = CaseResult.FAILED
+    elif _is_skipped(element):
+        result = CaseResult.SKIPPED
     else:
-        result = PASSED
-    messages = [problem.get("message") or problem.text or "" for problem in problems]
+        result = CaseResult.PASSED
+
+    class_name = element.get("classname", "").removeprefix("__main__.")
+    messages = [failure.get("message") or failure.text or "" for failure in failures]
     return Case(
-        name=f"{group}.{element.get('name')}".lstrip("."),
+        name=f"{class_name}.{element.get('name')}".lstrip("."),
         result=result,
         seconds=float(element.get("time") or 0),
         message="\n".join(messages).strip(),
@@ -49,55 +58,96 @@ def _case(element: ElementTree.Element) -> Case:
     )
 
 
-def suites_of(report: Report, prefix: str = "") -> Iterator[Suite]:
-    for outcome in report.targets:
-        cases = list(outcome.cases)
-        if outcome.result in (FAILED, NOT_RUN) and all(case.result != FAILED for case in cases):
-            result = FAILED if outcome.result == FAILED else SKIPPED
-            cases.append(
-                Case(outcome.label, result, message=f"{outcome.cause}\n{outcome.log_tail}".strip())
-            )
-        if cases:
-            yield prefix + outcome.label, cases
-    if report.problems:
-        yield (
-            f"{prefix}tfpatch",
-            [Case(text.splitlines()[0], FAILED, message=text) for text in report.problems],
-        )
-
-
-def write(suites: Iterable[Suite]) -> bytes:
-    root = ElementTree.Element("testsuites", name="tfpatch")
-    for name, cases in suites:
-        _add_suite(root, _legal(name), cases)
-    for key in ("tests", "failures", "skipped"):
-        root.set(key, str(sum(int(suite.attrib[key]) for suite in root)))
-    ElementTree.indent(root)
-    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
-
-
-def _add_suite(root: ElementTree.Element, name: str, cases: list[Case]) -> None:
-    results = [case.result for case in cases]
-    counts = {
-        "tests": len(cases),
-        "failures": results.count(FAILED),
-        "skipped": results.count(SKIPPED),
-    }
-    suite = ElementTree.SubElement(
-        root, "testsuite", {key: str(n) for key, n in counts.items()}, name=name
+def _is_skipped(element: ElementTree.Element) -> bool:
+    """Return whether a case is marked as skipped. Each framework has its own way to say so."""
+    return (
+        element.get("status") == "notrun"
+        or element.get("result") in ("skipped", "suppressed")
+        or element.find("skipped") is not None
     )
-    for case in cases:
-        element = ElementTree.SubElement(
-            suite, "testcase", classname=name, name=_legal(case.name), time=f"{case.seconds:.3f}"
-        )
-        if case.result != PASSED:
-            message = _legal(case.message)
-            tag = "failure" if case.result == FAILED else "skipped"
-            ElementTree.SubElement(element, tag, message=message.partition("\n")[0]).text = message
-        elif case.message:
-            ElementTree.SubElement(element, "system-out").text = _legal(case.message)
+
+
+def suites_of(report: RunReport, prefix: str = "") -> Iterator[Suite]:
+    """Yield a suite for each target that has something to show, and one for the run's problems.
+
+    `prefix` starts each suite's name, and keeps several runs apart in one file.
+    """
+    for target in report.targets:
+        cases = _cases_to_show(target)
+        if cases:
+            yield Suite(name=prefix + target.label, cases=cases)
+
+    failures = []
+    for problem in report.problems:
+        headline = problem.splitlines()[0]
+        failures.append(Case(name=headline, result=CaseResult.FAILED, message=problem))
+    if failures:
+        yield Suite(name=f"{prefix}tfpatch", cases=failures)
+
+
+def _cases_to_show(target: TargetReport) -> list[Case]:
+    """Return a target's cases, and one more for the target itself if they hide its result.
+
+    CI shows only cases. Without the extra one, a target that did not build would look green.
+    """
+    if target.has_case(CaseResult.FAILED):
+        return list(target.cases)
+    if target.result == Result.FAILED:
+        result = CaseResult.FAILED
+    elif target.result == Result.NOT_RUN:
+        result = CaseResult.SKIPPED
+    else:
+        return list(target.cases)
+    message = f"{target.cause}\n{target.log_tail}".strip()
+    return [*target.cases, Case(name=target.label, result=result, message=message)]
+
+
+def write(suites: Iterable[tuple[str, list[Case]]]) -> bytes:  # TRANSITION: Iterable[Suite]
+    """Return the suites as a JUnit XML file."""
+    root = ElementTree.Element("testsuites", name="tfpatch")
+    every_case = []
+    for name, cases in suites:
+        suite_name = _legal(name)
+        suite = ElementTree.SubElement(root, "testsuite", _counts(cases), name=suite_name)
+        for case in cases:
+            _write_case(suite, case, suite_name=suite_name)
+        every_case += cases
+    root.attrib.update(_counts(every_case))
+
+    ElementTree.indent(root)
+    xml: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return xml + b"\n"
+
+
+def _counts(cases: list[Case]) -> dict[str, str]:
+    """Return the attributes in which JUnit sums up some cases."""
+    results = Counter(case.result for case in cases)
+    return {
+        "tests": str(len(cases)),
+        "failures": str(results[CaseResult.FAILED]),
+        "skipped": str(results[CaseResult.SKIPPED]),
+    }
+
+
+def _write_case(suite: ElementTree.Element, case: Case, *, suite_name: str) -> None:
+    """Add a `<testcase>` to a suite."""
+    element = ElementTree.SubElement(
+        suite,
+        "testcase",
+        classname=suite_name,
+        name=_legal(case.name),
+        time=f"{case.seconds:.3f}",
+    )
+    message = _legal(case.message)
+    if case.result is CaseResult.PASSED:
+        if message:
+            ElementTree.SubElement(element, "system-out").text = message
+        return
+
+    tag = "failure" if case.result is CaseResult.FAILED else "skipped"
+    headline = message.partition("\n")[0]
+    ElementTree.SubElement(element, tag, message=headline).text = message
 
 
 def _legal(text: str) -> str:
-    """XML has no way to hold most control characters."""
-    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "?", text)
+    return _ILLEGAL_IN_XML.sub("?", text)

@@ -1,113 +1,250 @@
-"""The result of a build or a test run."""
+"""The report of a build or a test run: its targets, their cases, and the verdict on them.
+
+A run counts as passed only on evidence. A test that merely exits with 0 has not passed, and a run
+in which nothing passed is "not run".
+"""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
-PASSED, FAILED, SKIPPED, BUILT, NOT_RUN = "passed", "failed", "skipped", "built", "not-run"
-ANALYSED = "analysed"  # Bazel was told to stop before it built anything
-ALL_SKIPPED = "it skipped every case"
-EXIT_STATUS = {PASSED: 0, BUILT: 0, ANALYSED: 0, FAILED: 1, NOT_RUN: 3}
-TAIL_LINES = 25
+from tfpatch.effects.results.logs import TAIL_LINES as TAIL_LINES  # TRANSITION: use logs
+from tfpatch.effects.results.logs import first_errors as first_errors  # TRANSITION: use logs
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    result: str  # passed, failed or skipped
-    seconds: float = 0.0
-    message: str = ""
-    is_unfinished: bool = False  # the test ended during it, which is a failure
+class Command(StrEnum):
+    """What a run was asked to do. The values are also Bazel's verbs."""
+
+    BUILD = "build"
+    TEST = "test"
 
 
-@dataclass
-class Outcome:
-    label: str
-    is_test: bool
-    result: str = NOT_RUN  # passed, failed, built, analysed or not-run
-    cause: str = ""
-    cached: bool = False
-    seconds: float = 0.0
-    cases: list[Case] = field(default_factory=list)
-    log: str | None = None
-    log_tail: str = ""
-    is_required: bool = False  # if it is not run, then the whole run counts as not run
+class Result(StrEnum):
+    """The verdict on a target, or on a whole run."""
 
-    def judge_by_cases(self) -> None:
-        """For a test that exited with 0, which alone proves nothing."""
-        results = {case.result for case in self.cases}
-        if any(case.is_unfinished for case in self.cases):
-            self.result, self.cause = FAILED, "it exited with 0 before all its cases had run"
-        elif FAILED in results:
-            self.result, self.cause = FAILED, "a case failed, although the test exited with 0"
-        elif PASSED not in results:
-            self.result = FAILED
-            self.cause = ALL_SKIPPED if results else "it ran no case; does it call test.main()?"
-        else:
-            self.result, self.cause, self.log_tail = PASSED, "", ""
-
-
-@dataclass
-class Report:
-    command: str  # build or test
-    targets: list[Outcome]
-    problems: list[str] = field(default_factory=list)  # failures that belong to no one target
-    not_covered: list[str] = field(default_factory=list)
-    wheel: str | None = None  # the version that stood in for the rest of TensorFlow
-    public_names: list[str] = field(default_factory=list)  # seen in the generated API
-    sets: dict[str, str] = field(
-        default_factory=dict
-    )  # of `try`: those asked for; why no test passed, or nothing
-    actions: dict[str, int] = field(
-        default_factory=dict
-    )  # Bazel's commands, by where they ran or were found
-    warnings: list[str] = field(default_factory=list)  # the compiler's, about the sets' own code
-    # Code that the sets change and the run did not build, as where it had the wheel's version.
-    missing_changes: list[str] = field(default_factory=list)
+    PASSED = "passed"
+    BUILT = "built"
+    ANALYSED = "analysed"  # Bazel was told to stop before it built anything
+    FAILED = "failed"
+    NOT_RUN = "not-run"
 
     @property
-    def result(self) -> str:
-        results = {outcome.result for outcome in self.targets}
-        if self.problems or FAILED in results:
-            return FAILED
-        if any(outcome.is_required and outcome.result == NOT_RUN for outcome in self.targets):
-            return NOT_RUN
-        if ANALYSED in results:
-            return ANALYSED
-        if self.sets and all(self.sets.values()):
-            return NOT_RUN  # the tests that passed are those of required sets
-        return PASSED if (PASSED if self.command == "test" else BUILT) in results else NOT_RUN
+    def words(self) -> str:
+        """The result as a sentence spells it, such as "not run"."""
+        return self.value.replace("-", " ")
 
     @property
     def exit_status(self) -> int:
-        return EXIT_STATUS[self.result]
+        """The status with which the command line ends on this result."""
+        if self is Result.FAILED:
+            return 1
+        if self is Result.NOT_RUN:
+            return 3
+        return 0
+
+
+class CaseResult(StrEnum):
+    """The verdict on one case of a test."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)  # TRANSITION: will be kw_only
+class Case:
+    """One case of a test, such as a method of a Python test class."""
+
+    name: str
+    result: Any  # TRANSITION: will be CaseResult
+    seconds: float = 0.0
+    message: str = ""
+    is_unfinished: bool = False  # the test ended during this case, which is a failure
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "result", CaseResult(self.result))  # TRANSITION: old constants
 
     def as_document(self) -> dict[str, Any]:
-        return {"result": self.result, **asdict(self)}
+        """Return the case as `--json` prints it."""
+        return {
+            "name": self.name,
+            "result": self.result.value,
+            "seconds": self.seconds,
+            "message": self.message,
+            "is_unfinished": self.is_unfinished,
+        }
 
 
-def overall(results: Iterable[str]) -> str:
-    """Of several runs that were each asked for."""
-    found = set(results)
-    return FAILED if FAILED in found else found.pop() if len(found) == 1 else NOT_RUN
+@dataclass  # TRANSITION: will be kw_only
+class TargetReport:
+    """What became of one target. For `try`, a target is a source file or a test file."""
+
+    label: str
+    is_test: bool
+    result: Result = Result.NOT_RUN
+    cause: str = ""  # why it has that result, where the result alone does not say
+    cached: bool = False
+    seconds: float = 0.0
+    cases: list[Case] = field(default_factory=list)
+    log: str | None = None  # the path of the whole log
+    log_tail: str = ""  # the part of the log that explains a failure
+    is_required: bool = False  # if it is not run, then the whole run counts as not run
+
+    @property
+    def skipped_every_case(self) -> bool:
+        """Whether the test reported cases, and ran none of them."""
+        return {case.result for case in self.cases} == {CaseResult.SKIPPED}
+
+    def has_case(self, result: CaseResult) -> bool:
+        """Return whether any case has this result."""
+        return any(case.result is result for case in self.cases)
+
+    def fail(self, cause: str) -> None:
+        """Record that the target failed, and why."""
+        self.result = Result.FAILED
+        self.cause = cause
+
+    def judge_by_cases(self) -> None:
+        """Set the result of a test that exited with 0, which alone proves nothing."""
+        if any(case.is_unfinished for case in self.cases):
+            self.fail("it exited with 0 before all its cases had run")
+        elif self.has_case(CaseResult.FAILED):
+            self.fail("a case failed, although the test exited with 0")
+        elif self.skipped_every_case:
+            self.fail("it skipped every case")
+        elif not self.cases:
+            self.fail("it ran no case; does it call test.main()?")
+        else:
+            self.result = Result.PASSED
+            self.cause = ""
+            self.log_tail = ""
+
+    def as_document(self) -> dict[str, Any]:
+        """Return the target as `--json` prints it."""
+        return {
+            "label": self.label,
+            "is_test": self.is_test,
+            "result": self.result.value,
+            "cause": self.cause,
+            "cached": self.cached,
+            "seconds": self.seconds,
+            "cases": [case.as_document() for case in self.cases],
+            "log": self.log,
+            "log_tail": self.log_tail,
+            "is_required": self.is_required,
+        }
 
 
-def why_untested(tests: Sequence[Outcome]) -> str:
-    """Nothing, if one of a set's own tests passed."""
-    if any(test.result == PASSED for test in tests):
-        return ""
-    return (
-        (tests[0].cause or "its tests failed") if tests else "it has no test that can run this way"
-    )
+@dataclass  # TRANSITION: will be kw_only
+class RunReport:
+    """All that one build or test run found. The run's steps add to it as they go."""
+
+    command: Any  # TRANSITION: will be Command
+    targets: list[TargetReport] = field(default_factory=list)
+    # Failures that belong to no one target.
+    problems: list[str] = field(default_factory=list)
+    # What the run says nothing about, each with the reason.
+    not_covered: list[str] = field(default_factory=list)
+    # The version of the wheel that stood in for the rest of TensorFlow.
+    wheel: str | None = None
+    # The sets' new names that were seen in the generated API.
+    public_names: list[str] = field(default_factory=list)
+    # The sets that `try` was asked for, each with the answer of `why_untested`.
+    sets: dict[str, Any] = field(default_factory=dict)  # TRANSITION: will be str | None
+    # How many of Bazel's actions ran or were found in each place, such as "disk cache hit".
+    actions: dict[str, int] = field(default_factory=dict)
+    # The compiler's warnings about the sets' own code.
+    warnings: list[str] = field(default_factory=list)
+    # Code that the sets change and the run did not build, as where it had the wheel's version.
+    missing_changes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.command = Command(self.command)  # TRANSITION: callers still pass a string
+
+    @property
+    def tests(self) -> list[TargetReport]:
+        """The targets that are tests."""
+        return [target for target in self.targets if target.is_test]
+
+    @property
+    def untested_sets(self) -> dict[str, str]:
+        """The sets that were asked for and of which no test passed, each with the reason."""
+        return {name: reason for name, reason in self.sets.items() if reason is not None}
+
+    @property
+    def result(self) -> Result:
+        """The verdict on the whole run."""
+        results = {target.result for target in self.targets}
+        if self.problems or Result.FAILED in results:
+            return Result.FAILED
+        for target in self.targets:
+            if target.is_required and target.result is Result.NOT_RUN:
+                return Result.NOT_RUN
+        if Result.ANALYSED in results:
+            return Result.ANALYSED
+        if self.sets and len(self.untested_sets) == len(self.sets):
+            # Any test that passed belongs to a set that was only required.
+            return Result.NOT_RUN
+
+        # A library that built is no evidence for a test run.
+        evidence = Result.PASSED if self.command is Command.TEST else Result.BUILT
+        if evidence in results:
+            return Result.PASSED
+        return Result.NOT_RUN
+
+    @property
+    def exit_status(self) -> int:
+        """The status with which the command line ends after this run."""
+        return self.result.exit_status
+
+    def as_document(self) -> dict[str, Any]:
+        """Return the report as `--json` prints it. These keys are released, and must stay."""
+        return {
+            "result": self.result.value,
+            "command": self.command.value,
+            "targets": [target.as_document() for target in self.targets],
+            "problems": list(self.problems),
+            "not_covered": list(self.not_covered),
+            "wheel": self.wheel,
+            "public_names": list(self.public_names),
+            "sets": {name: reason or "" for name, reason in self.sets.items()},
+            "actions": dict(self.actions),
+            "warnings": list(self.warnings),
+            "missing_changes": list(self.missing_changes),
+        }
 
 
-def first_errors(log: str) -> str:
-    """A compiler's first error is the one that matters."""
-    lines = log.splitlines()
-    first = next((at for at, line in enumerate(lines) if "error" in line), 0)
-    # A template's error can lie in TensorFlow's headers; the lines before it lead there from the user's file.
-    while first and any(
-        word in lines[first - 1] for word in ("included from", "required from", "In instantiation")
-    ):
-        first -= 1
-    return "\n".join(lines[first : first + 2 * TAIL_LINES])
+def overall(results: Iterable[Any]) -> Result:  # TRANSITION: will be Iterable[Result]
+    """Combine the results of several runs that were each asked for.
+
+    One failure fails the whole. Otherwise the runs must agree: a pass beside a run that did not
+    happen is "not run".
+    """
+    distinct = {Result(result) for result in results}
+    if Result.FAILED in distinct:
+        return Result.FAILED
+    if len(distinct) == 1:
+        return distinct.pop()
+    return Result.NOT_RUN
+
+
+def why_untested(tests: Sequence[TargetReport]) -> Any:  # TRANSITION: will be str | None
+    """Say why none of a set's own tests speaks for it. Return None if one of them passed."""
+    if any(test.result is Result.PASSED for test in tests):
+        return None
+    if not tests:
+        return "it has no test that can run this way"
+    return tests[0].cause or "its tests failed"
+
+
+# TRANSITION: use RunReport, TargetReport, Result, CaseResult and Result.exit_status
+Report = RunReport
+Outcome = TargetReport
+PASSED = Result.PASSED
+FAILED = Result.FAILED
+BUILT = Result.BUILT
+ANALYSED = Result.ANALYSED
+NOT_RUN = Result.NOT_RUN
+SKIPPED: Any = CaseResult.SKIPPED
+EXIT_STATUS: dict[str, int] = {result: result.exit_status for result in Result}

@@ -10,8 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from packaging.version import Version
+
 from tfpatch.ground.system import cache, progress
 from tfpatch.ground.system.errors import BadInput, EnvironmentFault
+from tfpatch.model.layout import versions
 
 INSIDE = Path(__file__).parent / "inside"
 _STAND_INS = Path(__file__).parent / "stand_ins"
@@ -30,6 +33,11 @@ class Wheel:
     has_cuda: bool
     ops: list[str]  # all that it registers
     user_ops_module: str  # the generated one
+
+    @property
+    def release(self) -> Version:
+        """The wheel's version without a suffix such as `rc1`, as a tree would state it."""
+        return versions.plain(Version(self.version))
 
 
 def _wheel(python: str, facts: dict[str, Any]) -> Wheel:
