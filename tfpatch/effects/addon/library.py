@@ -6,13 +6,14 @@ import re
 import subprocess
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from tfpatch.effects.addon import toolchain as toolchains
 from tfpatch.effects.addon.model import NATIVE, Addon
 from tfpatch.effects.addon.objects import Compiled, Compiler
+from tfpatch.effects.addon.settings import BUNDLED_FOLDER, TIMEOUT_SECONDS, Settings
 from tfpatch.effects.addon.toolchain import Toolchain
 from tfpatch.effects.results.report import BUILT, FAILED, TAIL_LINES, Outcome, Report, first_errors
 from tfpatch.effects.wheel.probe import Wheel
@@ -29,19 +30,7 @@ _CUDA_FLAGS = (
     "-Xcompiler",
     "-fPIC",
 )
-BUNDLED_FOLDER = "libraries"  # of a package, for the shared libraries that its ops link
-TIMEOUT_SECONDS = 300
-
-
-@dataclass(frozen=True)
-class Settings:
-    toolchain: Toolchain
-    optimised: bool = False
-    precompile: frozenset[str] = field(
-        default_factory=frozenset,
-    )  # the sets whose files will be edited
-    cuda: bool = True
-    timeout: int = TIMEOUT_SECONDS  # for each test file
+__all__ = ["BUNDLED_FOLDER", "TIMEOUT_SECONDS", "Settings"]  # TRANSITION: use settings
 
 
 def _staged(addon: Addon, optimised: bool) -> dict[str, bytes]:

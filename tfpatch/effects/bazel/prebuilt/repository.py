@@ -15,6 +15,7 @@ from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import places
 from tfpatch.model.tree.view import contents
 
+__all__ = ["Repository", "label_for"]
 _CHANGED_HEADERS = "changed_headers"
 
 
