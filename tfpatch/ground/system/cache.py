@@ -1,19 +1,23 @@
-"""The folder for what tfpatch installs and builds. All of it comes back on demand."""
+"""The folder for what tfpatch installs and builds. All of it comes back on demand.
+
+The folder has one subfolder for each of `PARTS`, and those hold the entries. Clearing a part
+deletes only entries that tfpatch made. `records` decides whether a result in an entry still holds.
+"""
 
 import hashlib
 import math
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 
 from tfpatch.ground.system.locks import locked
+from tfpatch.ground.system.say import Say as Say  # TRANSITION: use say.Say
 
-Say = Callable[[str], None]
 PARTS = {
     "wheels": "TensorFlow's pip packages",
     "pythons": "Pythons with what a full build needs",
@@ -29,80 +33,80 @@ PARTS = {
     "releases": "checkouts of pinned releases",
 }
 
-
 _MARK = ".made-by-tfpatch"
-_KEY = re.compile(r"[0-9a-f]{16}(\.json)?")
+# A folder or a record that is named by `key`, or a record that was being written.
+_NAMED_BY_KEY = re.compile(r"[0-9a-f]{16}(\.json(\.\w+\.tmp)?)?")
+# The first release left no mark. Its entries hold a file named "complete" and one of these.
+_FIRST_RELEASES_CONTENTS = ("venv", "prefix", "tensorflow", "repository.git")
 
 
 def folder(*parts: str) -> Path:
-    """Make a folder in the cache: the top, one of its parts, or an entry of a part."""
+    """Make and return a folder of the cache: the top, one of its parts, or an entry of a part."""
     top = os.environ.get("TFPATCH_CACHE") or platformdirs.user_cache_dir("tfpatch")
     path = Path(top).resolve().joinpath(*parts)
-    is_new = not path.exists()
+    is_new_entry = len(parts) == 2 and not path.exists()
     path.mkdir(parents=True, exist_ok=True)
-    if is_new and len(parts) == 2 and not _KEY.fullmatch(path.name):
+    if is_new_entry and not _NAMED_BY_KEY.fullmatch(path.name):
         (path / _MARK).touch()
     return path
 
 
-def _is_ours(entry: Path) -> bool:
-    """Whether tfpatch made this entry. TFPATCH_CACHE can name a folder that holds other things."""
-    if entry.is_symlink():
-        return False
-    if _KEY.fullmatch(entry.name) or (entry / _MARK).exists():
-        return True
-    # The first release left no mark, but what it installed has this shape.
-    names = {child.name for child in entry.iterdir()} if entry.is_dir() else set()
-    return any(
-        names == {"complete", name} for name in ("venv", "prefix", "tensorflow", "repository.git")
-    )
-
-
-def _entries(part: str) -> list[Path]:
-    place = folder() / part
-    return sorted(place.iterdir()) if place.is_dir() else []
-
-
 @contextmanager
 def reserved(say: Say, *parts: str) -> Iterator[Path]:
-    """A folder that no other tfpatch uses meanwhile."""
-    with locked(path := folder(*parts), say, patience=math.inf):
+    """Yield a folder of the cache that no other tfpatch uses while the block runs."""
+    path = folder(*parts)
+    with locked(path, say, patience=math.inf):
         yield path
 
 
 def key(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    """Return a name for an entry, which differs whenever the `repr` of the parts does."""
+    digest = hashlib.sha256(repr(parts).encode())
+    return digest.hexdigest()[:16]
 
 
 def mirror(folder: Path, wanted: Mapping[str, bytes | Path]) -> None:
-    """Make a folder hold exactly these files and links, touching only what differs."""
-    for parent, folders, names in os.walk(folder):
-        for path in (Path(parent, name) for name in [*names, *folders]):
-            entry = wanted.get(path.relative_to(folder).as_posix())
+    """Make a folder hold exactly these files and links, touching only what differs.
+
+    Each key is a relative path. Its value is a file's contents, or a link's target.
+    """
+    _remove_unwanted(folder, wanted)
+    for name, contents in wanted.items():
+        path = folder / name
+        if os.path.lexists(path):
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(contents, Path):
+            path.symlink_to(contents)
+        else:
+            path.write_bytes(contents)
+
+
+def _remove_unwanted(folder: Path, wanted: Mapping[str, bytes | Path]) -> None:
+    for parent, subfolders, names in os.walk(folder):
+        for name in [*names, *subfolders]:
+            path = Path(parent, name)
+            contents = wanted.get(path.relative_to(folder).as_posix())
             if path.is_symlink():
-                if path.readlink() != entry:
+                if path.readlink() != contents:
                     path.unlink()
             elif path.is_file():
-                if path.read_bytes() != entry:
+                if path.read_bytes() != contents:
                     path.unlink()
-            elif entry is not None:
+            elif contents is not None:  # a folder stands where a file or a link should
                 shutil.rmtree(path)
-    for name, entry in wanted.items():
-        path = folder / name
-        if not os.path.lexists(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.symlink_to(entry) if isinstance(entry, Path) else path.write_bytes(entry)
 
 
 def size(part: str) -> int:
     """Add up the bytes of what tfpatch keeps in a part, counting hard links once."""
-    sizes = {}
-    for entry in filter(_is_ours, _entries(part)):
-        paths = [f"{parent}/{name}" for parent, _, names in os.walk(entry) for name in names]
-        for path in paths if entry.is_dir() else [str(entry)]:
+    sizes_by_inode = {}
+    for entry in _entries(part):
+        if not _is_ours(entry):
+            continue
+        for path in _files_in(entry):
             status = os.lstat(path)
-            sizes[status.st_ino] = status.st_size
-    return sum(sizes.values())
+            sizes_by_inode[status.st_ino] = status.st_size
+    return sum(sizes_by_inode.values())
 
 
 def clear(part: str, say: Say) -> None:
@@ -117,3 +121,30 @@ def clear(part: str, say: Say) -> None:
                 for parent, _, _ in os.walk(entry):
                     os.chmod(parent, 0o700)  # Bazel's outputs are read-only
                 shutil.rmtree(entry)
+
+
+def _entries(part: str) -> list[Path]:
+    part_folder = folder() / part
+    if not part_folder.is_dir():
+        return []
+    return sorted(part_folder.iterdir())
+
+
+def _files_in(entry: Path) -> Iterator[str]:
+    if not entry.is_dir():
+        yield str(entry)
+    for parent, _, names in os.walk(entry):
+        for name in names:
+            yield os.path.join(parent, name)
+
+
+def _is_ours(entry: Path) -> bool:
+    """Return whether tfpatch made this entry. TFPATCH_CACHE can name a folder with other things."""
+    if entry.is_symlink():
+        return False
+    if _NAMED_BY_KEY.fullmatch(entry.name) or (entry / _MARK).exists():
+        return True
+    if not entry.is_dir():
+        return False
+    names = set(os.listdir(entry))
+    return any(names == {"complete", name} for name in _FIRST_RELEASES_CONTENTS)

@@ -1,45 +1,188 @@
-"""The errors that reach a user. Each carries its exit status."""
+"""The errors that reach a user, and the single problems that they list.
 
+These classes are part of the public API. What a program may want to know about an error is an
+attribute, so that nothing has to parse a message.
+"""
+
+import copy
 from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from enum import IntEnum
+from typing import Any, ClassVar, Self
+
+
+class ExitStatus(IntEnum):
+    """The statuses with which the command line ends."""
+
+    SUCCESS = 0
+    REFUSED = 1  # the answer is no: a set does not fit, a check or a test failed
+    BAD_INPUT = 2
+    ENVIRONMENT_FAULT = 3
+    INTERRUPTED = 130  # 128 + SIGINT, as shells report it
+
+
+class _AlsoText(str):  # TRANSITION: use str(problem); this base class will go
+    def __new__(cls, text: str, **facts: Any) -> Self:
+        problem = object.__new__(_Facts)
+        vars(problem).update(text=text, **facts)
+        return super().__new__(cls, Problem.__str__(problem))  # type: ignore[arg-type]
+
+
+class _Facts:  # TRANSITION: goes with _AlsoText
+    set_name = entry = manifest_line = None
+
+
+@dataclass(frozen=True)
+class Problem(_AlsoText):
+    """One thing that is wrong. Each attribute but `text` is None where it is not known.
+
+    `str(problem)` is the line that the command line prints: the set and the entry, then the text.
+    """
+
+    text: str
+    """What is wrong. It names the file itself where it needs to, and may have several lines."""
+
+    _: KW_ONLY
+
+    set_name: str | None = None
+    """The patch set that has the problem."""
+
+    entry: str | None = None
+    """The entry of that set, such as "op XDoNothing" or "patch fix.patch"."""
+
+    manifest_line: int | None = None
+    """The line of the set's manifest on which that entry starts."""
+
+    path: str | None = None
+    """The file that the problem is in, from the root of the tree."""
+
+    line: int | None = None
+    """The line of that file, counted from 1."""
+
+    def __str__(self) -> str:
+        parts = []
+        if self.set_name:
+            parts.append(self.set_name)
+        if self.entry and self.manifest_line:
+            parts.append(f"{self.entry} (patchset.toml:{self.manifest_line})")
+        elif self.entry:
+            parts.append(self.entry)
+        parts.append(self.text)
+        return ": ".join(parts)
 
 
 class TfpatchError(Exception):
-    """What went wrong, the single problems behind it, and what to do next."""
+    """The base class of every error that tfpatch raises on purpose.
 
-    exit_status: int
+    Attributes:
+        message: What went wrong.
+        problems: The single problems behind it. A string given here becomes a `Problem`.
+        hint: What to do next, or "".
+        exit_status: The status with which the command line ends after this error.
+    """
 
-    def __init__(self, message: str, *, problems: Iterable[str] = (), hint: str = "") -> None:
+    exit_status: ClassVar[ExitStatus]
+
+    def __init__(
+        self, message: str, *, problems: Iterable[Problem | str] = (), hint: str = ""
+    ) -> None:
         super().__init__(message)
         self.message = message
-        self.problems = tuple(problems)
+        self.problems = tuple(_as_problem(problem) for problem in problems)
         self.hint = hint
+
+    def lines(self) -> list[str]:
+        """Return the message and then each problem, as text. The hint is left out."""
+        return [self.message, *map(str, self.problems)]
+
+
+def _as_problem(problem: Problem | str) -> Problem:
+    if isinstance(problem, Problem):
+        return problem
+    return Problem(problem)
 
 
 class Refused(TfpatchError):
-    """The answer is no."""
+    """The request was understood, and the answer is no."""
 
-    exit_status = 1
+    exit_status = ExitStatus.REFUSED
 
 
 class Misfit(Refused):
-    """One edit does not fit the file or tree in front of it."""
+    """One edit does not fit the file or the tree in front of it.
+
+    Attributes:
+        path: The file, from the root of the tree, if it is known.
+        line: The line of that file, if it is known.
+        message_without_line: The message, for a reader that shows `line` by itself.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        problems: Iterable[Problem | str] = (),
+        hint: str = "",
+        path: str | None = None,
+        line: int | None = None,
+    ) -> None:
+        super().__init__(message, problems=problems, hint=hint)
+        self.path = path
+        self.line = line
+        self.message_without_line = message
+
+    @classmethod
+    def on_line(cls, what: str, *, line: int, detail: str = "") -> Self:
+        """Make a misfit that reads "WHAT on line LINE: DETAIL", such as a syntax error."""
+        ending = f": {detail}" if detail else ""
+        misfit = cls(f"{what} on line {line}{ending}", line=line)
+        misfit.message_without_line = what + ending
+        return misfit
+
+    def in_file(self, path: str) -> Self:
+        """Return a copy that has this `path`, and whose message starts with "PATH: "."""
+        located = copy.copy(self)
+        located.path = path
+        located.message = f"{path}: {self.message}"
+        located.message_without_line = f"{path}: {self.message_without_line}"
+        located.args = (located.message,)
+        return located
+
+    def as_problem(
+        self,
+        *,
+        set_name: str | None = None,
+        entry: str | None = None,
+        manifest_line: int | None = None,
+    ) -> Problem:
+        """Return this misfit as one problem of a larger error."""
+        return Problem(
+            self.message,
+            set_name=set_name,
+            entry=entry,
+            manifest_line=manifest_line or None,
+            path=self.path,
+            line=self.line,
+        )
 
 
 class BadInput(TfpatchError):
-    """Wrong usage, or input that cannot be read."""
+    """The usage is wrong, or an input cannot be read."""
 
-    exit_status = 2
+    exit_status = ExitStatus.BAD_INPUT
 
 
 class EnvironmentFault(TfpatchError):
-    """The machine is at fault: a missing tool, a lock, a full disk."""
+    """The machine is at fault: a tool is missing, a lock is held, or the disk is full."""
 
-    exit_status = 3
+    exit_status = ExitStatus.ENVIRONMENT_FAULT
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A clause to end a message with, or nothing where no known word is near."""
-    import difflib
+    """Return a clause that suggests the nearest known word, or "" where none is near."""
+    import difflib  # only an error needs it, and every command imports this module
 
     nearest = difflib.get_close_matches(word, sorted(known), n=1)
-    return f"; did you mean {nearest[0]!r}?" if nearest else ""
+    if not nearest:
+        return ""
+    return f"; did you mean {nearest[0]!r}?"

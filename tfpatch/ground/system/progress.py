@@ -5,7 +5,8 @@
             ...
             compiling.advance()
 
-A step that ends soon prints nothing. A longer one gets a live spinner or bar where stderr is a
+Nothing is printed outside `with progress.shown()`, which only the command line uses. There, a step
+that ends soon prints nothing either. A longer one gets a live spinner or bar where stderr is a
 terminal, and plain lines elsewhere. Steps may nest, and any thread may start one.
 """
 
@@ -28,7 +29,7 @@ _SECONDS_BETWEEN_LINES = 20
 _SECONDS_BETWEEN_FRAMES = 0.1
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Step:
     """One piece of work that is under way."""
 
@@ -38,7 +39,7 @@ class Step:
     detail: str = ""  # the latest news, such as a child's last line of progress
     started: float = field(default_factory=time.monotonic)
     is_shown: bool = False
-    next_line_after: float = 0.0
+    next_line_after: float = 0.0  # in seconds from its start
 
     @property
     def seconds(self) -> float:
@@ -60,7 +61,8 @@ class Step:
 class _Display:
     """Shows the current steps from a thread of its own, which lives while there are any."""
 
-    def __init__(self, *, may_animate: bool) -> None:
+    def __init__(self, *, is_on: bool, may_animate: bool) -> None:
+        self.is_on = is_on
         self.lock = threading.RLock()
         self.steps: list[Step] = []
         self.last_output = time.monotonic()
@@ -69,19 +71,22 @@ class _Display:
         self._live: Live | None = None
 
     def add(self, step: Step) -> None:
+        """Take on a step that has begun, and start the thread if it is not running."""
         with self.lock:
             self.steps.append(step)
-            if not self._is_running:
+            if self.is_on and not self._is_running:
                 self._is_running = True
                 threading.Thread(target=self._keep_showing, daemon=True).start()
 
     def remove(self, step: Step) -> None:
+        """Drop a step that has ended."""
         with self.lock:
             self.steps.remove(step)
             if not self.steps:
                 self.erase()
 
     def erase(self) -> None:
+        """Take the spinners and bars off the terminal."""
         if self._live:
             self._live.stop()
             self._live = None
@@ -90,7 +95,7 @@ class _Display:
         while True:
             time.sleep(_SECONDS_BETWEEN_FRAMES)
             with self.lock:
-                if not self.steps:
+                if not (self.is_on and self.steps):
                     self._is_running = False
                     return
                 # The work matters more than the news of it, so a closed stderr does not end it.
@@ -98,20 +103,28 @@ class _Display:
                     self._show()
 
     def _show(self) -> None:
-        # Several short steps in a row are a silent wait too.
-        has_been_quiet = time.monotonic() - self.last_output >= _QUIET_SECONDS
-        for step in self.steps:
-            is_due = has_been_quiet and step.seconds >= _SHORTEST_STEP_SECONDS
-            step.is_shown |= is_due or step.seconds >= _QUIET_SECONDS
-        slow_steps = [step for step in self.steps if step.is_shown]
-        if slow_steps:
-            self.last_output = time.monotonic()
+        slow_steps = self._slow_steps()
         if not slow_steps:
             self.erase()
-        elif self._may_animate and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            return
+        self.last_output = time.monotonic()
+        if self._may_animate and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             self._draw(slow_steps)
         else:
             _print_lines(slow_steps)
+
+    def _slow_steps(self) -> list[Step]:
+        """Return the steps to show. One that has been shown stays so until it ends."""
+        # Several short steps in a row are a silent wait too.
+        has_been_quiet = time.monotonic() - self.last_output >= _QUIET_SECONDS
+        threshold = _SHORTEST_STEP_SECONDS if has_been_quiet else _QUIET_SECONDS
+        slow_steps = []
+        for step in self.steps:
+            if step.seconds >= threshold:
+                step.is_shown = True
+            if step.is_shown:
+                slow_steps.append(step)
+        return slow_steps
 
     def _draw(self, steps: list[Step]) -> None:
         # Most commands end before anything is drawn, and so never pay for this import.
@@ -131,6 +144,7 @@ class _Display:
 
 
 def _print_lines(steps: list[Step]) -> None:
+    """Print a plain line for each step that has had none for a while, as suits a CI log."""
     for step in steps:
         if step.seconds >= step.next_line_after:
             step.next_line_after = step.seconds + _SECONDS_BETWEEN_LINES
@@ -138,6 +152,7 @@ def _print_lines(steps: list[Step]) -> None:
 
 
 def _frame(steps: list[Step]) -> "Table":
+    """Lay out one row for each step: a bar if it has a total, and otherwise a spinner."""
     from rich.progress_bar import ProgressBar
     from rich.spinner import Spinner
     from rich.table import Table
@@ -155,16 +170,33 @@ def _frame(steps: list[Step]) -> "Table":
     return table
 
 
-_display = _Display(may_animate=True)
+_display = _Display(is_on=True, may_animate=True)  # TRANSITION: off, once the CLI uses shown()
 
 
 def _start_afresh() -> None:
-    """A forked child has no display thread, and must not draw over its parent's."""
+    """Give a forked child its own display. It has no thread, and must not draw over its parent."""
     global _display
-    _display = _Display(may_animate=False)
+    _display = _Display(is_on=_display.is_on, may_animate=False)
 
 
 os.register_at_fork(after_in_child=_start_afresh)
+
+
+@contextlib.contextmanager
+def shown() -> Iterator[None]:
+    """Show slow steps on stderr while the block runs."""
+    was_on = _display.is_on
+    _display.is_on = True
+    _display.last_output = time.monotonic()
+    try:
+        yield
+    finally:
+        _display.is_on = was_on
+
+
+def is_shown() -> bool:
+    """Return whether tfpatch may write on stderr, which as a library it may not."""
+    return _display.is_on
 
 
 @contextlib.contextmanager

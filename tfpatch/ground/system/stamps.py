@@ -1,4 +1,4 @@
-"""Results that hold until one of some files or folders changes."""
+"""TRANSITION: use records.Record."""
 
 import contextlib
 import json
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tfpatch import __version__
+from tfpatch.ground.system.version import __version__
 
 
 def _stamp(path: str) -> int:

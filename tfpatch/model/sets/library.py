@@ -1,15 +1,24 @@
-"""Finding the sets that a command names, and putting sets in order."""
+"""Finding the sets that a command names, and putting sets in order.
+
+A library is a folder that holds sets, each in a subfolder. A user names a set by a word: its name
+in the library, or the path of a set's folder, a patch file or a quilt series.
+"""
 
 import os
+import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from tfpatch.ground.system.errors import BadInput, Refused, did_you_mean
-from tfpatch.model.sets import bare, locations, manifest, whole
+from tfpatch.ground.system.say import Say
+from tfpatch.model.sets import bare, locations, manifest, unread_parts
+from tfpatch.model.sets.bare import BareOptions
 from tfpatch.model.sets.folder import MANIFEST, read_folder
-from tfpatch.model.sets.model import PatchSet
+from tfpatch.model.sets.model import PatchSet, Requirement
 
+# The sets that each value of --mode stands for.
 MODES = {
     "user": ("user_ops",),
     "standard": ("standard_ops",),
@@ -18,26 +27,26 @@ MODES = {
 }
 
 
+def _print_note(note: str) -> None:  # TRANSITION: pass `note=`; this default will go
+    print(f"note: {note}", file=sys.stderr)
+
+
 def load(folder: Path) -> PatchSet:
-    return whole.require(manifest.parse(read_folder(folder), locations.source_of(folder)))
+    """Read the set in a folder."""
+    patch_set = manifest.parse(read_folder(folder), locations.source_of(folder))
+    return unread_parts.refuse_damage(patch_set)
 
 
-def named(name: str, library: Path) -> PatchSet | None:
-    """The set in the folder of that name, or else the one whose manifest gives that name."""
-    if (library / name / MANIFEST).is_file():
-        return load(library / name)
-    for folder in locations.set_folders(library):
-        if (
-            name.encode() in (folder / MANIFEST).read_bytes()
-            and (found := load(folder)).name == name
-        ):
-            return found
-    return None
+def is_bare(patch_set: PatchSet) -> bool:
+    """Return whether the set is a patch file or a quilt series, with no manifest of its own."""
+    return bare.MADE_UP_MANIFEST in patch_set.contents
 
 
 def by_name(name: str, library: Path) -> PatchSet:
-    if found := named(name, library):
-        return found
+    """Return the library's set of this name."""
+    patch_set = _look_up(name, library)
+    if patch_set:
+        return patch_set
     known = [folder.name for folder in locations.set_folders(library)]
     raise BadInput(
         f"no set named {name!r} in {library}{did_you_mean(name, known)}",
@@ -45,139 +54,187 @@ def by_name(name: str, library: Path) -> PatchSet:
     )
 
 
-def by_word(
-    word: str, library: Path, name: str | None = None, options: bare.Options | None = None
-) -> PatchSet:
-    """A set's name, or a path. `name` and `options` are for a bare patch or series."""
-    path = Path(word).parent if Path(word).name in (MANIFEST, bare.SERIES) else Path(word)
-    is_set = (path / MANIFEST).is_file()
-    is_path = os.sep in word or word in (".", "..", MANIFEST) or word.endswith(bare.SUFFIXES)
-    if not is_set and not bare.is_bare(path):
-        if not is_path:
+def _look_up(name: str, library: Path) -> PatchSet | None:
+    """Return the set in the folder of this name, or else the one whose manifest gives the name."""
+    if (library / name / MANIFEST).is_file():
+        return load(library / name)
+    for folder in locations.set_folders(library):
+        # Other sets are not loaded, so that a broken one does not stand in the way.
+        if name.encode() not in (folder / MANIFEST).read_bytes():
+            continue
+        patch_set = load(folder)
+        if patch_set.name == name:
+            return patch_set
+    return None
+
+
+def by_word(word: str, library: Path, *, bare_options: BareOptions = bare.NO_OPTIONS) -> PatchSet:
+    """Return the set that a word names: a path, or a name in the library."""
+    path = Path(word)
+    if path.name in (MANIFEST, bare.SERIES):
+        path = path.parent
+    has_manifest = (path / MANIFEST).is_file()
+    can_be_name = not _can_only_be_path(word)
+
+    if not has_manifest and not bare.is_bare(path):
+        if can_be_name:
             return by_name(word, library)
-        raise BadInput(
-            f"{word} is not a set: {f'it has no {MANIFEST} or series' if path.exists() else 'no such path'}"
-        )
-    if (
-        not is_path
-        and (other := named(word, library))
-        and other.source != locations.source_of(path)
-    ):
+        reason = f"it has no {MANIFEST} or series" if path.exists() else "no such path"
+        raise BadInput(f"{word} is not a set: {reason}")
+    if can_be_name:
+        _refuse_ambiguity(word, path, library)
+    if has_manifest:
+        return load(path)
+    contents = bare.read_as_set(path, bare_options)
+    return unread_parts.refuse_damage(manifest.parse(contents, str(path.resolve())))
+
+
+def _can_only_be_path(word: str) -> bool:
+    return os.sep in word or word in (".", "..", MANIFEST) or word.endswith(bare.SUFFIXES)
+
+
+def _refuse_ambiguity(word: str, path: Path, library: Path) -> None:
+    namesake = _look_up(word, library)
+    if namesake and namesake.source != locations.source_of(path):
         raise BadInput(
             f"{word!r} is both a path here and a different set in {library}",
-            hint=f"Write ./{word} or {locations.folder_of(other.source)}.",
+            hint=f"Write ./{word} or {locations.folder_of(namesake.source)}.",
         )
-    if is_set:
-        return load(path)
-    path = path.resolve()
-    contents = bare.with_manifest(
-        path,
-        bare.read(path),
-        name or bare.default_name(Path(word) if path.is_file() else path),
-        options or {},
-    )
-    return whole.require(manifest.parse(contents, str(path)))
-
-
-def is_bare(found: PatchSet) -> bool:
-    return bare.MADE_UP_MANIFEST in found.contents
 
 
 def select(
     words: Iterable[str],
     modes: Iterable[str],
     library: Path,
-    name: str | None = None,
-    **options: str | int | None,
+    *,
+    note: Say = _print_note,
+    bare_options: BareOptions = bare.NO_OPTIONS,
+    **for_bare: Any,  # TRANSITION: use bare_options
 ) -> list[PatchSet]:
-    by_path = [by_word(word, library, name, options) for word in words]
-    given = [key for key, value in {"name": name, **options}.items() if value is not None]
-    if given and not any(map(is_bare, by_path)):
-        raise BadInput(
-            f"--{given[0]} is for a bare patch or series; a set says that in its manifest"
-        )
+    """Return the sets of these modes and words, each once. `note` gets their patches' notes."""
+    bare_options = BareOptions(**for_bare) if for_bare else bare_options  # TRANSITION
+    named_sets = [by_word(word, library, bare_options=bare_options) for word in words]
+    if not any(map(is_bare, named_sets)):
+        _refuse_bare_options(bare_options)
+    sets_of_modes = []
+    for mode in modes:
+        sets_of_modes += [by_name(name, library) for name in MODES[mode]]
+
     chosen: dict[str, PatchSet] = {}
-    by_mode = [by_name(word, library) for mode in modes for word in MODES[mode]]
-    for found in by_mode + by_path:
-        if chosen.setdefault(found.name, found).source != found.source:
+    for patch_set in sets_of_modes + named_sets:
+        first = chosen.setdefault(patch_set.name, patch_set)
+        if first.source != patch_set.source:
             raise BadInput(
-                f"two sets are named {found.name}: {chosen[found.name].source} and {found.source}"
+                f"two sets are named {patch_set.name}: {first.source} and {patch_set.source}"
             )
-    for found in chosen.values():
-        whole.warn(found)
+    for patch_set in chosen.values():
+        _give_notes(patch_set, note)
     return list(chosen.values())
 
 
+def _refuse_bare_options(options: BareOptions) -> None:
+    for option, value in asdict(options).items():
+        if value is not None:
+            raise BadInput(
+                f"--{option} is for a bare patch or series; a set says that in its manifest"
+            )
+
+
+def _give_notes(patch_set: PatchSet, note: Say) -> None:
+    for text in unread_parts.notes(patch_set):
+        note(text)
+
+
 def resolve(
-    words: Iterable[str], modes: Iterable[str], library: Path, **for_bare: Any
+    words: Iterable[str],
+    modes: Iterable[str],
+    library: Path,
+    *,
+    note: Say = _print_note,
+    bare_options: BareOptions = bare.NO_OPTIONS,
+    **for_bare: Any,  # TRANSITION: use bare_options
 ) -> list[PatchSet]:
-    """The named sets and all that they require, in order."""
-    return in_order(with_requirements(select(words, modes, library, **for_bare), {}, library))
+    """Return the named sets and all that they require, in order."""
+    chosen = select(words, modes, library, note=note, bare_options=bare_options, **for_bare)
+    return in_order(with_requirements(chosen, applied={}, library=library, note=note))
 
 
-def resolve_or_all(words: Sequence[str], modes: Sequence[str], library: Path) -> list[PatchSet]:
-    """With none named, every set in the library."""
-    everything = (
-        []
-        if words or modes
-        else [str(folder.resolve()) for folder in locations.set_folders(library)]
-    )
-    if not (words or modes or everything):
-        raise BadInput(f"{library} holds no sets")
-    return resolve([*words, *everything], modes, library)
+def resolve_or_all(
+    words: Sequence[str], modes: Sequence[str], library: Path, *, note: Say = _print_note
+) -> list[PatchSet]:
+    """Return what `resolve` does or, if no set is named, every set in the library."""
+    if not words and not modes:
+        words = [str(folder.resolve()) for folder in locations.set_folders(library)]
+        if not words:
+            raise BadInput(f"{library} holds no sets")
+    return resolve(words, modes, library, note=note)
 
 
 def with_requirements(
-    chosen: Sequence[PatchSet], applied: Mapping[str, PatchSet], library: Path
+    chosen: Sequence[PatchSet],
+    applied: Mapping[str, PatchSet],
+    library: Path,
+    *,
+    note: Say = _print_note,
 ) -> list[PatchSet]:
-    """The chosen sets and all that they require. An applied set that will do is kept as it is."""
-    wanted = {found.name: found for found in chosen}
+    """Return the chosen sets and all that they require. An applied set that will do is kept."""
+    wanted = {patch_set.name: patch_set for patch_set in chosen}
     queue = list(chosen)
-    for needy in queue:
-        for requirement in needy.requires:
+    while queue:
+        dependant = queue.pop(0)
+        for requirement in dependant.requires:
             if requirement.name in wanted:
                 continue
-            found = applied.get(requirement.name)
-            if not found or found.version not in requirement.versions:
-                siblings = locations.folder_of(needy.source).parent
-                found = (
-                    named(requirement.name, siblings) or named(requirement.name, library) or found
-                )
-            if not found or found.name != requirement.name:
-                raise BadInput(
-                    f"{needy.name} requires {requirement}, which is neither beside it nor in {library}"
-                )
-            if found is not applied.get(found.name):
-                whole.warn(found)
-            wanted[found.name] = found
-            queue.append(found)
+            applied_set = applied.get(requirement.name)
+            required = _find_required(requirement, dependant, applied_set, library)
+            if required is not applied_set:  # whose notes were given when it was applied
+                _give_notes(required, note)
+            wanted[required.name] = required
+            queue.append(required)
     return list(wanted.values())
 
 
+def _find_required(
+    requirement: Requirement, dependant: PatchSet, applied_set: PatchSet | None, library: Path
+) -> PatchSet:
+    """Return the set for a requirement. If its version will not do, `in_order` says so later."""
+    if applied_set and applied_set.version in requirement.versions:
+        return applied_set
+    beside = locations.folder_of(dependant.source).parent
+    name = requirement.name
+    required = _look_up(name, beside) or _look_up(name, library) or applied_set
+    if not required or required.name != name:
+        raise BadInput(
+            f"{dependant.name} requires {requirement}, which is neither beside it nor in {library}"
+        )
+    return required
+
+
 def in_order(sets: Sequence[PatchSet], absent: Collection[str] = ()) -> list[PatchSet]:
-    """Each set after those it requires, and otherwise as given. Those that are `absent` may be missing."""
-    known = {found.name: found for found in sets}
+    """Return the sets with each after those that it requires, and otherwise as given.
+
+    A requirement that is not among them is refused, unless its name is in `absent`.
+    """
+    known = {patch_set.name: patch_set for patch_set in sets}
     ordered: dict[str, PatchSet] = {}
 
-    def place(current: PatchSet, chain: tuple[str, ...]) -> None:
-        if current.name in chain:
-            raise BadInput(f"sets require each other: {' -> '.join((*chain, current.name))}")
-        for requirement in current.requires:
+    def place(patch_set: PatchSet, dependants: tuple[str, ...]) -> None:
+        chain = (*dependants, patch_set.name)
+        if patch_set.name in dependants:
+            raise BadInput(f"sets require each other: {' -> '.join(chain)}")
+        for requirement in patch_set.requires:
             required = known.get(requirement.name)
             if not required and requirement.name in absent:
                 continue
+            need = f"{patch_set.name} requires {requirement}"
             if not required:
-                raise Refused(
-                    f"{current.name} requires {requirement}", hint=f"Revert {current.name} as well."
-                )
+                raise Refused(need, hint=f"Revert {patch_set.name} as well.")
             if required.version not in requirement.versions:
-                raise Refused(
-                    f"{current.name} requires {requirement}, not version {required.version}"
-                )
+                raise Refused(f"{need}, not version {required.version}")
             if required.name not in ordered:
-                place(required, (*chain, current.name))
-        ordered.setdefault(current.name, current)
+                place(required, dependants=chain)
+        ordered.setdefault(patch_set.name, patch_set)
 
-    for found in sets:
-        place(found, ())
+    for patch_set in sets:
+        place(patch_set, dependants=())
     return list(ordered.values())

@@ -1,12 +1,11 @@
-"""From a set's files to a PatchSet."""
+"""Parsing a set's files into a `PatchSet`. docs/manifest.md describes the format."""
 
 import functools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from tfpatch.ground.system.errors import BadInput, did_you_mean
@@ -19,74 +18,140 @@ from tfpatch.model.sets.model import (
     Entry,
     NewFile,
     Op,
+    OpKind,
     Patch,
     PatchSet,
     Replacement,
     Requirement,
     Unused,
+    WrapperKind,
     XlaKernel,
 )
-from tfpatch.model.sets.table import Table, path_problem, top_table, version_range
+from tfpatch.model.sets.table import Table, decode, path_problem, top_table, version_range
 
 FORMAT = 1
 SET_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.+-]*"
 _OP_NAME = r"_?[A-Z][A-Za-z0-9_]*"
+_FILES_FOLDER = "files/"
+_MOST_FUZZ = 3
 
-_KEYS = {
+# The keys of each kind of entry. Each kind also takes `tensorflow`.
+_ENTRY_KEYS = {
     "file": "source file",
     "patch": "source base strip fuzz nearest",
-    "op": "name kind wrapper definition kernels module user_wrapper gradient tests deps unused_inputs unused_outputs",
+    "op": "name kind wrapper definition kernels module user_wrapper gradient tests deps "
+    "unused_inputs unused_outputs",
     "xla_kernel": "op kernels tests deps",
     "edit": "file rule add remove set new_rule after load import append replace with count",
 }
-_TOP_KEYS = ["format", "name", "version", "summary", "tensorflow", "requires", "ignore", *_KEYS]
+_SET_KEYS = ("format", "name", "version", "summary", "tensorflow", "requires", "ignore")
 
 Contents = Mapping[str, File]
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
 
 def parse(contents: Contents, source: str) -> PatchSet:
+    """Return the set that these files hold. `source` says where they came from: see `locations`."""
     return _parse(tuple(contents.items()), source)
 
 
-@functools.lru_cache(maxsize=8)  # a set that is applied is read again from the state's copy
+# One command reads an applied set again from the state's copy, and parsing patches is slow.
+# The key is the files' contents, so the answer cannot be stale.
+@functools.lru_cache(maxsize=8)
 def _parse(files_by_path: tuple[tuple[str, File], ...], source: str) -> PatchSet:
     contents = dict(files_by_path)
-    is_bare = MADE_UP_MANIFEST in contents
-    where = source if is_bare else f"{source}/{MANIFEST}"
-    if MANIFEST not in contents and not is_bare:
-        raise BadInput(f"{source} has no {MANIFEST}")
-    top, text = top_table(
-        contents[MADE_UP_MANIFEST if is_bare else MANIFEST].data, where, FORMAT, _TOP_KEYS
-    )
-    files = [
-        *_plain_files({} if is_bare else contents, source),
-        *(_file(*e, contents) for e in _entries(top, text, "file")),
-    ]
-    folder = (
-        source.removesuffix(f"/{next(iter(contents))}")
-        if len(contents) == 2 and is_bare
-        else source
-    )
-    allowance = binary.Allowance()
+    manifest = _Manifest(contents, source)
+    top = manifest.top
+
+    files = manifest.plain_files()
+    for table in manifest.tables("file"):
+        files.append(_file(table, contents))
+    allowance = binary.Allowance()  # one limit on unpacked bytes for all of the set's patches
     return PatchSet(
-        name=top.matching("name", SET_NAME, "letters, digits and _ . + -"),
+        name=top.matching("name", SET_NAME, description="letters, digits and _ . + -"),
         version=_version(top),
         summary=top.optional("summary", str) or "",
         tensorflow=top.releases(),
-        requires=tuple(_requirement(top, item) for item in top.strings("requires") or ()),
+        requires=tuple(_requirement(top, text) for text in top.strings("requires") or ()),
         files=_numbered(files),
-        patches=_numbered(
-            _patch(*entry, contents, folder, allowance)
-            for entry in _entries(top, "" if is_bare else text, "patch")
-        ),
-        ops=tuple(_op(*entry, contents) for entry in _entries(top, text, "op")),
-        xla_kernels=tuple(_xla_kernel(*entry) for entry in _entries(top, text, "xla_kernel")),
-        edits=_numbered(_edit(*entry) for entry in _entries(top, text, "edit")),
+        patches=_numbered(_patch(table, manifest, allowance) for table in manifest.tables("patch")),
+        ops=tuple(_op(table, contents) for table in manifest.tables("op")),
+        xla_kernels=tuple(_xla_kernel(table) for table in manifest.tables("xla_kernel")),
+        edits=_numbered(_edit(table) for table in manifest.tables("edit")),
         source=source,
         contents=contents,
         ignore=top.strings("ignore") or (),
     )
+
+
+class _Manifest:
+    """The manifest among a set's files, whether the user wrote it or `bare` made it up."""
+
+    def __init__(self, contents: Contents, source: str) -> None:
+        self.contents = contents
+        self._source = source
+        self._is_made_up = MADE_UP_MANIFEST in contents
+        if self._is_made_up:
+            where = source  # the user has never seen this manifest, so errors name the patch
+            file = contents[MADE_UP_MANIFEST]
+        elif MANIFEST in contents:
+            where = f"{source}/{MANIFEST}"
+            file = contents[MANIFEST]
+        else:
+            raise BadInput(f"{source} has no {MANIFEST}")
+        self._text = decode(file.data, where=where)
+        keys = [*_SET_KEYS, *_ENTRY_KEYS]
+        self.top = top_table(self._text, where=where, known_format=FORMAT, keys=keys)
+
+    def tables(self, kind: str) -> list[Table]:
+        """Return each `[[kind]]` table."""
+        all_values = self.top.values.get(kind, [])
+        is_list = isinstance(all_values, list)
+        if not is_list or not all(isinstance(values, dict) for values in all_values):
+            raise self.top.error(f"write each `{kind}` as a [[{kind}]] table, with double brackets")
+
+        lines = self._header_lines(kind)
+        if len(lines) != len(all_values):  # inline tables, or a header inside a string
+            lines = [0] * len(all_values)
+        keys = [*_ENTRY_KEYS[kind].split(), "tensorflow"]
+        tables = []
+        for values, line in zip(all_values, lines, strict=True):
+            place = f"{self.top.where}:{line}" if line else self.top.where
+            tables.append(Table(values, where=f"{place}: [[{kind}]]", keys=keys, line=line))
+        return tables
+
+    def _header_lines(self, kind: str) -> list[int]:
+        """Return the line of each `[[kind]]`, which tomllib does not keep."""
+        if self._is_made_up:
+            return []
+        header = re.compile(rf"\s*\[\[\s*{kind}\s*\]\]")
+        numbers = []
+        for number, line in enumerate(self._text.split("\n"), start=1):
+            if header.match(line):
+                numbers.append(number)
+        return numbers
+
+    def plain_files(self) -> list[NewFile]:
+        """Return an entry for each file below `files/`. Those need no table."""
+        if self._is_made_up:
+            return []  # a series may keep its patches in a folder of that name
+        entries = []
+        for source, file in self.contents.items():
+            if not source.startswith(_FILES_FOLDER):
+                continue
+            problem = path_problem(source)
+            if problem:
+                raise BadInput(f"{self._source}: {source!r} {problem}")
+            path = source.removeprefix(_FILES_FOLDER)
+            entries.append(NewFile(file=path, contents=file, source=source, origin="files"))
+        return entries
+
+    def shown_path(self, path: str) -> str:
+        """Return how messages name one of the set's files."""
+        folder = self._source
+        if self._is_made_up and len(self.contents) == 2:
+            folder = folder.removesuffix(f"/{path}")  # a lone patch is its set's source
+        return f"{folder}/{path}"
 
 
 def _numbered(entries: Iterable[AnyEntry]) -> tuple[AnyEntry, ...]:
@@ -103,91 +168,70 @@ def _version(top: Table) -> str:
 
 
 def _requirement(top: Table, text: str) -> Requirement:
+    error = top.error(f'`requires` takes names such as "user_ops" or "user_ops>=1.1", not {text!r}')
+    match = re.fullmatch(rf"\s*(?P<name>{SET_NAME})(?P<versions>.*)", text)
+    if not match:
+        raise error
     try:
-        if match := re.fullmatch(rf"\s*({SET_NAME})(.*)", text):
-            return Requirement(match[1], version_range(match[2], prereleases=True))
+        versions = version_range(match["versions"], prereleases=True)
     except ValueError:
-        pass
-    raise top.error(f'`requires` takes names such as "user_ops" or "user_ops>=1.1", not {text!r}')
-
-
-def _entries(top: Table, text: str, kind: str) -> Iterator[tuple[Table, int]]:
-    """Each [[kind]] table with its line, which tomllib does not keep."""
-    tables = top.values.get(kind, [])
-    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise top.error(f"write each `{kind}` as a [[{kind}]] table, with double brackets")
-    header = re.compile(rf"\s*\[\[\s*{kind}\s*\]\]")
-    lines = [number for number, line in enumerate(text.split("\n"), 1) if header.match(line)]
-    for index, values in enumerate(tables):
-        line = lines[index] if len(lines) == len(tables) else 0
-        where = f"{top.where}{f':{line}' if line else ''}: [[{kind}]]"
-        yield Table(values, where, [*_KEYS[kind].split(), "tensorflow"]), line
-
-
-def _plain_files(contents: Contents, source: str) -> Iterator[NewFile]:
-    for path, file in contents.items():
-        if path.startswith("files/"):
-            if problem := path_problem(path):
-                raise BadInput(f"{source}: {path!r} {problem}")
-            yield NewFile(
-                path.removeprefix("files/"),
-                file,
-                path,
-                origin="files",
-                line=0,
-                tensorflow=SpecifierSet(),
-            )
+        raise error from None
+    return Requirement(name=match["name"], versions=versions)
 
 
 def _own_file(table: Table, key: str, contents: Contents) -> File:
+    """Return the file of the set that a key names."""
     path = table.required_path(key)
     if path not in contents:
         raise table.error(f"`{key}`: the set has no file {path!r}{did_you_mean(path, contents)}")
     return contents[path]
 
 
-def _file(table: Table, line: int, contents: Contents) -> NewFile:
-    file = _own_file(table, "source", contents)
+def _file(table: Table, contents: Contents) -> NewFile:
     source = table.required_path("source")
     return NewFile(
-        table.required_path("file"),
-        file,
-        source,
+        contents=_own_file(table, "source", contents),
+        file=table.required_path("file"),
+        source=source,
         origin=f"file {source}",
-        line=line,
+        line=table.line,
         tensorflow=table.releases(),
     )
 
 
-def _patch(
-    table: Table, line: int, contents: Contents, folder: str, allowance: binary.Allowance
-) -> Patch:
-    data, source = _own_file(table, "source", contents).data, table.required_path("source")
-    strip, fuzz = table.optional("strip", int), table.optional("fuzz", int) or 0
-    if (strip or 0) < 0 or not 0 <= fuzz <= 3:
-        raise table.error("`strip` is at least 0, and `fuzz` is from 0 to 3")
+def _patch(table: Table, manifest: _Manifest, allowance: binary.Allowance) -> Patch:
+    source = table.required_path("source")
+    file = _own_file(table, "source", manifest.contents)
+    strip = table.optional("strip", int)
+    fuzz = table.optional("fuzz", int) or 0
+    if (strip is not None and strip < 0) or not 0 <= fuzz <= _MOST_FUZZ:
+        raise table.error(f"`strip` is at least 0, and `fuzz` is from 0 to {_MOST_FUZZ}")
+    diffs = patchfile.parse(file.data, manifest.shown_path(source), allowance)
     return Patch(
         source=source,
-        diffs=tuple(patchfile.parse(data, f"{folder}/{source}", allowance)),
+        diffs=tuple(diffs),
         base=table.optional("base", str),
         strip=strip,
         fuzz=fuzz,
         nearest=table.optional("nearest", bool) or False,
         origin=f"patch {source}",
-        line=line,
+        line=table.line,
         tensorflow=table.releases(),
     )
 
 
-def _op(table: Table, line: int, contents: Contents) -> Op:
-    name = table.matching("name", _OP_NAME, "a CamelCase op name")
-    kind = table.choice("kind", ("standard", "user"), "standard")
-    wrapper = table.choice("wrapper", ("standard", "user", "none"), kind)
-    for key, needs in (("module", "standard"), ("user_wrapper", "user")):
-        if key in table.values and wrapper != needs:
+def _op(table: Table, contents: Contents) -> Op:
+    name = table.matching("name", _OP_NAME, description="a CamelCase op name")
+    kind = table.choice("kind", default=OpKind.STANDARD)
+    wrapper = table.choice("wrapper", default=WrapperKind(kind))
+    for key, needed in (("module", WrapperKind.STANDARD), ("user_wrapper", WrapperKind.USER)):
+        if key in table and wrapper != needed:
             raise table.error(
-                f'`{key}` goes with wrapper = "{needs}", and this op has wrapper = "{wrapper}"'
+                f'`{key}` goes with wrapper = "{needed}", and this op has wrapper = "{wrapper}"'
             )
+    user_wrapper = None
+    if "user_wrapper" in table:
+        user_wrapper = _own_file(table, "user_wrapper", contents).data
     return Op(
         name=name,
         kind=kind,
@@ -195,45 +239,39 @@ def _op(table: Table, line: int, contents: Contents) -> Op:
         definition=table.path("definition"),
         kernels=table.paths("kernels"),
         module=table.path("module"),
-        user_wrapper=_own_file(table, "user_wrapper", contents).data
-        if "user_wrapper" in table.values
-        else None,
+        user_wrapper=user_wrapper,
         gradient=table.path("gradient"),
         tests=table.paths("tests"),
-        deps=table.labels("deps", ["definition", "kernels", "wrapper", "gradient", "tests"]),
+        deps=table.labels("deps", keys=["definition", "kernels", "wrapper", "gradient", "tests"]),
         unused_inputs=_unused(table, "unused_inputs"),
         unused_outputs=_unused(table, "unused_outputs"),
         origin=f"op {name}",
-        line=line,
+        line=table.line,
         tensorflow=table.releases(),
     )
 
 
 def _unused(table: Table, key: str) -> Unused | None:
-    return "all" if table.values.get(key) == "all" else table.strings(key)
+    if table.values.get(key) == "all":
+        return "all"
+    return table.strings(key)
 
 
-def _xla_kernel(table: Table, line: int) -> XlaKernel:
-    op = table.matching("op", _OP_NAME, "a CamelCase op name")
-    deps = table.labels("deps", ["kernels", "tests"])
-    place: dict[str, Any] = {
-        "origin": f"xla_kernel {op}",
-        "line": line,
-        "tensorflow": table.releases(),
-    }
-    return XlaKernel(op, table.paths("kernels"), table.paths("tests"), deps, **place)
+def _xla_kernel(table: Table) -> XlaKernel:
+    op = table.matching("op", _OP_NAME, description="a CamelCase op name")
+    return XlaKernel(
+        op=op,
+        deps=table.labels("deps", keys=["kernels", "tests"]),
+        tensorflow=table.releases(),
+        kernels=table.paths("kernels"),
+        tests=table.paths("tests"),
+        origin=f"xla_kernel {op}",
+        line=table.line,
+    )
 
 
-def _edit(table: Table, line: int) -> Edit:
-    given = table.values.keys()
-    if not given - {"file", "rule", "after", "tensorflow"}:
-        raise table.error(
-            "it does nothing; give add, remove, set, new_rule, load, import, append or replace"
-        )
-    if given & {"add", "remove", "set"} and "rule" not in given:
-        raise table.error("`add`, `remove` and `set` need `rule`, the name of the rule to edit")
-    if "rule" in given and not given & {"add", "remove", "set", "replace"}:
-        raise table.error("`rule` goes only with add, remove, set or replace")
+def _edit(table: Table) -> Edit:
+    _require_sensible_keys(table)
     edit = Edit(
         file=table.required_path("file"),
         rule=table.optional("rule", str),
@@ -244,33 +282,58 @@ def _edit(table: Table, line: int) -> Edit:
         add=table.lists("add"),
         set=table.optional("set", dict) or {},
         python_import=table.optional("import", str),
-        replace=_replacement(table) if given & {"replace", "with", "count"} else None,
+        replace=_replacement(table),
         append=table.optional("append", str),
         origin="edit",
-        line=line,
+        line=table.line,
         tensorflow=table.releases(),
     )
-    for name in (
-        *edit.add,
-        *edit.remove,
-        *edit.set,
-        *(s for symbols in edit.load.values() for s in symbols),
-    ):
-        if not (name.isascii() and name.isidentifier()):
-            raise table.error(f"{name!r} is not a Starlark name")
-    for name, value in edit.set.items():
-        if not (
-            isinstance(value, str | int)
-            or (isinstance(value, list) and all(type(v) is str for v in value))
-        ):
-            raise table.error(
-                f"`set.{name}` must be a string, a boolean, a whole number or a list of strings"
-            )
+    _require_starlark(table, edit)
     return edit
 
 
-def _replacement(table: Table) -> Replacement:
+def _require_sensible_keys(table: Table) -> None:
+    """Refuse an edit that does nothing, or has a key that needs another."""
+    keys = set(table.values)
+    attribute_edits = keys & {"add", "remove", "set"}
+    if keys <= {"file", "rule", "after", "tensorflow"}:
+        raise table.error(
+            "it does nothing; give add, remove, set, new_rule, load, import, append or replace"
+        )
+    if attribute_edits and "rule" not in keys:
+        raise table.error("`add`, `remove` and `set` need `rule`, the name of the rule to edit")
+    if "rule" in keys and not attribute_edits and "replace" not in keys:
+        raise table.error("`rule` goes only with add, remove, set or replace")
+
+
+def _require_starlark(table: Table, edit: Edit) -> None:
+    """Refuse the names and values that could not be written into a BUILD file."""
+    names = [*edit.add, *edit.remove, *edit.set]
+    for symbols in edit.load.values():
+        names += symbols
+    for name in names:
+        if not (name.isascii() and name.isidentifier()):
+            raise table.error(f"{name!r} is not a Starlark name")
+    for name, value in edit.set.items():
+        if not _is_attribute_value(value):
+            raise table.error(
+                f"`set.{name}` must be a string, a boolean, a whole number or a list of strings"
+            )
+
+
+def _is_attribute_value(value: object) -> bool:
+    if isinstance(value, list):
+        return all(isinstance(item, str) for item in value)
+    return isinstance(value, str | bool | int)
+
+
+def _replacement(table: Table) -> Replacement | None:
+    if not table.values.keys() & {"replace", "with", "count"}:
+        return None
     count = table.optional("count", int)
-    if not table.required("replace", str) or (count is not None and count < 1):
+    if count is None:
+        count = 1
+    old = table.required("replace", str)
+    if not old or count < 1:
         raise table.error("`replace` may not be empty, and `count` is at least 1")
-    return Replacement(table.required("replace", str), table.required("with", str), count or 1)
+    return Replacement(old=old, new=table.required("with", str), count=count)

@@ -1,7 +1,8 @@
-"""A patch set as typed values. docs/manifest.md describes each key."""
+"""A patch set as typed values. docs/manifest.md describes each key of the manifest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal
 
 from packaging.specifiers import SpecifierSet
@@ -11,87 +12,118 @@ from tfpatch.ground.system.files import File
 from tfpatch.ground.text.diff.patchfile import Diff
 from tfpatch.ground.text.starlark.buildifier import Value
 
+# The inputs or outputs of an op that its gradient does not read: all, or those with these names.
 Unused = Literal["all"] | tuple[str, ...]
+
+
+class OpKind(StrEnum):
+    """Where in TensorFlow an op's C++ goes."""
+
+    STANDARD = "standard"  # core/ops and core/kernels
+    USER = "user"  # core/user_ops
+
+
+class WrapperKind(StrEnum):
+    """Where an op's hand-written Python function goes."""
+
+    STANDARD = "standard"  # a module of its own
+    USER = "user"  # appended to user_ops.py
+    NONE = "none"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
+    """One thing that a set does: a table of its manifest, or a file below `files/`."""
+
     origin: str  # how messages name it, such as "op XDoNothing"
-    line: int  # in the manifest; 0 where it has none
-    tensorflow: SpecifierSet
+    line: int = 0  # in the manifest; 0 where it has none
+    tensorflow: SpecifierSet = field(default_factory=SpecifierSet)  # empty for every release
     index: int = 0  # among the set's entries of its kind
 
     def serves(self, release: Version) -> bool:
+        """Return whether the entry is meant for this release of TensorFlow."""
         return release in self.tensorflow
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NewFile(Entry):
-    file: str
+    """A file that the set adds to the tree."""
+
+    file: str  # its path in the tree
     contents: File
-    source: str
+    source: str  # its path in the set's folder
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Patch(Entry):
-    source: str
-    diffs: tuple[Diff, ...]
-    base: str | None
-    strip: int | None
-    fuzz: int
-    nearest: bool
+    """A patch file of the set."""
+
+    source: str  # its path in the set's folder
+    diffs: tuple[Diff, ...]  # one for each mail in it
+    base: str | None = None  # the revision that it was made on
+    strip: int | None = None  # as for `patch -p`; None to work it out
+    fuzz: int = 0
+    nearest: bool = False  # whether a hunk that matches in several places takes the nearest
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True)  # TRANSITION: kw_only
 class Op(Entry):
-    """A path that is None is looked for among the set's files."""
+    """An op to wire into the build. A path that is None is looked for among the set's files."""
 
     name: str
-    kind: str
-    wrapper: str
-    definition: str | None
-    kernels: tuple[str, ...] | None
-    module: str | None
-    user_wrapper: bytes | None
-    gradient: str | None
-    tests: tuple[str, ...] | None
-    deps: Mapping[str, tuple[str, ...]]
-    unused_inputs: Unused | None
-    unused_outputs: Unused | None
+    kind: OpKind | str = OpKind.STANDARD  # TRANSITION: only OpKind
+    wrapper: WrapperKind | str = WrapperKind.STANDARD  # TRANSITION: only WrapperKind
+    definition: str | None = None
+    kernels: tuple[str, ...] | None = None
+    module: str | None = None  # the file of a standard wrapper
+    user_wrapper: bytes | None = None  # the text of a user wrapper
+    gradient: str | None = None
+    tests: tuple[str, ...] | None = None
+    deps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # more labels, by part
+    unused_inputs: Unused | None = None
+    unused_outputs: Unused | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True)  # TRANSITION: kw_only
 class XlaKernel(Entry):
+    """An XLA kernel for an op. Paths that are None are looked for among the set's files."""
+
     op: str
-    kernels: tuple[str, ...] | None
-    tests: tuple[str, ...] | None
-    deps: Mapping[str, tuple[str, ...]]
+    kernels: tuple[str, ...] | None = None
+    tests: tuple[str, ...] | None = None
+    deps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # more labels, by part
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Replacement:
+    """A text to replace, and the number of times that it must occur."""
+
     old: str
     new: str
     count: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Edit(Entry):
+    """An explicit edit of one file. It does each thing for which it has a value."""
+
     file: str
-    rule: str | None
-    load: Mapping[str, tuple[str, ...]]
-    new_rule: str | None
-    after: str | None
-    remove: Mapping[str, tuple[str, ...]]
-    add: Mapping[str, tuple[str, ...]]
-    set: Mapping[str, Value]
+    rule: str | None  # the BUILD rule that `remove`, `add`, `set` and `replace` work in
+    load: Mapping[str, tuple[str, ...]]  # symbols, by the label of their .bzl file
+    new_rule: str | None  # its text
+    after: str | None  # the rule that the new one follows
+    remove: Mapping[str, tuple[str, ...]]  # items, by attribute
+    add: Mapping[str, tuple[str, ...]]  # items, by attribute
+    set: Mapping[str, Value]  # values, by attribute
     python_import: str | None
     replace: Replacement | None
     append: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Requirement:
+    """Another set that must be applied first."""
+
     name: str
     versions: SpecifierSet
 
@@ -99,18 +131,21 @@ class Requirement:
         return f"{self.name}{self.versions}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True)  # TRANSITION: kw_only
 class PatchSet:
+    """A named change to TensorFlow, which is applied and reverted as a whole."""
+
     name: str
-    version: str
-    summary: str
-    tensorflow: SpecifierSet
-    requires: tuple[Requirement, ...]
-    files: tuple[NewFile, ...]
-    patches: tuple[Patch, ...]
-    ops: tuple[Op, ...]
-    xla_kernels: tuple[XlaKernel, ...]
-    edits: tuple[Edit, ...]
-    source: str  # see sources.py
-    contents: Mapping[str, File]  # the whole folder, from which the rest was read
-    ignore: tuple[str, ...] = ()  # codes of findings
+    version: str = "0"
+    summary: str = ""
+    tensorflow: SpecifierSet = field(default_factory=SpecifierSet)  # empty for every release
+    requires: tuple[Requirement, ...] = ()
+    files: tuple[NewFile, ...] = ()
+    patches: tuple[Patch, ...] = ()
+    ops: tuple[Op, ...] = ()
+    xla_kernels: tuple[XlaKernel, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    source: str = ""  # where it came from: see `locations`
+    # The whole folder by relative path, from which the other fields were read.
+    contents: Mapping[str, File] = field(default_factory=dict)
+    ignore: tuple[str, ...] = ()  # the codes of findings that `check` leaves out
