@@ -9,13 +9,16 @@ from dataclasses import dataclass, field
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text import plain_text, syntax, textproto
 from tfpatch.ground.text.textproto import Message
-from tfpatch.model.layout import places
+from tfpatch.model.layout import naming, places
 from tfpatch.model.layout.cpp import OpDefinition, op_definitions, spec_name
 from tfpatch.model.tree.view import Tree, contents
 
 # The generator's list dates from Python 2.
 _RESERVED = {*keyword.kwlist, "print", "exec"} - {"async", "await", "nonlocal"}
 _ATTR = re.compile(r"[^:]*:?((?:\{[^}]*\}|>=|[^=])*)=?(.*)", re.DOTALL)  # the type, and any default
+BASE_API = "base_api"
+PYTHON_API = "python_api"
+API_DEF_FOLDERS = (BASE_API, PYTHON_API, "java_api")
 _DTYPE_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
 
 
@@ -43,8 +46,11 @@ class Export:
         return self.name.rpartition(".")[2]
 
 
-def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", name).lower()
+snake_case = naming.snake_case  # TRANSITION: use naming.snake_case
+
+
+def api_def_folder(folder: str) -> str:
+    return f"{places.API_DEFS}/{folder}"
 
 
 def api_def_path(op: str, folder: str = "base_api") -> str:

@@ -60,6 +60,10 @@ class Kernel:
     implementation: str  # the class
     line: int = field(compare=False)
 
+    @property
+    def is_xla(self) -> bool:
+        return self.device == XLA
+
 
 class MethodCall(NamedTuple):
     """`.method<template>(arguments)`"""
@@ -239,3 +243,15 @@ def mentions(data: bytes, op: str) -> bool:
 
 def spec_name(spec: str) -> str:
     return spec.partition(":")[0].strip()
+
+
+def as_written(op: str) -> str:
+    """Return the part of an op's name that source must spell. A macro adds `HandleOp`."""
+    return op.removesuffix("HandleOp")
+
+
+def source_of_header(include: str) -> str:
+    """Return the file that an include stands for: the header, or the proto that generates it."""
+    if include.endswith(".pb.h"):
+        return include.removesuffix(".pb.h") + ".proto"
+    return include

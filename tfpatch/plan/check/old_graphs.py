@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.model.layout import compatibility, cpp, places
 from tfpatch.model.layout.cpp import OpDefinition
+from tfpatch.model.ops.source_index import Definition
 from tfpatch.model.tree.view import contents
 from tfpatch.plan.check.findings import ERROR, WARNING, Finding
 from tfpatch.plan.check.subject import Subject
@@ -22,7 +23,7 @@ def in_file(subject: Subject, path: str) -> Iterator[Finding]:
         is_meant = any(_is_history_of(name, other) for other in subject.differing)
         severity = WARNING if is_meant or old.is_conditional else ERROR
         if name in present:
-            definitions = [(path, present[name])]
+            definitions = [Definition(path, present[name])]
         else:
             definitions = subject.index.definitions(name) or subject.index.far_definitions(name)
         if definitions:

@@ -1,118 +1,177 @@
-"""An op's files: those that the manifest names, or else those of the set that go by the op's name."""
+"""The files that wiring acts on for an `[[op]]` or an `[[xla_kernel]]`.
+
+`model.ops.parts` finds them. This module keeps those that the manifest's defaults promise to wire,
+and refuses an entry that lacks a part. A file that only its contents tie to the op is left alone,
+but for a kernel, since the set may wire it with an `[[edit]]`.
+"""
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tfpatch.ground.system.errors import Misfit, did_you_mean
 from tfpatch.ground.text import syntax
-from tfpatch.model.layout import api, cpp, places
-from tfpatch.model.sets.model import Op
+from tfpatch.model.layout import api, cpp, naming, places
+from tfpatch.model.ops import roles
+from tfpatch.model.ops.parts import Evidence, OpParts, discover, stated_by
+from tfpatch.model.ops.roles import Role
+from tfpatch.model.ops.source_index import SourceIndex
+from tfpatch.model.sets.model import Op, XlaKernel
 from tfpatch.plan.draft import Draft
 
+_STATED_OR_NAMED = Evidence.STATED | Evidence.NAME
+
+# TRANSITION: use xla_parts
 KERNEL_ENDING = r"(_gpu|_cpu|_impl|_kernels?|_functor)*(\.cu)?\.(cc|h)"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Parts:
+    """The files to wire for an `[[op]]`. All of them exist."""
+
     op: Op
     definition: str
-    kernels: tuple[str, ...]
+    kernels: tuple[str, ...]  # with their headers, helpers and GPU files
     wrapper: str | None  # the module, or user_ops.py
     gradient: str | None
     tests: tuple[str, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class XlaParts:
+    """The files to wire for an `[[xla_kernel]]`. All of them exist."""
+
+    kernels: tuple[str, ...]
+    tests: tuple[str, ...]
+
+
+# TRANSITION: use xla_parts, or model.ops.parts.concerns
 def named_after(op: str, paths: Sequence[str], folder: str, ending: str) -> tuple[str, ...]:
-    pattern = re.compile(rf"{folder}/(.*/)?{api.snake_case(op)}(_ops?)?{ending}")
+    pattern = re.compile(rf"{folder}/(.*/)?{naming.snake_case(op)}(_ops?)?{ending}")
     return tuple(path for path in paths if pattern.fullmatch(path))
 
 
+# TRANSITION: use op_parts
 def find(draft: Draft, op: Op, own_paths: Sequence[str]) -> Parts:
-    definition = op.definition or _definition(draft, op, own_paths)
-    kernels = op.kernels if op.kernels is not None else _kernels(draft, op, own_paths, definition)
-    gradient = op.gradient or next(
-        iter(named_after(op.name, own_paths, places.PYTHON, r"_grad\.py")), None
+    return op_parts(draft, op, index_of(draft, own_paths))
+
+
+def index_of(draft: Draft, own_paths: Iterable[str]) -> SourceIndex:
+    """Index a set's files, once for all of its entries, after its files and patches are in."""
+    wirable = []
+    for path in own_paths:
+        # TensorFlow's macros pick up no other C++ endings, so rules for them would not build.
+        if roles.is_standard_cpp(path) or not roles.is_cpp(path):
+            wirable.append(path)
+    return SourceIndex(draft.tree, wirable)
+
+
+def op_parts(draft: Draft, op: Op, index: SourceIndex) -> Parts:
+    """Return the files to wire for an op, and raise where one is missing or unreadable."""
+    discovered = discover(index, op.name, stated=stated_by(op))
+    definition = _definition(op, discovered)
+    parts = Parts(
+        op=op,
+        definition=definition,
+        kernels=_kernels(draft, op, discovered, definition),
+        wrapper=_wrapper(op, discovered),
+        gradient=discovered.first(Role.GRADIENT, evidence=_STATED_OR_NAMED),
+        tests=_tests(op, discovered),
     )
-    tests = op.tests
-    if tests is None:
-        tests = named_after(
-            op.name, own_paths, "tensorflow/(core|python)", r"(_(?!xla_)[a-z0-9]+)*_test\.(py|cc)"
-        )
-    found = Parts(op, definition, kernels, _wrapper(draft, op, own_paths), gradient, tests)
-    for path in filter(None, (definition, *kernels, found.wrapper, gradient, *tests)):
-        data = draft.require(path).data
-        try:
-            if path.endswith(".py"):
-                syntax.parse(data)
-        except Misfit as error:
-            raise Misfit(f"{path}: {error.message}") from error
-    if not cpp.mentions(draft.read(definition), op.name):
-        registered = cpp.op_definitions(draft.read(definition))
-        too_late = any(edit.file == definition for edit in draft.set.edits)
-        hint = "; ops are wired before any [[edit]], so make that change with a [[patch]]"
+    for path in (definition, *parts.kernels, parts.wrapper, parts.gradient, *parts.tests):
+        if path:
+            _require_readable(draft, path)
+    _require_registration(draft, op, definition)
+
+    api_def = api.api_def_path(op.name)
+    is_internal = op.name.startswith("_")
+    if not is_internal and not draft.tree.read(api_def):
+        draft.note(f"there is no {api_def}, so TensorFlow's api_test will fail")
+    return parts
+
+
+def xla_parts(draft: Draft, kernel: XlaKernel, index: SourceIndex) -> XlaParts:
+    """Return the files to wire for an XLA kernel, and raise where one is missing."""
+    discovered = discover(index, kernel.op, stated=stated_by(kernel))
+    sources = discovered.paths(Role.XLA_KERNEL, evidence=_STATED_OR_NAMED)
+    if not sources:
+        sources = _below(discovered.paths(Role.XLA_KERNEL), places.XLA_KERNELS)
+    if not sources:
+        expected = f"files/{places.XLA_KERNELS}/{naming.snake_case(kernel.op)}_op.cc"
         raise Misfit(
-            f"{definition} does not register {op.name}{hint if too_late else did_you_mean(op.name, registered)}"
+            f"the set has no XLA kernel for {kernel.op}; "
+            f"add {expected}, or name the file with `kernels`"
         )
-    if not op.name.startswith("_") and not draft.tree.read(api.api_def_path(op.name)):
-        draft.note(f"there is no {api.api_def_path(op.name)}, so TensorFlow's api_test will fail")
-    return found
+    tests = discovered.paths(Role.XLA_TEST, evidence=_STATED_OR_NAMED)
+    for path in (*sources, *tests):
+        draft.require(path)
+    return XlaParts(kernels=sources, tests=tests)
 
 
-def _definition(draft: Draft, op: Op, own_paths: Sequence[str]) -> str:
-    sources = [path for path in own_paths if path.endswith(".cc") and not path.endswith("_test.cc")]
+def _below(paths: Iterable[str], *folders: str) -> tuple[str, ...]:
+    starts = tuple(f"{folder}/" for folder in folders)
+    return tuple(path for path in paths if path.startswith(starts))
+
+
+def _definition(op: Op, discovered: OpParts) -> str:
+    definition = discovered.first(Role.DEFINITION)
+    if definition:
+        return definition
     folder = places.USER_OPS if op.kind == "user" else places.OPS
-    registering = [path for path in sources if op.name in cpp.op_definitions(draft.read(path))]
-    for path in (*registering, *named_after(op.name, sources, folder, r"\.cc")):
-        return path
     raise Misfit(
-        f"no file of the set registers {op.name}; add files/{folder}/{api.snake_case(op.name)}_op.cc, "
-        "or name the file with `definition`"
+        f"no file of the set registers {op.name}; "
+        f"add files/{folder}/{naming.snake_case(op.name)}_op.cc, or name the file with `definition`"
     )
 
 
-def _kernels(draft: Draft, op: Op, own_paths: Sequence[str], definition: str) -> tuple[str, ...]:
-    found = named_after(op.name, own_paths, f"({places.KERNELS}|{places.USER_OPS})", KERNEL_ENDING)
-    candidates = [
-        p
-        for p in own_paths
-        if p.startswith((places.KERNELS, places.USER_OPS)) and re.search(r"(?<!_test)\.(cc|h)$", p)
-    ]
-    queue = [*found, *(path for path in candidates if cpp.mentions(draft.read(path), op.name))]
-    for (
-        path
-    ) in queue:  # with the set's headers that they include, and the sources that belong to those
-        included = {
-            draft.owners.header_path(include.path, path)
-            for include in cpp.includes(draft.read(path))
-        }
-        for other in (other for other in candidates if other not in queue):
-            if other in included or (
-                path.endswith(".h")
-                and re.fullmatch(rf"{re.escape(path[:-2])}(_\w+)?(\.cu)?\.cc", other)
-            ):
-                queue.append(other)
-    found = tuple(dict.fromkeys(queue))
-    if not found and b"REGISTER_KERNEL" not in draft.read(definition):
+def _kernels(draft: Draft, op: Op, discovered: OpParts, definition: str) -> tuple[str, ...]:
+    paths = discovered.paths(*roles.KERNEL_ROLES)
+    if op.kernels is not None:
+        return paths
+    paths = _below(paths, places.KERNELS, places.USER_OPS)
+    if not paths and b"REGISTER_KERNEL" not in draft.read(definition):
         draft.note(
             "the set has no kernel for it; name the files with `kernels`, or say `kernels = []`"
         )
-    return tuple(path for path in found if path != definition)
+    # The definition's own library builds a kernel that shares its file.
+    return tuple(path for path in paths if path != definition)
 
 
-def _wrapper(draft: Draft, op: Op, own_paths: Sequence[str]) -> str | None:
-    if op.wrapper == "none":
-        return None
-    if op.wrapper == "user":
-        return places.USER_OPS_PY
-    modules = named_after(op.name, own_paths, places.PYTHON, r"\.py")
-    # FooGrad's name also fits the file with Foo's gradient.
-    for path in filter(
-        None, (op.module, *(path for path in modules if not path.endswith("_grad.py")))
-    ):
-        return path
-    expected = posixpath.join("files", places.PYTHON_OPS, f"{api.snake_case(op.name)}_op.py")
+def _wrapper(op: Op, discovered: OpParts) -> str | None:
+    wrapper = discovered.first(Role.WRAPPER, evidence=_STATED_OR_NAMED)
+    if wrapper or op.wrapper == "none":
+        return wrapper
+    expected = posixpath.join("files", places.PYTHON_OPS, f"{naming.snake_case(op.name)}_op.py")
     raise Misfit(
         f'it has no Python wrapper; add {expected}, name one with `module`, or say wrapper = "none"'
     )
+
+
+def _tests(op: Op, discovered: OpParts) -> tuple[str, ...]:
+    tests = discovered.paths(Role.PYTHON_TEST, Role.CPP_TEST, evidence=_STATED_OR_NAMED)
+    if op.tests is not None:
+        return tests
+    return _below(tests, places.CORE, places.PYTHON)
+
+
+def _require_readable(draft: Draft, path: str) -> None:
+    """Raise unless a file exists and, if it is Python, parses."""
+    data = draft.require(path).data
+    if roles.is_python(path):
+        try:
+            syntax.parse(data)
+        except Misfit as error:
+            raise Misfit(f"{path}: {error.message}") from error
+
+
+def _require_registration(draft: Draft, op: Op, definition: str) -> None:
+    """Raise unless the file that should define an op at least has its name as a string."""
+    data = draft.read(definition)
+    if cpp.mentions(data, op.name):
+        return
+    if any(edit.file == definition for edit in draft.set.edits):
+        hint = "; ops are wired before any [[edit]], so make that change with a [[patch]]"
+    else:
+        hint = did_you_mean(op.name, cpp.op_definitions(data))
+    raise Misfit(f"{definition} does not register {op.name}{hint}")
