@@ -12,7 +12,8 @@ import pytest
 
 from scenario import KERNELS_BUILD, NOTES, add_dep, numbered
 from tfpatch.cli import main
-from tfpatch.effects.checkout import access, store, transition
+from tfpatch.effects.checkout import access, transition
+from tfpatch.effects.checkout.stored_json import Blobs, encode
 from tfpatch.ground.system.errors import EnvironmentFault, Refused
 from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.system.locks import locked
@@ -147,15 +148,11 @@ def test_a_fault_at_any_write_leaves_all_or_nothing(
 
 
 def test_a_journal_that_came_with_the_tree_has_no_say_outside_it(project, tmp_path):
-    change = Change("planted", File(b"x"), None)
-    journal = store.encode(
-        lambda blobs: {
-            "changes": [],
-            "elsewhere": [{"root": str(tmp_path), "changes": [blobs.dump_change(change)]}],
-            "folder_id": "another",
-        }
-    )
-    project.write(".tfpatch/journal.json", journal.decode())
+    blobs = Blobs({})
+    changes = blobs.dump_changes([Change("planted", File(b"x"), None)])
+    elsewhere = [{"root": str(tmp_path), "changes": changes}]
+    body = {"changes": [], "elsewhere": elsewhere, "folder_id": "another"}
+    project.write(".tfpatch/journal.json", encode(body, blobs, format_number=1).decode())
     project.write(".tfpatch/state.json.new", "")
     project.run("status")
     assert not (tmp_path / "planted").exists()

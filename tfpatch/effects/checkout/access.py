@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tfpatch.effects.checkout import journal, state, survey
+from tfpatch.effects.checkout import journal, state_file, survey
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.locks import locked
@@ -12,18 +12,37 @@ from tfpatch.ground.system.locks import locked
 
 @contextmanager
 def opened(
-    root: Path, say: Callable[[str], None], during_rebase: bool = False
+    root: Path, say: Callable[[str], None], *, during_rebase: bool = False
 ) -> Iterator[Checkout]:
+    """Lock the tree at `root`, and give its state as it is now.
+
+    A command that was interrupted is first undone or completed, and `say` is told which. A tree
+    in which a rebase has stopped is refused, unless the caller can work `during_rebase`.
+    """
     with locked(root, say):
-        folder = state.state_folder(root)
-        if outcome := journal.recover(root, folder):
-            say(outcome)
-        checkout = state.load(root, folder)
+        folder = state_file.folder_of(root)
+        recovery = journal.recover(root, folder)
+        if recovery:
+            say(recovery)
+
+        checkout = _read(root, folder)
         if checkout.rebase and not during_rebase:
             raise Refused(
                 f"a rebase of {checkout.rebase.source} is in progress",
                 problems=[f"{path} has its conflict" for path in checkout.rebase.saved],
                 hint="End it with `tfpatch rebase --continue`, `--skip` or `--abort`.",
             )
+        yield checkout
+
+
+def reread(checkout: Checkout) -> Checkout:
+    """Read an open checkout again, so as to see what has just been written to it."""
+    return _read(checkout.root, checkout.state_folder)
+
+
+def _read(root: Path, folder: Path) -> Checkout:
+    checkout = state_file.load(root, folder)
+    if checkout.rebase:
         # A rebase saves the state as it gets it, and has no business with the applied sets.
-        yield checkout if checkout.rebase else survey.settled(checkout)
+        return checkout
+    return survey.refresh(checkout)

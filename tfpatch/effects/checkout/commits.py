@@ -1,13 +1,19 @@
-"""One git commit for each set. It holds that set's changes and none of the user's, staged or not."""
+"""Making one git commit for each set, for `apply --commit`.
+
+A commit holds its set's changes and none of the user's, staged or not, even in the same file. So it
+is built from HEAD's files in an index of its own, and never from the files on disk.
+
+`prepare` makes the commits before any file is written, so every reason to refuse shows in time.
+`publish` then moves the branch to them.
+"""
 
 import os
-import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from tfpatch.effects.checkout import presence, uncommitted
-from tfpatch.effects.checkout.head import MOST_COMMITS_SEARCHED, TRAILER
+from tfpatch.effects.checkout import presence, traces, uncommitted
+from tfpatch.effects.checkout.head import MOST_COMMITS_SEARCHED, has_trailer, trailer
 from tfpatch.effects.checkout.presence import Presence
 from tfpatch.effects.checkout.state import AppliedSet, Checkout, Transition
 from tfpatch.ground.system import git
@@ -18,114 +24,105 @@ from tfpatch.model.tree import view
 from tfpatch.model.tree.view import Tree
 
 
-@dataclass(frozen=True)
-class Commits:
-    """Made, but on no branch yet: every reason to refuse shows before a file is written."""
+class Commits(NamedTuple):
+    """Commits that have been made, but are on no branch yet."""
 
-    parent: str
+    parent: str  # the HEAD that the first one follows
     ids: dict[str, str]  # by the set's name, in order
-    index_entries: bytes
+    index_entries: bytes  # their files, as input for `git update-index --index-info`
 
 
 def prepare(checkout: Checkout, transition: Transition) -> Commits:
+    """Make a commit for each set of a transition that HEAD does not have as it is."""
+    # Only --commit needs it, and every `apply` imports this module.
+    import tempfile
+
     root = checkout.root
     repository = git.find_repository(root)
-    head = git.resolve(root, "HEAD^{commit}") if repository else None
+    head = git.resolve_commit(root, "HEAD") if repository else None
     if not repository or not head:
         raise BadInput(f"--commit needs a git repository with a commit, and {root} is not in one")
-    for marker in ("index.lock", "MERGE_HEAD"):
-        if (repository.git_dir / marker).exists():
-            raise EnvironmentFault(
-                f"git is in the middle of something: {repository.git_dir / marker} exists"
-            )
-    ids: dict[str, str] = {}
-    entries = b""
+    _require_idle(repository)
+
+    written_tree = view.after(checkout.disk, transition.writes)
+    history = git.commits(root, head, limit=MOST_COMMITS_SEARCHED)
+    ids = {}
+    all_entries = b""
     tip = head
-    on_disk = view.after(checkout.disk, transition.writes)
     with tempfile.TemporaryDirectory() as scratch:
-        index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-        git.run(root, "read-tree", head, env=index)
-        for applied in (found for found in transition.sets if found.name in transition.outcomes):
-            changes = _changes(
-                root, tip, _earlier_changes(root, head, applied.name), applied, on_disk
+        own_index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+        git.run(root, "read-tree", head, env=own_index)
+        for applied in transition.sets:
+            if applied.name not in transition.outcomes:
+                continue
+            old_changes = _committed_changes(root, history, applied.name)
+            changes = _changes_to_commit(
+                root, applied, old_changes=old_changes, parent=tip, written_tree=written_tree
             )
             if not changes:
                 continue
             _refuse_staged(root, changes)
-            new_entries = b"".join(
-                _entry(root, repository.prefix, change, len(head)) for change in changes
-            )
-            git.run(
-                repository.top, "update-index", "-z", "--index-info", stdin=new_entries, env=index
-            )
-            message = f"Apply {applied.name} {applied.plan.version}\n\n{TRAILER}{applied.name}\n"
-            tree = git.line(repository.top, "write-tree", env=index)
-            tip = ids[applied.name] = git.line(
-                root, "commit-tree", tree, "-p", tip, stdin=message.encode()
-            )
-            entries += new_entries
-    return Commits(head, ids, entries)
+
+            entries = b""
+            for change in changes:
+                entries += _index_entry(root, change, prefix=repository.prefix, id_length=len(head))
+            _update_index(repository, entries, env=own_index)
+            tree_id = git.line(repository.top, "write-tree", env=own_index)
+            tip = git.line(root, "commit-tree", tree_id, "-p", tip, stdin=_message(applied))
+            ids[applied.name] = tip
+            all_entries += entries
+    return Commits(parent=head, ids=ids, index_entries=all_entries)
 
 
 def publish(checkout: Checkout, commits: Commits) -> None:
+    """Move HEAD to the last of the prepared commits, and put their files in git's own index."""
     repository = git.find_repository(checkout.root)
-    if repository and commits.ids:
-        git.run(
-            repository.top,
-            "update-ref",
-            "-m",
-            "tfpatch apply",
-            "HEAD",
-            [*commits.ids.values()][-1],
-            commits.parent,
-        )
-        git.run(repository.top, "update-index", "-z", "--index-info", stdin=commits.index_entries)
+    if not repository or not commits.ids:
+        return
+    tip = list(commits.ids.values())[-1]
+    # Given the old value too, git refuses if HEAD has moved meanwhile.
+    git.run(repository.top, "update-ref", "-m", "tfpatch apply", "HEAD", tip, commits.parent)
+    _update_index(repository, commits.index_entries)
 
 
-def _earlier_changes(root: Path, head: str, name: str) -> list[Change]:
-    """What the set's own recent commits did, newest first. The state may have moved on since, or gone."""
-    log = git.line(
-        root, "rev-list", f"--max-count={MOST_COMMITS_SEARCHED}", "--format=%B%x00", head
-    )
-    changes = []
-    for entry in log.split("\0"):
-        if f"\n{TRAILER}{name}\n" in entry:
-            commit = entry.split()[1]
-            paths = git.run(
-                root, "diff-tree", "-r", "-z", "--name-only", "--relative", f"{commit}~", commit
-            )
-            for path in filter(None, os.fsdecode(paths).split("\0")):
-                changes.append(
-                    Change(
-                        path,
-                        uncommitted.committed(root, f"{commit}~", path),
-                        uncommitted.committed(root, commit, path),
-                    )
-                )
-    return changes
+def _require_idle(repository: git.Repository) -> None:
+    for name in ("index.lock", "MERGE_HEAD"):
+        marker = repository.git_dir / name
+        if marker.exists():
+            raise EnvironmentFault(f"git is in the middle of something: {marker} exists")
 
 
-def _changes(
-    root: Path, commit: str, old: Sequence[Change], applied: AppliedSet, on_disk: Tree
+def _message(applied: AppliedSet) -> bytes:
+    return f"Apply {applied.name} {applied.plan.version}\n\n{trailer(applied.name)}".encode()
+
+
+def _changes_to_commit(
+    root: Path,
+    applied: AppliedSet,
+    *,
+    old_changes: Mapping[str, Sequence[Change]],
+    parent: str,
+    written_tree: Tree,
 ) -> list[Change]:
-    """Take the set's old version out of the committed files, and put its new one in."""
-    new = {change.path: change for change in applied.plan.changes}
+    """Take a set's old version out of the parent commit's files, and put its new one in."""
+    new_changes = {change.path: change for change in applied.plan.changes}
     changes = []
-    for path in sorted({*new, *(change.path for change in old)}):
-        file = committed = uncommitted.committed(root, commit, path)
-        if committed == on_disk.read(path):
+    for path in sorted(old_changes.keys() | new_changes.keys()):
+        committed = uncommitted.committed_file(root, parent, path)
+        if committed == written_tree.read(path):
             continue
+
+        file = committed
         try:
-            for previous in (change for change in old if change.path == path):
-                file = _without_old_version(previous, file)
-            if path in new:
-                file = merge_files(new[path].before, new[path].after, file)
+            for old_change in old_changes.get(path, []):
+                file = _without_old_version(old_change, file)
+            if path in new_changes:
+                file = merge_files(new_changes[path].before, new_changes[path].after, file)
         except Collision:
-            cause = (
-                "its edit there is entangled with other changes"
-                if committed
-                else "git does not track it"
-            )
+            if committed:
+                cause = "its edit there is entangled with other changes"
+            else:
+                cause = "git does not track it"
             raise Refused(
                 f"cannot commit {applied.name}: {path}: {cause}; nothing was changed",
                 hint="Commit that file first, or leave out --commit.",
@@ -135,31 +132,67 @@ def _changes(
     return changes
 
 
-def _without_old_version(previous: Change, file: File | None) -> File | None:
-    """Takes out what a committed file still has of an earlier commit of the set."""
-    for sighting in presence.having(Presence.ALTERED, presence.locate(previous, file)):
-        if presence.keeps_a_line(previous, sighting):
+def _committed_changes(
+    root: Path, history: Sequence[git.Commit], set_name: str
+) -> dict[str, list[Change]]:
+    """Return what the recent commits with a set's trailer did to each file, newest first.
+
+    This comes from git's history, since the state may have moved on, or gone.
+    """
+    options = ("-r", "-z", "--name-only", "--relative")
+    changes: dict[str, list[Change]] = {}
+    for commit in reversed(history):
+        if not has_trailer(commit.message, set_name):
+            continue
+        if not commit.parents:
+            continue  # a shallow clone starts here, so its edits count as upstream's
+        parent = commit.parents[0]
+        for path in git.paths(root, "diff-tree", *options, parent, commit.id):
+            before = uncommitted.committed_file(root, parent, path)
+            after = uncommitted.committed_file(root, commit.id, path)
+            changes.setdefault(path, []).append(Change(path, before, after))
+    return changes
+
+
+def _without_old_version(old_change: Change, file: File | None) -> File | None:
+    """Take out what a committed file still has of an earlier commit of the set.
+
+    Raises Collision where a later commit has reworked some of those lines, and kept others.
+    """
+    for sighting in presence.having(Presence.ALTERED, presence.locate(old_change, file)):
+        if traces.keeps_a_line(old_change, sighting):
             raise Collision
-    return presence.without(previous, file)
+    return presence.without(old_change, file)
 
 
 def _refuse_staged(root: Path, changes: Sequence[Change]) -> None:
+    """Refuse if the user has staged one of these files, since `publish` would overwrite that."""
     paths = [change.path for change in changes]
-    staged = git.run(root, "diff-index", "--cached", "--name-only", "-z", "HEAD", "--", *paths)
+    staged = git.paths(root, "diff-index", "--cached", "--name-only", "-z", "HEAD", "--", *paths)
     if staged:
         raise Refused(
             "--commit would mix with changes that you have staged; nothing was changed",
-            problems=os.fsdecode(staged).strip("\0").split("\0"),
+            problems=staged,
             hint="Commit or unstage them first.",
         )
 
 
-def _entry(root: Path, prefix: str, change: Change, id_length: int) -> bytes:
-    mode, blob = 0, "0" * id_length
-    if file := change.after:
+def _index_entry(root: Path, change: Change, *, prefix: str, id_length: int) -> bytes:
+    """Store a change's new file in git, and return the entry that puts it in an index."""
+    file = change.after
+    if file:
+        # With the path, git converts line ends as `git add` would. A link's target is not text.
         filters = "--no-filters" if file.mode == SYMLINK else f"--path={change.path}"
-        mode, blob = (
-            file.mode,
-            git.line(root, "hash-object", "-w", "--stdin", filters, stdin=file.data),
-        )
+        mode = file.mode
+        blob = git.line(root, "hash-object", "-w", "--stdin", filters, stdin=file.data)
+    else:
+        # This is how an entry says "remove the file".
+        mode = 0
+        blob = "0" * id_length
     return os.fsencode(f"{mode:o} {blob}\t{prefix}{change.path}\0")
+
+
+def _update_index(
+    repository: git.Repository, entries: bytes, *, env: dict[str, str] | None = None
+) -> None:
+    git.run(repository.top, "update-index", "-z", "--index-info", stdin=entries, env=env)

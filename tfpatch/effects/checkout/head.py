@@ -1,262 +1,219 @@
-"""What git knows of HEAD: where it is, its files, and which commits are a set's own."""
+"""What git knows of HEAD: where it is, which files it has, and which commits are a set's own."""
 
 import functools
-import os
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from tfpatch.effects.checkout import reflog
+from tfpatch.effects.checkout.reflog import Move, Position
 from tfpatch.ground.system import git
 from tfpatch.ground.system.errors import EnvironmentFault
 from tfpatch.ground.system.files import File
 from tfpatch.ground.text.diff.gitdiff import blob_id
 
-TRAILER = "Tfpatch-Set: "
 MOST_COMMITS_SEARCHED = 2000
-
-# Author, date and subject. Unlike its id, they stay with a commit that is rebased.
-_FINGERPRINT = "%ae %at %s"
+_PATHS_ONLY = ("-z", "--name-only", "--relative")
 
 
-@dataclass(frozen=True)
-class Position:
-    """Where HEAD is, and how many moves its reflog has seen."""
+class Commit(NamedTuple):
+    """A commit in HEAD's history."""
 
-    commit: str
-    reflog_length: int
-
-
-@dataclass(frozen=True)
-class Commit:
     id: str
-    parent: str | None
+    parent: str | None  # the first parent; None at the start of the history
     fingerprint: str
     message: str
 
 
-@dataclass(frozen=True)
-class _Move:
-    """One entry of HEAD's reflog."""
-
-    commit: str
-    tree: str
-    time: int
-    fingerprint: str
-    action: str
+def trailer(set_name: str) -> str:
+    """Return the line that marks a commit which `apply --commit` made for a set."""
+    return f"Tfpatch-Set: {set_name}\n"
 
 
-def _ask(root: Path, *arguments: str) -> str:
-    """git's answer, which is empty where there is no git or it refuses the repository."""
-    with git.in_background(root, *arguments) as answer:
-        return answer().decode(errors="replace")
+def has_trailer(message: str, set_name: str) -> bool:
+    """Whether a commit's message says that `apply --commit` made it for this set."""
+    return "\n" + trailer(set_name) in message
 
 
 class Head:
-    """Asks git only when it must, and once.
+    """Answers questions on HEAD and its history. It asks git only when it must, and only once.
 
-    `recorded` is HEAD's position in the saved state. For a state that has none, `saved_at` is the
-    time when it was written.
+    tfpatch works without git. So where there is none, or it refuses the repository, `commit` is
+    None and the history is empty.
+
+    `recorded` is HEAD's position in the saved state. Format 1 has none, and then the time at which
+    the state was written, `saved_at`, stands in for it.
     """
 
-    def __init__(self, root: Path, recorded: Position | None, saved_at: int = 0) -> None:
-        self._saved_at = saved_at
+    def __init__(self, root: Path, *, recorded: Position | None, saved_at: int = 0) -> None:
         self._root = root
         self._recorded = recorded
-        self._listings: dict[tuple[str, str], tuple[int, str] | None] = {}
-        self._contents: dict[str, bytes] = {}
-        self._unconverted: set[str] = set()
+        self._saved_at = saved_at
+        self._entries: dict[tuple[str, str], git.TreeEntry | None] = {}  # by commit and path
+        self._contents: dict[str, bytes] = {}  # by blob id
+        self._unconverted_paths: set[str] = set()
+
+    # Where HEAD is, and where it was
 
     @functools.cached_property
     def commit(self) -> str | None:
-        """None without a repository that git will read, or before its first commit."""
+        """HEAD's id. None without a repository that git will read, or before its first commit."""
         if not git.find_repository(self._root):
             return None
-        return _ask(self._root, "rev-parse", "--quiet", "--verify", "HEAD^{commit}").strip() or None
-
-    @functools.cached_property
-    def recorded_commit(self) -> str | None:
-        """None where the state names none, or the repository no longer has it."""
-        return self.existing(self._recorded.commit if self._recorded else None)
+        answer = git.ask(self._root, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
+        return answer.strip() or None
 
     @property
     def position(self) -> Position | None:
-        if self._has_stood_still:
-            return self._recorded
-        return Position(self.commit, len(self._reflog)) if self.commit else None
+        """HEAD's position now, for the state to record."""
+        if not self.commit:
+            return None
+        return Position(commit=self.commit, reflog_length=len(self._moves))
+
+    @functools.cached_property
+    def recorded_commit(self) -> str | None:
+        """HEAD when the state was saved. None if that is not known, or git no longer has it."""
+        if not self._recorded:
+            return None
+        return self.existing(self._recorded.commit)
 
     def existing(self, commit: str | None) -> str | None:
-        if not (commit and self.commit):
+        """Return this commit's id if the repository still has the commit."""
+        if not commit or not self.commit:
             return None
-        return commit if commit == self.commit else git.resolve(self._root, f"{commit}^{{commit}}")
+        if commit == self.commit:
+            return commit
+        return git.resolve_commit(self._root, commit)
+
+    # The files of commits
+
+    def read(self, commit: str, path: str) -> File | None:
+        """Return a file of a commit, as git would check it out."""
+        entry = self.entry(commit, path)
+        if not entry:
+            return None
+        if path in self._unconverted_paths:
+            return File(git.run(self._root, "cat-file", "blob", entry.object_id), entry.mode)
+        if entry.object_id not in self._contents:
+            self._contents[entry.object_id] = git.checked_out(self._root, commit, path)
+        return File(self._contents[entry.object_id], entry.mode)
+
+    def entry(self, commit: str, path: str) -> git.TreeEntry | None:
+        """Return a file's mode and blob id, which is enough to compare two of its versions."""
+        self.look_up(commit, [path])
+        return self._entries[commit, path]
+
+    def look_up(self, commit: str, paths: Iterable[str]) -> None:
+        """List many files in one call of git, ahead of `read` and `entry`."""
+        unknown = [path for path in paths if (commit, path) not in self._entries]
+        entries = git.tree_entries(self._root, commit, unknown)
+        for path in unknown:
+            self._entries[commit, path] = entries.get(path)
 
     def expect(self, files: Iterable[File | None]) -> None:
-        """Names contents that the commits are likely to have, which then need not be asked for."""
+        """Note contents that the commits are likely to have, so that `read` need not ask git."""
         for file in files:
             if file:
                 self._contents[blob_id(file.data)] = file.data
 
     def read_unconverted(self, path: str) -> None:
-        """From now on, gives this file as git stores it."""
-        self._unconverted.add(path)
+        """Have `read` give this file as git stores it, with no conversion of its line ends."""
+        self._unconverted_paths.add(path)
 
-    def look_up(self, commit: str, paths: Iterable[str]) -> None:
-        """Lists many files in one call, ahead of `read`."""
-        unknown = [path for path in paths if (commit, path) not in self._listings]
-        if not unknown:
-            return
-        self._listings.update({(commit, path): None for path in unknown})
-        listing = git.run(self._root, "ls-tree", "-z", commit, "--", *unknown)
-        for row in filter(None, os.fsdecode(listing).split("\0")):
-            facts, _, path = row.partition("\t")
-            mode, kind, blob = facts.split()
-            if kind == "blob":
-                self._listings[commit, path] = (int(mode, 8), blob)
+    # Commits that are a set's own
 
-    def entry(self, commit: str, path: str) -> tuple[int, str] | None:
-        """A file's mode and blob id."""
-        self.look_up(commit, [path])
-        return self._listings[commit, path]
+    def own_commits(self, set_name: str, fingerprints: Collection[str]) -> list[Commit]:
+        """Return the recent commits that may hold a set because it was applied here, newest first.
 
-    def read(self, commit: str, path: str) -> File | None:
-        """A file of a commit, as git would check it out."""
-        entry = self.entry(commit, path)
-        if not entry:
-            return None
-        mode, blob = entry
-        if path in self._unconverted:
-            return File(git.run(self._root, "cat-file", "blob", blob), mode)
-        if blob not in self._contents:
-            self._contents[blob] = git.run(
-                self._root,
-                "cat-file",
-                "--filters",
-                f"{commit}:./{path}",
-            )
-        return File(self._contents[blob], mode)
-
-    def renames(
-        self,
-        paths: Collection[str],
-        known: Mapping[str, Collection[str]],
-    ) -> Mapping[str, str]:
-        """The new names of those files that HEAD has renamed, and git has carried edits to.
-
-        `known` has each set's fingerprints, since the edits may be in its own commits.
+        Those have the set's trailer, or one of the `fingerprints` that the state has for the set.
         """
-        old, new = self.recorded_commit, self.commit
-        if not (old and new) or old == new:
-            return {}
-        self.look_up(old, paths)
-        self.look_up(new, paths)
-        lost = [path for path in paths if self.entry(old, path) and not self.entry(new, path)]
-        if not lost:
-            return {}
-        # Comparing all of two releases takes git many seconds, so only edited files are candidates.
-        listing = git.run(self._root, "diff-index", "-z", "--name-only", "--relative", new)
-        own = {commit.id for name in known for commit in self.own_commits(name, known[name])}
-        if own:
-            listed = ("--stdin", "--no-commit-id", "-r", "-z", "--name-only", "--relative")
-            listing += git.run(
-                self._root, "diff-tree", *listed, stdin=("\n".join(own) + "\n").encode()
-            )
-        edited = [path for path in os.fsdecode(listing).split("\0") if path and path not in paths]
-        options = ("-r", "-z", "-M", "--diff-filter=R", "--name-status", "--relative")
-        try:
-            listing = git.run(self._root, "diff-tree", *options, old, new, "--", *lost, *edited)
-        except EnvironmentFault:
-            return {}  # a partial clone that lacks the old files
-        fields = os.fsdecode(listing).split("\0")
-        renamed = dict(zip(fields[1::3], fields[2::3], strict=True))
-        return {path: renamed[path] for path in lost if path in renamed}
-
-    def own_commits(self, name: str, known: Collection[str]) -> list[Commit]:
-        """The commits in HEAD's history that may hold a set because it was applied here.
-
-        `known` are the fingerprints that the state has for that set.
-        """
-        trailer = f"\n{TRAILER}{name}\n"
         own = []
         for commit in self._history:
-            if commit.fingerprint in known or trailer in commit.message:
+            if commit.fingerprint in fingerprints or has_trailer(commit.message, set_name):
                 own.append(commit)
         return own
 
     @functools.cached_property
     def made_here(self) -> list[str]:
-        """The fingerprints of the commits that were made from the files as tfpatch left them.
-
-        A commit that follows a stash, a reset or a switch of branch is left out. The sets' edits
-        may have been away then, so a like edit in that commit need not be theirs. It counts
-        after all if it has the very files of one that counts, as when commits are squashed.
-        """
-        if self._has_stood_still:
-            return []
-        moves = self._reflog
-        previous = None
+        """The fingerprints of the commits that the user made on the sets since the last save."""
         if self._recorded:
-            seen, previous = self._recorded.reflog_length, self._recorded.commit
-            if seen and (seen > len(moves) or moves[seen - 1].commit != previous):
-                return []  # git has expired entries since
-            moves = moves[seen:]
-        else:
-            moves = [move for move in moves if move.time >= self._saved_at]
-        fingerprints = []
-        trees = set()
-        is_undisturbed = True
-        for move in moves:
-            if move.action.startswith("commit"):
-                is_undisturbed = is_undisturbed or move.tree in trees
-                if is_undisturbed:
-                    fingerprints.append(move.fingerprint)
-                    trees.add(move.tree)
-            elif move.action.startswith("checkout"):
-                is_undisturbed = is_undisturbed and move.commit == previous
-            elif move.action.startswith("reset"):
-                is_undisturbed = False
-            elif move.action.startswith(("pull", "merge", "rebase")):
-                is_undisturbed = True
-            previous = move.commit
-        return fingerprints
+            return reflog.commits_since_position(self._moves, self._recorded)
+        return reflog.commits_since_time(self._moves, self._saved_at)
 
-    @functools.cached_property
-    def _has_stood_still(self) -> bool:
-        """Whether the reflog's own file shows no move since the state was saved.
+    # Renames
 
-        That spares git from looking up the commit of each entry, of which there can be thousands.
+    def renames(
+        self, paths: Collection[str], fingerprints: Mapping[str, Collection[str]]
+    ) -> dict[str, str]:
+        """Return the new name of each of these files that HEAD has renamed since the last save.
+
+        A rename is found only if git has carried the file's edits to the new name. The edits may
+        be in a set's own commits, so `fingerprints` has those of each set, by its name.
         """
-        repository = git.find_repository(self._root)
-        if not (repository and self._recorded and self._recorded.commit == self.commit):
-            return False
+        old, new = self.recorded_commit, self.commit
+        if not old or not new or old == new:
+            return {}
+        self.look_up(old, paths)
+        self.look_up(new, paths)
+        lost = []
+        for path in paths:
+            if self.entry(old, path) and not self.entry(new, path):
+                lost.append(path)
+        if not lost:
+            return {}
+
+        # Comparing all of two releases takes git many seconds, so only edited files are candidates.
+        candidates = []
+        for path in self._edited_files(new, fingerprints):
+            if path not in paths:
+                candidates.append(path)
+        new_names = self._renames_among(lost + candidates, old=old, new=new)
+        return {path: new_names[path] for path in lost if path in new_names}
+
+    def _edited_files(self, head: str, fingerprints: Mapping[str, Collection[str]]) -> list[str]:
+        """Return the files that differ from HEAD, and those that the sets' own commits changed."""
+        edited = git.paths(self._root, "diff-index", *_PATHS_ONLY, head)
+        own_ids = set()
+        for set_name, known in fingerprints.items():
+            for commit in self.own_commits(set_name, known):
+                own_ids.add(commit.id)
+        if own_ids:
+            request = "\n".join(own_ids) + "\n"
+            options = ("--stdin", "--no-commit-id", "-r", *_PATHS_ONLY)
+            edited += git.paths(self._root, "diff-tree", *options, stdin=request.encode())
+        return edited
+
+    def _renames_among(self, paths: list[str], *, old: str, new: str) -> dict[str, str]:
+        """Return the renames that git sees from one commit to another, among these paths."""
+        options = ("-r", "-z", "-M", "--diff-filter=R", "--name-status", "--relative")
         try:
-            entries = (repository.git_dir / "logs/HEAD").read_bytes().count(b"\n")
-        except OSError:
-            return False
-        return entries == self._recorded.reflog_length
+            fields = git.paths(self._root, "diff-tree", *options, old, new, "--", *paths)
+        except EnvironmentFault:
+            return {}  # a partial clone that lacks the old files
+        # Each rename has three fields: its score, the old path and the new path.
+        return dict(zip(fields[1::3], fields[2::3], strict=True))
+
+    # The logs. `status` reads them, so they do without `git.commits`, which loads GitPython.
 
     @functools.cached_property
-    def _reflog(self) -> list[_Move]:
-        """Oldest first."""
-        layout = f"--format=%H %T %gd%n{_FINGERPRINT}%n%gs"
-        moves = []
-        for row in reversed(self._log("--walk-reflogs", "--date=unix", layout)):
-            facts, fingerprint, action = row.split("\n", 2)
-            commit, tree, selector = facts.split()
-            time = int(selector.partition("@{")[2].removesuffix("}"))
-            moves.append(_Move(commit, tree, time, fingerprint, action))
-        return moves
+    def _moves(self) -> list[Move]:
+        return reflog.parse(self._log(*reflog.LOG_OPTIONS))
 
     @functools.cached_property
     def _history(self) -> list[Commit]:
-        commits = []
         limit = f"--max-count={MOST_COMMITS_SEARCHED}"
-        for row in self._log(limit, f"--format=%H %P%n{_FINGERPRINT}%n%B"):
-            ids, fingerprint, message = row.split("\n", 2)
-            commit, *parents = ids.split()
-            commits.append(Commit(commit, parents[0] if parents else None, fingerprint, message))
+        layout = f"--format=%H %P%n{reflog.FINGERPRINT}%n%B"
+        commits = []
+        for entry in self._log(limit, layout):
+            ids, fingerprint, message = entry.split("\n", 2)
+            commit_id, *parents = ids.split()
+            parent = parents[0] if parents else None
+            commit = Commit(id=commit_id, parent=parent, fingerprint=fingerprint, message=message)
+            commits.append(commit)
         return commits
 
     def _log(self, *options: str) -> list[str]:
         if not self.commit:
             return []
-        answer = _ask(self._root, "log", "-z", "--no-show-signature", *options, "HEAD", "--")
-        return [row for row in answer.split("\0") if row]
+        answer = git.ask(self._root, "log", "-z", "--no-show-signature", *options, "HEAD", "--")
+        return [entry for entry in answer.split("\0") if entry]

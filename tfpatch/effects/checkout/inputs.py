@@ -1,16 +1,20 @@
-"""Recording all that a plan reads, and telling later what of that has changed."""
+"""Recording all that a plan reads, and telling later whether any of that has changed.
+
+A plan depends on more than the files that it edits: wiring copies a stock op, and looks for files
+that may not be there. While all of those are as they were, a fresh plan would be the same.
+"""
 
 import hashlib
 import os
 import posixpath
 from collections.abc import Sequence
 
-from tfpatch.effects.checkout.state import AppliedSet, Inputs
+from tfpatch.effects.checkout.state import AppliedSet, PlanInputs
 from tfpatch.ground.system.files import File
 from tfpatch.model.tree.view import Tree, walk
 
 
-class Recorder:
+class RecordingTree:
     """A view of a tree that remembers what was asked of it, missing files included."""
 
     def __init__(self, tree: Tree) -> None:
@@ -26,39 +30,58 @@ class Recorder:
         self._folders.add(folder)
         return self._tree.entries(folder)
 
-    def inputs(self, commit: str | None, release: str) -> Inputs:
-        return Inputs(
-            commit,
-            release,
-            below=(),
-            files={path: _file_digest(self._tree, path) for path in sorted(self._files)},
-            folders={path: _folder_digest(self._tree, path) for path in sorted(self._folders)},
-        )
+    def inputs(self, *, commit: str | None, release: str) -> PlanInputs:
+        """Return digests of all that has been asked for, as the inputs of the lowest set."""
+        files = {path: _file_digest(self._tree, path) for path in sorted(self._files)}
+        folders = {path: _folder_digest(self._tree, path) for path in sorted(self._folders)}
+        return PlanInputs(commit=commit, release=release, below=(), files=files, folders=folders)
 
 
-def still_hold(applied: AppliedSet, below: Sequence[AppliedSet], tree: Tree) -> bool:
-    """Whether a fresh plan of a set would get the same answers from the tree without any set."""
+def still_hold(applied: AppliedSet, *, below: Sequence[AppliedSet], base: Tree) -> bool:
+    """Whether a fresh plan of a set would get the same answers to all that it asks.
+
+    `base` is the tree without any set, and `below` has the sets that would be planned first.
+    """
     inputs = applied.inputs
-    if inputs is None or applied.dormant or inputs.below != tuple(other.name for other in below):
+    if inputs is None:
         return False
-    if any(_file_digest(tree, path) != digest for path, digest in inputs.files.items()):
+    if applied.dormant:
+        return False  # the plan has lost edits since it was made
+    if inputs.below != tuple(lower.name for lower in below):
         return False
-    return all(_folder_digest(tree, folder) == digest for folder, digest in inputs.folders.items())
 
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
+    for path, digest in inputs.files.items():
+        if _file_digest(base, path) != digest:
+            return False
+    for folder, digest in inputs.folders.items():
+        is_same_listing = _folder_digest(base, folder) == digest
+        if not is_same_listing:
+            return False
+    return True
 
 
 def _file_digest(tree: Tree, path: str) -> str | None:
     file = tree.read(path)
-    return _digest(b"%o\0%s" % (file.mode, file.data)) if file else None
+    if not file:
+        return None
+    return _digest(b"%o\0%s" % (file.mode, file.data))
 
 
 def _folder_digest(tree: Tree, folder: str) -> str:
-    # A folder that holds only new files of a set is there only while the set is.
+    """Return a digest of the names in a folder, less those of folders that hold no file.
+
+    A folder that holds only new files of a set is on disk only while the set is, and the tree
+    without the set still lists it.
+    """
     names = []
     for name in tree.entries(folder):
-        if not name.endswith("/") or any(walk(tree, posixpath.join(folder, name[:-1]))):
-            names.append(name)
+        if name.endswith("/"):
+            subfolder = posixpath.join(folder, name.removesuffix("/"))
+            if not any(walk(tree, subfolder)):
+                continue
+        names.append(name)
     return _digest(os.fsencode("\0".join(names)))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

@@ -1,10 +1,13 @@
-"""Files that git has converted to CRLF in the work tree, as it does with `core.autocrlf`."""
+"""Files that git has converted to CRLF in the work tree, as it does with `core.autocrlf`.
+
+Such a conversion is nobody's edit, and must not show in a diff that is meant for other checkouts.
+"""
 
 from dataclasses import replace
 
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system import git
-from tfpatch.ground.system.files import File
+from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.diff.gitdiff import blob_id
 from tfpatch.model.tree.view import Tree
@@ -31,10 +34,13 @@ class AsStored:
 
 
 def overlook_conversions(checkout: Checkout) -> None:
-    """Has the sets' new files read with LF where git converted them, which is nobody's edit."""
-    for applied in (*checkout.sets, *checkout.aside):
-        for change in (*applied.plan.changes, *applied.dormant):
-            if change.before or not change.after or b"\r" in change.after.data:
+    """Have the checkout read the sets' new files with LF, where git has converted them.
+
+    A new file is one edit, so any other line ends would make all of it look changed.
+    """
+    for applied in checkout.known_sets:
+        for change in applied.all_changes:
+            if not _adds_file_with_lf(change):
                 continue
             disk = checkout.disk.read(change.path)
             if disk and _is_converted(checkout, change.path, disk):
@@ -42,8 +48,16 @@ def overlook_conversions(checkout: Checkout) -> None:
                 checkout.head.read_unconverted(change.path)
 
 
+def _adds_file_with_lf(change: Change) -> bool:
+    if change.before or not change.after:
+        return False
+    return b"\r" not in change.after.data
+
+
 def _is_converted(checkout: Checkout, path: str, file: File) -> bool:
+    """Whether a file has CRLF line ends that git would store as LF."""
     if b"\r\n" not in file.data or not checkout.head.commit:
         return False
-    stored = git.line(checkout.root, "hash-object", "--stdin", f"--path={path}", stdin=file.data)
-    return stored == blob_id(plain_text.with_lf(file.data))
+    # Only git knows what its settings and attributes say for this path.
+    stored_id = git.line(checkout.root, "hash-object", "--stdin", f"--path={path}", stdin=file.data)
+    return stored_id == blob_id(plain_text.with_lf(file.data))

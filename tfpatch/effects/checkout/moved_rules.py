@@ -5,7 +5,9 @@ has a name, though, so it can be changed or removed wherever it stands now.
 """
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 from tfpatch.effects.checkout import presence
 from tfpatch.effects.checkout.judging import judge
@@ -17,75 +19,92 @@ from tfpatch.ground.text.diff.merge import Collision, merge_files
 from tfpatch.ground.text.starlark import build_file
 
 
-@dataclass(frozen=True)
-class _Rule:
-    """A rule's text, with the comment right above it. It is the file's lines[start:end]."""
+class _Rule(NamedTuple):
+    """A rule with the comment right above it. It is the file's lines[start:end]."""
 
     start: int
     end: int
-    text: File
+    text: File  # with LF line ends; as a file, so that it can be merged like one
 
 
-def merged(change: Change, disk: File | None) -> File | None:
-    """Makes the change in the file on disk, rule by rule. None where that cannot be trusted."""
-    if not (change.before and change.after and disk):
+def merge(change: Change, disk: File | None) -> File | None:
+    """Make a change in the file on disk, rule by rule. Return None where that cannot be trusted."""
+    if not change.before or not change.after or not disk:
         return None
     try:
-        old_rules, new_rules, disk_rules = map(_rules, (change.before, change.after, disk))
-    except Misfit:
-        return None
-
-    in_old: dict[_Rule, File | None] = {}
-    on_disk: dict[_Rule, File | None] = {}
-    try:
-        for name in old_rules.keys() & disk_rules.keys():
-            old, found = old_rules[name], disk_rules[name]
-            new_text = new_rules[name].text if name in new_rules else None
-            if old.text != new_text and _can_make(Change(name, old.text, new_text), found.text):
-                in_old[old] = new_text
-                on_disk[found] = merge_files(old.text, new_text, found.text)
-        if not on_disk:
-            return None
-        before, disk = _rewritten(change.before, in_old), _rewritten(disk, on_disk)
-
-        # The rest of the change goes by lines, so it must be where the sets left it.
-        (rest,) = judge([Change(change.path, change.after, before)], change.after, disk)
-        return None if rest.tangled_line else merge_files(before, change.after, disk)
-    except Collision:
+        return _merge(change.path, before=change.before, after=change.after, disk=disk)
+    except (Misfit, Collision):  # a version does not parse, or the user's edit is in the way
         return None
 
 
-def _can_make(change: Change, rule: File) -> bool:
+def _merge(path: str, *, before: File, after: File, disk: File) -> File | None:
+    """Change the rules that can be found by name, and then merge the rest by lines."""
+    old_rules = _rules_by_name(before)
+    new_rules = _rules_by_name(after)
+    disk_rules = _rules_by_name(disk)
+
+    # Each rule is changed in `before` too, which takes it out of the merge by lines.
+    texts_in_before: dict[_Rule, File | None] = {}
+    texts_on_disk: dict[_Rule, File | None] = {}
+    for name in old_rules.keys() & disk_rules.keys():
+        old_rule = old_rules[name]
+        disk_rule = disk_rules[name]
+        new_text = None
+        if name in new_rules:
+            new_text = new_rules[name].text
+        if new_text == old_rule.text:
+            continue
+        if _can_make(Change(name, old_rule.text, new_text), disk_rule.text):
+            texts_in_before[old_rule] = new_text
+            texts_on_disk[disk_rule] = merge_files(old_rule.text, new_text, disk_rule.text)
+    if not texts_on_disk:
+        return None
+    before = _with_texts(before, texts_in_before)
+    disk = _with_texts(disk, texts_on_disk)
+
+    # The rest of the change goes by lines, so those must be where the sets left them.
+    lines_to_replace = Change(path, after, before)
+    (judged,) = judge([lines_to_replace], base=after, disk=disk)
+    if judged.tangled_line:
+        return None
+    return merge_files(before, after, disk)
+
+
+def _can_make(change: Change, rule_text: File) -> bool:
     """Whether a rule has all the lines that are to change, at their places."""
-    return all(edit.presence is Presence.ABSENT for edit in presence.locate(change, rule))
+    sightings = presence.locate(change, rule_text)
+    return all(sighting.presence is Presence.ABSENT for sighting in sightings)
 
 
-def _rules(file: File) -> dict[str, _Rule]:
-    """The rules by name, but for a name that is given twice. Their texts have LF line ends."""
+def _rules_by_name(file: File) -> dict[str, _Rule]:
+    """Return a BUILD file's rules, but for those whose name is given twice."""
     calls = build_file.parse(file.data).calls
-    counts = Counter(call.name for call in calls)
+    name_counts = Counter(call.name for call in calls)
     lines = plain_text.lines(plain_text.with_lf(file.data))
     rules = {}
     for call in calls:
-        if not call.name or counts[call.name] > 1:
+        if not call.name or name_counts[call.name] > 1:
             continue
-        start, end = call.node.lineno - 1, call.node.end_lineno or call.node.lineno
-        while start and lines[start - 1].startswith(b"#"):
+        start = call.node.lineno - 1
+        end = call.node.end_lineno or call.node.lineno
+        while start > 0 and lines[start - 1].startswith(b"#"):
             start -= 1
-        rules[call.name] = _Rule(start, end, File(b"".join(lines[start:end])))
+        rules[call.name] = _Rule(start=start, end=end, text=File(b"".join(lines[start:end])))
     return rules
 
 
-def _rewritten(file: File, texts: dict[_Rule, File | None]) -> File:
-    """Gives rules new texts. A rule that has none goes, with a blank line that set it apart."""
+def _with_texts(file: File, texts: Mapping[_Rule, File | None]) -> File:
+    """Give rules new texts. A rule whose text is None goes, with a blank line that set it apart."""
     lines = plain_text.lines(file.data)
     ending = plain_text.newline(file.data)
+    # From the end, so that the earlier rules stay where they are.
     for rule in sorted(texts, key=lambda rule: rule.start, reverse=True):
         start, end = rule.start, rule.end
-        if new_text := texts[rule]:
-            lines[start:end] = plain_text.lines(new_text.data.replace(b"\n", ending))
+        text = texts[rule]
+        if text:
+            lines[start:end] = plain_text.lines(text.data.replace(b"\n", ending))
             continue
-        if start and not lines[start - 1].strip():
+        if start > 0 and not lines[start - 1].strip():
             start -= 1
         elif end < len(lines) and not lines[end].strip():
             end += 1

@@ -1,9 +1,9 @@
-"""A record that the check passed, which holds until a file or folder that it read changes."""
+"""TRANSITION: this goes; always run the check."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfpatch.effects.checkout import state
+from tfpatch.effects.checkout import state_file
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system import git, stamps
 from tfpatch.ground.system.files import Change
@@ -13,7 +13,7 @@ from tfpatch.model.tree.folder import read_file
 
 def consulted(checkout: Checkout) -> list[str]:
     """Every file and folder on which the command's view of the checkout rests."""
-    paths = [str(checkout.state_folder / state.STATE)]
+    paths = [str(checkout.state_folder / state_file.NAME)]
     if repository := git.find_repository(checkout.root):
         # Each move of HEAD writes one of these. The last is for repositories with a reftable.
         paths += [str(repository.git_dir / name) for name in ("HEAD", "logs/HEAD", "reftable")]
@@ -22,7 +22,7 @@ def consulted(checkout: Checkout) -> list[str]:
 
 def record(checkout: Checkout, writes: Sequence[Change] = ()) -> None:
     """Records a check of the checkout with these writes made."""
-    path = checkout.state_folder / state.PASSED
+    path = checkout.state_folder / "passed.json"
     stamps.save(path, [str(checkout.root), str(checkout.state_folder)], consulted(checkout))
     # A file that was edited while the check ran has been stamped, but not checked.
     checked = view.after(checkout.disk, writes)
@@ -36,4 +36,4 @@ def holds(state_folder: Path, root: Path) -> bool:
 
     A copy of a linked worktree shares the original's folder, and only `root` tells the two apart.
     """
-    return bool(stamps.load(state_folder / state.PASSED) == [str(root), str(state_folder)])
+    return bool(stamps.load(state_folder / "passed.json") == [str(root), str(state_folder)])

@@ -1,17 +1,18 @@
-"""Bringing the state up to date with the files. Git and the user change those between commands.
+"""Bringing the saved state up to date with the files, which git and the user change freely.
 
 Each set's changes are carried to the present base, and each edit is looked for on disk. The rest of
-tfpatch then sees sets that were applied to this very HEAD.
+tfpatch then sees sets that were applied to this very HEAD. Nothing is written here: the next
+command that changes the tree saves the result.
 """
 
-import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from tfpatch.effects.checkout import line_ends, presence
-from tfpatch.effects.checkout.baseline import Baseline, stacks
-from tfpatch.effects.checkout.judging import Judged, Verdict, judge
-from tfpatch.effects.checkout.state import AppliedSet, Checkout, Standing
+from tfpatch.effects.checkout import line_ends, presence, stacks
+from tfpatch.effects.checkout.base_finder import BaseFinder
+from tfpatch.effects.checkout.judging import JudgedChange, Verdict, judge
+from tfpatch.effects.checkout.stacks import Layer
+from tfpatch.effects.checkout.state import AppliedSet, Checkout, Files, SetSurvey
 from tfpatch.ground.system import progress
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import Change, File
@@ -19,208 +20,309 @@ from tfpatch.ground.text.diff.merge import Collision, merge_files
 from tfpatch.model.sets import bare, locations
 from tfpatch.model.tree.view import Overlay, Tree
 
-History = Sequence[tuple[str, Change]]  # one file's changes in order, each with its set's name
-
+# An edit with one of these verdicts shows that its set is still in the tree.
 _SIGNS_OF_THE_SET = {Verdict.HELD, Verdict.EDITED, Verdict.MOVED}
+# An edit with one of these has been changed by the user.
 _OVERRIDDEN = {Verdict.EDITED, Verdict.OVERWRITTEN, Verdict.MOVED, Verdict.SCATTERED}
 
 
-def histories(sets: Sequence[AppliedSet]) -> dict[str, History]:
-    by_path: dict[str, list[tuple[str, Change]]] = {}
-    for applied in sets:
-        for change in applied.plan.changes:
-            by_path.setdefault(change.path, []).append((applied.name, change))
-    return dict(by_path)
-
-
 @progress.step("comparing the applied sets with the tree")
-def settled(checkout: Checkout) -> Checkout:
-    """The checkout as it is now.
+def refresh(checkout: Checkout) -> Checkout:
+    """Return the checkout as it is now, with a survey of each set.
 
     Sets that have gone are put aside. Those that are back, as after `git stash pop`, go on top.
     """
-    if not (checkout.sets or checkout.aside):
+    if not checkout.known_sets:
         return checkout
     line_ends.overlook_conversions(checkout)
-    checkout = replace(
-        checkout,
-        position=checkout.head.position,
-        sets=[_with_commits(applied, checkout.head.made_here) for applied in checkout.sets],
-        aside=[_with_commits(applied, checkout.head.made_here) for applied in checkout.aside],
-    )
-    recorded = {applied.name: applied for applied in (*checkout.sets, *checkout.aside)}
-    known = {name: applied.commits for name, applied in recorded.items()}
-    new_names = checkout.head.renames(stacks(recorded.values()).keys(), known)
+    checkout = _with_new_commits(checkout)
+    records = {applied.name: applied for applied in checkout.known_sets}
+
+    new_names = _renames_by_head(checkout)
     checkout = replace(
         checkout,
         sets=[_renamed(applied, new_names) for applied in checkout.sets],
         aside=[_renamed(applied, new_names) for applied in checkout.aside],
     )
-    baseline = Baseline(checkout, old_names={new: old for old, new in new_names.items()})
-    # A rebase's conflict markers are tfpatch's own, and say nothing of the sets.
-    disk = Overlay(checkout.disk, checkout.rebase.saved if checkout.rebase else {})
+    old_names = {new: old for old, new in new_names.items()}
+    finder = BaseFinder(checkout, old_names=old_names)
 
-    standings = _standings(checkout.sets, baseline, disk)
-    gone = [standing for standing in standings if standing.is_gone]
-    gone_names = {standing.applied.name for standing in gone}
-    active = [applied for applied in checkout.sets if applied.name not in gone_names]
-    for applied in checkout.aside:
-        standing = _standings([*active, applied], baseline, disk, returning=applied)[-1]
-        if standing.is_gone:
-            gone.append(standing)
+    disk: Tree = checkout.disk
+    if checkout.rebase:
+        # A rebase's conflict markers are tfpatch's own, and say nothing of the sets.
+        disk = Overlay(disk, checkout.rebase.saved)
+
+    surveys = _survey_all(checkout, finder, disk)
+    sets = []
+    aside = []
+    for name, set_survey in surveys.items():
+        if set_survey.is_gone:
+            # It keeps its old record, since its edits will come back as they left.
+            aside.append(records[name])
         else:
-            active.append(applied)
-    if active != checkout.sets:
-        standings = _standings(active, baseline, disk)
+            sets.append(set_survey.applied)
+    return replace(checkout, sets=sets, aside=aside, surveys=surveys)
+
+
+def _with_new_commits(checkout: Checkout) -> Checkout:
+    """Note in each set the commits that the user has made since, and move on to HEAD's position."""
+
+    def with_commits(applied: AppliedSet) -> AppliedSet:
+        fingerprints = dict.fromkeys([*applied.commits, *checkout.head.made_here])
+        return replace(applied, commits=tuple(fingerprints))
 
     return replace(
         checkout,
-        sets=[standing.applied for standing in standings],
-        # A set that is aside keeps its record, since its edits will come back as they left.
-        aside=[recorded[standing.applied.name] for standing in gone],
-        standings={standing.applied.name: standing for standing in (*standings, *gone)},
+        position=checkout.head.position,
+        sets=[with_commits(applied) for applied in checkout.sets],
+        aside=[with_commits(applied) for applied in checkout.aside],
     )
 
 
-def _with_commits(applied: AppliedSet, fingerprints: Sequence[str]) -> AppliedSet:
-    return replace(applied, commits=tuple(dict.fromkeys((*applied.commits, *fingerprints))))
+def _renames_by_head(checkout: Checkout) -> Mapping[str, str]:
+    """Return the new name of each of the sets' files that HEAD has renamed."""
+    paths = stacks.by_file(checkout.known_sets, with_dormant=True).keys()
+    fingerprints = {applied.name: applied.commits for applied in checkout.known_sets}
+    return checkout.head.renames(paths, fingerprints)
 
 
 def _renamed(applied: AppliedSet, new_names: Mapping[str, str]) -> AppliedSet:
-    def renamed(changes: Sequence[Change]) -> tuple[Change, ...]:
-        return tuple(replace(old, path=new_names.get(old.path, old.path)) for old in changes)
+    def rename(change: Change) -> Change:
+        return replace(change, path=new_names.get(change.path, change.path))
 
-    plan = replace(applied.plan, changes=renamed(applied.plan.changes))
-    return replace(applied, plan=plan, dormant=renamed(applied.dormant))
+    plan = replace(applied.plan, changes=tuple(map(rename, applied.plan.changes)))
+    return replace(applied, plan=plan, dormant=tuple(map(rename, applied.dormant)))
 
 
-def _standings(
+def _survey_all(checkout: Checkout, finder: BaseFinder, disk: Tree) -> dict[str, SetSurvey]:
+    """Survey each set, by name: first those that are there, in order, then those that are gone."""
+    surveys = _survey_stack(checkout.sets, finder, disk)
+    present = []
+    gone = []
+    for applied, set_survey in zip(checkout.sets, surveys, strict=True):
+        if set_survey.is_gone:
+            gone.append(set_survey)
+        else:
+            present.append(applied)
+
+    # Each set that was aside is tried on top of the others.
+    for applied in checkout.aside:
+        set_survey = _survey_stack([*present, applied], finder, disk, returning=applied)[-1]
+        if set_survey.is_gone:
+            gone.append(set_survey)
+        else:
+            present.append(applied)
+
+    if present != checkout.sets:
+        # Each change rests on those below it, and the stack is now another.
+        surveys = _survey_stack(present, finder, disk)
+    return {set_survey.applied.name: set_survey for set_survey in (*surveys, *gone)}
+
+
+def _survey_stack(
     sets: Sequence[AppliedSet],
-    baseline: Baseline,
+    finder: BaseFinder,
     disk: Tree,
+    *,
     returning: AppliedSet | None = None,
-) -> list[Standing]:
-    """Judges these sets as one stack. A set that is `returning` is gone unless it shows."""
-    by_set: dict[str, list[Judged]] = {applied.name: [] for applied in sets}
-    edited = set()
-    for path, stack in sorted(stacks(sets).items()):
-        changes = [change for _, change in stack]
-        results = judge(changes, baseline.base(path), disk.read(path))
-        for (applied, _), judged in zip(stack, results, strict=True):
-            by_set[applied.name].append(judged)
-        if disk.read(path) != _expected(results):
-            edited.add(path)
+) -> list[SetSurvey]:
+    """Survey these sets, each on top of those before it. `returning` is one that was aside."""
+    judged_by_set: dict[str, list[JudgedChange]] = {applied.name: [] for applied in sets}
+    edited_paths = set()
+    stacks_by_file = stacks.by_file(sets, with_dormant=True)
+    for path in sorted(stacks_by_file):
+        stack = stacks_by_file[path]
+        changes = [layer.change for layer in stack]
+        judged_stack = judge(changes, base=finder.base(path), disk=disk.read(path))
+        for layer, judged in zip(stack, judged_stack, strict=True):
+            judged_by_set[layer.applied.name].append(judged)
+        if disk.read(path) != _file_if_unedited(judged_stack):
+            edited_paths.add(path)
 
-    standings = []
+    surveys = []
     for applied in sets:
-        results = by_set[applied.name]
-        is_gone = _is_gone(results, baseline, is_returning=applied is returning)
-        standings.append(_standing(applied, results, edited, is_gone))
-    return standings
+        judged_changes = judged_by_set[applied.name]
+        is_gone = _is_gone(judged_changes, finder, is_returning=applied is returning)
+        surveys.append(_summarise(applied, judged_changes, edited_paths, is_gone=is_gone))
+    return surveys
 
 
-def _expected(results: Sequence[Judged]) -> File | None:
-    """The file with every change but those of which it holds nothing."""
-    file = results[-1].carried.after
-    for judged in reversed(results):
-        if set(judged.verdicts) <= {Verdict.MISSING, Verdict.UPSTREAM}:
+def _file_if_unedited(judged_stack: Sequence[JudgedChange]) -> File | None:
+    """Return the file that a stack gives, without the changes of which the disk holds nothing."""
+    file = judged_stack[-1].carried.after
+    for judged in reversed(judged_stack):
+        if judged.verdicts <= {Verdict.MISSING, Verdict.UPSTREAM}:
             file = presence.without(judged.carried, file)
     return file
 
 
-def _is_gone(results: Sequence[Judged], baseline: Baseline, is_returning: bool) -> bool:
-    """New files do not count where there are edits: `git reset --hard` leaves those behind."""
-    of_edits: set[Verdict] = set()
-    of_new_files: set[Verdict] = set()
-    for judged in results:
-        adds_file = judged.dormant.before is None
-        edits_added_file = judged.carried.before and not baseline.base(judged.carried.path)
-        verdicts = of_new_files if adds_file or edits_added_file else of_edits
-        verdicts.update(set(judged.verdicts) - {Verdict.UPSTREAM})
-    telling = of_edits or of_new_files
-    if telling & _SIGNS_OF_THE_SET:
+def _is_gone(
+    judged_changes: Sequence[JudgedChange], finder: BaseFinder, *, is_returning: bool
+) -> bool:
+    """Whether a set has left the tree: an edit is missing, and none shows.
+
+    New files do not count where there are other edits, since `git reset --hard` leaves them behind.
+    """
+    in_old_files: set[Verdict] = set()
+    in_new_files: set[Verdict] = set()
+    for judged in judged_changes:
+        verdicts = judged.verdicts - {Verdict.UPSTREAM}
+        if _is_in_new_file(judged, finder):
+            in_new_files |= verdicts
+        else:
+            in_old_files |= verdicts
+    evidence = in_old_files or in_new_files
+
+    if evidence & _SIGNS_OF_THE_SET:
         return False
-    if not is_returning and any(judged.conflict_line for judged in results):
+    if is_returning:
+        return True  # a set that is aside stays there until it shows
+    if any(judged.conflict_line for judged in judged_changes):
         return False  # the resolution will decide
-    return is_returning or Verdict.MISSING in telling
+    return Verdict.MISSING in evidence
 
 
-def _standing(
+def _is_in_new_file(judged: JudgedChange, finder: BaseFinder) -> bool:
+    """Whether a change adds its file, or edits a file that a lower set has added."""
+    # The dormant part starts from the file that the change was first made on.
+    if judged.dormant.before is None:
+        return True
+    return judged.carried.before is not None and finder.base(judged.carried.path) is None
+
+
+def _summarise(
     applied: AppliedSet,
-    results: Sequence[Judged],
-    edited: set[str],
+    judged_changes: Sequence[JudgedChange],
+    edited_paths: Collection[str],
+    *,
     is_gone: bool,
-) -> Standing:
-    verdicts: dict[str, set[Verdict]] = {}
-    changes: dict[str, Change] = {}
-    dormant = []
-    missing: dict[str, Change] = {}
-    tangled = {}
-    conflicts = {}
-    for judged in results:
+) -> SetSurvey:
+    """Sum up a set's judged changes by file. A file has two if part of its change was dormant."""
+    verdicts_by_file: dict[str, set[Verdict]] = {}
+    missing_edits: dict[str, Change] = {}
+    tangled_lines = {}
+    conflict_lines = {}
+    for judged in judged_changes:
         path = judged.carried.path
-        verdicts.setdefault(path, set()).update(judged.verdicts)
-        changes[path] = replace(changes.get(path, judged.carried), after=judged.carried.after)
-        if judged.dormant.before != judged.dormant.after:
-            dormant.append(judged.dormant)
-        if judged.missing.before != judged.missing.after:
-            missing[path] = _joined(missing.get(path), judged.missing)
+        verdicts_by_file.setdefault(path, set()).update(judged.verdicts)
+        if _has_edits(judged.missing):
+            missing_edits[path] = _joined(missing_edits.get(path), judged.missing)
         if judged.tangled_line:
-            tangled[path] = judged.tangled_line
+            tangled_lines[path] = judged.tangled_line
         if judged.conflict_line:
-            conflicts[path] = judged.conflict_line
+            conflict_lines[path] = judged.conflict_line
 
-    gone, modified = [], []
-    for path, found in verdicts.items():
-        own = found - {Verdict.UPSTREAM}
-        if own == {Verdict.MISSING} or (is_gone and own and not own & _SIGNS_OF_THE_SET):
-            gone.append(path)
-        elif own and not is_gone and (path in edited or own != {Verdict.HELD}):
-            modified.append(path)
+    gone_files = []
+    modified_files = []
+    overridden_files = []
+    upstream_files = []
+    for path, verdicts in verdicts_by_file.items():
+        if verdicts & _OVERRIDDEN:
+            overridden_files.append(path)
+        if Verdict.UPSTREAM in verdicts:
+            upstream_files.append(path)
 
-    live = tuple(change for change in changes.values() if change.before != change.after)
-    return Standing(
-        applied=replace(applied, plan=replace(applied.plan, changes=live), dormant=tuple(dormant)),
+        own_verdicts = verdicts - {Verdict.UPSTREAM}
+        if not own_verdicts:
+            continue
+        if is_gone:
+            if not own_verdicts & _SIGNS_OF_THE_SET:
+                gone_files.append(path)
+        elif own_verdicts == {Verdict.MISSING}:
+            gone_files.append(path)
+        elif own_verdicts != {Verdict.HELD} or path in edited_paths:
+            modified_files.append(path)
+
+    return SetSurvey(
+        applied=_carried(applied, judged_changes),
         is_gone=is_gone,
-        gone=tuple(gone),
-        modified=tuple(modified),
-        overridden=tuple(path for path, found in verdicts.items() if found & _OVERRIDDEN),
-        upstream=tuple(path for path, found in verdicts.items() if Verdict.UPSTREAM in found),
-        missing=missing,
-        tangled=tangled,
-        conflicts=conflicts,
+        gone_files=tuple(gone_files),
+        modified_files=tuple(modified_files),
+        overridden_files=tuple(overridden_files),
+        upstream_files=tuple(upstream_files),
+        missing_edits=missing_edits,
+        tangled_lines=tangled_lines,
+        conflict_lines=conflict_lines,
     )
 
 
+def _carried(applied: AppliedSet, judged_changes: Sequence[JudgedChange]) -> AppliedSet:
+    """Return a set's record as if it had been applied to the present base."""
+    changes: dict[str, Change] = {}
+    dormant = []
+    for judged in judged_changes:
+        path = judged.carried.path
+        # A dormant edit that has a place again joins the plan's change of its file.
+        first = changes.get(path, judged.carried)
+        changes[path] = Change(path, first.before, judged.carried.after)
+        if _has_edits(judged.dormant):
+            dormant.append(judged.dormant)
+
+    live_changes = tuple(filter(_has_edits, changes.values()))
+    plan = replace(applied.plan, changes=live_changes)
+    return replace(applied, plan=plan, dormant=tuple(dormant))
+
+
+def _has_edits(change: Change) -> bool:
+    return change.before != change.after
+
+
 def _joined(first: Change | None, second: Change) -> Change:
-    """Two sets of missing edits as one change, which ends where the second does."""
-    return replace(second, before=presence.without(first, second.before)) if first else second
+    """Join two groups of missing edits into one change, which ends where the second does."""
+    if first is None:
+        return second
+    return replace(second, before=presence.without(first, second.before))
 
 
-def rebased(checkout: Checkout, bases: Mapping[str, File | None]) -> Checkout:
-    """The checkout with other bases for some files, wherever the sets' changes merge onto those."""
-    moved: dict[tuple[str, str], Change] = {}
-    for path, history in histories(checkout.sets).items():
-        old_base = history[0][1].before
-        new_base = bases.get(path, old_base)
-        with contextlib.suppress(Collision):
-            moved |= {
-                (name, path): Change(
-                    path,
-                    merge_files(old_base, new_base, change.before),
-                    merge_files(old_base, new_base, change.after),
-                )
-                for name, change in history
-            }
+def with_bases(checkout: Checkout, bases: Files) -> Checkout:
+    """Return the checkout with the sets' changes moved onto other bases, for some files.
+
+    A file keeps its old base if one of its changes does not merge onto the new one.
+    """
+    moved: dict[tuple[str, str], Change] = {}  # by set and path
+    for path, stack in stacks.by_file(checkout.sets).items():
+        if path not in bases:
+            continue
+        try:
+            moved_stack = _moved_onto(stack, bases[path])
+        except Collision:
+            continue
+        for layer in moved_stack:
+            moved[layer.applied.name, path] = layer.change
+
     sets = []
     for applied in checkout.sets:
-        changes = tuple(moved.get((applied.name, old.path), old) for old in applied.plan.changes)
-        sets.append(replace(applied, plan=replace(applied.plan, changes=changes)))
+        changes = []
+        for change in applied.plan.changes:
+            changes.append(moved.get((applied.name, change.path), change))
+        plan = replace(applied.plan, changes=tuple(changes))
+        sets.append(replace(applied, plan=plan))
     return replace(checkout, sets=sets)
 
 
+def _moved_onto(stack: Sequence[Layer], new_base: File | None) -> list[Layer]:
+    """Merge the step from a stack's base to a new one into both sides of each of its changes."""
+    old_base = stack[0].change.before
+    moved = []
+    for applied, change in stack:
+        before = merge_files(old_base, new_base, change.before)
+        after = merge_files(old_base, new_base, change.after)
+        moved.append(Layer(applied, Change(change.path, before, after)))
+    return moved
+
+
+settled = refresh  # TRANSITION
+rebased = with_bases  # TRANSITION
+
+
+def histories(sets: Sequence[AppliedSet]) -> dict[str, list[tuple[str, Change]]]:
+    """TRANSITION: use stacks.by_file."""
+    by_file = stacks.by_file(sets).items()
+    return {path: [(applied.name, change) for applied, change in stack] for path, stack in by_file}
+
+
 def is_out_of_date(applied: AppliedSet) -> bool | None:
-    """Whether the set's source has changed since. None where the source cannot be read."""
+    """TRANSITION: use status.has_source_changed."""
     try:
         return bare.has_changed(locations.folder_of(applied.source), applied.contents)
     except BadInput:

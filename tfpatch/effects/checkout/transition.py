@@ -1,122 +1,145 @@
-"""From the sets that are applied to those that should be.
+"""Going from the sets that are applied to those that should be.
 
 Nothing is undone by reverse patching. The wanted sets are planned on the tree without any set, and
-the user's later edits are merged onto the result.
+the user's later edits are merged onto the result. So `apply` and `revert` are the same work, with
+another list of sets. `to_apply`, `to_revert` and `to_forget` only plan; `carry_out` writes.
+
+The user's later edits can be counted in two ways. *On top of the sets*, the plan does not see them,
+and they are merged onto its result. *In the base*, the plan sees them, and works around them. Each
+command prefers one way, and falls back on the other.
 """
 
-import posixpath
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tfpatch.effects.checkout import (
-    grounds,
+    baselines,
+    inputs,
     journal,
-    moved_rules,
-    presence,
-    state,
-    survey,
+    merging,
+    refusals,
+    replanning,
+    state_file,
     uncommitted,
 )
-from tfpatch.effects.checkout.grounds import Grounds
-from tfpatch.effects.checkout.inputs import Recorder, still_hold
-from tfpatch.effects.checkout.state import AppliedSet, Checkout, Earlier, Files, Transition
+from tfpatch.effects.checkout.baselines import Baselines
+from tfpatch.effects.checkout.refusals import EditsCollide
+from tfpatch.effects.checkout.state import (
+    AppliedSet,
+    Checkout,
+    EarlierEdits,
+    Files,
+    SetOutcome,
+    Transition,
+)
 from tfpatch.ground.system.errors import BadInput, Refused, did_you_mean
-from tfpatch.ground.system.files import Change, File
-from tfpatch.ground.text.diff.merge import Collision, merge_files
-from tfpatch.ground.text.starlark import build_file
+from tfpatch.ground.system.say import Say
 from tfpatch.model.layout import versions
-from tfpatch.model.layout.packages import BUILD_NAMES
 from tfpatch.model.sets import library, manifest
 from tfpatch.model.sets.bare import MADE_UP_MANIFEST
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree import view
 from tfpatch.model.tree.history import History
+from tfpatch.model.tree.view import Tree
 from tfpatch.plan.planning.planner import DoesNotFit, plan_sets
 from tfpatch.plan.set_plan import combine
 
 
-class EditsCollide(Refused):
-    """The user's edits stand in the way."""
+class _Goal(NamedTuple):
+    """What a command is to bring about."""
+
+    sets: Sequence[PatchSet]  # all that should be applied afterwards, in order
+    outcomes: dict[str, SetOutcome]  # by name, for the sets that the command is about
+    captured_paths: Collection[str] = ()  # files whose edits have just become part of a set
+
+
+class _Attempt(NamedTuple):
+    """A transition that has been planned and merged, but not yet checked for tangled lines."""
+
+    transition: Transition
+    paths_merged_by_rule: Collection[str]
 
 
 def to_apply(
     checkout: Checkout,
     chosen: Sequence[PatchSet],
     library_folder: Path,
-    adopted: Grounds | None = None,
+    adopted: Baselines | None = None,
+    *,
+    note: Say | None = None,  # TRANSITION: it becomes required
 ) -> Transition:
-    """`adopted` holds the files whose edits have just become part of a set."""
-    active, aside = copies(checkout.sets), copies(checkout.aside)
-    with_required = library.with_requirements(chosen, aside | active, library_folder)
-    asked = {patch_set.name: patch_set for patch_set in with_required}
-    outcomes = {name: _outcome(checkout, patch_set) for name, patch_set in asked.items()}
-    sets = library.in_order(list((active | asked).values()), absent=aside)
+    """Plan the application of the chosen sets, and of those that they require.
+
+    `note` takes the remarks on the required sets that are read from the library.
+    `capture` gives `adopted`: the baselines of the files whose edits it has just put into a set.
+    """
+    applied_sets = stored_patch_sets(checkout.sets)
+    aside_sets = stored_patch_sets(checkout.aside)
+    known_sets = aside_sets | applied_sets
+    if note:
+        with_required = library.with_requirements(chosen, known_sets, library_folder, note=note)
+    else:  # TRANSITION
+        with_required = library.with_requirements(chosen, known_sets, library_folder)
+    requested = {}
+    outcomes = {}
+    for patch_set in with_required:
+        requested[patch_set.name] = patch_set
+        outcomes[patch_set.name] = _outcome_of_applying(checkout, patch_set)
+    wanted_sets = applied_sets | requested
+    goal = _Goal(
+        sets=library.in_order(list(wanted_sets.values()), absent=aside_sets),
+        outcomes=outcomes,
+        captured_paths=adopted or (),
+    )
 
     if adopted is None:
-        _refuse_conflicts(checkout, outcomes)
-        plain = grounds.of(checkout, renewed=outcomes)
+        refusals.refuse_conflict_markers(checkout, outcomes)
+        edits_on_top = baselines.of_files(checkout, renewed=outcomes)
     else:
         # Capturing some files must not undo what the user took out of the others.
-        plain = {**grounds.of(checkout, renewed=()), **adopted}
-    absorbed = grounds.absorbed(checkout, plain)
-    # A new plan must see the user's later edits, or it would repeat or claim them.
-    is_repeat = set(outcomes.values()) == {"unchanged"}
-    attempts = [plain, absorbed] if is_repeat else [absorbed, plain]
-    transition = _first_that_works(checkout, sets, attempts, outcomes, settled=adopted or {})
+        edits_on_top = baselines.of_files(checkout, renewed=())
+        edits_on_top.update(adopted)
+    edits_in_base = baselines.with_later_edits(checkout, edits_on_top)
 
-    # The same set makes other edits where HEAD has moved under it.
-    written = {write.path for write in transition.writes}
-    old_plans = {applied.name: applied.plan for applied in checkout.sets}
-    for applied in transition.sets:
-        if outcomes.get(applied.name) == "unchanged":
-            differing = set(applied.plan.changes) ^ set(old_plans[applied.name].changes)
-            if written & {change.path for change in differing}:
-                outcomes[applied.name] = "restored"
-    return transition
-
-
-def _outcome(checkout: Checkout, patch_set: PatchSet) -> str:
-    standing = checkout.standings.get(patch_set.name)
-    if not standing or standing.is_gone:
-        return "applied"
-    old = standing.applied
-    if old.source != patch_set.source and MADE_UP_MANIFEST in {*old.contents, *patch_set.contents}:
-        raise Refused(
-            f"a set named {old.name} is applied from {old.source}",
-            hint="Give this one another name with --name, or revert that one first.",
-        )
-    if old.contents != patch_set.contents:
-        return "replaced"
-    return "restored" if standing.gone or standing.missing else "unchanged"
+    if set(outcomes.values()) == {SetOutcome.UNCHANGED}:
+        # Applying the same sets again should leave their plans as they are.
+        transition = _reach(checkout, goal, preferred=edits_on_top, fallback=edits_in_base)
+    else:
+        # A new plan must see the user's later edits, or it would repeat or claim them.
+        transition = _reach(checkout, goal, preferred=edits_in_base, fallback=edits_on_top)
+    return _with_restored_sets(checkout, transition)
 
 
 def to_revert(checkout: Checkout, names: Collection[str]) -> Transition:
-    known = [applied.name for applied in (*checkout.sets, *checkout.aside)]
+    """Plan the removal of the named sets, which may be applied or aside."""
+    known_names = [applied.name for applied in checkout.known_sets]
     for name in names:
-        if name not in known:
+        if name not in known_names:
             raise BadInput(
-                f"{name} is not applied{did_you_mean(name, known)}",
+                f"{name} is not applied{did_you_mean(name, known_names)}",
                 hint="`tfpatch status` shows what is.",
             )
-    _refuse_conflicts(checkout, names)
-    _refuse_renamed(checkout, names)
-    staying = copies([applied for applied in checkout.sets if applied.name not in names])
-    sets = library.in_order(
-        list(staying.values()),
-        absent=[applied.name for applied in checkout.aside],
+    refusals.refuse_conflict_markers(checkout, names)
+    refusals.refuse_renamed_files(checkout, names)
+
+    staying = [applied for applied in checkout.sets if applied.name not in names]
+    staying_sets = list(stored_patch_sets(staying).values())
+    aside_names = [applied.name for applied in checkout.aside]
+    goal = _Goal(
+        sets=library.in_order(staying_sets, absent=aside_names),
+        outcomes=dict.fromkeys(names, SetOutcome.REVERTED),
     )
-    plain = grounds.of(checkout, names)
-    attempts = [plain, grounds.absorbed(checkout, plain)]
-    return _first_that_works(checkout, sets, attempts, dict.fromkeys(names, "reverted"), settled=())
+    edits_on_top = baselines.of_files(checkout, renewed=names)
+    edits_in_base = baselines.with_later_edits(checkout, edits_on_top)
+    return _reach(checkout, goal, preferred=edits_on_top, fallback=edits_in_base)
 
 
 def to_forget(checkout: Checkout) -> Transition:
-    return Transition(
-        [],
-        [],
-        {applied.name: "forgotten" for applied in (*checkout.sets, *checkout.aside)},
-    )
+    """Plan to drop the record of all sets, and to leave every file as it is."""
+    outcomes = {applied.name: SetOutcome.FORGOTTEN for applied in checkout.known_sets}
+    return Transition(sets=[], writes=[], outcomes=outcomes)
 
 
 def carry_out(
@@ -125,231 +148,184 @@ def carry_out(
     earlier: Files | None = None,
     elsewhere: journal.Elsewhere = (),
 ) -> None:
-    """Writes the files and the state. Before a first set, `earlier` is what differs from HEAD."""
-    kept = checkout.earlier
-    if not transition.sets:
-        kept = kept if checkout.aside else Earlier()
-    elif not checkout.sets:
-        files = uncommitted.snapshot(checkout.root) if earlier is None else earlier
-        kept = Earlier(checkout.head.commit, files)
+    """Write a transition's files and the new state, and the changes to sets `elsewhere`.
 
-    commits = {applied.name: applied.commits for applied in (*checkout.sets, *checkout.aside)}
-    sets = [replace(new, commits=commits.get(new.name, ())) for new in transition.sets]
-    result = replace(
+    With the first set, the state records what already differs from HEAD. A caller that has asked
+    git for that meanwhile gives it as `earlier`.
+    """
+    # A set that was planned afresh is still in the commits that were made while it was applied.
+    commits_by_set = {applied.name: applied.commits for applied in checkout.known_sets}
+    sets = []
+    for applied in transition.sets:
+        sets.append(replace(applied, commits=commits_by_set.get(applied.name, ())))
+    aside = [applied for applied in checkout.aside if applied.name not in transition.outcomes]
+
+    new_state = replace(
         checkout,
+        earlier=_earlier_edits(checkout, transition, earlier),
         position=checkout.head.position,
         sets=sets,
-        aside=[applied for applied in checkout.aside if applied.name not in transition.outcomes],
-        earlier=kept,
+        aside=aside,
     )
-    if transition.writes or elsewhere or not state.is_saved(result):
-        journal.commit(result, transition.writes, elsewhere)
+    if transition.writes or elsewhere or not state_file.is_saved(new_state):
+        journal.commit(new_state, transition.writes, elsewhere)
 
 
-def base(checkout: Checkout) -> view.Overlay:
-    """The tree without its sets."""
-    return grounds.base(checkout)
-
-
-def copies(sets: Sequence[AppliedSet]) -> dict[str, PatchSet]:
+def stored_patch_sets(sets: Sequence[AppliedSet]) -> dict[str, PatchSet]:
+    """Read the copies of these sets that the state keeps, by name. Their folders are not needed."""
     return {applied.name: manifest.parse(applied.contents, applied.source) for applied in sets}
 
 
-def _first_that_works(
-    checkout: Checkout,
-    sets: Sequence[PatchSet],
-    attempts: Sequence[Grounds],
-    outcomes: dict[str, str],
-    settled: Collection[str],
+copies = stored_patch_sets  # TRANSITION
+base = baselines.tree_without_sets  # TRANSITION
+
+
+def _earlier_edits(
+    checkout: Checkout, transition: Transition, snapshot: Files | None
+) -> EarlierEdits:
+    """Return the user's edits from before the first set, as the new state should have them."""
+    if transition.sets and not checkout.sets:
+        if snapshot is None:
+            snapshot = uncommitted.snapshot(checkout.root)
+        return EarlierEdits(commit=checkout.head.commit, files=snapshot)
+    if transition.sets or checkout.aside:
+        return checkout.earlier
+    return EarlierEdits()
+
+
+def _outcome_of_applying(checkout: Checkout, patch_set: PatchSet) -> SetOutcome:
+    """Say what applying a set amounts to, as far as that shows before it is planned."""
+    set_survey = checkout.surveys.get(patch_set.name)
+    if not set_survey or set_survey.is_gone:
+        return SetOutcome.APPLIED
+
+    old = set_survey.applied
+    # A bare patch is named after its file, so two that have nothing in common may share a name.
+    is_either_bare = MADE_UP_MANIFEST in old.contents or MADE_UP_MANIFEST in patch_set.contents
+    if is_either_bare and old.source != patch_set.source:
+        raise Refused(
+            f"a set named {old.name} is applied from {old.source}",
+            hint="Give this one another name with --name, or revert that one first.",
+        )
+
+    if old.contents != patch_set.contents:
+        return SetOutcome.REPLACED
+    if set_survey.gone_files or set_survey.missing_edits:
+        return SetOutcome.RESTORED
+    return SetOutcome.UNCHANGED
+
+
+def _with_restored_sets(checkout: Checkout, transition: Transition) -> Transition:
+    """Correct the outcome of each unchanged set that makes other edits, now that HEAD has moved."""
+    written_paths = {write.path for write in transition.writes}
+    old_plans = {applied.name: applied.plan for applied in checkout.sets}
+    outcomes = dict(transition.outcomes)
+    for applied in transition.sets:
+        if outcomes.get(applied.name) is not SetOutcome.UNCHANGED:
+            continue
+        differing = replanning.differing_files(applied.plan, old_plans[applied.name])
+        if written_paths.intersection(differing):
+            outcomes[applied.name] = SetOutcome.RESTORED
+    return replace(transition, outcomes=outcomes)
+
+
+def _reach(
+    checkout: Checkout, goal: _Goal, *, preferred: Baselines, fallback: Baselines
 ) -> Transition:
-    """Tries each way to count the user's edits. The `settled` files have just been captured."""
+    """Plan a transition from the preferred baselines, or failing that from the others.
+
+    If neither works, the refusal is the one for the preferred baselines.
+    """
     try:
-        planned = _planned(checkout, sets, attempts[0], outcomes)
-        results = {path: ground.before for path, ground in attempts[0].items()}
-        for change in combine(applied.plan for applied in planned):
-            results[change.path] = change.after
-        writes, merged_by_rule = _writes(checkout, attempts[0], results)
-    except (DoesNotFit, EditsCollide) as error:
-        # A new set that the user's edits keep from fitting must not be planned without them.
-        blamed = [problem.split(":")[0] for problem in error.problems]
-        blames_new_set = any(outcomes.get(name) in ("applied", "replaced") for name in blamed)
-        if attempts[0] == attempts[-1] or blames_new_set:
+        attempt = _attempt(checkout, goal, preferred)
+    except (DoesNotFit, EditsCollide) as refusal:
+        if fallback == preferred:
+            raise
+        # A new set that the user's edits keep from fitting must not be planned without them. Its
+        # lines might merge cleanly, into a rule that is no longer the one that it names.
+        if _blames_new_set(refusal, goal.outcomes):
             raise
         try:
-            return _first_that_works(checkout, sets, attempts[1:], outcomes, settled)
+            return _accept(checkout, goal, _attempt(checkout, goal, fallback))
         except Refused:
-            raise error from None
-    transition = Transition(planned, writes, outcomes)
-    _refuse_tangled(checkout, transition, {*settled, *merged_by_rule})
-    return transition
+            raise refusal from None
+    return _accept(checkout, goal, attempt)
 
 
-def _planned(
-    checkout: Checkout,
-    sets: Sequence[PatchSet],
-    on: Grounds,
-    asked: Collection[str],
-) -> list[AppliedSet]:
-    """Plans the sets afresh, but for those at the bottom whose plans can stand.
+def _blames_new_set(refusal: Refused, outcomes: Mapping[str, SetOutcome]) -> bool:
+    """Whether what does not fit is a set, or a version of one, that is not applied yet."""
+    if not isinstance(refusal, DoesNotFit):
+        return False
+    for problem in refusal.problems:
+        set_name = problem.split(":")[0]  # TRANSITION: use the typed problem
+        if outcomes.get(set_name) in (SetOutcome.APPLIED, SetOutcome.REPLACED):
+            return True
+    return False
 
-    The plan of a set that is asked for stands while all that it read holds. That of another set
-    also stands where HEAD has moved under it, so that it never blocks work on the rest.
-    """
-    base_tree = grounds.as_tree(checkout, on)
-    recorder = Recorder(base_tree)
-    tree: view.Tree = recorder
-    removed = grounds.leftovers(checkout, asked).keys()
+
+def _attempt(checkout: Checkout, goal: _Goal, file_baselines: Baselines) -> _Attempt:
+    """Plan the goal's sets on these baselines, and merge the result into the files on disk."""
+    sets = _plan(checkout, goal, baselines.as_tree(checkout, file_baselines))
+    # A file that no set changes any more goes back to its base.
+    wanted = {path: baseline.base for path, baseline in file_baselines.items()}
+    for change in combine(applied.plan for applied in sets):
+        wanted[change.path] = change.after
+
+    merged = merging.into_disk(checkout, file_baselines, wanted)
+    transition = Transition(sets=sets, writes=merged.writes, outcomes=goal.outcomes)
+    return _Attempt(transition=transition, paths_merged_by_rule=merged.paths_merged_by_rule)
+
+
+def _accept(checkout: Checkout, goal: _Goal, attempt: _Attempt) -> Transition:
+    """Return an attempt's transition, unless its merge has overlooked lines of a set."""
+    settled_paths = {*goal.captured_paths, *attempt.paths_merged_by_rule}
+    refusals.refuse_tangled_lines(checkout, attempt.transition, settled_paths=settled_paths)
+    return attempt.transition
+
+
+def _plan(checkout: Checkout, goal: _Goal, base_tree: Tree) -> list[AppliedSet]:
+    """Plan the goal's sets afresh, but for those at the bottom whose plans can stand."""
+    recording = inputs.RecordingTree(base_tree)
+    tree: Tree = recording
+    # These files are about to go, or to be added afresh.
+    leftover_paths = baselines.of_leftovers(checkout, goal.outcomes).keys()
+
     planned: list[AppliedSet] = []
-    for applied, patch_set in zip(checkout.sets, sets, strict=False):
-        if (applied.source, applied.contents) != (patch_set.source, patch_set.contents):
+    for applied, patch_set in zip(checkout.sets, goal.sets, strict=False):
+        if applied.source != patch_set.source or applied.contents != patch_set.contents:
             break
-        if any(tree.read(change.path) != change.before for change in applied.plan.changes):
+        if not _rests_on(applied, tree):
             break
-        if applied.name in asked and not still_hold(applied, planned, base_tree):
+        # The plan of a set that is asked for stands only while all that it read holds. That of
+        # another set also stands where HEAD has moved, so that it never blocks work on the rest.
+        is_requested = applied.name in goal.outcomes
+        if is_requested and not inputs.still_hold(applied, below=planned, base=base_tree):
             break
-        if applied.inputs and removed & applied.inputs.files.keys():
+        if applied.inputs and leftover_paths & applied.inputs.files.keys():
             break
         planned.append(applied)
         tree = view.after(tree, applied.plan.changes)
 
-    rest = sets[len(planned) :]
-    if not rest:
+    remaining = goal.sets[len(planned) :]
+    if not remaining:
         return planned
-    plans = plan_sets(rest, tree, History(checkout.root))
-    inputs = recorder.inputs(checkout.head.commit, str(versions.release(tree)))
-    for plan, patch_set in zip(plans, rest, strict=True):
-        inputs = replace(inputs, below=tuple(applied.name for applied in planned))
-        planned.append(AppliedSet(plan, patch_set.source, patch_set.contents, inputs))
+    plans = plan_sets(remaining, tree, History(checkout.root))
+
+    # The sets were planned in one run, so each is recorded as having read all that any did.
+    release = str(versions.release(tree))
+    shared_inputs = recording.inputs(commit=checkout.head.commit, release=release)
+    for plan, patch_set in zip(plans, remaining, strict=True):
+        names_below = tuple(lower.name for lower in planned)
+        applied = AppliedSet(
+            plan=plan,
+            source=patch_set.source,
+            contents=patch_set.contents,
+            inputs=replace(shared_inputs, below=names_below),
+        )
+        planned.append(applied)
     return planned
 
 
-def _writes(
-    checkout: Checkout,
-    on: Grounds,
-    results: Mapping[str, File | None],
-) -> tuple[list[Change], list[str]]:
-    """Merges the results into the files on disk. Also lists those that were merged by rule."""
-    writes = []
-    merged_by_rule = []
-    collisions = []
-    for path, result in sorted(results.items()):
-        disk = checkout.disk.read(path)
-        change = Change(path, on[path].left if path in on else disk, result)
-        try:
-            if merged := _with_moved_rules(checkout, change):
-                merged_by_rule.append(path)
-            else:
-                merged = merge_files(change.before, result, disk)
-            if merged and merged not in (disk, result) and posixpath.basename(path) in BUILD_NAMES:
-                _refuse_repeats(merged, disk)
-        except Collision as collision:
-            where = f"{path}:{collision.line}" if collision.line else path
-            collisions.append(
-                f"{where}: you edited what tfpatch must {'change' if result else 'remove'}",
-            )
-            continue
-        if merged != disk:
-            writes.append(Change(path, disk, merged))
-    if collisions:
-        raise EditsCollide(
-            "your own edits are in the way; nothing was changed",
-            problems=collisions,
-            hint="Save them into the set with `tfpatch capture`, or undo them. "
-            "`tfpatch revert --forget` leaves every file as it is.",
-        )
-    return writes, merged_by_rule
-
-
-def _with_moved_rules(checkout: Checkout, change: Change) -> File | None:
-    """A BUILD file merged by rule, if a set's lines have left their places and that finds them."""
-    path = change.path
-    if posixpath.basename(path) not in BUILD_NAMES:
-        return None
-    standings = [checkout.standings[applied.name] for applied in checkout.sets]
-    if not any(path in standing.overridden for standing in standings):
-        return None
-    for standing in standings:
-        # An edit that has no place in HEAD is no part of the change, and would be left behind.
-        is_dormant = any(dormant.path == path for dormant in standing.applied.dormant)
-        if is_dormant and path in standing.tangled:
-            return None
-    return moved_rules.merged(change, checkout.disk.read(path))
-
-
-def _refuse_repeats(merged: File, disk: File | None) -> None:
-    """Lines can merge cleanly and still give two rules one name."""
-    repeats = build_file.repeats(merged.data)
-    if new := repeats.keys() - build_file.repeats(disk.data if disk else b"").keys():
-        raise Collision(repeats[min(new)])
-
-
-def _refuse_conflicts(checkout: Checkout, names: Collection[str]) -> None:
-    """Between conflict markers a set's edit is both there and not."""
-    problems = []
-    for applied in checkout.sets:
-        if applied.name in names:
-            conflicts = checkout.standings[applied.name].conflicts
-            problems += [f"{path}:{line}" for path, line in conflicts.items()]
-    if problems:
-        raise EditsCollide(
-            "git's conflict markers are in a set's files; nothing was changed",
-            problems=dict.fromkeys(problems),
-            hint="Resolve the conflicts first, or restore those files with git.",
-        )
-
-
-def _refuse_renamed(checkout: Checkout, names: Collection[str]) -> None:
-    """A set's edits would stay behind in a file that the user has given another name."""
-    lost = []
-    for applied in (*checkout.sets, *checkout.aside):
-        for change in (*applied.plan.changes, *applied.dormant):
-            if applied.name in names and change.after and not checkout.disk.read(change.path):
-                lost.append(change)
-    if not (lost and checkout.head.commit):
-        return
-    known = survey.histories([*checkout.sets, *checkout.aside])
-    problems = []
-    for path, is_in_head in uncommitted.status(checkout.root, "no").items():
-        if is_in_head or path in known:
-            continue
-        for change in lost:
-            edits = presence.locate(change, checkout.disk.read(path))
-            if any(edit.new for edit in presence.having(presence.Presence.PRESENT, edits)):
-                problems.append(f"{change.path} is now {path}")
-    if problems:
-        raise EditsCollide(
-            "a set's edits are in a file that you have renamed; nothing was changed",
-            problems=dict.fromkeys(problems),
-            hint="Give it its old name for the revert. `tfpatch revert --forget` leaves every file as it is.",
-        )
-
-
-def _refuse_tangled(checkout: Checkout, transition: Transition, settled: Collection[str]) -> None:
-    """A merge takes a moved line for the user's own, and would leave it or add it again."""
-    successors = {applied.name: applied for applied in transition.sets}
-    results = view.after(checkout.disk, combine(applied.plan for applied in transition.sets))
-    problems = []
-    for old in checkout.sets:
-        new = successors.get(old.name)
-        for path, line in checkout.standings[old.name].tangled.items():
-            if path in settled or (new and _edits_in(new, path) == _edits_in(old, path)):
-                continue
-            if new and results.read(path) == checkout.disk.read(path):
-                continue  # the new plan gives just what is there
-            problems.append(f"{path}:{line}: lines of {old.name} were moved, or merged by hand")
-    if problems:
-        raise EditsCollide(
-            "a set's lines cannot be told from other changes; nothing was changed",
-            problems=problems,
-            hint="Put the lines back or delete them, or restore the file with git. "
-            "`tfpatch revert --forget` leaves every file as it is.",
-        )
-
-
-def _edits_in(applied: AppliedSet, path: str) -> list[object]:
-    """What a set's edits of a file remove and add, wherever they are."""
-    edits: list[object] = [change for change in applied.dormant if change.path == path]
-    for change in applied.plan.changes:
-        if change.path == path:
-            edits += [(edit.old, edit.new) for edit in presence.locate(change, change.before)]
-    return edits
+def _rests_on(applied: AppliedSet, tree: Tree) -> bool:
+    """Whether each change of a set starts from the file that this tree has."""
+    return all(tree.read(change.path) == change.before for change in applied.plan.changes)

@@ -1,102 +1,156 @@
-"""What differs from git's HEAD."""
+"""What differs from git's HEAD: in the files, in the index, and by a command that has stopped.
+
+All paths are relative to the tree's root, which may be a folder inside the repository.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 
+from tfpatch.effects.checkout.state import Files
 from tfpatch.ground.system import git
 from tfpatch.ground.system.files import File
 from tfpatch.model.tree.folder import read_file
 
+# While one of these commands waits at a conflict, git's folder has this file.
+_MARKER_FILES = {"merge": "MERGE_HEAD", "cherry-pick": "CHERRY_PICK_HEAD", "revert": "REVERT_HEAD"}
 
-def _status_arguments(untracked: str) -> tuple[str, ...]:
-    options = (
+
+class Untracked(StrEnum):
+    """How to list the files that git does not track. The values are git's own."""
+
+    NO = "no"
+    NORMAL = "normal"  # an untracked folder is one entry, which ends in a slash
+    ALL = "all"
+
+
+def differing_paths(root: Path, *, untracked: Untracked) -> dict[str, bool]:
+    """Return each path that differs from HEAD, and whether HEAD has it. Without git, none does."""
+    repository = git.find_repository(root)
+    if not repository:
+        return {}
+    listing = git.run(root, *_status_arguments(untracked))
+    return _parse_status(listing, prefix=repository.prefix)
+
+
+def snapshot(root: Path) -> Files:
+    """Return the contents of each path that differs from HEAD. An untracked path has None."""
+    with snapshot_meanwhile(root) as wait_for_snapshot:
+        return wait_for_snapshot() or {}
+
+
+@contextmanager
+def snapshot_meanwhile(
+    root: Path, *, is_needed: bool = True
+) -> Iterator[Callable[[], Files | None]]:
+    """Start a `snapshot`, and give a function that waits for it. That gives None if not needed.
+
+    git takes a tenth of a second to walk TensorFlow's tree, and the caller can plan meanwhile.
+    Applying needs no git, so a repository that git refuses gives an empty snapshot.
+    """
+    if not is_needed:
+        yield lambda: None
+        return
+    repository = git.find_repository(root)
+    if not repository:
+        yield dict
+        return
+
+    with git.in_background(root, *_status_arguments(Untracked.NORMAL)) as wait_for_listing:
+
+        def wait_for_snapshot() -> Files:
+            differing = _parse_status(wait_for_listing(), prefix=repository.prefix)
+            files: dict[str, File | None] = dict.fromkeys(differing)
+            for path, is_in_head in differing.items():
+                if is_in_head:
+                    files[path] = read_file(root / path)
+            return files
+
+        yield wait_for_snapshot
+
+
+def _status_arguments(untracked: Untracked) -> list[str]:
+    return [
+        "--no-optional-locks",  # or git would lock and rewrite the user's index
+        "status",
         "--porcelain",
         "-z",
         "--no-renames",
         "--ignore-submodules",
         f"--untracked-files={untracked}",
-    )
-    return "--no-optional-locks", "status", *options, "--", "."
+        "--",
+        ".",
+    ]
 
 
-def _parsed(listing: bytes, prefix: str) -> dict[str, bool]:
-    rows = os.fsdecode(listing).split("\0")
-    return {row[3:].removeprefix(prefix): not {"?", "A"} & set(row[:2]) for row in rows if row}
+def _parse_status(listing: bytes, *, prefix: str) -> dict[str, bool]:
+    """Read the rows of `git status`: two letters, a space, and a path from the repository's top."""
+    differing = {}
+    for row in _split_rows(listing):
+        letters = row[:2]
+        path = row[3:].removeprefix(prefix)
+        is_new = "?" in letters or "A" in letters  # untracked, or only added to the index
+        differing[path] = not is_new
+    return differing
 
 
-def status(root: Path, untracked: str) -> dict[str, bool]:
-    """Each path below the root that differs, and whether HEAD has it. `untracked` is git's: no, normal or all."""
-    repository = git.find_repository(root)
-    return (
-        _parsed(git.run(root, *_status_arguments(untracked)), repository.prefix)
-        if repository
-        else {}
-    )
+def unmerged_files(root: Path) -> set[str]:
+    """Return the files in which a merge of git's has stopped at a conflict."""
+    rows = git.paths(root, "ls-files", "--unmerged", "-z")
+    return {row.partition("\t")[2] for row in rows}
 
 
-def unmerged(root: Path) -> set[str]:
-    """The files below the root in which a merge of git's has stopped at a conflict."""
-    rows = os.fsdecode(git.run(root, "ls-files", "--unmerged", "-z")).split("\0")
-    return {row.partition("\t")[2] for row in rows if row}
-
-
-def unfinished(root: Path) -> str | None:
-    """The command of git's that has put another commit's changes in the files, and has stopped."""
+def unfinished_command(root: Path) -> str | None:
+    """Name the command of git's that has put another commit's changes in the files, and stopped."""
     repository = git.find_repository(root)
     if not repository:
         return None
-    folder = repository.git_dir
-    for command in ("merge", "cherry-pick", "revert"):
-        if (folder / f"{command.upper().replace('-', '_')}_HEAD").exists():
+    git_dir = repository.git_dir
+    for command, marker in _MARKER_FILES.items():
+        if (git_dir / marker).exists():
             return command
     # A rebase that has stopped only to let a commit be edited has no message waiting.
-    if (folder / "rebase-merge").is_dir() and (folder / "MERGE_MSG").exists():
+    if (git_dir / "rebase-merge").is_dir() and (git_dir / "MERGE_MSG").exists():
         return "rebase"
-    if (folder / "rebase-apply").is_dir():
-        return "am" if (folder / "rebase-apply/applying").exists() else "rebase"
+    if (git_dir / "rebase-apply/applying").exists():
+        return "am"
+    if (git_dir / "rebase-apply").is_dir():
+        return "rebase"
     return None
 
 
-def staged(root: Path, paths: Sequence[str]) -> dict[str, File]:
-    """Those of these files that git's index has otherwise than HEAD, as it has them."""
+def staged_files(root: Path, paths: Sequence[str]) -> dict[str, File]:
+    """Return those of these files that git's index has otherwise than HEAD, as it has them."""
     options = ("--cached", "--name-only", "-z", "--relative", "--diff-filter=AM")
-    with git.in_background(root, "diff-index", *options, "HEAD", "--", *paths) as listing:
-        names = os.fsdecode(listing()).split("\0")
+    # This only serves a note, so a failure of git's must not stop the command.
+    with git.in_background(root, "diff-index", *options, "HEAD", "--", *paths) as wait_for_listing:
+        staged_paths = _split_rows(wait_for_listing())
     files = {}
-    for path in filter(None, names):
-        files[path] = File(git.run(root, "cat-file", "--filters", f":./{path}"))
+    for path in staged_paths:
+        files[path] = File(git.checked_out(root, revision="", path=path))
     return files
 
 
-@contextmanager
-def snapshot_meanwhile(
-    root: Path, is_needed: bool = True
-) -> Iterator[Callable[[], dict[str, File | None] | None]]:
-    """git walks the tree while the caller plans. An untracked folder is one entry, ending in a slash.
-
-    Applying needs no git, so a repository that git refuses gives an empty snapshot.
-    """
-    repository = git.find_repository(root)
-    if not (is_needed and repository):
-        yield lambda: {} if is_needed else None
-        return
-    with git.in_background(root, *_status_arguments("normal")) as listing:
-        yield lambda: {
-            path: read_file(root / path) if is_tracked else None
-            for path, is_tracked in _parsed(listing(), repository.prefix).items()
-        }
-
-
-def snapshot(root: Path) -> dict[str, File | None]:
-    with snapshot_meanwhile(root) as result:
-        return result() or {}
-
-
-def committed(root: Path, commit: str, path: str) -> File | None:
-    """A file of a commit, as git would check it out."""
-    listing = git.run(root, "ls-tree", "-z", commit, "--", path).split()
-    if not listing or listing[1] != b"blob":
+def committed_file(root: Path, commit: str, path: str) -> File | None:
+    """Return a file of a commit, as git would check it out."""
+    entry = git.tree_entries(root, commit, [path]).get(path)
+    if not entry:
         return None
-    return File(git.run(root, "cat-file", "--filters", f"{commit}:./{path}"), int(listing[0], 8))
+    return File(git.checked_out(root, commit, path), entry.mode)
+
+
+def _split_rows(listing: bytes) -> list[str]:
+    """Split what git has printed with `-z`. Each row ends in a NUL."""
+    return os.fsdecode(listing).split("\0")[:-1]
+
+
+def status(root: Path, untracked: str) -> dict[str, bool]:  # TRANSITION: use differing_paths
+    return differing_paths(root, untracked=Untracked(untracked))
+
+
+unmerged = unmerged_files  # TRANSITION
+unfinished = unfinished_command  # TRANSITION
+staged = staged_files  # TRANSITION
+committed = committed_file  # TRANSITION

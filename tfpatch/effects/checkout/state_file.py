@@ -1,0 +1,288 @@
+"""The stored form of a checkout's state: where it is kept, and how it is written and read.
+
+Every format that was ever released can be read, and the newest is written. docs/state.md lists
+the keys. Only `journal` puts the file on disk.
+"""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from tfpatch.effects.checkout import stored_json
+from tfpatch.effects.checkout.head import Head
+from tfpatch.effects.checkout.reflog import Position
+from tfpatch.effects.checkout.state import (
+    AppliedSet,
+    Checkout,
+    EarlierEdits,
+    Files,
+    PlanInputs,
+    StoppedRebase,
+    StopSnapshot,
+)
+from tfpatch.effects.checkout.stored_json import Blobs, Json
+from tfpatch.ground.system import git
+from tfpatch.ground.system.files import File
+from tfpatch.model.tree.folder import FolderTree
+from tfpatch.plan.set_plan import SetPlan, Step
+
+FORMAT = 2
+NAME = "state.json"
+FOLDER_WITHOUT_GIT = ".tfpatch"
+
+
+def folder_of(root: Path) -> Path:
+    """Return the folder for a tree's state. It is in git's own folder, if the tree has one."""
+    repository = git.find_repository(root)
+    in_the_tree = root / FOLDER_WITHOUT_GIT
+    # A tree that has its state in it keeps it there after `git init`.
+    if repository is None or in_the_tree.is_dir():
+        return in_the_tree
+    if repository.prefix:
+        # One repository may hold several trees.
+        return repository.git_dir / "tfpatch" / "trees" / repository.prefix
+    return repository.git_dir / "tfpatch"
+
+
+# Writing
+
+
+def is_saved(checkout: Checkout) -> bool:
+    """Whether the file on disk already says just what this checkout would write."""
+    path = checkout.state_folder / NAME
+    if not path.exists():
+        return not checkout.has_state
+    return path.read_bytes() == encode(checkout)
+
+
+def encode(checkout: Checkout) -> bytes:
+    """Return the contents of the state file for a checkout."""
+    blobs = Blobs({})
+    body = {
+        "root": str(checkout.root),
+        "head": _dump_position(checkout.position),
+        "sets": [_dump_set(applied, blobs) for applied in checkout.sets],
+        "aside": [_dump_set(applied, blobs) for applied in checkout.aside],
+        "earlier": blobs.dump_files(checkout.earlier.files),
+        "earlier_commit": checkout.earlier.commit,
+        "rebase": _dump_rebase(checkout.rebase, blobs),
+    }
+    return stored_json.encode(body, blobs, format_number=FORMAT)
+
+
+def _dump_position(position: Position | None) -> Json | None:
+    if position is None:
+        return None
+    return {"commit": position.commit, "reflog_length": position.reflog_length}
+
+
+def _dump_set(applied: AppliedSet, blobs: Blobs) -> Json:
+    plan = applied.plan
+    steps = []
+    for step in plan.steps:
+        steps.append({"origin": step.origin, "path": step.path, "summary": step.summary})
+    return {
+        "name": plan.name,
+        "version": plan.version,
+        "source": applied.source,
+        "contents": blobs.dump_files(applied.contents),
+        "changes": blobs.dump_changes(plan.changes),
+        "steps": steps,
+        "notes": plan.notes,
+        "tests": plan.tests,
+        "inputs": _dump_inputs(applied.inputs),
+        "dormant": blobs.dump_changes(applied.dormant),
+        "commits": applied.commits,
+    }
+
+
+def _dump_inputs(inputs: PlanInputs | None) -> Json | None:
+    if inputs is None:
+        return None
+    return {
+        "commit": inputs.commit,
+        "release": inputs.release,
+        "below": inputs.below,
+        "files": inputs.files,
+        "folders": inputs.folders,
+    }
+
+
+def _dump_rebase(rebase: StoppedRebase | None, blobs: Blobs) -> Json | None:
+    if rebase is None:
+        return None
+    stop = None
+    if rebase.stop:
+        stop = {"commit": rebase.stop.commit, "files": blobs.dump_files(rebase.stop.files)}
+    contents = blobs.dump_files(rebase.contents)
+    resolutions: Json = {}
+    for part, files in rebase.resolutions.items():
+        if files is None:
+            resolutions[part] = None
+        else:
+            resolutions[part] = blobs.dump_files(files)
+    return {
+        "source": rebase.source,
+        "contents": contents,
+        "library": rebase.library,
+        "from": rebase.origin,
+        "onto": rebase.onto,
+        "resolutions": resolutions,
+        "pending": rebase.pending,
+        "saved": blobs.dump_files(rebase.saved),
+        "stop": stop,
+    }
+
+
+# Reading. `stored_json.reading` reports as damage whatever goes wrong in these functions.
+
+
+def load(root: Path, folder: Path) -> Checkout:
+    """Return the state as it was saved, which git may have left behind since.
+
+    It has no surveys yet. Code outside this folder gets its checkout from `access`.
+    """
+    path = folder / NAME
+    disk = FolderTree(root)
+    if not path.exists():
+        return Checkout(root=root, state_folder=folder, disk=disk, head=Head(root, recorded=None))
+
+    with stored_json.reading(path, newest_format=FORMAT) as (document, blobs):
+        if document["format"] == 1:
+            _upgrade_format_1(document)
+        _follow_moved_tree(document, root)
+        position = _load_position(document["head"])
+        earlier = EarlierEdits(
+            commit=_checked_commit(document["earlier_commit"]),
+            files=blobs.load_files(document["earlier"]),
+        )
+        return Checkout(
+            root=root,
+            state_folder=folder,
+            disk=disk,
+            head=Head(root, recorded=position, saved_at=int(path.stat().st_mtime)),
+            position=position,
+            sets=[_load_set(record, blobs) for record in document["sets"]],
+            aside=[_load_set(record, blobs) for record in document["aside"]],
+            earlier=earlier,
+            rebase=_load_rebase(document["rebase"], blobs),
+        )
+
+
+def _upgrade_format_1(document: Json) -> None:
+    """Add the keys of format 2. Format 1 does not say what its plans were made on."""
+    document.update(head=None, earlier_commit=None)
+    for record in (*document["sets"], *document["aside"]):
+        record.update(inputs=None, dormant=[], commits=[])
+
+
+def _follow_moved_tree(document: Json, root: Path) -> None:
+    """Point each set that is kept in the tree at the tree's new place, after a move or a copy."""
+    old_root = document.get("root")  # format 1 lacks it
+    if not old_root:
+        return
+    records = [*document["sets"], *document["aside"]]
+    if document["rebase"]:
+        records.append(document["rebase"])
+    for record in records:
+        source = Path(record["source"])
+        if source.is_relative_to(old_root):
+            record["source"] = str(root / source.relative_to(old_root))
+
+
+def _load_position(record: Json | None) -> Position | None:
+    if not record:
+        return None
+    commit = _checked_commit(record["commit"])
+    length = record["reflog_length"]
+    if not commit or not isinstance(length, int) or length < 0:
+        raise ValueError("HEAD's position is not valid")
+    return Position(commit=commit, reflog_length=length)
+
+
+def _load_set(record: Json, blobs: Blobs) -> AppliedSet:
+    _require_strings([record["name"], record["version"], record["source"]])
+    for key in ("notes", "tests", "commits"):
+        _require_strings(record[key])
+
+    steps = []
+    for step in record["steps"]:
+        _require_strings(step.values())
+        steps.append(Step(origin=step["origin"], path=step["path"], summary=step["summary"]))
+    plan = SetPlan(
+        name=record["name"],
+        version=record["version"],
+        changes=blobs.load_changes(record["changes"]),
+        steps=tuple(steps),
+        notes=tuple(record["notes"]),
+        tests=tuple(record["tests"]),
+    )
+    return AppliedSet(
+        plan=plan,
+        source=record["source"],
+        contents=_load_contents(record["contents"], blobs),
+        inputs=_load_inputs(record["inputs"]),
+        dormant=blobs.load_changes(record["dormant"]),
+        commits=tuple(record["commits"]),
+    )
+
+
+def _load_contents(records: Json, blobs: Blobs) -> dict[str, File]:
+    """Load the copy of a set. Unlike other stored files, each of these must exist."""
+    return {path: blobs.load_file(record) for path, record in records.items()}
+
+
+def _load_inputs(record: Json | None) -> PlanInputs | None:
+    if not record:
+        return None
+    return PlanInputs(
+        commit=_checked_commit(record["commit"]),
+        release=str(record["release"]),
+        below=tuple(record["below"]),
+        files=dict(record["files"]),
+        folders=dict(record["folders"]),
+    )
+
+
+def _load_rebase(record: Json | None, blobs: Blobs) -> StoppedRebase | None:
+    if not record:
+        return None
+    resolutions: dict[str, Files | None] = {}
+    for part, files in record["resolutions"].items():
+        if files is None:
+            resolutions[part] = None
+        else:
+            resolutions[part] = blobs.load_files(files)
+    return StoppedRebase(
+        source=record["source"],
+        contents=_load_contents(record["contents"], blobs),
+        library=record["library"],
+        origin=record["from"],
+        onto=record["onto"],
+        resolutions=resolutions,
+        pending=record["pending"],
+        saved=blobs.load_files(record["saved"]),
+        stop=_load_stop(record.get("stop"), blobs),  # format 1 lacks it
+    )
+
+
+def _load_stop(record: Json | None, blobs: Blobs) -> StopSnapshot | None:
+    if not record:
+        return None
+    commit = record["commit"] or ""  # empty where there was no HEAD
+    if commit:
+        _checked_commit(commit)
+    return StopSnapshot(commit=commit, files=blobs.load_files(record["files"]))
+
+
+def _checked_commit(value: str | None) -> str | None:
+    """Return a stored commit id. It is later given to git, so it must be nothing but an id."""
+    if value is not None and not re.fullmatch("[0-9a-f]{40,64}", value):
+        raise ValueError(f"{value!r} is not the id of a commit")
+    return value
+
+
+def _require_strings(values: Iterable[object]) -> None:
+    for value in values:
+        if not isinstance(value, str):
+            raise ValueError("a set's record holds something else in place of a string")
