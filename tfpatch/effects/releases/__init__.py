@@ -1,1 +1,1 @@
-"""Pinned releases: getting one, and running sets against many."""
+"""TensorFlow's releases: the file that pins them, and getting them into the cache."""

@@ -1,4 +1,4 @@
-"""A folder on disk."""
+"""The view of a tree that is a folder on disk."""
 
 import os
 import stat
@@ -8,47 +8,44 @@ from pathlib import Path
 from tfpatch.ground.system.errors import EnvironmentFault
 from tfpatch.ground.system.files import EXECUTABLE, REGULAR, SYMLINK, Change, File
 
-_NO_SUCH_PATH = (
-    FileNotFoundError,
-    NotADirectoryError,
-    ValueError,
-)  # a label can hold what no file name can
+# ValueError is among them because a label can hold what no file name can, such as a NUL.
+_NO_SUCH_PATH = (FileNotFoundError, NotADirectoryError, ValueError)
 
 
 def read_file(path: Path) -> File | None:
+    """Read a file or a symlink. Return None if anything else is there, or nothing."""
     try:
         mode = path.lstat().st_mode
         if stat.S_ISLNK(mode):
-            return File(os.fsencode(os.readlink(path)), SYMLINK)
-        if stat.S_ISREG(mode):
-            return File(
-                path.read_bytes(),
-                EXECUTABLE if mode & stat.S_IXUSR else REGULAR,
-                stat.S_IMODE(mode),
-            )
+            return File(os.fsencode(os.readlink(path)), mode=SYMLINK)
+        if not stat.S_ISREG(mode):
+            return None
+        data = path.read_bytes()
     except _NO_SUCH_PATH:
-        pass
+        return None
     except OSError as error:
         raise EnvironmentFault(f"cannot read {path}: {error.strerror}") from error
-    return None
+    git_mode = EXECUTABLE if mode & stat.S_IXUSR else REGULAR
+    return File(data, mode=git_mode, permissions=stat.S_IMODE(mode))
 
 
 class FolderTree:
-    """Remembers what it has read, so that one plan sees one version of each file."""
+    """A folder on disk. It reads each file once, so that one plan sees one version of each."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self._files: dict[str, File | None] = {}
-        self._listed: set[str] = set()
-        self._converted: dict[str, File] = {}
+        self._listed_folders: set[str] = set()
+        self._before_conversion: dict[str, File] = {}  # the files that `read_with_lf` changed
 
     @property
     def consulted(self) -> list[str]:
-        """The files that have been asked for, and the folders."""
-        return [*self._files, *self._listed]
+        """The files and folders that have been asked for, whether or not they exist."""
+        return [*self._files, *self._listed_folders]
 
     @property
     def files_read(self) -> list[str]:
+        """The files that have been asked for, whether or not they exist."""
         return list(self._files)
 
     def read(self, path: str) -> File | None:
@@ -56,24 +53,30 @@ class FolderTree:
             self._files[path] = read_file(self.root / path)
         return self._files[path]
 
+    def entries(self, folder: str) -> list[str]:
+        self._listed_folders.add(folder)
+        names = []
+        try:
+            with os.scandir(self.root / folder) as listing:
+                for entry in listing:
+                    if entry.is_dir(follow_symlinks=False):
+                        names.append(f"{entry.name}/")
+                    else:
+                        names.append(entry.name)
+        except _NO_SUCH_PATH:
+            return []
+        return sorted(names)
+
     def read_with_lf(self, path: str) -> None:
-        """From now on, gives this file with LF line ends."""
-        if path not in self._converted and (file := self.read(path)):
-            self._converted[path] = file
+        """From now on, give this file with LF line ends in place of CRLF."""
+        file = self.read(path)
+        if file and path not in self._before_conversion:
+            self._before_conversion[path] = file
             self._files[path] = replace(file, data=file.data.replace(b"\r\n", b"\n"))
 
     def as_on_disk(self, change: Change) -> Change:
-        """Has a change to a file that was read with LF start from the file's true bytes."""
-        if change.path in self._converted and change.before == self.read(change.path):
-            return replace(change, before=self._converted[change.path])
+        """Return a change that starts from the file's true bytes, if it was read with LF."""
+        true_file = self._before_conversion.get(change.path)
+        if true_file and change.before == self.read(change.path):
+            return replace(change, before=true_file)
         return change
-
-    def entries(self, folder: str) -> list[str]:
-        self._listed.add(folder)
-        try:
-            with os.scandir(self.root / folder) as found:
-                return sorted(
-                    entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in found
-                )
-        except _NO_SUCH_PATH:
-            return []

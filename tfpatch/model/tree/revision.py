@@ -1,67 +1,107 @@
-"""A git revision, read with no checkout."""
+"""The view of a tree that is a git revision. It needs no checkout."""
 
 import os
 import posixpath
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from tfpatch.ground.system import git
 from tfpatch.ground.system.errors import BadInput, EnvironmentFault
 from tfpatch.ground.system.files import File
 
+# git's modes for what is not a file. A submodule is seen as an empty folder.
 _FOLDER = 0o040000
 _SUBMODULE = 0o160000
 
 
+class _Entry(NamedTuple):
+    """One name in a folder. It is a tuple because a walk makes tens of thousands of them."""
+
+    mode: int
+    object_id: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode not in (_FOLDER, _SUBMODULE)
+
+
 class RevisionTree:
+    """One revision of a repository, whose folders and files are read as they are asked for.
+
+    `folder` is a bare repository, or the place in a work tree that becomes this view's root.
+    The view keeps a git process. `close`, or the end of a `with` block, ends it.
+    """
+
     def __init__(self, folder: Path, revision: str) -> None:
-        """`folder` is a bare repository, or the place in a work tree that becomes this view's root."""
         try:
             self._prefix = git.line(folder, "rev-parse", "--show-prefix").rstrip("/")
         except git.GitFailed as error:
             raise BadInput(f"{folder} is not a git repository", problems=error.problems) from error
-        root = git.resolve(folder, f"{revision}^{{tree}}")
-        if not root:
+        top_id = git.resolve_tree(folder, revision)
+        if not top_id:
             raise BadInput(f"the repository at {folder} has no revision {revision!r}")
         self._objects = git.Objects(folder)
-        self._id_bytes = len(root) // 2
-        self._folders = {"": self._parse_folder(root, revision)}
+        self._id_bytes = len(top_id) // 2  # 20 for SHA-1, 32 for SHA-256
+        # Folders are keyed by their paths from the repository's top, and files from the root.
+        self._folders = {"": self._read_folder(top_id, name=revision)}
         self._files: dict[str, File] = {}
 
     def read(self, path: str) -> File | None:
         if path not in self._files:
-            parent, name = posixpath.split(posixpath.join(self._prefix, path))
-            mode, object_id = self._folder(parent).get(name, (_FOLDER, ""))
-            if mode in (_FOLDER, _SUBMODULE):
+            entry = self._entry(posixpath.join(self._prefix, path))
+            if not (entry and entry.is_file):
                 return None
-            self._files[path] = File(self._object(object_id, path), mode)
+            data = self._read_object(entry.object_id, name=path)
+            self._files[path] = File(data, mode=entry.mode)
         return self._files[path]
 
     def entries(self, folder: str) -> list[str]:
-        listing = self._folder(posixpath.join(self._prefix, folder).rstrip("/"))
-        return sorted(
-            name + "/" * (mode in (_FOLDER, _SUBMODULE)) for name, (mode, _) in listing.items()
-        )
+        path_from_top = posixpath.join(self._prefix, folder).rstrip("/")
+        names = []
+        for name, entry in self._folder(path_from_top).items():
+            names.append(name if entry.is_file else f"{name}/")
+        return sorted(names)
 
-    def _folder(self, path: str) -> dict[str, tuple[int, str]]:
-        if path not in self._folders:
-            parent, name = posixpath.split(path)
-            mode, object_id = self._folder(parent).get(name, (0, ""))
-            self._folders[path] = self._parse_folder(object_id, path) if mode == _FOLDER else {}
-        return self._folders[path]
+    def close(self) -> None:
+        """End the git process. A later read starts it again."""
+        self._objects.close()
 
-    def _parse_folder(self, object_id: str, path: str) -> dict[str, tuple[int, str]]:
-        data = self._object(object_id, path)
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _entry(self, path_from_top: str) -> _Entry | None:
+        parent, name = posixpath.split(path_from_top)
+        return self._folder(parent).get(name)
+
+    def _folder(self, path_from_top: str) -> dict[str, _Entry]:
+        """Return a folder's entries by name. There are none if it is no folder."""
+        if path_from_top not in self._folders:
+            entry = self._entry(path_from_top)
+            listing = {}
+            if entry and entry.mode == _FOLDER:
+                listing = self._read_folder(entry.object_id, name=path_from_top)
+            self._folders[path_from_top] = listing
+        return self._folders[path_from_top]
+
+    def _read_folder(self, object_id: str, *, name: str) -> dict[str, _Entry]:
+        """Parse a tree object. Each entry is its mode, a space, its name, a NUL and its raw id."""
+        data = self._read_object(object_id, name=name)
         listing = {}
-        at = 0
-        while at < len(data):
-            end = data.index(b"\0", at)
-            mode, name = data[at:end].split(b" ", 1)
-            at = end + 1 + self._id_bytes
-            listing[os.fsdecode(name)] = (int(mode, 8), data[end + 1 : at].hex())
+        start = 0
+        while start < len(data):
+            name_end = data.index(b"\0", start)
+            end = name_end + 1 + self._id_bytes
+            mode, entry_name = data[start:name_end].split(b" ", 1)
+            entry_id = data[name_end + 1 : end].hex()
+            listing[os.fsdecode(entry_name)] = _Entry(int(mode, 8), entry_id)
+            start = end
         return listing
 
-    def _object(self, object_id: str, path: str) -> bytes:
+    def _read_object(self, object_id: str, *, name: str) -> bytes:
         data = self._objects.read(object_id)
         if data is None:
-            raise EnvironmentFault(f"the repository lacks object {object_id}, which is {path}")
+            raise EnvironmentFault(f"the repository lacks object {object_id}, which is {name}")
         return data

@@ -8,6 +8,7 @@ split indexes, and follow GIT_COMMON_DIR and GIT_OBJECT_DIRECTORY to other repos
 
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,8 @@ class Commands(Git):
     def execute(self, command: Sequence[str], **options: Any) -> Any:  # type: ignore[override]
         program, *arguments = command
         whole_command = [program, *process.global_options(self._folder), *arguments]
+        if not shutil.which(program):  # GitPython looks for it only when it is imported
+            raise process.GitMissing()
         # GitPython can only add to the environment, so env(1) takes variables out of it.
         for name in GIT_REDIRECTIONS:
             if name in os.environ:
