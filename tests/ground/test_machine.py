@@ -1,4 +1,4 @@
-"""Other systems, awkward streams, and the user's own files in the places where tfpatch writes."""
+"""Other systems, awkward streams, and the user's own files where tfpatch writes."""
 
 import os
 import signal
@@ -35,9 +35,8 @@ def test_macos_is_refused_before_anything_is_installed(project, monkeypatch, tmp
 )
 @pytest.mark.parametrize("verb", ["list", "list --json", "--help"])
 def test_a_closed_or_full_stream_gives_no_traceback(verb, redirection, status):
-    done = subprocess.run(
-        ["sh", "-c", f'"$0" -m tfpatch {verb} {redirection}', sys.executable], capture_output=True
-    )
+    script = f'"$0" -m tfpatch {verb} {redirection}'
+    done = subprocess.run(["sh", "-c", script, sys.executable], capture_output=True)
     assert done.returncode == status
     assert done.stderr in (b"", b"error: No space left on device\n")
 
@@ -45,36 +44,53 @@ def test_a_closed_or_full_stream_gives_no_traceback(verb, redirection, status):
 def test_clearing_the_cache_spares_what_tfpatch_did_not_make(project, monkeypatch, tmp_path):
     monkeypatch.setenv("TFPATCH_CACHE", str(tmp_path / "scratch"))
     scratch = project.at(tmp_path / "scratch")
-    own = ["wheels/my_build.whl", "programs/editor/notes.txt", "demo/tensorflow/talk.md"]
-    for path in own:
+    users_files = ["wheels/my_build.whl", "programs/editor/notes.txt", "demo/tensorflow/talk.md"]
+    for path in users_files:
         scratch.write(path, "mine")
     (cache.folder("wheels", "2.16.1") / "half-installed").write_text("ours")
     (cache.folder("objects", cache.key("kernel")) / "object.o").write_text("ours")
+
     result = project.run("cache", "--clear", "--json")
-    left = [
-        str(path.relative_to(scratch.root)) for path in scratch.root.rglob("*") if path.is_file()
-    ]
-    assert sorted(left) == sorted(own)
+
+    files_left = set(filter(Path.is_file, scratch.root.rglob("*")))
+    assert files_left == {scratch.root / path for path in users_files}
     assert sum(result.json["bytes"].values()) == 2 * len("ours")
     assert "my_build.whl" in result.err
 
 
+def test_a_mirror_touches_only_what_differs(tmp_path):
+    cache.mirror(tmp_path, {"same": b"1", "edited": b"1", "gone": b"1", "folder/file": b"1"})
+    untouched = (tmp_path / "same").stat()
+
+    cache.mirror(tmp_path, {"same": b"1", "edited": b"2", "folder": Path("same")})
+
+    assert sorted(os.listdir(tmp_path)) == ["edited", "folder", "same"]
+    assert (tmp_path / "same").stat().st_ctime_ns == untouched.st_ctime_ns
+    assert (tmp_path / "edited").read_bytes() == b"2"
+    assert (tmp_path / "folder").readlink() == Path("same")
+
+
 def test_a_report_is_written_through_a_link_and_into_a_pipe(project, tmp_path):
-    link, pipe = tmp_path / "link.xml", tmp_path / "pipe"
+    link = tmp_path / "link.xml"
     link.symlink_to("real.xml")
     (tmp_path / "real.xml").write_text("stale")
+    pipe = tmp_path / "pipe"
     os.mkfifo(pipe)
     piped = []
     reader = threading.Thread(target=lambda: piped.append(pipe.read_text()), daemon=True)
     reader.start()
+
     project.run("matrix", "user_ops", "--rev", "HEAD", "--junit", link, "--json-file", pipe)
-    assert link.is_symlink() and pipe.is_fifo()
+
+    assert link.is_symlink()
+    assert pipe.is_fifo()
     reader.join()
     assert "<testsuite" in (tmp_path / "real.xml").read_text()
     assert '"result": "passed"' in piped[0]
 
 
 def is_running(process_id):
+    """Return whether a process exists and has not ended."""
     status = Path(f"/proc/{process_id}/status")
     return status.exists() and "zombie" not in status.read_text()
 
@@ -91,7 +107,7 @@ def test_a_killed_matrix_leaves_no_worker(project, tmp_path, monkeypatch):
         assert any(b"waiting for another tfpatch" in line for line in parent.stderr)
         workers = Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().split()
         parent.send_signal(signal.SIGKILL)
-        for _ in range(300):
+        for _ in range(300):  # a worker looks for its parent five times a second
             if not any(map(is_running, workers)):
                 break
             time.sleep(0.1)

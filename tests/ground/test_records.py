@@ -85,6 +85,15 @@ def test_an_input_changes_while_the_work_runs(record, source, change):
     assert record.load() is None
 
 
+def test_an_input_that_was_added_early_is_edited_and_put_back(record, source):
+    inputs = record.begin()
+    inputs.add([source / "a.h"])
+    (source / "a.h").write_text("two")
+    record.save((source / "a.h").read_text(), inputs)
+    (source / "a.h").write_text("one")
+    assert record.load() is None
+
+
 def test_a_hard_linked_input_changes_and_keeps_its_size_and_time(record, source):
     os.link(source / "a.h", source / "installed.h")
     remember(record, read=[source / "a.h"])

@@ -1,3 +1,7 @@
+"""Reading a set's manifest and folder, and the edits that a manifest can state."""
+
+import textwrap
+
 import pytest
 
 from scenario import KERNELS_BUILD, USER_OPS_PY, add_dep
@@ -25,10 +29,15 @@ EDIT = f'[[edit]]\nfile = "{KERNELS_BUILD}"\n'
         ("tensorflow = '2.15'", "must be a range"),
         ("requires = ['a b']", "`requires` takes names"),
         ("requires = ['absent']", "neither beside it nor in"),
+        ("[[op]]\nname = 'A'\nwrapper = 'none'\nmodule = 'a.py'", 'goes with wrapper = "standard"'),
+        ("[[op]]\nname = 'A'\ndeps = { kernels = ['a b'] }", "is not a Bazel label"),
         ("name = 'twice'", "not valid TOML"),
         (EDIT, "it does nothing"),
         (EDIT + "add = { deps = [':a'] }", "need `rule`"),
         (EDIT + "replace = 'a'", "`with` is missing"),
+        (EDIT + "replace = 'a'\nwith = 'b'\ncount = 0", "`count` is at least 1"),
+        (EDIT + "rule = 'a'\nappend = 'a'", "`rule` goes only with"),
+        (EDIT + "rule = 'a'\nset = { a = 1.5 }", "`set.a` must be a string"),
         (EDIT + "rule = 'a'\nset = { 'a = 1, b' = 1 }", "not a Starlark name"),
         ("[[edit]]\nfile = '../x'\nappend = 'a'", "must be a relative path"),
         ("[[edit]]\nfile = '/etc/x'\nappend = 'a'", "must be a relative path"),
@@ -36,7 +45,8 @@ EDIT = f'[[edit]]\nfile = "{KERNELS_BUILD}"\n'
     ],
 )
 def test_a_bad_manifest_is_named(project, body, message):
-    assert message in project.run("apply", project.write_set("bad", body), status=2).err
+    folder = project.write_set("bad", body)
+    assert message in project.run("apply", folder, status=2).err
 
 
 def test_a_newer_format_is_refused_before_its_keys(project):
@@ -48,13 +58,15 @@ def test_a_manifest_with_crlf_and_a_byte_order_mark(project):
     folder = project.write_set("s", add_dep(":a") + EDIT + "append = '''\n# one\n# two'''")
     wanted = project.run("diff", folder).raw
     saved = project.at(folder)
-    saved.write("patchset.toml", "\ufeff" + saved.read("patchset.toml").replace("\n", "\r\n"))
+    with_crlf = saved.read("patchset.toml").replace("\n", "\r\n")
+    saved.write("patchset.toml", "\ufeff" + with_crlf)
     assert project.run("diff", folder).raw == wanted
 
 
-def test_a_set_never_reads_outside_its_folder(project):
+@pytest.mark.parametrize("target", ["WORKSPACE", "tensorflow"], ids=["file", "folder"])
+def test_a_set_never_reads_outside_its_folder(project, target):
     folder = project.write_set("s", files={"a": "a"})
-    (folder / "files/secret").symlink_to(project.root / "WORKSPACE")
+    (folder / "files/secret").symlink_to(project.root / target)
     assert "nor a link to a file of this set" in project.run("diff", folder, status=2).err
 
 
@@ -87,11 +99,21 @@ def test_every_kind_of_edit(project):
     project.run("apply", "--no-check", project.write_set("edits", body))
     build = project.read(KERNELS_BUILD)
     assert build.startswith('load("//tensorflow:macros.bzl", "sample_py_library")\n')
-    assert build.endswith(
-        'tf_kernel_library(\n    name = "roll_op",\n    testonly = True,\n'
-        '    copts = [\n        "-include",\n        "a.h",\n    ],\n'
-        '    prefix = "roll",\n    deps = [":helper"],\n)\n\nsample_py_library(name = "extra")\n'
-    )
+    last_rules = """
+        tf_kernel_library(
+            name = "roll_op",
+            testonly = True,
+            copts = [
+                "-include",
+                "a.h",
+            ],
+            prefix = "roll",
+            deps = [":helper"],
+        )
+
+        sample_py_library(name = "extra")
+    """
+    assert build.endswith(textwrap.dedent(last_rules))
     assert "\nimport os\n" in project.read(USER_OPS_PY)
     assert project.read(USER_OPS_PY).endswith("# the end\n")
 
@@ -107,4 +129,5 @@ def test_every_kind_of_edit(project):
     ],
 )
 def test_an_edit_that_does_not_fit(project, body, message):
-    assert message in project.run("apply", project.write_set("s", EDIT + body), status=1).err
+    folder = project.write_set("s", EDIT + body)
+    assert message in project.run("apply", folder, status=1).err

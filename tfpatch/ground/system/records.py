@@ -84,7 +84,8 @@ class Record:
 
     def save(self, value: Any, inputs: Inputs) -> None:
         """Remember a value that JSON can hold, unless an input changed while the work ran."""
-        if inputs.changed_meanwhile:
+        # The second test is for inputs that were added early, and have been written since.
+        if inputs.changed_meanwhile or inputs.touched():
             return
         document = {"key": self._key, "value": value, "inputs": inputs.as_document()}
         with contextlib.suppress(OSError):  # a record only saves time

@@ -69,7 +69,7 @@ def _paths_below(root: Path) -> Iterator[Path]:
         subfolders[:] = to_enter
 
 
-def read_file(path: Path, *, root: Path, room: int = MOST_BYTES) -> File:
+def read_file(path: Path, root: Path, *, room: int = MOST_BYTES) -> File:
     """Read a file of at most `room` bytes. A link is followed only to a file below `root`."""
     if not (path.is_file() and path.resolve().is_relative_to(root)):
         raise BadInput(f"{path} is neither a file nor a link to a file of this set")
