@@ -4,11 +4,12 @@ import json
 import os
 import subprocess
 import sys
+from typing import NamedTuple
 
 import pytest
 
 from tfpatch.effects.results import junit
-from tfpatch.effects.results.report import Outcome
+from tfpatch.effects.results.report import TargetReport
 from tfpatch.effects.wheel.probe import INSIDE
 
 # What run_test.py does, less its import of TensorFlow.
@@ -17,6 +18,7 @@ case_report.start("report.xml", "scratch")
 sys.argv = ["tests/a_test.py"]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
+# A test file is a head with one case that passes, a few more lines, and a call of the framework.
 HEAD = "import os, sys, unittest\nclass A(unittest.TestCase):\n  def test_a(self): pass\n"
 MAIN = "\nunittest.main(exit=False)\n"
 PYTEST_HEAD = "import os, pytest\ndef test_a(): pass\n"
@@ -25,26 +27,32 @@ A_PASSED = ("A.test_a", "passed")
 BETWEEN = ("(between cases)", "failed")
 
 
-def judged(folder):
-    outcome = Outcome("a_test", is_test=True, cases=junit.read((folder / "report.xml").read_text()))
-    outcome.judge_by_cases()
-    return outcome.result, [(case.name, case.result) for case in outcome.cases]
+class Verdict(NamedTuple):
+    result: str
+    cases: list[tuple[str, str]]  # each name with its result
+
+
+def read_verdict(folder):
+    """Judge the report in a folder as that of a test which exited with 0."""
+    cases = junit.read((folder / "report.xml").read_text())
+    target = TargetReport(label="a_test", is_test=True, cases=cases)
+    target.judge_by_cases()
+    return Verdict(target.result, [(case.name, case.result) for case in cases])
 
 
 @pytest.fixture
 def verdict(tmp_path):
-    def run(text):
+    """Runs the source of a test file, and returns the verdict on it."""
+
+    def run(source):
         (tmp_path / "tests").mkdir()
-        (tmp_path / "tests/a_test.py").write_text(text)
+        (tmp_path / "tests/a_test.py").write_text(source)
         environment = {"PYTHONPATH": str(INSIDE), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        subprocess.run(
-            [sys.executable, "-B", "-c", RUNNER],
-            cwd=tmp_path,
-            env=environment,
-            check=True,
-        )
+        command = [sys.executable, "-B", "-c", RUNNER]
+        subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+        # The folder stands for the user's set, where no framework may leave a cache.
         assert os.listdir(tmp_path / "tests") == ["a_test.py"]
-        return judged(tmp_path)
+        return read_verdict(tmp_path)
 
     return run
 
@@ -58,11 +66,11 @@ def test_printing_a_summary_runs_no_case(verdict):
 
 
 def test_printing_a_failure_is_none(verdict):
-    assert verdict(HEAD + "print('FAILED (failures=1)\\n1 failed')" + MAIN)[0] == "passed"
+    assert verdict(HEAD + "print('FAILED (failures=1)\\n1 failed')" + MAIN).result == "passed"
 
 
 @pytest.mark.parametrize(
-    ("more", "last"),
+    ("more", "last_case"),
     [
         ("  def test_b(self): os._exit(0)", ("A.test_b", "failed")),
         ("  def test_b(self): sys.exit(0)", ("A.test_b", "failed")),
@@ -71,9 +79,11 @@ def test_printing_a_failure_is_none(verdict):
         ("  def test_b(self): self._outcome.result.stop()\n  def test_c(self): 1 / 0", BETWEEN),
     ],
 )
-def test_an_early_end_fails_although_a_case_passed(verdict, more, last):
+def test_an_early_end_fails_although_a_case_passed(verdict, more, last_case):
     result, cases = verdict(HEAD + more + MAIN)
-    assert (result, cases[0], cases[-1]) == ("failed", A_PASSED, last)
+    assert result == "failed"
+    assert cases[0] == A_PASSED
+    assert cases[-1] == last_case
 
 
 @pytest.mark.parametrize(
@@ -88,7 +98,8 @@ def test_an_early_end_fails_although_a_case_passed(verdict, more, last):
 )
 def test_each_kind_of_failure_counts(verdict, more):
     result, cases = verdict(HEAD + more + MAIN)
-    assert (result, [outcome for _, outcome in cases]) == ("failed", ["passed", "failed"])
+    assert result == "failed"
+    assert [case_result for _, case_result in cases] == ["passed", "failed"]
 
 
 def test_a_later_run_does_not_hide_an_earlier_one(verdict):
@@ -122,18 +133,26 @@ def test_pytest_passes(verdict):
 def test_pytest_fails_although_its_status_is_dropped(verdict, more):
     result, cases = verdict(PYTEST_HEAD + more + PYTEST_MAIN)
     assert result == "failed"
-    assert cases[-1][1] != "passed"
+    _, last_result = cases[-1]
+    assert last_result != "passed"
 
 
 @pytest.mark.wheel
 def test_the_runner_for_bazel_writes_the_report(tmp_path, wheel_python):
-    """With tf.test.main, whose own report would replace ours, and whose test_session is no case."""
+    """tf.test.main's own report must not replace ours, and its test_session is no case."""
     nothing = {"library": None, "generated": {}, "api_defs": [], "modules": {}, "public": []}
     (tmp_path / "description.json").write_text(json.dumps(nothing))
-    text = "import tensorflow as tf\nclass B(tf.test.TestCase):\n  def setUp(self): pass\n"
-    text += "  def test_b(self): pass\n"
-    (tmp_path / "a_test.py").write_text(HEAD + MAIN + "del A\n" + text + "tf.test.main()")
+    second_run = (
+        "del A\n"
+        "import tensorflow as tf\n"
+        "class B(tf.test.TestCase):\n"
+        "  def setUp(self): pass\n"
+        "  def test_b(self): pass\n"
+        "tf.test.main()"
+    )
+    (tmp_path / "a_test.py").write_text(HEAD + MAIN + second_run)
+
     command = [wheel_python, "-B", INSIDE / "run_test.py", "description.json", "a_test.py"]
     environment = {**os.environ, "XML_OUTPUT_FILE": str(tmp_path / "report.xml")}
     subprocess.run(command, cwd=tmp_path, env=environment, check=True)
-    assert judged(tmp_path) == ("passed", [A_PASSED, ("B.test_b", "passed")])
+    assert read_verdict(tmp_path) == ("passed", [A_PASSED, ("B.test_b", "passed")])

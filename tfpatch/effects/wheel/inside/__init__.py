@@ -1,1 +1,14 @@
-"""Scripts for the wheel's own interpreter: Python 3.7, with only the standard library and TensorFlow."""
+"""Scripts that run in the wheel's own Python, which may be as old as 3.7.
+
+They may import only the standard library, TensorFlow with its dependencies, and each other. They
+import each other by bare names, since they run as files and not as a part of tfpatch.
+
+    describe.py      a program: prints how to compile against this TensorFlow
+    serve.py         a program: the warm worker of `try` and `package`
+    run_test.py      a program: runs one test under Bazel
+    package_init.py  becomes the `__init__.py` of a package that `tfpatch package` builds
+    graft.py         puts new ops and their Python where a full build would have put them
+    wrappers.py      gives an op's generated functions the names that its api_def asks for
+    inspect_ops.py   compares api_def files with the ops that were loaded
+    case_report.py   reports each case of a test as it runs
+"""

@@ -3,8 +3,10 @@
 The file is whole at every moment. While a run is under way it ends with an error for the case in
 hand, so a process that crashes or exits early leaves a report which says so.
 
-unittest, and so absltest and tf.test.main, is heard through its result object. For pytest, this
-module is a plugin. PYTEST_DONT_REWRITE: it is imported before pytest is.
+For unittest, and so for absltest and tf.test.main, this module listens to the result object. For
+pytest it is a plugin. `results/junit.py` reads the file.
+
+PYTEST_DONT_REWRITE: this mark stops pytest's warning that the module was imported before it was.
 """
 
 from __future__ import annotations
@@ -18,7 +20,7 @@ import shlex
 import time
 import traceback
 import unittest
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, NamedTuple
 from xml.etree import ElementTree
 
 _HEAD = b'<?xml version="1.0" encoding="utf-8"?>\n<testsuites><testsuite name="cases">\n'
@@ -35,17 +37,30 @@ class _Result(enum.IntEnum):
     UNFINISHED = 4
 
 
+class _Part(NamedTuple):
+    """One thing that the framework said of a case."""
+
+    result: _Result
+    message: str
+
+
 class _Case:
-    def __init__(self, group: str, name: str) -> None:
-        self.group = group
+    """A case, and what the framework has said of it so far."""
+
+    def __init__(self, *, class_name: str = "", name: str) -> None:
+        self.class_name = class_name
         self.name = name
         self.started = time.monotonic()
-        self.parts: list[tuple[_Result, str]] = []
+        self.parts: list[_Part] = []
 
-    def as_xml(self, parts: list[tuple[_Result, str]]) -> bytes:
-        result = max((result for result, _ in parts), default=_Result.SKIPPED)
-        message = _legal("\n".join(text for kind, text in parts if kind == result))
-        element = ElementTree.Element("testcase", classname=_legal(self.group))
+    def as_xml(self, parts: list[_Part]) -> bytes:
+        """Return the `<testcase>` element that these parts make of the case."""
+        # A case of which nothing was said has not shown that it passed.
+        result = max((part.result for part in parts), default=_Result.SKIPPED)
+        messages = [part.message for part in parts if part.result == result]
+        message = _legal("\n".join(messages))
+
+        element = ElementTree.Element("testcase", classname=_legal(self.class_name))
         element.set("name", _legal(self.name))
         element.set("time", f"{time.monotonic() - self.started:.3f}")
         if result == _Result.SKIPPED:
@@ -63,94 +78,123 @@ def _legal(text: str) -> str:
 
 
 class _Report:
+    """The report's file.
+
+    It starts with the *settled* cases, which never change again. Each write replaces the rest:
+    an error that stands if the process ends now, and the closing tags.
+
+    A *run* is one call of a framework's runner. A test file may make several.
+    """
+
     def __init__(self, path: str) -> None:
-        self._path = os.path.abspath(path)
-        self._process = os.getpid()
-        self._settled_bytes = 0  # what follows these is replaced by each write
-        self._case: _Case | None = None
+        self._path = os.path.abspath(path)  # a case may change the current folder
+        self._process_id = os.getpid()
+        self._settled_bytes = 0
+        self._current_case: _Case | None = None
         self._has_failure = False
-        self.depth = 0  # above 1 in a run that a case has started, whose cases are not the file's
+        # A run that starts during another was started by a case. Its cases are not the file's.
+        self.is_running = False
         with open(self._path, "wb"):
             pass
-        self._write(_HEAD)
+        self._write(settled=_HEAD)
 
     def begin_run(self) -> None:
-        self.depth += 1
+        self.is_running = True
         self._write()
 
-    def end_run(self, is_complete: bool) -> None:
-        self.depth -= 1
+    def end_run(self, *, is_complete: bool) -> None:
+        """End the run. If it stopped early, the error that says so becomes settled."""
+        self.is_running = False
         # A run may stop at its first failure, which is then all that there is to say.
-        if not self.depth and (self._case or not (is_complete or self._has_failure)):
-            unfinished = self._unfinished()
-            self._case = None
-            self._write(unfinished)
-        else:
+        is_accounted_for = is_complete or self._has_failure
+        if is_accounted_for and not self._current_case:
             self._write()
+            return
+        error = self._error_for_ending_now()
+        self._current_case = None
+        self._write(settled=error)
 
     def begin_case(self, case: _Case) -> None:
-        self._case = case
+        self._current_case = case
         self._write()
 
     def add(self, case: _Case, result: _Result, message: str = "") -> None:
         """Add to the case in hand. Between cases, as in setUpClass, `case` is settled at once."""
-        self._has_failure |= result == _Result.FAILED
-        if self._case:
-            self._case.parts.append((result, message))
+        if result == _Result.FAILED:
+            self._has_failure = True
+        part = _Part(result, message)
+        if self._current_case:
+            self._current_case.parts.append(part)
         else:
-            self._write(case.as_xml([(result, message)]))
+            self._write(settled=case.as_xml([part]))
 
     def end_case(self) -> None:
-        case, self._case = self._case, None
+        case = self._current_case
+        self._current_case = None
         if case:
-            self._write(case.as_xml(case.parts))
+            self._write(settled=case.as_xml(case.parts))
 
-    def _unfinished(self) -> bytes:
-        if self._case:
-            return self._case.as_xml([(_Result.UNFINISHED, "the test ended during this case")])
-        between = _Case("", "(between cases)")
-        return between.as_xml([(_Result.UNFINISHED, "the test ended before all its cases had run")])
+    def _error_for_ending_now(self) -> bytes:
+        """Return the `<testcase>` which says that the run did not get past this point."""
+        if self._current_case:
+            case = self._current_case
+            message = "the test ended during this case"
+        else:
+            case = _Case(name="(between cases)")
+            message = "the test ended before all its cases had run"
+        return case.as_xml([_Part(_Result.UNFINISHED, message)])
 
-    def _write(self, settled: bytes = b"") -> None:
-        if os.getpid() != self._process:
-            return  # a case has forked
-        pending = self._unfinished() if self.depth else b""
+    def _write(self, *, settled: bytes = b"") -> None:
+        """Add to the settled part of the file, and write the rest afresh."""
+        if os.getpid() != self._process_id:
+            return  # a case has forked, and the report is its parent's
+        text = settled
+        if self.is_running:
+            text += self._error_for_ending_now()
+        text += _FOOT
+
         # A case may have mocked `open`.
         descriptor = os.open(self._path, os.O_WRONLY)
         try:
-            written = os.pwrite(descriptor, settled + pending + _FOOT, self._settled_bytes)
+            written = os.pwrite(descriptor, text, self._settled_bytes)
             os.ftruncate(descriptor, self._settled_bytes + written)
         finally:
             os.close(descriptor)
         self._settled_bytes += len(settled)
 
 
+# The process's one report. It is unbound until `start` is called.
 _report: _Report
 
 
 def start(path: str, scratch: str) -> None:
-    """Report all cases that this process runs from now on into the file `path`."""
+    """Report all cases that this process runs from now on into the file `path`.
+
+    The frameworks' own files go into the folder `scratch`.
+    """
     global _report
     _report = _Report(path)
     # absltest writes a report of its own, but only at the end, and over any earlier run's.
     os.environ["XML_OUTPUT_FILE"] = os.path.join(scratch, "framework.xml")
-    for kind in (unittest.TestSuite, unittest.TestCase):
-        kind.run = _reporting(kind.run)  # type: ignore[method-assign]
-    plugins = filter(None, [os.environ.get("PYTEST_PLUGINS"), __name__])
-    os.environ["PYTEST_PLUGINS"] = ",".join(plugins)
-    # By default pytest would write its cache into the set, and swallow a crash's last words.
-    cache = shlex.quote("cache_dir=" + os.path.join(scratch, "pytest_cache"))
-    own_options = os.environ.get("PYTEST_ADDOPTS", "")
-    os.environ["PYTEST_ADDOPTS"] = f"--capture=sys -o {cache} {own_options}"
+    _hook_into_unittest()
+    _hook_into_pytest(scratch)
 
 
 # unittest
 
 
+def _hook_into_unittest() -> None:
+    # A runner is given either a suite or a single case.
+    for test_class in (unittest.TestSuite, unittest.TestCase):
+        test_class.run = _reporting(test_class.run)  # type: ignore[method-assign]
+
+
 def _reporting(run: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a `run` method, so that its outermost call is a run of the report."""
+
     @functools.wraps(run)
     def reporting_run(test: Any, result: Any = None, *arguments: Any, **keywords: Any) -> Any:
-        if _report.depth or result is None:
+        if _report.is_running or result is None:
             return run(test, result, *arguments, **keywords)
         is_complete = False
         _report.begin_run()
@@ -160,20 +204,31 @@ def _reporting(run: Callable[..., Any]) -> Callable[..., Any]:
             is_complete = not getattr(result, "shouldStop", False)
             return returned
         finally:
-            _report.end_run(is_complete)
+            _report.end_run(is_complete=is_complete)
 
     return reporting_run
 
 
 def _unittest_case(test: Any) -> _Case:
-    group = f"{type(test).__module__}.{type(test).__qualname__}"
-    if test.id().startswith(group + "."):
-        return _Case(group, test.id()[len(group) + 1 :])
-    return _Case("", test.id())
+    """Name a case. An error in setUpClass comes with a stand-in, whose id has another form."""
+    class_name = f"{type(test).__module__}.{type(test).__qualname__}"
+    prefix = class_name + "."
+    if test.id().startswith(prefix):
+        return _Case(class_name=class_name, name=test.id()[len(prefix) :])
+    return _Case(name=test.id())
+
+
+def _start_test(test: Any) -> None:
+    _report.begin_case(_unittest_case(test))
+
+
+def _stop_test(test: Any) -> None:
+    _report.end_case()
 
 
 def _add_error(test: Any, error: Any) -> None:
-    message = "".join(traceback.format_exception_only(error[0], error[1]))
+    exception_type, exception, _ = error
+    message = "".join(traceback.format_exception_only(exception_type, exception))
     _report.add(_unittest_case(test), _Result.FAILED, message.strip())
 
 
@@ -196,9 +251,10 @@ def _add_subtest(test: Any, subtest: Any, error: Any) -> None:
         _add_success(test)
 
 
+# What to do when each method of unittest's result object is called.
 _LISTENERS: dict[str, Callable[..., None]] = {
-    "startTest": lambda test: _report.begin_case(_unittest_case(test)),
-    "stopTest": lambda test: _report.end_case(),
+    "startTest": _start_test,
+    "stopTest": _stop_test,
     "addSuccess": _add_success,
     "addExpectedFailure": _add_success,
     "addFailure": _add_error,
@@ -211,7 +267,10 @@ _LISTENERS: dict[str, Callable[..., None]] = {
 
 @contextlib.contextmanager
 def _listening_to(result: Any) -> Iterator[None]:
-    """Wrap the methods of the object itself, since a runner's class need not call its base."""
+    """Have a result object call the listeners too, within the block.
+
+    The object's own methods are wrapped, since a runner's class need not call its base.
+    """
     methods = {name: getattr(result, name) for name in _LISTENERS if hasattr(result, name)}
     for name, method in methods.items():
         setattr(result, name, functools.partial(_call_both, _LISTENERS[name], method))
@@ -230,11 +289,36 @@ def _call_both(listener: Callable[..., None], method: Callable[..., Any], *argum
 # pytest
 
 
-class _PytestSession:
+def _hook_into_pytest(scratch: str) -> None:
+    """Have pytest load this module as a plugin, if the test file goes on to call it."""
+    plugins = __name__
+    if os.environ.get("PYTEST_PLUGINS"):
+        plugins = f"{os.environ['PYTEST_PLUGINS']},{plugins}"
+    os.environ["PYTEST_PLUGINS"] = plugins
+
+    # By default pytest would write its cache into the set, and swallow a crash's last words.
+    cache_setting = shlex.quote("cache_dir=" + os.path.join(scratch, "pytest_cache"))
+    users_options = os.environ.get("PYTEST_ADDOPTS", "")
+    os.environ["PYTEST_ADDOPTS"] = f"--capture=sys -o {cache_setting} {users_options}"
+
+
+def pytest_sessionstart(session: Any) -> None:
+    """Listen to this session, unless a case has started it, here or in a process of its own."""
+    # A child process inherits PYTEST_PLUGINS, and so loads this module without calling `start`.
+    is_reporting_process = "_report" in globals()
+    if is_reporting_process and not _report.is_running:
+        _report.begin_run()
+        session.config.pluginmanager.register(_PytestListener())
+
+
+class _PytestListener:
+    """The hooks for one session. pytest finds them by their names."""
+
     def __init__(self) -> None:
-        self._finished = 0
+        self._finished_cases = 0
 
     def pytest_collectreport(self, report: Any) -> None:
+        # A file that cannot be imported, or that skips itself, counts as one case.
         if not report.passed:
             self.pytest_runtest_logreport(report)
 
@@ -247,24 +331,18 @@ class _PytestSession:
             _report.add(case, _Result.FAILED, report.longreprtext)
         elif report.skipped:
             _report.add(case, _Result.SKIPPED)
-        elif report.when == "call":
+        elif report.when == "call":  # a setup or a teardown that passes shows nothing
             _report.add(case, _Result.PASSED)
 
     def pytest_runtest_logfinish(self) -> None:
-        self._finished += 1
+        self._finished_cases += 1
         _report.end_case()
 
     def pytest_sessionfinish(self, session: Any) -> None:
-        _report.end_run(is_complete=self._finished >= session.testscollected)
+        _report.end_run(is_complete=self._finished_cases >= session.testscollected)
 
 
-def _pytest_case(nodeid: str) -> _Case:
-    file, _, name = nodeid.partition("::")
-    return _Case("", name.replace("::", ".") or file)
-
-
-def pytest_sessionstart(session: Any) -> None:
-    """Listen to this session, unless a case has started it, here or in a process of its own."""
-    if "_report" in globals() and not _report.depth:
-        _report.begin_run()
-        session.config.pluginmanager.register(_PytestSession())
+def _pytest_case(node_id: str) -> _Case:
+    """Name a case by an id such as `a_test.py::Class::method`, or by its file alone."""
+    file, _, name = node_id.partition("::")
+    return _Case(name=name.replace("::", ".") or file)

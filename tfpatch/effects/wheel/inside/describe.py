@@ -1,4 +1,8 @@
-"""Prints, as JSON, how to compile and link against this interpreter's TensorFlow."""
+"""Prints how to compile and link against this interpreter's TensorFlow.
+
+The last line of stdout is a JSON object. Its keys are the fields of `probe.Wheel`, which explains
+them. Earlier lines are whatever TensorFlow printed as it was imported.
+"""
 
 from __future__ import annotations
 
@@ -13,36 +17,67 @@ import wrappers
 
 # tf2xla's headers include these by their short paths.
 _EXTRA_INCLUDES = ("external/highwayhash", "external/farmhash_archive/src")
+_XLA_KERNEL_HEADER = "tensorflow/compiler/tf2xla/xla_op_kernel.h"
+# How the linker is given a library by its exact file name.
+_BY_FILE_NAME = "-l:"
 
 
 def describe() -> dict[str, object]:
-    include = os.path.realpath(tf.sysconfig.get_include())
-    lib = os.path.realpath(tf.sysconfig.get_lib())
-    flags = [flag for flag in tf.sysconfig.get_compile_flags() if not flag.startswith("-I")]
-    if not any("-std=" in flag for flag in flags):
-        flags.append("-std=c++14")  # with C++17 the library links, and then fails to load
-    # XlaOpKernel lives in one of these two, and not in the framework library.
-    holders = glob.glob(glob.escape(lib) + "/libtensorflow_cc.so.[0-9]")
-    holder = (
-        holders[0] if holders else os.path.join(lib, "python", "_pywrap_tensorflow_internal.so")
-    )
-    link_flags = [flag for flag in tf.sysconfig.get_link_flags() if not flag.startswith("-L")]
-    extra = [os.path.join(include, folder) for folder in _EXTRA_INCLUDES]
+    """Collect the facts about this TensorFlow."""
+    include_folder = os.path.realpath(tf.sysconfig.get_include())
+    library_folder = os.path.realpath(tf.sysconfig.get_lib())
+    xla_library = _library_with_xla(library_folder)
+
+    link_flags = [f"-L{library_folder}"]
+    libraries = []
+    for flag in tf.sysconfig.get_link_flags():
+        if not flag.startswith("-L"):  # ours names the same folder, with its links resolved
+            link_flags.append(flag)
+        if flag.startswith(_BY_FILE_NAME):
+            libraries.append(os.path.join(library_folder, flag[len(_BY_FILE_NAME) :]))
+    link_flags += [xla_library, "-Wl,-rpath," + os.path.dirname(xla_library)]
+    libraries.append(xla_library)
+
+    # 1.15 to 2.1 keep their modules in a package of another name.
+    user_ops_module = user_ops._gen_user_ops.__name__.replace("tensorflow_core.", "tensorflow.")
     return {
         "version": tf.__version__,
         "package": tf.__file__,
-        "includes": [include, *filter(os.path.isdir, extra)],
-        "compile_flags": flags,
-        "link_flags": ["-L" + lib, *link_flags, holder, "-Wl,-rpath," + os.path.dirname(holder)],
-        "libraries": [os.path.join(lib, flag[3:]) for flag in link_flags if flag.startswith("-l:")]
-        + [holder],
-        "has_xla_headers": os.path.exists(include + "/tensorflow/compiler/tf2xla/xla_op_kernel.h"),
+        "includes": _includes(include_folder),
+        "compile_flags": _compile_flags(),
+        "link_flags": link_flags,
+        "libraries": libraries,
+        "has_xla_headers": os.path.exists(os.path.join(include_folder, _XLA_KERNEL_HEADER)),
         "has_cuda": tf.test.is_built_with_cuda(),
         "ops": sorted(wrappers.registered_ops()),
-        "user_ops_module": user_ops._gen_user_ops.__name__.replace(
-            "tensorflow_core.", "tensorflow."
-        ),
+        "user_ops_module": user_ops_module,
     }
+
+
+def _includes(include_folder: str) -> list[str]:
+    """List the folders in which the compiler must look for headers."""
+    includes = [include_folder]
+    for name in _EXTRA_INCLUDES:
+        folder = os.path.join(include_folder, name)
+        if os.path.isdir(folder):
+            includes.append(folder)
+    return includes
+
+
+def _compile_flags() -> list[str]:
+    """List the compiler's flags, other than those that name folders."""
+    flags = [flag for flag in tf.sysconfig.get_compile_flags() if not flag.startswith("-I")]
+    if not any("-std=" in flag for flag in flags):
+        flags.append("-std=c++14")  # with C++17 the library links, and then fails to load
+    return flags
+
+
+def _library_with_xla(library_folder: str) -> str:
+    """Find the library that defines XlaOpKernel, which the framework library does not."""
+    cc_libraries = glob.glob(glob.escape(library_folder) + "/libtensorflow_cc.so.[0-9]")
+    if cc_libraries:
+        return cc_libraries[0]
+    return os.path.join(library_folder, "python", "_pywrap_tensorflow_internal.so")
 
 
 if __name__ == "__main__":

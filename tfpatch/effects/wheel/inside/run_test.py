@@ -1,6 +1,9 @@
-"""run_test.py DESCRIPTION TEST [ARGUMENT]...: runs a test file, unmodified, with ops grafted on.
+"""Runs a test file, unmodified, with new ops grafted onto TensorFlow.
 
-Where XML_OUTPUT_FILE is set, as Bazel does, it gets the report of the cases.
+    python run_test.py DESCRIPTION TEST [ARGUMENT]...
+
+DESCRIPTION is a JSON file, whose keys graft.py explains. If XML_OUTPUT_FILE is set, as it is
+under Bazel, that file gets the report of the cases. The exit status is the test's own.
 """
 
 from __future__ import annotations
@@ -16,15 +19,22 @@ import graft
 
 def run_file(arguments: list[str]) -> None:
     """Run a test file as `python FILE ARGUMENT...` would."""
-    report = os.environ.get("XML_OUTPUT_FILE")
-    if report:
-        scratch = os.environ.get("TEST_TMPDIR") or os.path.dirname(os.path.abspath(report))
-        case_report.start(report, scratch)
+    report_path = os.environ.get("XML_OUTPUT_FILE")
+    if report_path:
+        beside_report = os.path.dirname(os.path.abspath(report_path))
+        scratch = os.environ.get("TEST_TMPDIR") or beside_report
+        case_report.start(report_path, scratch)
     sys.argv = arguments
     runpy.run_path(arguments[0], run_name="__main__")
 
 
+def main() -> None:
+    description_path, *test_arguments = sys.argv[1:]
+    with open(description_path, encoding="utf-8") as stream:
+        description = json.load(stream)
+    graft.graft(description)
+    run_file(test_arguments)
+
+
 if __name__ == "__main__":
-    with open(sys.argv[1], encoding="utf-8") as stream:
-        graft.graft(json.load(stream))
-    run_file(sys.argv[2:])
+    main()

@@ -1,16 +1,24 @@
-"""Imports TensorFlow once, then runs jobs in forks, so that a crash ends only its own job.
+"""The warm worker: imports TensorFlow once, then runs each job in a fork of itself.
 
-The first line of stdout says that the import is done. Then each line of stdin is a request:
-  description    see graft.py
-  package        null, or the `name` and `site` of an installed package, which is imported instead
-  folder         where the jobs run
-  timeout        for each job, in seconds
-  parallel       how many jobs may run at once
-  crash_handler  the library made of addon/crash_handler.cc
-  jobs           each has `test` (a file, or null to inspect the ops), and the files to write:
-                 `log`, `report` and `frames`
+So a job starts at once, sees no other job's ops, and a crash ends only that job.
 
-As each job ends, a line of stdout gives its index, its wait status and its time.
+The protocol is one JSON value to a line. The worker first writes the string "imported" to stdout.
+Then it reads requests from stdin until that ends. A request is an object with these keys:
+
+    description    what to graft; see graft.py and inspect_ops.py
+    package        null, or the `name` and `site` of an installed package to import instead
+    folder         the current folder of each job
+    timeout        for each job, in whole seconds; it then ends by SIGALRM
+    parallel       how many jobs may run at once
+    crash_handler  the library that is made of addon/crash_handler.cc
+    jobs           a list of objects with these keys:
+        test    the test file to run, or null to inspect the ops
+        log     the file for the job's stdout and stderr
+        report  the file for a test's JUnit XML, or for the JSON answer of inspect_ops.py
+        frames  the file for the C++ stack, if the job crashes
+
+As each job ends, the worker writes `[index, wait status, seconds]`, where the index is the job's
+place in `jobs`. It reads the next request once all have ended.
 """
 
 from __future__ import annotations
@@ -26,33 +34,112 @@ import sys
 import tempfile
 import time
 import traceback
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
+
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
 
 # TensorFlow and the tests may print, so the answers get a descriptor of their own.
-answers = os.fdopen(os.dup(1), "w")
-os.dup2(2, 1)
+_answers = os.fdopen(os.dup(_STDOUT), "w")
+os.dup2(_STDERR, _STDOUT)
+
+
+class _RunningJob(NamedTuple):
+    position: int  # in the request's list of jobs
+    started: float
+
+
+# In the worker
 
 
 def _answer(value: object) -> None:
-    print(json.dumps(value), file=answers, flush=True)
+    print(json.dumps(value), file=_answers, flush=True)
 
 
-def _redirect(log_path: str) -> None:
-    answers.close()
+def _serve(request: dict[str, Any]) -> None:
+    """Run a request's jobs, and answer for each as it ends."""
+    waiting = list(enumerate(request["jobs"]))
+    running: dict[int, _RunningJob] = {}  # by process id
+    while waiting or running:
+        if waiting and len(running) < request["parallel"]:
+            position, job = waiting.pop(0)
+            child = os.fork()
+            if child == 0:
+                _run_and_exit(request, job)
+            running[child] = _RunningJob(position=position, started=time.monotonic())
+            continue
+
+        child, wait_status = os.wait()
+        if child in running:  # TensorFlow's import may have started children too
+            ended = running.pop(child)
+            _answer([ended.position, wait_status, time.monotonic() - ended.started])
+
+
+# In a fork
+
+
+def _run_and_exit(request: dict[str, Any], job: dict[str, Any]) -> NoReturn:
+    """Run a job, and end the fork as Python would end a program.
+
+    Whatever happens, the fork must not return into the worker's loop.
+    """
+    exit_status = 1
+    try:
+        _run(request, job)
+        exit_status = 0
+    except SystemExit as stop:
+        if not stop.code:
+            exit_status = 0
+        if isinstance(stop.code, str):
+            print(stop.code, file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        finally:
+            os._exit(exit_status)
+
+
+def _run(request: dict[str, Any], job: dict[str, Any]) -> None:
+    """Run the job's test, or else inspect the ops."""
+    _redirect_streams(job["log"])
+    os.chdir(request["folder"])
+    sys.dont_write_bytecode = True  # the modules are the user's own files
+    _watch_for_crashes(request["crash_handler"], frames_path=job["frames"])
+    signal.alarm(request["timeout"])
+
+    if job["test"] is None:
+        findings = inspect_ops.inspect(request["description"], lambda: _add_ops(request))
+        with open(job["report"], "w") as stream:
+            json.dump(findings, stream)
+        return
+
+    # A test finds these two set under Bazel as well.
+    os.environ["XML_OUTPUT_FILE"] = job["report"]
+    os.environ["TEST_TMPDIR"] = tempfile.mkdtemp(dir=os.path.dirname(job["log"]))
+    _add_ops(request)
+    run_test.run_file([job["test"]])
+
+
+def _redirect_streams(log_path: str) -> None:
+    """Send all output to the log, and cut the fork off from the requests and the answers."""
+    _answers.close()
     log = os.open(log_path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)
-    for descriptor, source in ((0, os.open(os.devnull, os.O_RDONLY)), (1, log), (2, log)):
-        os.dup2(source, descriptor)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), _STDIN)
+    os.dup2(log, _STDOUT)
+    os.dup2(log, _STDERR)
     # A crash would lose what is still in a buffer.
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
 
-def _watch_for_crashes(handler: str, frames_path: str) -> None:
-    """On a fatal signal or a timeout, write the C++ frames to that file and Python's to the log."""
+def _watch_for_crashes(handler_library: str, *, frames_path: str) -> None:
+    """On a fatal signal or a timeout, write the C++ stack to a file, and Python's to the log."""
     # The handler that tf.test.main installs would end every crash with SIGABRT.
-    test._test_util.InstallStackTraceHandler = lambda: None
+    tf_test._test_util.InstallStackTraceHandler = lambda: None
     faulthandler.enable()
     faulthandler.register(signal.SIGALRM, chain=True)
-    ctypes.CDLL(handler).tfpatch_watch_for_crashes(os.fsencode(frames_path))
+    ctypes.CDLL(handler_library).tfpatch_watch_for_crashes(os.fsencode(frames_path))
 
 
 def _add_ops(request: dict[str, Any]) -> list[Any]:
@@ -65,70 +152,20 @@ def _add_ops(request: dict[str, Any]) -> list[Any]:
     return list(importlib.import_module(package["name"])._exported)
 
 
-def _job(request: dict[str, Any], job: dict[str, Any]) -> None:
-    _redirect(job["log"])
-    os.chdir(request["folder"])
-    sys.dont_write_bytecode = True  # the modules are the user's own files
-    _watch_for_crashes(request["crash_handler"], job["frames"])
-    signal.alarm(request["timeout"])
-    if job["test"] is None:
-        findings = inspect_ops.inspect(request["description"], lambda: _add_ops(request))
-        with open(job["report"], "w") as stream:
-            json.dump(findings, stream)
-        return
-    os.environ["XML_OUTPUT_FILE"] = job["report"]
-    os.environ["TEST_TMPDIR"] = tempfile.mkdtemp(dir=os.path.dirname(job["log"]))
-    _add_ops(request)
-    run_test.run_file([job["test"]])
-
-
-def _in_child(request: dict[str, Any], job: dict[str, Any]) -> None:
-    status = 1
-    try:
-        _job(request, job)
-        status = 0
-    except SystemExit as stop:
-        status = int(bool(stop.code))
-        if isinstance(stop.code, str):
-            print(stop.code, file=sys.stderr)
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        try:
-            sys.stdout.flush()
-            sys.stderr.flush()
-        finally:
-            os._exit(status)
-
-
-def _serve(request: dict[str, Any]) -> None:
-    waiting = list(enumerate(request["jobs"]))
-    running: dict[int, tuple[int, float]] = {}
-    while waiting or running:
-        if waiting and len(running) < request["parallel"]:
-            index, job = waiting.pop(0)
-            child = os.fork()
-            if not child:
-                _in_child(request, job)
-            running[child] = index, time.monotonic()
-            continue
-        child, status = os.wait()
-        if child in running:
-            index, started = running.pop(child)
-            _answer([index, status, time.monotonic() - started])
-
-
 if __name__ == "__main__":
-    gc.disable()  # a tenth of the import's time
-    from tensorflow.python.platform import test
+    # These imports bring in TensorFlow. They come last, so that stdout is set aside by now, and
+    # the garbage collector is off, which saves a tenth of their time.
+    gc.disable()
+    from tensorflow.python.platform import test as tf_test
 
     import graft
     import inspect_ops
     import run_test  # type: ignore[import-not-found,unused-ignore]
 
-    gc.freeze()
+    gc.freeze()  # or each fork's collector would touch, and so copy, all of TensorFlow's objects
     gc.enable()
+
     _answer("imported")
     for line in sys.stdin:
         _serve(json.loads(line))
-    os._exit(0)
+    os._exit(0)  # an orderly shutdown of TensorFlow is slow, and there is nothing to save

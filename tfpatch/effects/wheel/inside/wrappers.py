@@ -1,4 +1,10 @@
-"""Generated wrappers as a build would give them. The wheel's generator knows nothing of api_def files."""
+"""Gives an op's generated Python functions the signature and the names that a build would.
+
+`tf.load_op_library` generates a function for each op, but knows nothing of api_def files. A full
+build applies them: they rename and reorder arguments, hide an op, and choose its public names.
+
+`tfpatch package` ships this file as `_wrappers.py`, so it must import no other of these scripts.
+"""
 
 from __future__ import annotations
 
@@ -15,100 +21,151 @@ from tensorflow.python.framework import ops
 from tensorflow.python.util import tf_decorator
 from tensorflow.python.util.tf_export import tf_export
 
+# TensorFlow's own extension of text protos: `<<END`, some lines, and `END`.
 _HEREDOC = re.compile(r"<<(\w+)\n(.*?)^\1\b", re.DOTALL | re.MULTILINE)
+_START_OF_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
+# A name with one of these as its `deprecation_version` is left out of version 2 of the API.
+_GONE_BY_VERSION_2 = (1, 2)
 
 
 def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", name).lower()
+    """Return the name of an op's Python function, such as `zero_out` for `ZeroOut`."""
+    return _START_OF_WORD.sub("_", name).lower()
 
 
 def registered_ops() -> dict[str, Any]:
-    """Each op's OpDef, as the C++ registry has it."""
+    """Return each op's OpDef by its name, as the C++ registry has it."""
     try:
         from tensorflow.python.client import pywrap_tf_session as native
     except ImportError:  # before 2.2
         from tensorflow.python import pywrap_tensorflow as native
-    return {
-        op.name: op
-        for op in op_def_pb2.OpList.FromString(native.TF_GetBuffer(native.TF_GetAllOpList())).op
-    }
+    serialized = native.TF_GetBuffer(native.TF_GetAllOpList())
+    op_list = op_def_pb2.OpList.FromString(serialized)
+    return {op.name: op for op in op_list.op}
 
 
 def op_names(library: Any) -> list[str]:
-    return [
-        name for name in vars(library) if name[0].isupper() and hasattr(library, snake_case(name))
-    ]
+    """List the ops of a loaded library, which has both `ZeroOut` and `zero_out` for each."""
+    names = []
+    for name in vars(library):
+        if name[0].isupper() and hasattr(library, snake_case(name)):
+            names.append(name)
+    return names
 
 
 def read_api_defs(paths: list[str], op: str) -> list[Any]:
-    """The base definition, then the Python one."""
-    found = api_def_pb2.ApiDefs()
-    for path in sorted(paths, key=lambda path: "python_api" in path):
-        if os.path.basename(path) == f"api_def_{op}.pbtxt":
-            with open(path, encoding="utf-8") as stream:
-                text_format.Merge(
-                    _HEREDOC.sub(lambda m: json.dumps(m[2], ensure_ascii=False), stream.read()),
-                    found,
-                )
-    return [definition for definition in found.op if definition.graph_op_name == op]
+    """Read an op's ApiDefs from those of the files that bear its name.
+
+    The base definition comes first, and then the one for Python, which overrides it.
+    """
+    api_defs = api_def_pb2.ApiDefs()
+    for path in sorted(paths, key=_is_for_python):
+        if os.path.basename(path) != f"api_def_{op}.pbtxt":
+            continue
+        with open(path, encoding="utf-8") as stream:
+            text = _HEREDOC.sub(_as_quoted_string, stream.read())
+        text_format.Merge(text, api_defs)
+    return [api_def for api_def in api_defs.op if api_def.graph_op_name == op]
 
 
-def functions(library: Any, op: str, definitions: list[Any]) -> dict[str, Any]:
-    """The op's two functions by name, exported as its api_def says."""
-    visibility = [api_def_pb2.ApiDef.VISIBLE, *filter(None, (d.visibility for d in definitions))][
-        -1
-    ]
+def _is_for_python(path: str) -> bool:
+    return "python_api" in path
+
+
+def _as_quoted_string(heredoc: re.Match[str]) -> str:
+    return json.dumps(heredoc[2], ensure_ascii=False)
+
+
+def functions(library: Any, op: str, api_defs: list[Any]) -> dict[str, Any]:
+    """Return an op's two functions by name, such as `zero_out` and `ZeroOut`.
+
+    Both are exported as the api_defs say. An op whose visibility is SKIP has neither.
+    """
+    visibility = _last_setting(api_defs, "visibility") or api_def_pb2.ApiDef.VISIBLE
     if visibility == api_def_pb2.ApiDef.SKIP:
         return {}
-    function = _with_api_signature(getattr(library, snake_case(op)), definitions)
-    raw = tf_export("raw_ops." + op)(getattr(ops, "to_raw_op", _with_keywords_only)(function))
+
+    function_name = snake_case(op)
+    function = _with_api_signature(getattr(library, function_name), api_defs)
+    to_raw_op = getattr(ops, "to_raw_op", _with_keywords_only)
+    raw_op = tf_export(f"raw_ops.{op}")(to_raw_op(function))
     if visibility == api_def_pb2.ApiDef.VISIBLE:
-        endpoints = next(
-            (d.endpoint for d in reversed(definitions) if d.endpoint),
-            [api_def_pb2.ApiDef.Endpoint(name=op)],
-        )
-        is_dropped = any(d.deprecation_version in (1, 2) for d in definitions)
-        v2 = [
-            snake_case(e.name)
-            for e in endpoints
-            if not is_dropped and e.deprecation_version not in (1, 2)
-        ]
-        tf_export(*v2, v1=[snake_case(endpoint.name) for endpoint in endpoints])(function)
-    return {snake_case(op): function, op: raw}
+        _export(function, op, api_defs)
+    return {function_name: function, op: raw_op}
+
+
+def _last_setting(api_defs: list[Any], field: str) -> Any:
+    """Return a field's value in the last of the api_defs that sets it, or None."""
+    for api_def in reversed(api_defs):
+        value = getattr(api_def, field)
+        if value:
+            return value
+    return None
+
+
+def _export(function: Any, op: str, api_defs: list[Any]) -> None:
+    """Record a visible op's public names: its endpoints, or else its own name."""
+    endpoints = _last_setting(api_defs, "endpoint") or [api_def_pb2.ApiDef.Endpoint(name=op)]
+    is_op_gone = any(api_def.deprecation_version in _GONE_BY_VERSION_2 for api_def in api_defs)
+
+    v1_names = []
+    v2_names = []
+    for endpoint in endpoints:
+        name = snake_case(endpoint.name)
+        v1_names.append(name)
+        if not is_op_gone and endpoint.deprecation_version not in _GONE_BY_VERSION_2:
+            v2_names.append(name)
+    tf_export(*v2_names, v1=v1_names)(function)
 
 
 def _with_keywords_only(function: Any) -> Any:
-    """What `to_raw_op` does from 2.1 on."""
+    """Stand in for `ops.to_raw_op`, which releases before 2.1 lack."""
     return lambda **arguments: function(**arguments)
 
 
-def _python_name(name: str) -> str:
-    return name + "_" if keyword.iskeyword(name) else name
+def _with_api_signature(generated: Any, api_defs: list[Any]) -> Any:
+    """Wrap a generated function in one that has `rename_to` and `arg_order` applied.
 
+    The wrapper is new, so it has none of the public names that the generator gave the original.
+    """
+    _, undecorated = tf_decorator.unwrap(generated)
+    function_name = undecorated.__name__
+    original_names = list(inspect.signature(undecorated).parameters)
+    new_names = _renamed_arguments(api_defs)
+    ordered_inputs = [_python_name(name) for name in _last_setting(api_defs, "arg_order") or ()]
 
-def _with_api_signature(generated: Any, definitions: list[Any]) -> Any:
-    """A new function, with no exported names yet, that has `rename_to` and `arg_order` applied."""
-    plain = tf_decorator.unwrap(generated)[1]
-    names = list(inspect.signature(plain).parameters)
-    arguments = (
-        argument for d in definitions for argument in (*d.in_arg, *d.attr) if argument.rename_to
-    )
-    renames = {
-        _python_name(argument.name): _python_name(argument.rename_to) for argument in arguments
-    }
-    order = [
-        _python_name(name)
-        for name in next((d.arg_order for d in reversed(definitions) if d.arg_order), [])
-    ]
-    unknown = {*renames, *order} - set(names)
+    unknown = sorted({*new_names, *ordered_inputs} - set(original_names))
     if unknown:
         raise SystemExit(
-            f"the api_def of {plain.__name__} names arguments that the op lacks: {sorted(unknown)}"
+            f"the api_def of {function_name} names arguments that the op lacks: {unknown}"
         )
-    parameters = ", ".join(renames.get(name, name) for name in order + names[len(order) :])
-    scope = {"_generated": generated}
-    call = ", ".join(renames.get(name, name) for name in names)
-    exec(f"def {plain.__name__}({parameters}): return _generated({call})", scope)
-    function = scope[plain.__name__]
-    function.__defaults__, function.__doc__ = plain.__defaults__, plain.__doc__
+
+    # The inputs come first. The attributes that follow them keep their order.
+    reordered_names = ordered_inputs + original_names[len(ordered_inputs) :]
+    parameters = ", ".join(new_names.get(name, name) for name in reordered_names)
+    arguments = ", ".join(new_names.get(name, name) for name in original_names)
+
+    # It is compiled from source, since TensorFlow's decorators read the true signature.
+    namespace = {"_generated": generated}
+    exec(f"def {function_name}({parameters}): return _generated({arguments})", namespace)
+    function = namespace[function_name]
+    function.__defaults__ = undecorated.__defaults__
+    function.__doc__ = undecorated.__doc__
     return function
+
+
+def _renamed_arguments(api_defs: list[Any]) -> dict[str, str]:
+    """Map each input and attribute that has a `rename_to` to its new name."""
+    new_names = {}
+    for api_def in api_defs:
+        for argument in (*api_def.in_arg, *api_def.attr):
+            if argument.rename_to:
+                new_names[_python_name(argument.name)] = _python_name(argument.rename_to)
+    return new_names
+
+
+def _python_name(name: str) -> str:
+    """Spell an argument as the generator does, which avoids keywords such as `lambda`."""
+    if keyword.iskeyword(name):
+        return name + "_"
+    return name
