@@ -12,48 +12,55 @@ import pytest
 from conftest import program_named_by
 from scenario import Project
 from tfpatch.effects.bazel import tool
-from tfpatch.effects.bazel.prebuilt import prepared
+from tfpatch.effects.bazel.prebuilt import bazels
 from tfpatch.effects.sample.write import write_sample
 from tfpatch.ground.system import cache
 
 pytestmark = pytest.mark.bazel
 
 
+def launcher_of(bazel):
+    """Return a shell script that runs this Bazel, with the variables that it needs."""
+    command = ["env"]
+    for name, value in bazel.environment.items():
+        if os.environ.get(name) != value:
+            command.append(f"{name}={value}")
+    command.append(str(bazel.program))
+    return f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'.encode()
+
+
+def leave_only_bazelisk_on_path(tmp_path, monkeypatch):
+    """Hide every other Bazel, and all that would tell bazelisk a version."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    (folder / "bazelisk").symlink_to(program_named_by("TFPATCH_TEST_BAZELISK"))
+    other_folders = [path for path in os.get_exec_path() if not Path(path, "bazel").exists()]
+    monkeypatch.setenv("PATH", os.pathsep.join([str(folder), *other_folders]))
+    monkeypatch.setenv("BAZELISK_HOME", str(tmp_path / "bazelisk"))
+    monkeypatch.delenv("USE_BAZEL_VERSION", raising=False)
+    # Told no version, bazelisk would ask the internet for the latest. This makes it fail instead.
+    monkeypatch.setenv("USE_BAZEL_FALLBACK_VERSION", "error:")
+
+
 @pytest.fixture
 def downloads(bazel, tmp_path, monkeypatch):
-    """The versions that bazelisk has asked for. Whichever it names, it gets the tests' own Bazel."""
-    own_variables = {
-        name: value for name, value in bazel.environment.items() if os.environ.get(name) != value
-    }
-    command = [
-        "env",
-        *(f"{name}={value}" for name, value in own_variables.items()),
-        str(bazel.program),
-    ]
-    launcher = f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'.encode()
-    asked = []
+    """The versions that bazelisk has asked for. For each, it gets the tests' own Bazel."""
+    launcher = launcher_of(bazel)  # before the environment changes
+    leave_only_bazelisk_on_path(tmp_path, monkeypatch)
+    versions = []
 
     class Releases(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            asked.append(self.path.split("/")[1])
+            versions.append(self.path.split("/")[1])  # the path is /VERSION/FILE
             self.send_response(200)
             self.send_header("Content-Length", str(len(launcher)))
             self.end_headers()
             self.wfile.write(launcher)
 
-    folder = tmp_path / "bin"
-    folder.mkdir()
-    (folder / "bazelisk").symlink_to(program_named_by("TFPATCH_TEST_BAZELISK"))
-    others = [path for path in os.get_exec_path() if not Path(path, "bazel").exists()]
-    monkeypatch.setenv("PATH", os.pathsep.join([str(folder), *others]))
-    monkeypatch.setenv("BAZELISK_HOME", str(tmp_path / "bazelisk"))
-    monkeypatch.delenv("USE_BAZEL_VERSION", raising=False)
-    # Told no version, bazelisk would ask the internet for the latest. This makes it fail instead.
-    monkeypatch.setenv("USE_BAZEL_FALLBACK_VERSION", "error:")
     with http.server.HTTPServer(("127.0.0.1", 0), Releases) as server:
         monkeypatch.setenv("BAZELISK_BASE_URL", f"http://127.0.0.1:{server.server_port}")
         threading.Thread(target=server.serve_forever).start()
-        yield asked
+        yield versions
         server.shutdown()
 
 
@@ -66,10 +73,14 @@ def test_the_demo_runs_a_bazel_that_suits_prebuilt(
         report = Project(root, capfdbinary).run("demo", "--out", root, "--json").json["test"]
     finally:
         shutil.rmtree(cache.folder("prebuilt", cache.key(root)), ignore_errors=True)
-    tests = {target["label"]: target["result"] for target in report["targets"] if target["is_test"]}
+
+    tests = {}
+    for target in report["targets"]:
+        if target["is_test"]:
+            tests[target["label"]] = target["result"]
     assert tests["//tensorflow/python/ops:x_do_nothing_op_test"] == "passed"
     assert set(tests.values()) == {"passed"}
-    assert set(downloads) <= set(prepared.BAZELS.values())
+    assert set(downloads) <= set(bazels.BAZELS.values())
     assert downloads
 
 

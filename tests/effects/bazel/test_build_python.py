@@ -10,7 +10,11 @@ from tfpatch.effects.bazel import build_python
 from tfpatch.ground.system.errors import BadInput, EnvironmentFault
 from tfpatch.model.tree.folder import FolderTree
 
-OWN_VERSION = "{}.{}".format(*sys.version_info)
+OWN_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+SHOW_PACKAGES = """
+import importlib.util, keras_preprocessing, numpy
+print(numpy.__version__, importlib.util.find_spec("tensorflow"))
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -26,12 +30,9 @@ def choose(project, given=None, version=None):
 @pytest.mark.wheel
 def test_an_old_release_gets_its_own_python_with_numpy_and_no_tensorflow(make_project):
     chosen = choose(make_project("1.15"))
-    script = "import importlib.util as u, numpy, keras_preprocessing; print(numpy.__version__, u.find_spec('tensorflow'))"
     assert chosen.version == "3.7"
-    assert (
-        subprocess.check_output([chosen.program, "-c", script], text=True, cwd="/")
-        == "1.18.5 None\n"
-    )
+    packages = subprocess.check_output([chosen.program, "-c", SHOW_PACKAGES], text=True, cwd="/")
+    assert packages == "1.18.5 None\n"
     assert not chosen.variables
 
 
@@ -53,7 +54,6 @@ def test_a_hermetic_python_takes_the_version_of_the_given_one(project):
 
 def test_a_hermetic_version_that_the_tree_lacks_is_refused(project, monkeypatch):
     monkeypatch.setenv("TF_PYTHON_VERSION", "3.8")
-    with pytest.raises(
-        BadInput, match=r"builds for Python 3\.9, 3\.10, 3\.11, 3\.12, and not for 3\.8"
-    ):
+    message = r"builds for Python 3\.9, 3\.10, 3\.11, 3\.12, and not for 3\.8"
+    with pytest.raises(BadInput, match=message):
         choose(project)

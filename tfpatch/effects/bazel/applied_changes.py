@@ -1,103 +1,128 @@
-"""What the applied sets do to the tree's rules, read from the BUILD files as they are now."""
+"""What a checkout's applied sets do to its files and rules."""
 
 import functools
-import posixpath
+from typing import NamedTuple
 
-from tfpatch.effects.checkout import journal, passed, survey, transition
+from tfpatch.effects.checkout import baselines, stacks
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import BadInput, Refused
+from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import cpp
-from tfpatch.model.layout.packages import BUILD_NAMES, Packages, Rule, changed_rules
+from tfpatch.model.layout.packages import Packages, Rule, changed_rules
+from tfpatch.model.ops import roles
 from tfpatch.model.tree import view
 from tfpatch.model.tree.view import contents
 
 
+class ChangedRule(NamedTuple):
+    """A rule that was added or edited."""
+
+    rule: Rule
+    old_rule: Rule | None  # None if it was added
+
+
 class AppliedChanges:
+    """The difference between a checkout as it is now, and the same without its sets.
+
+    Files are read as they are on disk, so the user's own edits of the sets' files count too.
+
+    Attributes:
+        root: The checkout's folder.
+        tree, packages: Its files and its rules, as they are now.
+        base, base_packages: The same without the sets.
+        files: Each file that the sets change, with their names, as in "a, b".
+        named_tests: Each test file that a set names, with the name of that set.
+    """
+
     def __init__(self, checkout: Checkout) -> None:
-        if not checkout.sets and not checkout.aside:
-            raise BadInput(
-                f"no sets are applied to {checkout.root}", hint="Run `tfpatch apply` first."
-            )
-        if gone := [applied.name for applied in checkout.aside]:
-            raise Refused(
-                f"the edits of {', '.join(gone)} are gone from the tree",
-                hint="Apply that again, or revert it.",
-            )
-        self._checkout = checkout
+        _require_sets(checkout)
         self.root = checkout.root
         self.tree = checkout.disk
-        self.base = transition.base(checkout)
         self.packages = Packages(self.tree)
+        self.base = baselines.tree_without_sets(checkout)
         self.base_packages = Packages(self.base)
-        # Each changed file, and each test that a set names, with the names of those sets.
-        self.files = {
-            path: ", ".join(name for name, _ in history)
-            for path, history in survey.histories(checkout.sets).items()
-        }
-        self.named_tests = {
-            path: applied.name for applied in checkout.sets for path in applied.plan.tests
-        }
         self._plans = [applied.plan for applied in checkout.sets]
 
-    @property
-    def consulted(self) -> list[str]:
-        """All that has been read so far. An interrupted command shows in the journal."""
-        return [
-            *passed.consulted(self._checkout),
-            str(self._checkout.state_folder / journal.JOURNAL),
-        ]
+        self.files: dict[str, str] = {}
+        for path, layers in stacks.by_file(checkout.sets).items():
+            self.files[path] = ", ".join(layer.applied.name for layer in layers)
+
+        self.named_tests: dict[str, str] = {}
+        for applied in checkout.sets:
+            for path in applied.plan.tests:
+                self.named_tests[path] = applied.name
 
     @functools.cached_property
     def sources(self) -> list[str]:
         """The changed files that exist, other than BUILD files."""
-        return [
-            p
-            for p in sorted(self.files)
-            if posixpath.basename(p) not in BUILD_NAMES and self.tree.read(p)
-        ]
+        sources = []
+        for path in sorted(self.files):
+            if not roles.is_build_file(path) and self.tree.read(path):
+                sources.append(path)
+        return sources
 
     def is_new(self, path: str) -> bool:
+        """Return whether the tree without the sets lacks this file."""
         return self.base.read(path) is None
 
     @functools.cached_property
-    def changed_rules(self) -> list[tuple[Rule, Rule | None]]:
+    def changed_rules(self) -> list[ChangedRule]:
         """Each added or edited rule, with what it was before."""
-        return [
-            pair
-            for path in sorted(self.files)
-            for pair in changed_rules(self.base_packages, self.packages, path)
-        ]
+        changed = []
+        for path in sorted(self.files):
+            for rule, old_rule in changed_rules(self.base_packages, self.packages, path):
+                changed.append(ChangedRule(rule=rule, old_rule=old_rule))
+        return changed
 
     def tests(self) -> list[Rule]:
-        """The tests that the sets add, change or name."""
-        added = [rule for rule, old in self.changed_rules if not old]
-        holders = [
-            rule
-            for path in (*self.sources, *self.named_tests)
-            for rule in self.packages.owners(path)
-        ]
-        return list({rule.label: rule for rule in added + holders if rule.is_test}.values())
+        """List the tests that the sets add, change or name."""
+        rules = [rule for rule, old_rule in self.changed_rules if old_rule is None]
+        for path in (*self.sources, *self.named_tests):
+            rules += self.packages.owners(path)
+        tests_by_label = {rule.label: rule for rule in rules if rule.is_test}
+        return list(tests_by_label.values())
 
-    def sets_behind(self, rule: Rule) -> str:
-        names = []
+    def sets_behind(self, rule: Rule) -> list[str]:
+        """Name the sets that add or edit a rule. There are none if only the user has edited it."""
+        return self._sets_by_rule.get(rule.label, [])
+
+    @functools.cached_property
+    def _sets_by_rule(self) -> dict[Label, list[str]]:
+        """Compare each set's BUILD files before and after that set."""
+        sets_by_rule: dict[Label, list[str]] = {}
         for plan in self._plans:
-            before, after = (
-                Packages(side(self.tree, plan.changes)) for side in (view.before, view.after)
-            )
-            if any(
-                other.label == rule.label
-                for other, _ in changed_rules(before, after, rule.build_path)
-            ):
-                names.append(plan.name)
-        return ", ".join(names) or "your own edit"
+            before = Packages(view.before(self.tree, plan.changes))
+            after = Packages(view.after(self.tree, plan.changes))
+            for change in plan.changes:
+                for rule, _ in changed_rules(before, after, change.path):
+                    sets_by_rule.setdefault(rule.label, []).append(plan.name)
+        return sets_by_rule
 
     @functools.cached_property
     def new_ops(self) -> dict[str, str]:
-        """Each op that was not there before, with its file."""
-        return {
-            op: path
-            for path in self.sources
-            if path.endswith(".cc") and not path.endswith("_test.cc")
-            for op in cpp.op_definitions(contents(self.tree, path))
-            if op not in cpp.op_definitions(contents(self.base, path))
-        }
+        """Each op that was not there before, with the file that defines it."""
+        new_ops = {}
+        for path in self.sources:
+            if not may_define_ops(path):
+                continue
+            old_definitions = cpp.op_definitions(contents(self.base, path))
+            for op in cpp.op_definitions(contents(self.tree, path)):
+                if op not in old_definitions:
+                    new_ops[op] = path
+        return new_ops
+
+
+def may_define_ops(path: str) -> bool:
+    """Return whether a REGISTER_OP in this file would be a part of TensorFlow itself."""
+    return roles.is_standard_source(path) and not roles.is_cpp_test(path)
+
+
+def _require_sets(checkout: Checkout) -> None:
+    """Refuse a checkout in which a build would say nothing about any set, or about one of them."""
+    if checkout.aside:
+        names = ", ".join(applied.name for applied in checkout.aside)
+        raise Refused(
+            f"the edits of {names} are gone from the tree", hint="Apply that again, or revert it."
+        )
+    if not checkout.sets:
+        raise BadInput(f"no sets are applied to {checkout.root}", hint="Run `tfpatch apply` first.")

@@ -1,4 +1,9 @@
-"""Bazel's build events: its own account of one command, the same from 0.26 on."""
+"""Bazel's build events: its own account of one command, the same from 0.26 on.
+
+The file has one JSON object to a line. An event's `id` has one key, which is its *kind*, such as
+`testResult`. Its other keys are its payload, or `aborted` if the thing never happened. An event
+may announce `children`, by their ids.
+"""
 
 import json
 import re
@@ -11,15 +16,19 @@ from urllib.parse import unquote, urlparse
 
 from tfpatch.ground.text.starlark.labels import Label
 
-Event = dict[str, Any]
+Event = dict[str, Any]  # also any object within an event
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _START_OF_MESSAGE = re.compile(
     r"^(?=ERROR|WARNING|INFO|DEBUG|FAILED|Loading|Analyzing|Computing|\[[\d,]+ / )", re.MULTILINE
 )
+# The command line with every bazelrc and `--config` expanded.
+_CANONICAL_COMMAND_LINE = {"structuredCommandLine": {"commandLineLabel": "canonical"}}
+# Bazel counts these beside the places where actions ran. "internal" ones only write or link files.
+_NOT_RUNNERS = ("total", "internal")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Option:
     """One option of a command, from the command line or from a bazelrc."""
 
@@ -27,7 +36,9 @@ class Option:
     value: str
 
     def as_flag(self) -> str:
-        return f"--{self.name}={self.value}" if self.value else f"--{self.name}"
+        if not self.value:
+            return f"--{self.name}"
+        return f"--{self.name}={self.value}"
 
 
 class Events:
@@ -39,8 +50,8 @@ class Events:
         self._by_id: dict[str, Event] = {}
         for line in lines:
             event = json.loads(line)
-            self._by_kind[next(iter(event["id"]), "")].append(event)
-            self._by_id[_key(event["id"])] = event
+            self._by_kind[kind_of(event)].append(event)
+            self._by_id[_hashable(event["id"])] = event
 
     def of_kind(self, kind: str) -> list[Event]:
         return self._by_kind[kind]
@@ -49,48 +60,76 @@ class Events:
         """Group the events of a kind by the target that they are about."""
         groups = defaultdict(list)
         for event in self.of_kind(kind):
-            if label := event["id"][kind].get("label"):
+            label = event["id"][kind].get("label")
+            if label:
                 groups[Label.parse(label)].append(event)
         return groups
 
     def children(self, event: Event) -> Iterator[Event]:
         """Yield the events that this one announces. For a failure, those are its root causes."""
-        for child in event.get("children", ()):
-            yield self._by_id.get(_key(child), {"id": child})
+        for child_id in event.get("children", ()):
+            # Bazel does not always send an event that it has announced.
+            yield self._by_id.get(_hashable(child_id), {"id": child_id})
 
     def errors(self) -> list[str]:
         """List Bazel's error messages, each with the lines that follow it."""
-        chunks = [event.get("progress", {}).get("stderr", "") for event in self.of_kind("progress")]
-        return error_messages("".join(chunks))
+        console = ""
+        for event in self.of_kind("progress"):
+            console += event.get("progress", {}).get("stderr", "")
+        return error_messages(console)
 
     def options(self) -> list[Option]:
         """List the options in force, with those of every bazelrc and `--config`."""
+        section = self._command_line_section("command options")
         options = []
-        for option in self._command_line("command options").get("optionList", {}).get("option", ()):
-            options.append(Option(option["optionName"], option.get("optionValue", "")))
+        for option in section.get("optionList", {}).get("option", ()):
+            options.append(Option(name=option["optionName"], value=option.get("optionValue", "")))
         return options
 
     def patterns(self) -> list[str]:
         """List the words of the command line that Bazel took for targets."""
-        return list(self._command_line("residual").get("chunkList", {}).get("chunk", ()))
+        section = self._command_line_section("residual")
+        return list(section.get("chunkList", {}).get("chunk", ()))
 
-    def _command_line(self, section_name: str) -> Event:
-        event = self._by_id.get(_key({"structuredCommandLine": {"commandLineLabel": "canonical"}}))
-        for section in (event or {}).get("structuredCommandLine", {}).get("sections", ()):
-            if section["sectionLabel"] == section_name:
+    def _command_line_section(self, name: str) -> Event:
+        event = self._by_id.get(_hashable(_CANONICAL_COMMAND_LINE), {})
+        for section in event.get("structuredCommandLine", {}).get("sections", ()):
+            if section["sectionLabel"] == name:
                 return dict(section)
         return {}
 
+    def test_suites(self) -> set[Label]:
+        """Name the test suites that Bazel replaced with their tests."""
+        suites = set()
+        for event in self.of_kind("pattern"):
+            for expansion in event.get("expanded", {}).get("testSuiteExpansions", ()):
+                suites.add(Label.parse(expansion["suiteLabel"]))
+        return suites
+
+    def chosen_targets(self) -> set[Label]:
+        """Name the targets that the command's patterns stand for."""
+        labels = set()
+        for event in self.of_kind("pattern"):
+            for child_id in event.get("children", ()):
+                if "targetConfigured" in child_id:
+                    labels.add(Label.parse(child_id["targetConfigured"]["label"]))
+        return labels
+
     def outputs(self, label: Label) -> Iterator[Path]:
-        """Yield the files that building a target made."""
-        file_sets = []
+        """Yield the files that building a target made, if they are on this machine."""
+        file_set_ids = []
         for event in self.by_label("targetCompleted")[label]:
             for group in event.get("completed", {}).get("outputGroup", ()):
-                file_sets += group.get("fileSets", ())
-        for file_set in file_sets:  # it grows, as sets nest
-            contents = self._by_id[_key({"namedSet": file_set})]["namedSetOfFiles"]
-            file_sets += contents.get("fileSets", ())
-            yield from filter(None, map(local_path, contents.get("files", ())))
+                file_set_ids += group.get("fileSets", ())
+
+        for file_set_id in file_set_ids:  # the list grows, as sets nest
+            event = self._by_id[_hashable({"namedSet": file_set_id})]
+            file_set = event["namedSetOfFiles"]
+            file_set_ids += file_set.get("fileSets", ())
+            for file in file_set.get("files", ()):
+                path = local_path(file)
+                if path:
+                    yield path
 
     def action_counts(self) -> dict[str, int]:
         """Count Bazel's actions by where they ran or were found."""
@@ -98,30 +137,41 @@ class Events:
         for event in self.of_kind("buildMetrics"):
             summary = event.get("buildMetrics", {}).get("actionSummary", {})
             for runner in summary.get("runnerCount", ()):
-                if runner["name"] not in ("total", "internal") and runner.get("count"):
+                if runner["name"] not in _NOT_RUNNERS and runner.get("count"):
                     counts[runner["name"]] = int(runner["count"])
         return counts
 
 
-def _key(event_id: Event) -> str:
+def kind_of(event: Event) -> str:
+    """Return an event's kind, which is the one key of its id."""
+    return str(next(iter(event["id"]), ""))
+
+
+def _hashable(event_id: Event) -> str:
     return json.dumps(event_id, sort_keys=True)
 
 
-def error_messages(output: str) -> list[str]:
+def error_messages(console: str) -> list[str]:
     """Pick the errors out of what Bazel printed, each with the lines that follow it."""
-    plain = _COLOUR.sub("", output).replace("\r", "")
-    return [text.strip() for text in _START_OF_MESSAGE.split(plain) if text.startswith("ERROR")]
+    plain = _COLOUR.sub("", console).replace("\r", "")
+    errors = []
+    for message in _START_OF_MESSAGE.split(plain):
+        if message.startswith("ERROR"):
+            errors.append(message.strip())
+    return errors
 
 
 def local_path(file: Event) -> Path | None:
-    """Find a file that an event names, unless it is only in a remote cache."""
+    """Find a file that an event names. Return None if it is only in a remote cache."""
     address = urlparse(file.get("uri", ""))
-    return Path(unquote(address.path)) if address.scheme == "file" else None
+    if address.scheme != "file":
+        return None
+    return Path(unquote(address.path))
 
 
 def read_text(file: Event) -> str | None:
-    """Read a file that an event names, if it is on this machine."""
+    """Read a file that an event names. Return None if it is not on this machine."""
     path = local_path(file)
     if not path or not path.is_file():
         return None
-    return _COLOUR.sub("", path.read_text("utf-8", "replace"))
+    return _COLOUR.sub("", path.read_text(encoding="utf-8", errors="replace"))

@@ -1,11 +1,10 @@
-"""Why a target did not build, from the root causes that Bazel's events name."""
+"""Saying why a target did not build, from the root causes that Bazel's events name."""
 
 import re
 from collections.abc import Iterable, Sequence
 
-from tfpatch.effects.bazel import events as build_events
-from tfpatch.effects.bazel.events import Event, Events
-from tfpatch.effects.results.report import TAIL_LINES, first_errors
+from tfpatch.effects.bazel.events import Event, Events, kind_of, read_text
+from tfpatch.effects.results import logs
 from tfpatch.ground.text.starlark.labels import Label
 
 _DOWNLOAD_FAILED = re.compile(
@@ -17,58 +16,76 @@ _DOWNLOAD_HINT = (
     "--distdir=DIR or --override_repository=NAME=DIR. `--prebuilt` downloads nothing."
 )
 _MOST_CAUSES = 3
+# The kinds of event for a command that failed, a target that did not load, and one that did not
+# analyse.
+_KINDS_OF_ROOT_CAUSE = ("actionCompleted", "unconfiguredLabel", "configuredLabel")
 
 
-def explain(label: Label, failures: Iterable[Event], events: Events, errors: Sequence[str]) -> str:
+def explain(
+    label: Label, *, endings: Iterable[Event], events: Events, errors: Sequence[str]
+) -> str:
     """Say what went wrong with a target, or with the dep that it needed.
 
-    `failures` are the events in which it ended, and `errors` are all of Bazel's messages.
+    `endings` are the events in which the target ended, and `errors` are all of Bazel's messages.
     """
     causes = []
-    for failure in failures:
-        if "pattern" in failure["id"]:
+    for ending in endings:
+        if kind_of(ending) == "pattern":
             # A macro that fails declares nothing, and Bazel then says only "no such target".
-            causes += _errors_in_package_of(label, errors)
-        causes.append(failure.get("aborted", {}).get("description", ""))
-        for root_cause in events.children(failure):
+            causes += _errors_in_package_of(label, errors)[:1]
+        causes.append(ending.get("aborted", {}).get("description", ""))
+        for root_cause in events.children(ending):
             causes.append(_describe(root_cause, errors))
-    causes = [cause for cause in dict.fromkeys(causes) if cause]
-    if not causes:
-        causes = _errors_about(label, errors) or list(errors)
-    return with_hint(causes[:_MOST_CAUSES])
+
+    distinct_causes = [cause for cause in dict.fromkeys(causes) if cause]
+    if not distinct_causes:
+        distinct_causes = _errors_about(label, errors) or list(errors)
+    return with_hint(distinct_causes[:_MOST_CAUSES])
 
 
-def with_hint(causes: Sequence[str]) -> str:
+def with_hint(messages: Sequence[str]) -> str:
     """Join some of Bazel's messages, and say what to do if one is about a download."""
     lines = []
-    for cause in causes:
-        lines += cause.splitlines()[: 2 * TAIL_LINES]
-    if any(_DOWNLOAD_FAILED.search(cause) for cause in causes):
+    for message in messages:
+        lines += message.splitlines()[: logs.ERROR_LINES]
+    if any(_DOWNLOAD_FAILED.search(message) for message in messages):
         lines.append(_DOWNLOAD_HINT)
     return "\n".join(lines)
 
 
 def _describe(root_cause: Event, errors: Sequence[str]) -> str:
-    ((kind, subject),) = root_cause["id"].items()
-    if kind not in ("actionCompleted", "unconfiguredLabel", "configuredLabel"):
+    """Return the most exact words that Bazel has for a root cause, or an empty string."""
+    kind = kind_of(root_cause)
+    if kind not in _KINDS_OF_ROOT_CAUSE:
         return ""
+
     action = root_cause.get("action", {})
-    if output := build_events.read_text(action.get("stderr", {})):
-        return first_errors(output)
+    commands_output = read_text(action.get("stderr", {}))
+    if commands_output:
+        return logs.first_errors(commands_output)
+
     description = root_cause.get("aborted", {}).get("description")
-    description = description or action.get("failureDetail", {}).get("message")
-    if description or "label" not in subject:
-        return str(description or "")
+    if not description:
+        description = action.get("failureDetail", {}).get("message")
+    if description:
+        return str(description)
+
     # Before Bazel 4, the event names the culprit and only the console says why.
-    return "\n".join(_errors_about(Label.parse(subject["label"]), errors)[:1])
+    culprit = root_cause["id"][kind].get("label")
+    if not culprit:
+        return ""
+    return next(iter(_errors_about(Label.parse(culprit), errors)), "")
 
 
 def _errors_about(label: Label, errors: Sequence[str]) -> list[str]:
-    repository = f"@{label.repository}//" if label.repository else ""
-    names = (str(label), f"'{repository}{label.package}'")
-    return [error for error in errors if any(name in error for name in names)]
+    """Pick the errors that name a target, or its package as in "no such package '@far//a'"."""
+    package = label.package
+    if label.repository:
+        package = f"@{label.repository}//{package}"
+    return [error for error in errors if str(label) in error or f"'{package}'" in error]
 
 
 def _errors_in_package_of(label: Label, errors: Sequence[str]) -> list[str]:
-    place = re.compile(rf"/{re.escape(label.package)}/BUILD(\.bazel)?(:\d|\", line \d)")
-    return [error for error in errors if place.search(error)][:1]
+    """Pick the errors that point at a line of the target's BUILD file, directly or in a trace."""
+    location = re.compile(rf"/{re.escape(label.package)}/BUILD(\.bazel)?(:\d|\", line \d)")
+    return [error for error in errors if location.search(error)]

@@ -1,4 +1,4 @@
-"""What Bazel itself sees in some packages, under exactly the flags of the build.
+"""Asking Bazel what it sees in some packages, under exactly the flags of the build.
 
 `bazel query` reads neither a bazelrc's `build` lines nor most of a build's flags. So it can want
 other repositories than the build does, and it makes Bazel load every package again. A build that
@@ -22,72 +22,95 @@ _LOADING_OPTION = re.compile(
     r"|distdir|deleted_packages|package_path|fetch|registry|vendor_dir|downloader_config"
     r"|credential_helper"
 )
-_NOT_FOR_QUERIES = re.compile(r".*(build_event|bes_|profile|execution_log|remote_grpc_log).*")
+# Some `experimental_` options only say where to report on the build.
+_REPORTING_OPTION = re.compile(r"build_event|bes_|profile|execution_log|remote_grpc_log")
+# These are how configure.py hands its answers to repository rules.
+_ENVIRONMENT_OPTIONS = ("action_env", "repo_env")
+_ANSWERS_FOR_A_GPU = ("TF_NEED_CUDA=1", "TF_NEED_ROCM=1")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Listing:
-    labels: frozenset[Label] = (
-        frozenset()
-    )  # rules, other than test suites and those tagged `manual`
+    """What Bazel said of some packages, and of the command line that it was given."""
+
+    # The packages' rules, other than test suites and those tagged `manual`.
+    labels: frozenset[Label] = frozenset()
     errors: Sequence[str] = ()
-    options: Sequence[Option] = ()  # all that the build gets
-    patterns: Sequence[str] = ()  # those of the user's arguments that are targets rather than flags
+    # Every option that the build gets, from any source.
+    options: Sequence[Option] = ()
+    # The words that stood among the user's flags, and that Bazel took for targets.
+    patterns_among_flags: Sequence[str] = ()
 
     def has_package_of(self, label: Label) -> bool:
-        return any(other[:2] == label[:2] for other in self.labels)
+        """Return whether Bazel listed any rule in the label's package."""
+        packages = {(listed.repository, listed.package) for listed in self.labels}
+        return (label.repository, label.package) in packages
 
     @property
     def is_for_gpu(self) -> bool:
-        return any(option.value in ("TF_NEED_CUDA=1", "TF_NEED_ROCM=1") for option in self.options)
+        """Whether the tree is configured for a GPU."""
+        return any(option.value in _ANSWERS_FOR_A_GPU for option in self.options)
 
 
 def list_packages(runner: Runner, labels: Iterable[Label]) -> Listing:
-    """List the targets in the packages of these labels, with those that the user adds or excludes."""
-    packages = sorted({str(label._replace(name="all")) for label in labels})
-    unfiltered = replace(runner, arguments=[*runner.arguments, *NO_FILTERS])
+    """List the rules in these labels' packages. The user's patterns add to them, or exclude some.
+
+    If Bazel cannot run, the listing has only the errors.
+    """
+    wildcards = sorted({str(label._replace(name="all")) for label in labels})
+    # Here the user's own filters must not hide a rule, so ours come after them.
+    unfiltered = replace(runner, users_flags=[*runner.users_flags, *NO_FILTERS])
     try:
         events = unfiltered.run_quietly(
-            packages, "--noanalyze", doing="asking Bazel for the targets"
+            wildcards, "--noanalyze", doing="asking Bazel for the targets"
         )
     except EnvironmentFault as error:
-        return Listing(errors=[error.message, *error.problems])
+        return Listing(errors=error.lines())
 
-    listed = set()
-    for event in events.of_kind("pattern"):
-        for child in event.get("children", ()):
-            if "targetConfigured" in child:
-                listed.add(Label.parse(child["targetConfigured"]["label"]))
-    among_arguments = Counter(events.patterns()) - Counter([*packages, *runner.users_patterns])
+    known_patterns = Counter([*wildcards, *runner.users_patterns])
+    other_patterns = Counter(events.patterns()) - known_patterns
     return Listing(
-        labels=frozenset(listed),
+        labels=frozenset(events.chosen_targets()),
         errors=events.errors(),
         options=events.options(),
-        patterns=list(among_arguments.elements()),
+        patterns_among_flags=list(other_patterns.elements()),
     )
 
 
 def with_patterns_apart(runner: Runner, listing: Listing) -> Runner:
-    """Take the user's targets out from among their flags, as only Bazel can tell the two apart."""
-    arguments = list(reversed(runner.arguments))  # a flag's value can be the same word, earlier on
-    for pattern in listing.patterns:
-        if pattern in arguments:
-            arguments.remove(pattern)
-    patterns = [*listing.patterns, *runner.users_patterns]
-    return replace(runner, arguments=arguments[::-1], users_patterns=patterns)
+    """Move the user's targets from among their flags to their patterns.
+
+    Only Bazel can tell the two apart, as in `--config opt` and `--subcommands opt`.
+    """
+    # The last occurrence goes, since a flag's value can be the same word, earlier on.
+    flags = list(reversed(runner.users_flags))
+    for pattern in listing.patterns_among_flags:
+        if pattern in flags:
+            flags.remove(pattern)
+    flags.reverse()
+
+    patterns = [*listing.patterns_among_flags, *runner.users_patterns]
+    return replace(runner, users_flags=flags, users_patterns=patterns)
 
 
 def query_as_built(bazel: Bazel, listing: Listing, expression: str, *flags: str) -> Answer:
     """Run a query that sees the repositories which the build sees."""
-    accepted = bazel.options_of("query")
+    accepted_options = bazel.options_of("query")
     environment = dict(bazel.environment)
     loading_flags = []
     for option in listing.options:
-        is_for_loading = _LOADING_OPTION.fullmatch(option.name)
-        if option.name in accepted and is_for_loading and not _NOT_FOR_QUERIES.match(option.name):
+        if option.name in accepted_options and _is_for_loading(option):
             loading_flags.append(option.as_flag())
-        elif option.name in ("action_env", "repo_env") and "=" in option.value:
-            # This is how configure.py hands its answers to repository rules.
+        elif option.name in _ENVIRONMENT_OPTIONS and "=" in option.value:
+            # A query does not take the option, but repository rules read the variable too.
             name, _, value = option.value.partition("=")
             environment[name] = value
-    return replace(bazel, environment=environment).query(expression, *loading_flags, *flags)
+
+    as_built = replace(bazel, environment=environment)
+    return as_built.query(expression, *loading_flags, *flags)
+
+
+def _is_for_loading(option: Option) -> bool:
+    if _REPORTING_OPTION.search(option.name):
+        return False
+    return bool(_LOADING_OPTION.fullmatch(option.name))

@@ -1,175 +1,231 @@
-"""The result of each target, read from the events of a build or a test."""
+"""Judging each target of a build or a test by Bazel's events.
+
+Bazel's own "PASSED" means only that a test exited with 0. Here a test passes if its report of
+cases says so too.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 
-from tfpatch.effects.bazel import events as build_events
 from tfpatch.effects.bazel import failures
-from tfpatch.effects.bazel.events import Event, Events
-from tfpatch.effects.results import junit
+from tfpatch.effects.bazel.events import Event, Events, local_path, read_text
+from tfpatch.effects.results import junit, logs
 from tfpatch.effects.results.report import (
-    ANALYSED,
-    BUILT,
-    FAILED,
-    NOT_RUN,
-    PASSED,
-    SKIPPED,
-    TAIL_LINES,
     Case,
-    Outcome,
-    Report,
+    CaseResult,
+    Command,
+    Result,
+    RunReport,
+    TargetReport,
 )
 from tfpatch.ground.text.starlark.labels import Label
 
-LEFT_OUT = "Bazel's filters left it out"
-
+# Bazel's exit statuses for a failed build and for a failed test.
 _FAILURE_STATUSES = (1, 3)
-# Bazel writes this report itself for a test that wrote none.
+_MOST_ERRORS = 10
+_FILTERED_OUT = "Bazel's filters left it out"
+# Bazel writes a report with these words itself, for a test that wrote none.
 _STAND_IN_REPORT = "Generated test.log"
-_FROM_BEST_TO_WORST = (SKIPPED, PASSED, FAILED)
+_SEVERITY = {CaseResult.SKIPPED: 0, CaseResult.PASSED: 1, CaseResult.FAILED: 2}
 
 
 def report_of(
     events: Events,
     targets: Mapping[Label, bool],
-    command: str,
+    command: str,  # TRANSITION: will be Command
     *,
-    is_own: Callable[[Label], bool] = lambda _: True,
-) -> Report:
+    is_own: Callable[[Label], bool] = lambda label: True,
+) -> RunReport:
     """Report on the targets, and on any other that Bazel built. `targets` tells which are tests.
 
-    A set's own test fails if it runs no case. One of TensorFlow's is then only "not run", since
-    many are for a GPU and some are benchmarks.
+    `is_own` tells a set's own test, which fails if it runs no case. One of TensorFlow's is then
+    only "not run", since many are for a GPU and some are benchmarks.
     """
-    reader = _Reader(events, command, is_own)
-    suites = set()
-    for event in events.of_kind("pattern"):
-        for expansion in event.get("expanded", {}).get("testSuiteExpansions", ()):
-            suites.add(Label.parse(expansion["suiteLabel"]))
+    command = Command(command)
+    judge = _Judge(events, command, is_own)
+    suites = events.test_suites()
 
-    report = Report(command, [], actions=events.action_counts())
-    for label in dict.fromkeys([*targets, *reader.runs, *reader.configured]):
-        if label not in suites:  # a suite's tests are reported instead
-            is_test = targets.get(label, False) or bool(reader.runs[label])
-            report.targets.append(reader.outcome(label, is_test=is_test))
-    if events.status in _FAILURE_STATUSES and report.result != FAILED:
+    report = RunReport(command=command, actions=events.action_counts())
+    for label in dict.fromkeys([*targets, *judge.attempts, *judge.configured]):
+        if label in suites:
+            continue  # its tests are reported instead
+        is_test = targets.get(label, False) or bool(judge.attempts[label])
+        report.targets.append(judge.report_on(label, is_test=is_test))
+
+    # If Bazel failed, so must the run, even where no target takes the blame.
+    if events.status in _FAILURE_STATUSES and report.result is not Result.FAILED:
         headline = f"Bazel failed with status {events.status}"
-        report.problems.append(failures.with_hint([headline, *reader.errors[:10]]))
+        report.problems.append(failures.with_hint([headline, *judge.errors[:_MOST_ERRORS]]))
     return report
 
 
-class _Reader:
-    def __init__(self, events: Events, command: str, is_own: Callable[[Label], bool]) -> None:
+class _Judge:
+    """One command's events, sorted by target, and the rules for reading them."""
+
+    def __init__(self, events: Events, command: Command, is_own: Callable[[Label], bool]) -> None:
         self._events = events
-        self._is_own = is_own
         self._command = command
+        self._is_own = is_own
         self._completed = events.by_label("targetCompleted")
         self._summaries = events.by_label("testSummary")
         self._has_chosen_targets = any("expanded" in event for event in events.of_kind("pattern"))
         self.configured = events.by_label("targetConfigured")
-        self.runs = events.by_label("testResult")
+        # A test has one of these for each shard, repetition and retry.
+        self.attempts = events.by_label("testResult")
         self.errors = events.errors()
 
-    def outcome(self, label: Label, *, is_test: bool) -> Outcome:
-        outcome = Outcome(str(label), is_test, cause=LEFT_OUT)
-        runs = [event for event in self.runs[label] if "testResult" in event]
-        ends = [*self._as_pattern(label), *self.configured[label], *self._completed[label]]
-        reasons = [event.get("aborted", {}).get("reason", "") for event in ends]
-        if runs:
-            self._read_test(outcome, label, runs)
-        elif any(event.get("completed", {}).get("success") for event in ends):
-            if self._command == "build" or not is_test:
-                outcome.result, outcome.cause = BUILT, ""
-        elif any("completed" in event for event in ends) or "FAILURE" in " ".join(reasons):
-            outcome.result, outcome.cause = FAILED, "it did not build"
-            outcome.log_tail = failures.explain(label, ends, self._events, self.errors)
-        elif "NO_BUILD" in reasons:
-            outcome.result, outcome.cause = ANALYSED, ""
-        elif self._events.status in _FAILURE_STATUSES and (ends or not self._has_chosen_targets):
-            outcome.cause = "Bazel stopped before it got there"
-        return outcome
+    def report_on(self, label: Label, *, is_test: bool) -> TargetReport:
+        """Judge one target."""
+        target = TargetReport(label=str(label), is_test=is_test)
+        # An attempt that was announced and then aborted has no payload.
+        attempts = [event for event in self.attempts[label] if "testResult" in event]
+        if attempts:
+            self._judge_test(target, label, attempts)
+        else:
+            self._judge_build(target, label)
+        return target
 
-    def _as_pattern(self, label: Label) -> list[Event]:
+    def _judge_build(self, target: TargetReport, label: Label) -> None:
+        """Judge a target that did not run as a test."""
+        endings = [*self._refusals_of(label), *self.configured[label], *self._completed[label]]
+        abort_reasons = [event.get("aborted", {}).get("reason", "") for event in endings]
+        completions = [event["completed"] for event in endings if "completed" in event]
+        is_built = any(completion.get("success") for completion in completions)
+        # A target with no events was filtered out, unless Bazel never got to choose any.
+        was_wanted = bool(endings) or not self._has_chosen_targets
+
+        if is_built and (self._command == Command.BUILD or not target.is_test):
+            target.result = Result.BUILT
+        elif is_built:
+            target.cause = _FILTERED_OUT
+        elif completions or any("FAILURE" in reason for reason in abort_reasons):
+            target.fail("it did not build")
+            target.log_tail = failures.explain(
+                label, endings=endings, events=self._events, errors=self.errors
+            )
+        elif "NO_BUILD" in abort_reasons:
+            target.result = Result.ANALYSED
+        elif was_wanted and self._events.status in _FAILURE_STATUSES:
+            target.cause = "Bazel stopped before it got there"
+        else:
+            target.cause = _FILTERED_OUT
+
+    def _refusals_of(self, label: Label) -> list[Event]:
         """Find the events in which Bazel says that the label names no target that it can load."""
-        return [
-            event
-            for event in self._events.of_kind("pattern")
-            if "aborted" in event
-            and not event.get("children")
-            and event["id"]["pattern"].get("pattern") == [str(label)]
-        ]
+        refusals = []
+        for event in self._events.of_kind("pattern"):
+            is_about_label = event["id"]["pattern"].get("pattern") == [str(label)]
+            if is_about_label and "aborted" in event and not event.get("children"):
+                refusals.append(event)
+        return refusals
 
-    def _read_test(self, outcome: Outcome, label: Label, runs: list[Event]) -> None:
-        """Judge a test. `runs` has an event for each shard, run and attempt."""
-        results = [event["testResult"] for event in runs]
-        outcome.cached = all(map(_is_cached, results))
-        milliseconds = [int(result.get("testAttemptDurationMillis", 0)) for result in results]
-        outcome.seconds = sum(milliseconds) / 1000
+    def _judge_test(self, target: TargetReport, label: Label, attempts: list[Event]) -> None:
+        """Judge a test that ran, or whose result came from a cache."""
+        results = [event["testResult"] for event in attempts]
+        target.cached = all(_is_cached(result) for result in results)
+        target.seconds = sum(_milliseconds(result) for result in results) / 1000
 
-        final_results = _last_attempts(runs)
-        failed_results = [result for result in final_results if result.get("status") != "PASSED"]
-        status = failed_results[0].get("status", "NO_STATUS") if failed_results else "PASSED"
-        for event in self._summaries[label]:
-            status = event.get("testSummary", {}).get("overallStatus", status)
-        _attach_log(outcome, (failed_results or final_results)[0])
+        final_results = _final_results(attempts)
+        telling_result = _most_telling(final_results)
+        _attach_log(target, telling_result)
 
-        reports = [build_events.read_text(_file(result, "test.xml")) for result in final_results]
-        own_reports = [xml for xml in reports if xml and _STAND_IN_REPORT not in xml]
-        outcome.cases = _each_once([case for xml in own_reports for case in junit.read(xml)])
+        xml_reports = [read_text(_output(result, "test.xml")) for result in final_results]
+        own_reports = [xml for xml in xml_reports if xml and _STAND_IN_REPORT not in xml]
+        target.cases = _distinct_cases(own_reports)
 
+        status = self._overall_status(label, default=telling_result.get("status", "NO_STATUS"))
+        if status == "FAILED":
+            target.fail("")  # its cases and its log say why
+            return
         if status not in ("PASSED", "FLAKY"):
-            outcome.result = FAILED
-            outcome.cause = "" if status == "FAILED" else status.lower().replace("_", " ")
+            target.fail(status.lower().replace("_", " "))  # such as "timeout"
             return
-        if None in reports and all(case.result != FAILED for case in outcome.cases):
-            outcome.cause = "it exited with 0, but its report of cases was not downloaded"
-            outcome.log_tail = ""
+        if None in xml_reports and not target.has_case(CaseResult.FAILED):
+            target.cause = "it exited with 0, but its report of cases was not downloaded"
+            target.log_tail = ""
             return
+
         if not own_reports and not self._is_python(label):
             # A script or a plain program has no framework: its exit status is its report.
-            outcome.cases = [Case(outcome.label, PASSED)]
-        outcome.judge_by_cases()
-        if all(case.result == SKIPPED for case in outcome.cases) and not self._is_own(label):
-            outcome.result, outcome.log_tail = NOT_RUN, ""
-        if status == "FLAKY" and outcome.result == PASSED:
-            outcome.cause = "flaky"
+            target.cases = [Case(name=target.label, result=CaseResult.PASSED)]
+        target.judge_by_cases()
+
+        ran_no_case = not target.cases or target.skipped_every_case
+        if ran_no_case and not self._is_own(label):
+            target.result = Result.NOT_RUN
+            target.log_tail = ""
+        if status == "FLAKY" and target.result is Result.PASSED:
+            target.cause = "flaky"
+
+    def _overall_status(self, label: Label, *, default: str) -> str:
+        """Return Bazel's verdict on all of a test's attempts, if it gave one."""
+        status = default
+        for event in self._summaries[label]:
+            status = event.get("testSummary", {}).get("overallStatus", status)
+        return status
 
     def _is_python(self, label: Label) -> bool:
-        events = self.configured[label]
-        return any("py_" in event.get("configured", {}).get("targetKind", "") for event in events)
+        for event in self.configured[label]:
+            rule_kind = event.get("configured", {}).get("targetKind", "")
+            if "py_" in rule_kind:
+                return True
+        return False
+
+
+# In these functions, a `result` is the payload of a testResult event.
 
 
 def _is_cached(result: Event) -> bool:
-    return bool(
-        result.get("cachedLocally") or result.get("executionInfo", {}).get("cachedRemotely")
-    )
+    is_cached_remotely = result.get("executionInfo", {}).get("cachedRemotely")
+    return bool(result.get("cachedLocally") or is_cached_remotely)
 
 
-def _last_attempts(runs: Sequence[Event]) -> list[Event]:
-    """Keep each shard's last attempt, since that is the one that Bazel goes by."""
-    last = {}
-    for event in sorted(runs, key=lambda event: event["id"]["testResult"].get("attempt", 0)):
-        identity = event["id"]["testResult"]
-        last[identity.get("run"), identity.get("shard")] = event["testResult"]
-    return list(last.values())
+def _milliseconds(result: Event) -> int:
+    return int(result.get("testAttemptDurationMillis", 0))
 
 
-def _each_once(cases: Sequence[Case]) -> list[Case]:
-    """Keep the worst result of a case that `--runs_per_test` repeated."""
+def _final_results(attempts: Sequence[Event]) -> list[Event]:
+    """Return the result of each shard's last attempt, since that is the one that Bazel goes by."""
+    results = {}
+    for event in sorted(attempts, key=_attempt_number):
+        event_id = event["id"]["testResult"]
+        results[event_id.get("run"), event_id.get("shard")] = event["testResult"]
+    return list(results.values())
+
+
+def _attempt_number(event: Event) -> int:
+    return int(event["id"]["testResult"].get("attempt", 0))
+
+
+def _most_telling(results: Sequence[Event]) -> Event:
+    """Return the first result that is not a pass, or else the first."""
+    for result in results:
+        if result.get("status") != "PASSED":
+            return result
+    return results[0]
+
+
+def _distinct_cases(xml_reports: Sequence[str]) -> list[Case]:
+    """Read the reports' cases. One that `--runs_per_test` repeated has its worst result."""
     worst: dict[str, Case] = {}
-    for case in cases:
-        known = worst.setdefault(case.name, case)
-        if _FROM_BEST_TO_WORST.index(case.result) > _FROM_BEST_TO_WORST.index(known.result):
-            worst[case.name] = case
+    for xml in xml_reports:
+        for case in junit.read(xml):
+            earlier = worst.get(case.name)
+            if not earlier or _SEVERITY[case.result] > _SEVERITY[earlier.result]:
+                worst[case.name] = case
     return list(worst.values())
 
 
-def _file(result: Event, name: str) -> Event:
-    return next((file for file in result.get("testActionOutput", ()) if file["name"] == name), {})
+def _output(result: Event, name: str) -> Event:
+    """Return the entry for one of a test's files, or an empty one."""
+    for file in result.get("testActionOutput", ()):
+        if file["name"] == name:
+            return dict(file)
+    return {}
 
 
-def _attach_log(outcome: Outcome, result: Event) -> None:
-    log = _file(result, "test.log")
-    if path := build_events.local_path(log):
-        outcome.log = str(path)
-    lines = (build_events.read_text(log) or "").splitlines()
-    outcome.log_tail = "\n".join(lines[-TAIL_LINES:])
+def _attach_log(target: TargetReport, result: Event) -> None:
+    log = _output(result, "test.log")
+    path = local_path(log)
+    if path:
+        target.log = str(path)
+    target.log_tail = logs.tail(read_text(log) or "")

@@ -10,12 +10,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfpatch.effects.bazel import events as build_events
 from tfpatch.effects.bazel import remote
-from tfpatch.effects.bazel.events import Events
-from tfpatch.effects.bazel.remote import Remote
+from tfpatch.effects.bazel.events import Events, error_messages
+from tfpatch.effects.bazel.options import RemoteOptions
 from tfpatch.effects.bazel.tool import Bazel
+from tfpatch.effects.results.report import Command
+from tfpatch.ground.system import progress
 from tfpatch.ground.system.errors import BadInput, EnvironmentFault
+from tfpatch.ground.system.say import Say
 
 # These choose among the targets, and do not change how any is built.
 NO_FILTERS = (
@@ -27,28 +29,40 @@ NO_FILTERS = (
     "--nobuild_tests_only",
 )
 
-_USAGE = 2
-_LAST_ORDINARY_STATUS = 4
+_BAD_COMMAND_LINE = 2
+# Success, a failed build, a failed test and "no tests were found". The events tell the details.
+_STATUSES_WITH_RESULTS = (0, 1, 3, 4)
+# More targets than this go into a file, as the command line could grow too long.
 _MOST_TARGETS_AS_ARGUMENTS = 500
+_FIRST_MAJOR_WITH_PATTERN_FILE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Runner:
+    """Runs one job's commands. Get one from `opened`."""
+
     bazel: Bazel
-    verb: str  # build or test
+    verb: Command
     remote_flags: Sequence[str]
-    arguments: Sequence[str]  # the user's flags, which follow ours and so have the last word
+    users_flags: Sequence[str]  # they follow ours, and so have the last word
     users_patterns: Sequence[str] = ()  # targets to add to each command, or with `-` to leave out
+    say: Say | None = None  # gets Bazel's output, where tfpatch does not have the terminal
 
     @property
     def only_analyses(self) -> bool:
-        return "--nobuild" in self.arguments
+        """Whether the user told Bazel to stop before it builds anything."""
+        return "--nobuild" in self.users_flags
 
     def run(self, patterns: Sequence[str], *flags: str) -> Events:
-        """Build or test, with Bazel's own display."""
-        with self._command(patterns, flags) as (words, events_file):
-            status = self.bazel.stream(*words)
-            return _read(events_file, status, errors=[])
+        """Build or test, and show all that Bazel prints."""
+        with tempfile.TemporaryDirectory() as scratch:
+            events_file = Path(scratch, "events.json")
+            arguments = self._arguments(patterns, flags, events_file=events_file)
+            if progress.is_shown() or not self.say:
+                status = self.bazel.stream(*arguments)
+            else:
+                status = self.bazel.relay(*arguments, on_line=self.say)
+            return _read_events(events_file, status, unseen_errors=[])
 
     def run_quietly(
         self,
@@ -58,58 +72,84 @@ class Runner:
         on_message: Callable[[str], None] | None = None,
     ) -> Events:
         """Build or test, and show only that the step is `doing` something."""
-        with self._command(patterns, flags) as (words, events_file):
-            done = self.bazel.capture(*words, doing=doing, on_message=on_message)
-            errors = build_events.error_messages(done.stderr) or done.stderr.splitlines()[-5:]
-            return _read(events_file, done.returncode, errors=errors)
-
-    @contextmanager
-    def _command(
-        self, patterns: Sequence[str], flags: Sequence[str]
-    ) -> Iterator[tuple[list[str], Path]]:
-        patterns = [*patterns, *self.users_patterns]
-        # `bazel test` counts it as an error that it could run nothing.
-        verb = "build" if self.only_analyses else self.verb
         with tempfile.TemporaryDirectory() as scratch:
-            if len(patterns) > _MOST_TARGETS_AS_ARGUMENTS and self.bazel.version().major >= 4:
-                Path(scratch, "targets").write_text("\n".join(patterns))
-                flags = [*flags, f"--target_pattern_file={scratch}/targets"]
-                patterns = []
             events_file = Path(scratch, "events.json")
-            event_flags = [
-                f"--build_event_json_file={events_file}",
-                # With a remote cache, the events would otherwise name logs by remote addresses.
-                "--nobuild_event_json_file_path_conversion",
-            ]
-            words = [verb, "--keep_going", *event_flags, *self.remote_flags, *flags]
-            yield [*words, *self.arguments, "--", *patterns], events_file
+            arguments = self._arguments(patterns, flags, events_file=events_file)
+            process = self.bazel.capture(*arguments, doing=doing, on_message=on_message)
+            errors = error_messages(process.stderr) or process.stderr.splitlines()[-5:]
+            return _read_events(events_file, process.returncode, unseen_errors=errors)
+
+    def _arguments(
+        self, patterns: Sequence[str], flags: Sequence[str], *, events_file: Path
+    ) -> list[str]:
+        """Return a command's arguments. A long list of targets is written beside `events_file`."""
+        verb = self.verb
+        if self.only_analyses:
+            verb = Command.BUILD  # `bazel test` counts it as an error that it could run nothing
+
+        own_flags = [
+            "--keep_going",
+            f"--build_event_json_file={events_file}",
+            # With a remote cache, the events would otherwise name logs by remote addresses.
+            "--nobuild_event_json_file_path_conversion",
+            *self.remote_flags,
+            *flags,
+        ]
+        patterns = [*patterns, *self.users_patterns]
+        is_long = len(patterns) > _MOST_TARGETS_AS_ARGUMENTS
+        if is_long and self.bazel.version().major >= _FIRST_MAJOR_WITH_PATTERN_FILE:
+            patterns_file = events_file.with_name("targets")
+            patterns_file.write_text("\n".join(patterns))
+            own_flags.append(f"--target_pattern_file={patterns_file}")
+            patterns = []
+        return [verb, *own_flags, *self.users_flags, "--", *patterns]
 
 
-def _read(events_file: Path, status: int, *, errors: Sequence[str]) -> Events:
-    """Read a command's events. `errors` are the messages that the user has not seen."""
-    where = "" if errors else "; its message is above"
-    if status == _USAGE:
-        raise BadInput(f"Bazel refused its command line or its workspace{where}", problems=errors)
-    if not 0 <= status <= _LAST_ORDINARY_STATUS or not events_file.exists():
-        raise EnvironmentFault(f"Bazel could not run (status {status}){where}", problems=errors)
+def _read_events(events_file: Path, status: int, *, unseen_errors: Sequence[str]) -> Events:
+    """Read a command's events, or raise if Bazel never got as far as the targets."""
+    pointer = "" if unseen_errors else "; its message is above"
+    if status == _BAD_COMMAND_LINE:
+        message = f"Bazel refused its command line or its workspace{pointer}"
+        raise BadInput(message, problems=unseen_errors)
+    if status not in _STATUSES_WITH_RESULTS or not events_file.exists():
+        message = f"Bazel could not run (status {status}){pointer}"
+        raise EnvironmentFault(message, problems=unseen_errors)
     with events_file.open(encoding="utf-8", errors="replace") as lines:
         return Events(lines, status)
 
 
 @contextmanager
-def opened(bazel: Bazel, verb: str, settings: Remote, arguments: Sequence[str]) -> Iterator[Runner]:
-    """Make a runner, which can log in to the remote cache until the block ends."""
+def opened(
+    bazel: Bazel,
+    verb: str,  # TRANSITION: will be Command
+    remote_options: RemoteOptions,
+    arguments: Sequence[str],
+    *,
+    say: Say | None = None,  # TRANSITION: will be required
+) -> Iterator[Runner]:
+    """Make a runner, which can log in to the remote cache until the block ends.
+
+    `arguments` are the user's own for Bazel. Any that follow a `--` among them are targets.
+    """
     if any(argument.startswith("--build_event_json_file") for argument in arguments):
         raise BadInput(
             "tfpatch reads --build_event_json_file itself, so that flag cannot be passed on",
             hint="--json and --junit report the whole run, which is several of Bazel's commands.",
         )
-    end_of_flags = [*arguments, "--"].index("--")
-    with remote.applied(settings, bazel) as (connected, flags):
+
+    users_flags = arguments
+    users_patterns: Sequence[str] = ()
+    if "--" in arguments:
+        separator = arguments.index("--")
+        users_flags = arguments[:separator]
+        users_patterns = arguments[separator + 1 :]
+
+    with remote.connected(remote_options, bazel) as connection:
         yield Runner(
-            bazel=connected,
-            verb=verb,
-            remote_flags=flags,
-            arguments=arguments[:end_of_flags],
-            users_patterns=arguments[end_of_flags + 1 :],
+            bazel=connection.bazel,
+            verb=Command(verb),
+            remote_flags=connection.flags,
+            users_flags=users_flags,
+            users_patterns=users_patterns,
+            say=say,
         )

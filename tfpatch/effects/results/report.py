@@ -188,7 +188,7 @@ class RunReport:
             return Result.NOT_RUN
 
         # A library that built is no evidence for a test run.
-        evidence = Result.PASSED if self.command is Command.TEST else Result.BUILT
+        evidence = Result.PASSED if self.command == Command.TEST else Result.BUILT
         if evidence in results:
             return Result.PASSED
         return Result.NOT_RUN

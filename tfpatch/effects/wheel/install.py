@@ -1,4 +1,7 @@
-"""Pythons in the cache: one with a release's wheel, or one with what its full build needs."""
+"""Virtual environments in the cache: one with a release's wheel, or with what its build needs.
+
+Each is made on first use. One whose installation was interrupted is made again.
+"""
 
 import platform
 import shutil
@@ -11,139 +14,151 @@ from pathlib import Path
 import uv
 from packaging.version import Version
 
-from tfpatch.effects.wheel import conda
+from tfpatch.effects.wheel import interpreters
 from tfpatch.ground.system import cache, machine, progress
 from tfpatch.ground.system.errors import BadInput, EnvironmentFault
+from tfpatch.ground.system.say import Say
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Needs:
+    """What a run of releases needs in order to be installed today."""
+
     since: Version
-    python: str  # one that these releases have wheels for
-    pins: tuple[str, ...]  # what they need in order to import today
+    python: str  # a version that these releases have wheels for
+    pins: tuple[str, ...] = ()  # later versions of these meet the wheels' bounds, and break them
 
 
+# The newest come first.
 _NEEDS = (
-    _Needs(Version("2.12.dev0"), "3.11", ()),
-    _Needs(Version("2.5.dev0"), "3.9", ("numpy<1.24", "protobuf<3.21")),
-    _Needs(Version("2.2.dev0"), "3.8", ("numpy<1.24", "protobuf<3.21")),
-    _Needs(Version("0"), "3.7", ("protobuf<3.21",)),
+    _Needs(since=Version("2.12.dev0"), python="3.11"),
+    _Needs(since=Version("2.5.dev0"), python="3.9", pins=("numpy<1.24", "protobuf<3.21")),
+    _Needs(since=Version("2.2.dev0"), python="3.8", pins=("numpy<1.24", "protobuf<3.21")),
+    _Needs(since=Version("0"), python="3.7", pins=("protobuf<3.21",)),
 )
 # What a build and its tests import, beyond the wheel's own requirements.
 _BUILD_TOOLS = ("mock", "packaging", "portpicker", "requests", "scipy", "setuptools", "wheel")
 # numpy 1.19 changed the type of a ufunc, and earlier releases do not compile against it.
 _FIRST_FOR_NUMPY_1_19 = Version("2.4.dev0")
-_HAS_HEADERS = """
-import os, sys, sysconfig
-sys.exit(not os.path.exists(os.path.join(sysconfig.get_paths()["include"], "Python.h")))
-"""
+# From here on the `tensorflow` package has GPU code, and `tensorflow-cpu` is far smaller.
+_FIRST_WITH_CPU_PACKAGE = Version("2.1")
+_PYTHON_IN_VENV = "bin/python"
 
 
 def parse_release(text: str) -> Version:
+    """Read a release as a user wrote it, such as `2.16` or `2.16.1`."""
     try:
         return Version(text)
     except ValueError:
         raise BadInput(f"{text!r} is not a TensorFlow version such as 2.16.1") from None
 
 
-def _needs(release: Version) -> _Needs:
-    return next(needs for needs in _NEEDS if release >= needs.since)
-
-
 def usual_python(release: Version) -> str:
     """Name the version of Python that a release gets unless another is asked for."""
-    return _needs(release).python
+    return _needs_of(release).python
 
 
-def python_with(release: Version, say: cache.Say, python_version: str | None = None) -> Path:
-    """Get an interpreter that has this release. `2.16` means the latest 2.16.x."""
+def python_with(release: Version, say: Say, python_version: str | None = None) -> Path:
+    """Return an interpreter that has this release's wheel. `2.16` means the latest 2.16.x."""
     machine.require_linux("compiling against TensorFlow's wheel")
-    needs = _needs(release)
+    needs = _needs_of(release)
     python_version = python_version or needs.python
-    name = str(release) if python_version == needs.python else f"{release}-python{python_version}"
     requirement = _requirement(release)
 
-    def fill(python: Path) -> None:
-        base = interpreter(python_version, say)
-        say(f"installing {requirement} into {python.parents[2]} (once; about 1.5 GB)")
-        _uv(requirement, "venv", "--python", base, str(python.parents[1]))
+    def create(venv: Path) -> None:
+        base_python = interpreters.find_or_install(python_version, say)
+        say(f"installing {requirement} into {venv.parent} (once; about 1.5 GB)")
+        _uv(["venv", "--python", base_python, str(venv)], installing=requirement)
         # Without bytecode, every import of TensorFlow takes three times as long.
-        install = ["pip", "install", "--compile-bytecode", "--python", str(python)]
-        _uv(requirement, *install, requirement, *needs.pins)
+        install = ["pip", "install", "--compile-bytecode", f"--python={venv / _PYTHON_IN_VENV}"]
+        _uv([*install, requirement, *needs.pins], installing=requirement)
 
-    return _environment("wheels", name, fill, say)
+    name = str(release)
+    if python_version != needs.python:
+        name += f"-python{python_version}"
+    return _cached_python(part="wheels", name=name, create=create, say=say)
 
 
-def python_to_build(release: Version, python_version: str, say: cache.Say) -> Path:
-    """Get an interpreter with all that this release needs in order to build and run its tests.
+def python_to_build(release: Version, python_version: str, say: Say) -> Path:
+    """Return an interpreter with all that this release needs in order to build and run its tests.
 
     It lacks TensorFlow itself, or a test might import that in place of what was built.
     """
-    minor = Version(f"{release.major}.{release.minor}")
-    requirement = _requirement(minor)
-    wanted = [requirement, *_needs(release).pins, *_BUILD_TOOLS]
+    minor_release = Version(f"{release.major}.{release.minor}")
+    requirements = [_requirement(minor_release), *_needs_of(release).pins, *_BUILD_TOOLS]
     if release < _FIRST_FOR_NUMPY_1_19:
-        wanted.append("numpy<1.19")
-    what = f"the packages that TensorFlow {minor} needs"
+        requirements.append("numpy<1.19")
+    subject = f"the packages that TensorFlow {minor_release} needs"
 
-    def fill(python: Path) -> None:
-        base = interpreter(python_version, say)
-        if subprocess.run([base, "-c", _HAS_HEADERS], capture_output=True).returncode:
-            base = str(conda.program("python", python_version, say))
-        say(f"installing {what} into {python.parents[2]} (once)")
-        _uv(what, "venv", "--python", base, str(python.parents[1]))
-        target = ["--python", str(python)]
-        without_itself = f"--no-emit-package={requirement.partition('=')[0]}"
-        resolved = _uv(
-            what, "pip", "compile", *target, without_itself, "-", stdin="\n".join(wanted)
-        )
-        _uv(what, "pip", "install", *target, "--no-deps", "--requirement=-", stdin=resolved)
+    def create(venv: Path) -> None:
+        base_python = interpreters.find_or_install(python_version, say, with_headers=True)
+        say(f"installing {subject} into {venv.parent} (once)")
+        _uv(["venv", "--python", base_python, str(venv)], installing=subject)
 
-    return _environment("pythons", f"{minor}-python{python_version}", fill, say)
+        # The wheel's dependencies are resolved with it, and then installed without it.
+        target = f"--python={venv / _PYTHON_IN_VENV}"
+        without_wheel = f"--no-emit-package={_package_name(minor_release)}"
+        resolve = ["pip", "compile", target, without_wheel, "-"]
+        resolved = _uv(resolve, stdin="\n".join(requirements), installing=subject)
+        install = ["pip", "install", target, "--no-deps", "--requirement=-"]
+        _uv(install, stdin=resolved, installing=subject)
+
+    name = f"{minor_release}-python{python_version}"
+    return _cached_python(part="pythons", name=name, create=create, say=say)
 
 
-def _environment(part: str, name: str, fill: Callable[[Path], None], say: cache.Say) -> Path:
-    """Return the Python of a virtual environment in the cache, which `fill` makes on first use."""
-    with cache.reserved(say, part, name) as place:
-        python = place / "venv/bin/python"
-        if not ((place / "complete").exists() and python.exists()):
-            (place / "complete").unlink(missing_ok=True)
-            shutil.rmtree(place / "venv", ignore_errors=True)
-            fill(python)
-            (place / "complete").touch()
+def _cached_python(*, part: str, name: str, create: Callable[[Path], None], say: Say) -> Path:
+    """Return the Python of a virtual environment in the cache, which `create` makes if needed."""
+    with cache.reserved(say, part, name) as folder:
+        venv = folder / "venv"
+        python = venv / _PYTHON_IN_VENV
+        mark = folder / "complete"
+        # `python` is a link, which dangles if the base interpreter has since been removed.
+        if mark.exists() and python.exists():
+            return python
+
+        mark.unlink(missing_ok=True)
+        shutil.rmtree(venv, ignore_errors=True)
+        create(venv)
+        mark.touch()
         return python
 
 
-def _requirement(release: Version) -> str:
+def _needs_of(release: Version) -> _Needs:
+    return next(needs for needs in _NEEDS if release >= needs.since)
+
+
+def _package_name(release: Version) -> str:
+    """Name the smallest package on PyPI that has this release for this machine."""
     is_linux_on_x86 = sys.platform == "linux" and platform.machine() == "x86_64"
-    package = "tensorflow-cpu" if is_linux_on_x86 and release >= Version("2.1") else "tensorflow"
+    if is_linux_on_x86 and release >= _FIRST_WITH_CPU_PACKAGE:
+        return "tensorflow-cpu"
+    return "tensorflow"
+
+
+def _requirement(release: Version) -> str:
+    """Return pip's requirement for a release. One with no patch number takes the latest."""
+    requirement = f"{_package_name(release)}=={release}"
     if len(release.release) < 3:
-        return f"{package}=={release}.*"
-    return f"{package}=={release}"
+        requirement += ".*"
+    return requirement
 
 
-def interpreter(version: str, say: cache.Say) -> str:
-    """Find a bare Python of this version on the machine, or else install conda-forge's."""
-    search = ["python", "find", "--system", "--no-project", "--no-python-downloads", version]
-    done = subprocess.run([uv.find_uv_bin(), *search], capture_output=True, text=True)
-    if done.returncode:
-        return str(conda.program("python", version, say))
-    return done.stdout.strip()
-
-
-def _uv(what: str, *arguments: str, stdin: str = "") -> str:
-    with progress.step(f"installing {what}"):
-        done = subprocess.run(
+def _uv(arguments: list[str], *, installing: str, stdin: str = "") -> str:
+    """Run uv as a step of `installing` something, and return what it printed."""
+    with progress.step(f"installing {installing}"):
+        process = subprocess.run(
             [uv.find_uv_bin(), *arguments],
             input=stdin,
             capture_output=True,
             text=True,
-            cwd=cache.folder(),
+            env=machine.environment(),
+            cwd=cache.folder(),  # or uv would read the settings of the user's current project
         )
-    if done.returncode:
+    if process.returncode != 0:
         raise EnvironmentFault(
-            f"cannot install {what}",
-            problems=done.stderr.strip().splitlines()[-6:],
+            f"cannot install {installing}",
+            problems=process.stderr.strip().splitlines()[-6:],
             hint="Name a Python that is ready with --python, or another release with --wheel.",
         )
-    return done.stdout
+    return process.stdout

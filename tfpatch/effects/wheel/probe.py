@@ -1,4 +1,7 @@
-"""What an installed TensorFlow needs from a compiler. Asked once, since importing it takes seconds."""
+"""Learning how to compile against an installed TensorFlow.
+
+Importing TensorFlow takes seconds, so the answer is kept until the installation changes.
+"""
 
 import importlib.util
 import json
@@ -12,27 +15,40 @@ from typing import Any
 
 from packaging.version import Version
 
+from tfpatch.effects.wheel import interpreters
 from tfpatch.ground.system import cache, progress
-from tfpatch.ground.system.errors import BadInput, EnvironmentFault
+from tfpatch.ground.system.errors import EnvironmentFault
+from tfpatch.ground.system.records import Record
 from tfpatch.model.layout import versions
 
-INSIDE = Path(__file__).parent / "inside"
+INSIDE = Path(__file__).parent / "inside"  # the scripts that run in the wheel's own Python
 _STAND_INS = Path(__file__).parent / "stand_ins"
 
+# With `-c`, the current folder comes first on the path, and it may be TensorFlow's source.
+_HAS_TENSORFLOW_SCRIPT = """
+import importlib.util, sys
+sys.path.pop(0)
+sys.exit(not importlib.util.find_spec("tensorflow"))
+"""
+# These can make the same program import another TensorFlow.
+_IMPORT_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE")
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Wheel:
-    python: str
+    """An installed TensorFlow, and what it needs from a compiler."""
+
+    python: str  # the interpreter that has it
     version: str
     package: str  # the path of its __init__.py
-    includes: list[str]
-    compile_flags: list[str]
+    includes: list[str]  # the folders of its headers
+    compile_flags: list[str]  # they do not name those folders
     link_flags: list[str]
     libraries: list[str]  # the files that those flags link
-    has_xla_headers: bool
+    has_xla_headers: bool  # those of tf2xla, which an XLA kernel needs
     has_cuda: bool
-    ops: list[str]  # all that it registers
-    user_ops_module: str  # the generated one
+    ops: list[str]  # the names of all that it registers
+    user_ops_module: str  # the generated module that user_ops.py imports
 
     @property
     def release(self) -> Version:
@@ -40,56 +56,69 @@ class Wheel:
         return versions.plain(Version(self.version))
 
 
-def _wheel(python: str, facts: dict[str, Any]) -> Wheel:
-    lacks_llvm = facts["version"].startswith("2.19.") and facts["has_xla_headers"]
-    return Wheel(
-        python, **{**facts, "includes": facts["includes"] + [str(_STAND_INS)] * lacks_llvm}
-    )
-
-
 def own_python() -> str | None:
-    """An interpreter at hand that has TensorFlow: this one, or the one on PATH."""
-    own = importlib.util.find_spec("tensorflow")
-    if (
-        own and own.origin and "site-packages" in own.origin
-    ):  # not a checkout that happens to be on the path
+    """Return an interpreter at hand that has TensorFlow: this one, or the one on PATH."""
+    spec = importlib.util.find_spec("tensorflow")
+    # Anywhere else, it is a checkout that happens to be on the path.
+    if spec and spec.origin and "site-packages" in spec.origin:
         return sys.executable
+
     python = shutil.which("python3")
-    asks = (
-        "import importlib.util as u, sys; sys.path.pop(0); sys.exit(not u.find_spec('tensorflow'))"
-    )
-    return (
-        python
-        if python and not subprocess.run([python, "-c", asks], capture_output=True).returncode
-        else None
-    )
+    if python and interpreters.passes(python, _HAS_TENSORFLOW_SCRIPT):
+        return python
+    return None
 
 
 def probe(python: str) -> Wheel:
-    found = shutil.which(python)
-    if not found:
-        raise BadInput(f"{python} is not a Python that can be run")
-    python = os.path.abspath(found)  # not resolved: a virtual environment's Python is a symlink
-    record = (
-        cache.folder("probes") / f"{cache.key(python, (INSIDE / 'describe.py').read_bytes())}.json"
-    )
-    try:
-        facts = json.loads(record.read_bytes())
-        if facts.pop("stamp") == os.stat(facts["package"]).st_mtime_ns:
-            return _wheel(python, facts)
-    except (OSError, ValueError, KeyError):
-        pass
+    """Describe the TensorFlow that this Python imports."""
+    program = interpreters.locate(python)
+    key = (program, [os.environ.get(name) for name in _IMPORT_VARIABLES])
+    record = Record(cache.folder("probes") / f"{cache.key(key)}.json", key=key, code=INSIDE)
+    remembered = record.load()
+    if remembered:
+        return _wheel_of(program, remembered.value)
+
+    inputs = record.begin()
+    facts = _describe(program)
+    # An installer replaces all of these. A package that was built again may keep its __init__.py.
+    inputs.add([program, facts["package"], *facts["libraries"]])
+    record.save(facts, inputs)
+    return _wheel_of(program, facts)
+
+
+def _describe(python: str) -> dict[str, Any]:
+    """Run inside/describe.py, and return its answer."""
     with progress.step("importing TensorFlow, to learn how to compile for it (once)"):
-        done = subprocess.run(
+        process = subprocess.run(
             [python, INSIDE / "describe.py"], capture_output=True, text=True, errors="replace"
         )
     try:
-        facts = json.loads(done.stdout.splitlines()[-1])
+        facts: dict[str, Any] = json.loads(process.stdout.splitlines()[-1])
     except (IndexError, ValueError):
         raise EnvironmentFault(
             f"{python} cannot import TensorFlow",
-            problems=done.stderr.strip().splitlines()[-3:],
+            problems=process.stderr.strip().splitlines()[-3:],
             hint="Install TensorFlow there, or leave out --python and let tfpatch install it.",
         ) from None
-    record.write_text(json.dumps({**facts, "stamp": os.stat(facts["package"]).st_mtime_ns}))
-    return _wheel(python, facts)
+    return facts
+
+
+def _wheel_of(python: str, facts: dict[str, Any]) -> Wheel:
+    """Make a Wheel of the answer of inside/describe.py."""
+    includes = list(facts["includes"])
+    # The XLA headers of 2.19 include two of LLVM's, which that wheel lacks.
+    if facts["version"].startswith("2.19.") and facts["has_xla_headers"]:
+        includes.append(str(_STAND_INS))
+    return Wheel(
+        python=python,
+        version=facts["version"],
+        package=facts["package"],
+        includes=includes,
+        compile_flags=facts["compile_flags"],
+        link_flags=facts["link_flags"],
+        libraries=facts["libraries"],
+        has_xla_headers=facts["has_xla_headers"],
+        has_cuda=facts["has_cuda"],
+        ops=facts["ops"],
+        user_ops_module=facts["user_ops_module"],
+    )
