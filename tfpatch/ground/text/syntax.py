@@ -1,6 +1,10 @@
-"""Python and Starlark source with byte positions, for splicing."""
+"""Parses Python and Starlark, and gives the byte position of each node so that it can be spliced.
+
+Starlark's grammar is a subset of Python's, so Python's own parser reads both.
+"""
 
 import ast
+import copy
 import functools
 import itertools
 import warnings
@@ -8,53 +12,107 @@ import warnings
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text.plain_text import BOM
 
+Node = ast.expr | ast.stmt | ast.keyword
+
+# A table for bytes.translate. It keeps the length of the text, so positions still hold.
 _ASCII_ONLY = bytes(range(128)) + b"_" * 128
 
-Node = ast.expr | ast.stmt | ast.keyword
+
+class SyntaxMisfit(Misfit):
+    """A text does not parse. `line` counts from 1, and `reason` is the message without it."""
+
+    def __init__(self, message: str, *, line: int, reason: str) -> None:
+        super().__init__(message)
+        self.line = line
+        self.reason = reason
 
 
 class Source:
+    """A parsed text: its top-level statements, and where each node lies in `data`."""
+
     def __init__(self, data: bytes) -> None:
-        self.data = data
         body = data.removeprefix(BOM)
-        try:
-            code = body.decode()
-        except UnicodeDecodeError:
-            code = body.translate(_ASCII_ONLY).decode()  # same length, so positions hold
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # old releases have escapes such as "\."
-                self.statements = ast.parse(code).body
-        except SyntaxError as error:
-            raise Misfit(f"syntax error on line {error.lineno or 1}: {error.msg}") from error
-        except (ValueError, RecursionError, MemoryError) as error:
-            raise Misfit(f"cannot be parsed: {error or 'nested too deeply'}") from error
-        lengths = map(len, body.splitlines(keepends=True))
-        self._line_offsets = list(itertools.accumulate(lengths, initial=len(data) - len(body)))
+        self.data = data
+        self.statements = _parse_statements(body)
+        line_lengths = map(len, body.splitlines(keepends=True))
+        self._line_offsets = list(itertools.accumulate(line_lengths, initial=len(data) - len(body)))
+        self._shift = 0
 
     def start(self, node: Node) -> int:
-        return self._line_offsets[node.lineno - 1] + node.col_offset
+        """Return the offset of the node's first byte."""
+        return self._shift + self._line_offsets[node.lineno - 1] + node.col_offset
 
     def end(self, node: Node) -> int:
+        """Return the offset just after the node's last byte."""
         assert node.end_lineno is not None and node.end_col_offset is not None
-        return self._line_offsets[node.end_lineno - 1] + node.end_col_offset
+        return self._shift + self._line_offsets[node.end_lineno - 1] + node.end_col_offset
+
+    def text_of(self, node: Node) -> bytes:
+        """Return the node as it is written."""
+        return self.data[self.start(node) : self.end(node)]
+
+    def placed_in(self, data: bytes, *, node: Node, offset: int) -> "Source":
+        """Return a view for another text, which holds the same node starting at `offset`.
+
+        The view's positions are right for that node and its children only.
+        """
+        view = copy.copy(self)
+        view.data = data
+        view._shift += offset - self.start(node)
+        return view
+
+
+def _parse_statements(body: bytes) -> list[ast.stmt]:
+    try:
+        code = body.decode()
+    except UnicodeDecodeError:
+        code = body.translate(_ASCII_ONLY).decode()
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # old releases have escapes such as "\."
+            return ast.parse(code).body
+    except SyntaxError as error:
+        line = error.lineno or 1
+        message = f"syntax error on line {line}: {error.msg}"
+        raise SyntaxMisfit(message, line=line, reason=f"syntax error: {error.msg}") from error
+    except (ValueError, RecursionError, MemoryError) as error:
+        message = f"cannot be parsed: {error or 'nested too deeply'}"
+        raise SyntaxMisfit(message, line=1, reason=message) from error
 
 
 @functools.lru_cache(maxsize=32)
 def parse(data: bytes) -> Source:
+    """Parse a text, or raise SyntaxMisfit. The result is shared, so callers must not change it."""
     return Source(data)
 
 
 def parses(data: bytes) -> bool:
+    """Return whether a text is free of syntax errors."""
     try:
-        return bool(parse(data))
+        parse(data)
     except Misfit:
         return False
+    return True
 
 
 def string_of(node: ast.AST | None) -> str | None:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+    """Return the value of a string literal, or None for any other node."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return node.value
+    return None
 
 
 def strings_in(node: ast.AST) -> list[str]:
-    return [value for child in ast.walk(node) if (value := string_of(child)) is not None]
+    """Return the value of every string literal in a node, at any depth."""
+    strings = []
+    for child in ast.walk(node):
+        value = string_of(child)
+        if value is not None:
+            strings.append(value)
+    return strings
+
+
+def is_docstring(statement: ast.stmt) -> bool:
+    """Return whether a statement is nothing but a string that is not empty."""
+    return isinstance(statement, ast.Expr) and bool(string_of(statement.value))

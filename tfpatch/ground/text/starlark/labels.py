@@ -1,35 +1,48 @@
-"""Bazel labels, and their spelling."""
+"""Bazel labels, and their spellings."""
 
+import functools
 import posixpath
 from typing import NamedTuple
 
 
 class Label(NamedTuple):
+    """A target's full name. Two spellings of one target give equal labels."""
+
     repository: str  # "" is the main one
     package: str
     name: str
 
-    @classmethod
-    def parse(cls, text: str, package: str = "", repository: str = "") -> "Label":
+    @staticmethod
+    @functools.lru_cache(maxsize=8192)  # long lists of deps are read again after each edit
+    def parse(text: str, package: str = "", repository: str = "") -> "Label":
         """Read a label as it is written in a BUILD file of that package."""
         if text.startswith("@"):
             repository, slashes, rest = text.lstrip("@").partition("//")
-            text = f"//{rest}" if slashes else f"//:{repository}"
+            if slashes:
+                text = f"//{rest}"
+            else:  # "@foo" is short for "@foo//:foo"
+                text = f"//:{repository}"
+
         if not text.startswith("//"):
-            return cls(repository, package, text.removeprefix(":"))
-        package, _, name = text[2:].partition(":")
-        return cls(repository, package, name or posixpath.basename(package))
+            return Label(repository, package, text.removeprefix(":"))
+
+        package, _, name = text.removeprefix("//").partition(":")
+        # "//a/b" is short for "//a/b:b".
+        return Label(repository, package, name or posixpath.basename(package))
 
     def __str__(self) -> str:
-        return f"{'@' * bool(self.repository)}{self.repository}//{self.package}:{self.name}"
+        within_repository = f"//{self.package}:{self.name}"
+        if self.repository:
+            return f"@{self.repository}{within_repository}"
+        return within_repository
 
     def sibling(self, text: str) -> "Label":
-        """A label written in this one's package."""
+        """Read a label that is written in this one's package."""
         return Label.parse(text, self.package, self.repository)
 
     def written_in(self, package: str) -> str:
-        """The shortest spelling, which is buildifier's, in a package of the main repository."""
-        if (self.repository, self.package) == ("", package):
+        """Return the shortest spelling, which is buildifier's, for a main-repository package."""
+        if not self.repository and self.package == package:
             return f":{self.name}"
         if self.name == posixpath.basename(self.package):
             return str(self).removesuffix(f":{self.name}")
