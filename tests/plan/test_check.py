@@ -7,7 +7,7 @@ import ops
 from scenario import CORE_BUILD, KERNEL, KERNEL_DEP, KERNELS_BUILD, USER_OPS_PY, add_dep
 from tfpatch.model.layout import places
 from tfpatch.model.sets import locations
-from tfpatch.plan.check.findings import CODES
+from tfpatch.plan.check.codes import known
 
 DEFINITION = "tensorflow/core/ops/x_do_nothing_op.cc"
 USER_OP = "tensorflow/core/user_ops/x_zero_out_op.cc"
@@ -382,7 +382,7 @@ def test_fix_adds_one_missing_link_to_a_committed_op(by_hand, name):
 
 def test_every_code_is_documented():
     page = (locations.bundled_folder().parent / "docs/check.md").read_text()
-    assert [code for code in CODES if f"| `{code}` |" not in page] == []
+    assert [code for code in known() if f"| `{code}` |" not in page] == []
 
 
 def test_an_op_outside_core_needs_no_api_def(project):

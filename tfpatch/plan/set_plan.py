@@ -1,32 +1,42 @@
-"""The plan: a pure value that holds every file before and after, and why it changes."""
+"""The plan: a pure value that holds every changed file before and after, and why it changes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from tfpatch.ground.system.files import Change
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True)  # TRANSITION: give the fields by keyword
 class Step:
-    """One edit of one file, and the part of the set that asked for it."""
+    """One edit of one file, and the entry of the set that asked for it."""
 
-    origin: str
+    origin: str  # such as "op XDoNothing"
     path: str
     summary: str
 
 
-@dataclass(frozen=True)
+class UnitKind(StrEnum):
+    """The parts of a set, in the order in which they are planned."""
+
+    FILE = "file"
+    PATCH = "patch"
+    WIRING = "wiring"
+    EDIT = "edit"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Unit:
     """What one part of a set does: a file, one message of a patch, all the wiring, or an edit."""
 
-    kind: str  # file, patch, wiring or edit
+    kind: UnitKind
     index: int  # among the set's entries of that kind
-    message: int  # within a patch file
-    prose: bytes
+    message: int  # the index of the message within its patch file
+    prose: bytes  # that message's text, above its diff
     changes: tuple[Change, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True)  # TRANSITION: give the fields by keyword
 class SetPlan:
     """What one set does to the tree as the sets before it left it."""
 
@@ -36,17 +46,24 @@ class SetPlan:
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()  # the test files that it names, new or not
-    units: tuple[Unit, ...] = field(
-        default=(), compare=False
-    )  # only in a fresh plan: the state does not keep them
+    # Only a fresh plan has these: a checkout's state does not keep them.
+    units: tuple[Unit, ...] = field(default=(), compare=False)
 
 
 def combine(plans: Iterable[SetPlan | Unit]) -> tuple[Change, ...]:
-    """The net change of consecutive plans, by path."""
+    """Return the net changes of consecutive plans, sorted by path."""
     net: dict[str, Change] = {}
     for plan in plans:
         for change in plan.changes:
-            net[change.path] = Change(
-                change.path, net.get(change.path, change).before, change.after
-            )
-    return tuple(net[path] for path in sorted(net) if net[path].before != net[path].after)
+            first = net.get(change.path, change)
+            net[change.path] = Change(path=change.path, before=first.before, after=change.after)
+    return real_changes(net.values())
+
+
+def real_changes(changes: Iterable[Change]) -> tuple[Change, ...]:
+    """Sort changes by path, and leave out those that end as they began."""
+    by_path = {}
+    for change in changes:
+        if change.before != change.after:
+            by_path[change.path] = change
+    return tuple(by_path[path] for path in sorted(by_path))

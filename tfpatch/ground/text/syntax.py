@@ -18,15 +18,6 @@ Node = ast.expr | ast.stmt | ast.keyword
 _ASCII_ONLY = bytes(range(128)) + b"_" * 128
 
 
-class SyntaxMisfit(Misfit):
-    """A text does not parse. `line` counts from 1, and `reason` is the message without it."""
-
-    def __init__(self, message: str, *, line: int, reason: str) -> None:
-        super().__init__(message)
-        self.line = line
-        self.reason = reason
-
-
 class Source:
     """A parsed text: its top-level statements, and where each node lies in `data`."""
 
@@ -73,17 +64,14 @@ def _parse_statements(body: bytes) -> list[ast.stmt]:
             warnings.simplefilter("ignore")  # old releases have escapes such as "\."
             return ast.parse(code).body
     except SyntaxError as error:
-        line = error.lineno or 1
-        message = f"syntax error on line {line}: {error.msg}"
-        raise SyntaxMisfit(message, line=line, reason=f"syntax error: {error.msg}") from error
+        raise Misfit.on_line("syntax error", line=error.lineno or 1, detail=error.msg) from error
     except (ValueError, RecursionError, MemoryError) as error:
-        message = f"cannot be parsed: {error or 'nested too deeply'}"
-        raise SyntaxMisfit(message, line=1, reason=message) from error
+        raise Misfit(f"cannot be parsed: {error or 'nested too deeply'}") from error
 
 
 @functools.lru_cache(maxsize=32)
 def parse(data: bytes) -> Source:
-    """Parse a text, or raise SyntaxMisfit. The result is shared, so callers must not change it."""
+    """Parse a text, or raise Misfit. The result is shared, so callers must not change it."""
     return Source(data)
 
 

@@ -1,210 +1,190 @@
-"""Mistakes in BUILD files."""
+"""Checks BUILD files: each as a whole, and each rule that matters to an op or has changed."""
 
 import ast
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from tfpatch.ground.system.errors import did_you_mean
 from tfpatch.ground.text import syntax
 from tfpatch.ground.text.starlark.build_file import BuildFile
-from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.layout import declared, places
-from tfpatch.model.layout.packages import DEP_ATTRIBUTES, FILE_ATTRIBUTES, Rule
-from tfpatch.plan.check import twice
-from tfpatch.plan.check.findings import WARNING, Finding
-from tfpatch.plan.check.subject import Subject
+from tfpatch.model.layout import naming, places
+from tfpatch.model.layout.packages import Rule
+from tfpatch.plan.check import labels, twice
+from tfpatch.plan.findings import Finding, Severity
+from tfpatch.plan.subject import Subject
 
+# The rules and functions that Bazel knows without a `load`.
 _BUILT_IN = re.compile(
-    r"(cc|py|sh|java|objc|android|proto)_(\w+_)?(library|binary|test|import|toolchain|toolchain_suite|runtime)"
-    r"|proto_library|alias|filegroup|genrule|genquery|test_suite|config_setting|constraint_\w+|platform|toolchain\w*"
-    r"|package|package_group|package_name|repository_name|licenses|exports_files|glob|select|subpackages|depset|Label"
-    r"|label_flag|environment\w*|all|any|bool|dict|enumerate|int|len|list|max|min|range|sorted|str|tuple|type|zip"
+    r"(cc|py|sh|java|objc|android|proto)_(\w+_)?"
+    r"(library|binary|test|import|toolchain|toolchain_suite|runtime)"
+    r"|proto_library|alias|filegroup|genrule|genquery|test_suite|config_setting|label_flag"
+    r"|constraint_\w+|platform|toolchain\w*|environment\w*"
+    r"|package|package_group|package_name|repository_name|licenses|exports_files"
+    r"|glob|select|subpackages|depset|Label"
+    r"|all|any|bool|dict|enumerate|int|len|list|max|min|range|sorted|str|tuple|type|zip"
 )
-_STRING = re.compile(
-    rb"""[rb]?("{3}.*?"{3}|'{3}.*?'{3}|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""", re.DOTALL
-)
+_STRING_LITERAL = rb"""(?s)[rb]?("{3}.*?"{3}|'{3}.*?'{3}|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+_QUOTES_WITH_NOTHING_BETWEEN = rb"""["'](\s|#[^\n]*\n)+["']"""
+_PRIVATE_WRAPPER_ENDING = "wrapper_private_py"
+
+
+def has_line(rule: Rule, line: int) -> bool:
+    """Return whether a line of the rule's file is one of the rule's own."""
+    node = rule.call.node
+    return node.lineno <= line <= (node.end_lineno or 0)
+
+
+def line_ends(subject: Subject, path: str) -> Iterator[Finding]:
+    """Find a script, such as one that a rule runs, that was saved with CRLF."""
+    data = subject.read(path)
+    is_script = data.startswith(b"#!") or path.endswith(".sh")
+    if is_script and b"\r\n" in data:
+        yield Finding(
+            code="crlf-script",
+            file=path,
+            line=1,
+            cause="a shell cannot run a script with CRLF",
+            fix="Save it with LF.",
+            severity=Severity.WARNING,
+        )
 
 
 def whole_file(subject: Subject, path: str) -> Iterator[Finding]:
+    """Find the mistakes that break every rule of a package, wherever in the file they are."""
     build = subject.packages.build_file(path)
     yield from twice.in_build_file(subject, path)
+
     for call in build.calls:
-        is_private = call.kind.endswith("wrapper_private_py")
-        if is_private and call.name and not call.name.endswith("_gen"):
-            cause = f"the name of a {call.kind} must end in _gen, and {call.name} does not"
+        is_wrapper = call.kind.endswith(_PRIVATE_WRAPPER_ENDING)
+        if is_wrapper and call.name and not naming.is_wrapper_rule(call.name):
             yield Finding(
-                "wrapper-rule-name",
-                path,
-                call.node.lineno,
-                cause,
-                "Name it after the op's file, plus _gen.",
+                code="wrapper-rule-name",
+                file=path,
+                line=call.node.lineno,
+                cause=f"the name of a {call.kind} must end in _gen, and {call.name} does not",
+                fix="Name it after the op's file, plus _gen.",
             )
-        if "." not in call.kind and not _is_defined(build, call.kind):
-            yield _not_loaded(subject, path, call.kind, call.node.lineno)
-    # Two strings with only space and comments between them are rare enough to look for in the text first.
-    if re.search(rb"""["'](\s|#[^\n]*\n)+["']""", build.source.data):
-        for node in (node for statement in build.source.statements for node in ast.walk(statement)):
-            if (
-                isinstance(node, ast.Constant)
-                and isinstance(node.value, str)
-                and _is_joined(build, node)
-            ):
-                cause = f"two strings have no comma between them, and read as {node.value!r}"
-                yield Finding("joined-strings", path, node.lineno, cause, "Add the comma.")
+        is_plain_name = "." not in call.kind
+        if is_plain_name and not _is_defined(build, call.kind):
+            yield _not_loaded(subject, path, name=call.kind, line=call.node.lineno)
+
+    yield from _joined_strings(build, path)
 
 
-def _is_joined(build: BuildFile, node: ast.Constant) -> bool:
-    first = _STRING.match(build.source.data, build.source.start(node))
-    return bool(first and first.end() < build.source.end(node))
+def _joined_strings(build: BuildFile, path: str) -> Iterator[Finding]:
+    """Find strings with no comma between them. Python's parser joins them, and Bazel's refuses."""
+    # They are rare enough to look for in the text first, which spares walking the whole file.
+    offsets = [gap.start() for gap in re.finditer(_QUOTES_WITH_NOTHING_BETWEEN, build.data)]
+    if not offsets:
+        return
+    source = build.source
+    for statement in source.statements:
+        span = range(source.start(statement), source.end(statement))
+        if not any(offset in span for offset in offsets):
+            continue
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Constant) and _is_joined(source, node):
+                yield Finding(
+                    code="joined-strings",
+                    file=path,
+                    line=node.lineno,
+                    cause=f"two strings have no comma between them, and read as {node.value!r}",
+                    fix="Add the comma.",
+                )
+
+
+def _is_joined(source: syntax.Source, node: ast.Constant) -> bool:
+    """Return whether a constant is a string that goes on after its first literal."""
+    if not isinstance(node.value, str):
+        return False
+    text = source.text_of(node)
+    first_literal = re.match(_STRING_LITERAL, text)
+    return first_literal is not None and first_literal.end() < len(text)
+
+
+def one_rule(subject: Subject, rule: Rule) -> Iterator[Finding]:
+    """Find the mistakes in one rule: the names that it uses, its attributes and its labels."""
+    yield from _names_are_defined(subject, rule)
+    yield from _macro_is_in_its_file(subject, rule)
+    yield from _deps_attribute_is_right(subject, rule)
+    yield from labels.in_rule(subject, rule)
+    is_wrapper = rule.kind.endswith(_PRIVATE_WRAPPER_ENDING)
+    if is_wrapper and naming.is_wrapper_rule(rule.label.name) and not rule.deps:
+        yield from labels.default_library_exists(subject, rule)
+
+
+def _names_are_defined(subject: Subject, rule: Rule) -> Iterator[Finding]:
+    names = [node for node in ast.walk(rule.call.node) if isinstance(node, ast.Name)]
+    loop_variables = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    for node in names:
+        if node.id not in loop_variables and not _is_defined(rule.build, node.id):
+            yield _not_loaded(subject, rule.build_path, name=node.id, line=node.lineno)
+
+
+def _macro_is_in_its_file(subject: Subject, rule: Rule) -> Iterator[Finding]:
+    """Find a rule whose macro is loaded from a file that does not define it."""
+    for load in rule.build.load_calls:
+        file_name, *symbols = map(syntax.string_of, load.args)
+        if rule.kind not in symbols:
+            continue
+        file = rule.label.sibling(file_name or "")
+        folder = subject.packages.folder(file.repository, file.package)
+        if folder is None:  # it is in an outside repository
+            continue
+        if not _defines(subject, posixpath.join(folder, file.name), rule.kind):
+            yield Finding(
+                code="not-loaded",
+                file=rule.build_path,
+                line=load.lineno,
+                cause=f"{file} does not define {rule.kind}",
+                fix=_how_to_load(subject, rule.kind),
+            )
+
+
+def _deps_attribute_is_right(subject: Subject, rule: Rule) -> Iterator[Finding]:
+    if not places.is_py_test_macro(rule.kind):
+        return
+    right = places.py_test_deps_attribute(subject.packages)
+    for attribute in ("deps", "additional_deps"):
+        if attribute != right and attribute in rule.call.attributes:
+            yield Finding(
+                code="wrong-attribute",
+                file=rule.build_path,
+                line=rule.call.attributes[attribute].lineno,
+                cause=f"{rule.kind} does not take {attribute} in this release",
+                fix=f"Write {right}.",
+            )
 
 
 def _is_defined(build: BuildFile, name: str) -> bool:
     return name in build.loads or name in build.variables or bool(_BUILT_IN.fullmatch(name))
 
 
-def _not_loaded(subject: Subject, path: str, name: str, line: int) -> Finding:
-    build = subject.packages.build_file(path)
-    usual = (
-        "tensorflow/tensorflow.default.bzl",
-        "tensorflow/tensorflow.bzl",
-        "tensorflow/strict.default.bzl",
-    )
-    home = next((file for file in usual if _defines(subject.read(file), name)), None)
-    fix = (
-        f'Add load("//tensorflow:{posixpath.basename(home)}", "{name}").'
-        if home
-        else "Load it, or use one that is."
-    )
+def _not_loaded(subject: Subject, path: str, *, name: str, line: int) -> Finding:
+    loaded_names = subject.packages.build_file(path).loads
     return Finding(
-        "not-loaded", path, line, f"{name} is not loaded{did_you_mean(name, build.loads)}", fix
+        code="not-loaded",
+        file=path,
+        line=line,
+        cause=f"{name} is not loaded{did_you_mean(name, loaded_names)}",
+        fix=_how_to_load(subject, name),
     )
 
 
-def _defines(data: bytes, name: str) -> bool:
-    return bool(
-        re.search(
-            rb"^(def %s\(|(\w+, *)*%s(, *\w+)* *=)" % ((name.encode(),) * 2), data, re.MULTILINE
-        )
-    )
+def _how_to_load(subject: Subject, name: str) -> str:
+    for path in places.MACRO_FILES:
+        if _defines(subject, path, name):
+            folder, file = posixpath.split(path)
+            return f'Add load("//{folder}:{file}", "{name}").'
+    return "Load it, or use one that is."
 
 
-def one_rule(subject: Subject, rule: Rule) -> Iterator[Finding]:
-    yield from _symbols(subject, rule)
-    if places.is_py_test_macro(rule.kind):
-        right = places.py_test_deps_attribute(subject.packages)
-        for wrong in {"deps", "additional_deps"} - {right} & rule.call.attributes.keys():
-            cause = f"{rule.kind} does not take {wrong} in this release"
-            line = rule.call.attributes[wrong].lineno
-            yield Finding("wrong-attribute", rule.build_path, line, cause, f"Write {right}.")
-    if rule.call.name is None and not subject.tree.read(
-        f"{rule.label.package}/{[*rule.file_items()][-1]}"
-    ):
-        cause = f"op_lib_names has {rule.label.name.removesuffix('_op_lib')}, and there is no such source file"
-        yield Finding(
-            "unknown-label",
-            rule.build_path,
-            _line(rule, rule.label.name[:-7]),
-            cause,
-            "Mend the name.",
-        )
-    for attribute in (*FILE_ATTRIBUTES, *DEP_ATTRIBUTES):
-        certain = set(rule.build.certain_strings(rule.call.attributes.get(attribute)))
-        for item in rule.build.strings(rule.call, attribute):
-            yield from _label(
-                subject, rule, item, is_certain=item in certain or attribute == "actual"
-            )
-    if (
-        rule.kind.endswith("wrapper_private_py")
-        and not rule.deps
-        and rule.label.name.endswith("_gen")
-    ):
-        library = Label("", "tensorflow/core", f"{rule.label.name.removesuffix('_gen')}_op_lib")
-        if declared.exists(subject.packages, library) is False:
-            cause = f"with no deps, {rule.label.name} wraps {library}, which does not exist"
-            fix = "List the op's library under deps, or mend the rule's name."
-            yield Finding("unknown-label", rule.build_path, rule.call.node.lineno, cause, fix)
-
-
-def _symbols(subject: Subject, rule: Rule) -> Iterator[Finding]:
-    names = [node for node in ast.walk(rule.call.node) if isinstance(node, ast.Name)]
-    local = {node.id for node in names if isinstance(node.ctx, ast.Store)}
-    for node in names:
-        if node.id not in local and not _is_defined(rule.build, node.id):
-            yield _not_loaded(subject, rule.build_path, node.id, node.lineno)
-    for load in rule.build.load_calls:
-        if rule.kind in map(syntax.string_of, load.args[1:]):
-            file = rule.label.sibling(syntax.string_of(load.args[0]) or "")
-            folder = subject.packages.folder(file.repository, file.package)
-            if folder is not None and not _defines(
-                subject.read(posixpath.join(folder, file.name)), rule.kind
-            ):
-                fix = _not_loaded(subject, rule.build_path, rule.kind, 0).fix
-                yield Finding(
-                    "not-loaded",
-                    rule.build_path,
-                    load.lineno,
-                    f"{file} does not define {rule.kind}",
-                    fix,
-                )
-
-
-def _line(rule: Rule, item: str) -> int:
-    nodes = (node for node in ast.walk(rule.call.node) if syntax.string_of(node) == item)
-    return next(
-        (node.lineno for node in nodes if isinstance(node, ast.Constant)), rule.call.node.lineno
-    )
-
-
-def _label(subject: Subject, rule: Rule, item: str, is_certain: bool) -> Iterator[Finding]:
-    packages, label, user = subject.packages, rule.label.sibling(item), rule.call.name or rule.kind
-    if packages.folder(label.repository, label.package) is None:
-        known = {
-            other.repository for other in subject.owners.known_labels
-        } | packages.vendored.keys()
-        if label.repository not in known and not packages.names_repository(label.repository):
-            cause = f"nothing sets up the repository @{label.repository}{did_you_mean(label.repository, known)}"
-            yield Finding(
-                "unknown-label",
-                rule.build_path,
-                _line(rule, item),
-                cause,
-                "Mend the label.",
-                WARNING,
-            )
-    elif declared.exists(packages, label) is False:
-        finding = _unknown(subject, rule, item, f"{user} lists {item}, which does not exist")
-        # Some BUILD files there are for a downloaded repository, whose files the tree does not hold.
-        if is_certain and not rule.label.package.startswith("third_party/"):
-            yield finding
-        elif (
-            rule.build_path in subject.changed
-        ):  # upstream leaves dead labels under conditions that are never met
-            yield replace(finding, severity=WARNING)
-    elif is_certain and not rule.label.repository:
-        other = packages.rule(label)
-        if (
-            other
-            and declared.is_plain(other.call)
-            and not packages.is_visible(other, rule.label.package)
-        ):
-            cause = f"{user} lists {label}, which is not visible to its package"
-            fix = f'Add "//{rule.label.package}:__pkg__" to its visibility in {other.build_path}.'
-            yield Finding("not-visible", rule.build_path, _line(rule, item), cause, fix)
-
-
-def _unknown(subject: Subject, rule: Rule, item: str, cause: str) -> Finding:
-    label = rule.label.sibling(item)
-    folder = subject.packages.folder(label.repository, label.package) or ""
-    fix = "Mend the label."
-    if elsewhere := [path for path in subject.changed if path.endswith(f"/{label.name}")]:
-        fix = f"The file is {elsewhere[0]}. Put the rule in the BUILD file of its package."
-    elif subject.packages.build_path(folder):
-        cause += did_you_mean(
-            label.name, [*subject.packages.rules(*label[1::-1]), *subject.tree.entries(folder)]
-        )
-    else:
-        parent, name = posixpath.split(folder)
-        cause += f": {folder} has no BUILD file{did_you_mean(name, subject.tree.entries(parent))}"
-    return Finding("unknown-label", rule.build_path, _line(rule, item), cause, fix)
+def _defines(subject: Subject, path: str, name: str) -> bool:
+    """Return whether a .bzl file defines a function of this name, or assigns to it."""
+    key = (_defines, path, name)  # hundreds of rules may use one macro of a large file
+    if key not in subject.memo:
+        word = re.escape(name)
+        pattern = rf"^(def {word}\(|(\w+, *)*{word}(, *\w+)* *=)"
+        subject.memo[key] = re.search(pattern.encode(), subject.read(path), re.MULTILINE)
+    return bool(subject.memo[key])

@@ -1,85 +1,106 @@
-"""The plan that adds the wiring which a hand-made op lacks."""
+"""Plans `check --fix`: the wiring that ops in a tree lack.
 
-from packaging.specifiers import SpecifierSet
+It makes up the set that would have added those ops, and satisfies the wiring rules for that set.
+The rules add only what is missing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 from tfpatch.model.layout import places, versions
+from tfpatch.model.ops import roles
 from tfpatch.model.ops.anatomy import Anatomy
-from tfpatch.model.sets.model import Op, PatchSet, XlaKernel
-from tfpatch.plan.check.findings import WIRING
-from tfpatch.plan.check.run import Result
+from tfpatch.model.sets.model import Op, OpKind, PatchSet, WrapperKind, XlaKernel
+from tfpatch.plan.check import codes
+from tfpatch.plan.check.result import CheckResult
 from tfpatch.plan.draft import Draft
+from tfpatch.plan.findings import Finding
 from tfpatch.plan.planning import planner
 from tfpatch.plan.set_plan import SetPlan
+from tfpatch.plan.subject import Subject
 
 
-def plan(result: Result) -> SetPlan:
-    """Files that have a finding are wired as if they were new. That adds only what is missing."""
+def can_mend(result: CheckResult, finding: Finding) -> bool:
+    """Return whether `plan` would try to mend a finding. It must concern an op."""
+    return finding.code in codes.fixable() and bool(result.findings[finding])
+
+
+def plan(result: CheckResult) -> SetPlan:
+    """Return the edits that mend the result's findings about wiring, or raise DoesNotFit."""
     subject = result.subject
-    mendable = {finding: ops for finding, ops in result.findings.items() if finding.code in WIRING}
-    ops = [op for op in result.ops if any(op.name in names for names in mendable.values())]
-    adopted = set()
-    for path in (path for op in ops for path in op.files):
-        rule, module = (
-            subject.packages.compiler_of(path),
-            path.rpartition("/")[2].removesuffix(".py"),
-        )
-        names = (f"reach {rule.label}," if rule else "\0", f"imports {module},")
-        if subject.is_new(path) or any(
-            f.file == path or any(n in f.cause for n in names) for f in mendable
-        ):
-            adopted.add(path)
-    kernels = (_xla_entry(op) for op in ops if op.xla_kernels)
-    entries = tuple(_entry(op, _headers(result, op)) for op in ops)
-    made_up = PatchSet(
-        "fix", "0", "", SpecifierSet(), (), (), (), entries, tuple(kernels), (), "", {}
+    fixable_codes = codes.fixable()
+    findings = [finding for finding in result.findings if finding.code in fixable_codes]
+
+    names = set()
+    for finding in findings:
+        names.update(result.findings[finding])
+    ops = [op for op in result.ops if op.name in names]
+
+    # Wiring leaves alone what the tree already built, so the files at fault must count as new.
+    adopted: set[str] = set()
+    for op in ops:
+        adopted.update(path for path in op.files if _is_at_fault(subject, path, findings))
+
+    made_up_set = PatchSet(
+        name="fix",
+        ops=tuple(map(_op_entry, ops)),
+        xla_kernels=tuple(_xla_entry(op) for op in ops if op.xla_kernels),
     )
-    draft = Draft(made_up, subject.tree, adopted)
+    draft = Draft(made_up_set, subject.tree, adopted=adopted)
     planner.wire(draft, versions.release(subject.tree))
-    if draft.misfits:
-        problems = [misfit.removeprefix("fix: ") for misfit in draft.misfits]
-        raise planner.DoesNotFit(
-            "the wiring cannot be added; nothing was changed", problems=problems
-        )
+    if draft.problems:
+        problems = [replace(problem, set_name=None) for problem in dict.fromkeys(draft.problems)]
+        message = "the wiring cannot be added; nothing was changed"
+        raise planner.DoesNotFit(message, problems=problems)
     return draft.plan()
 
 
-def _xla_entry(op: Anatomy) -> XlaKernel:
-    tests = tuple(path for path in op.tests if path.endswith("_xla_test.py"))
-    return XlaKernel(
-        op.name,
-        (*op.xla_kernels,),
-        tests,
-        {},
+def _is_at_fault(subject: Subject, path: str, findings: Sequence[Finding]) -> bool:
+    """Return whether a file is new, has a finding, or is one that is not linked or imported."""
+    if subject.is_new(path):
+        return True
+    rule = subject.packages.compiler_of(path)
+    for finding in findings:
+        if path in (finding.file, finding.unimported):
+            return True
+        if rule and finding.unlinked == rule.label:
+            return True
+    return False
+
+
+def _op_entry(op: Anatomy) -> Op:
+    """Describe an op as a manifest would, naming every file."""
+    kind = OpKind.STANDARD
+    if op.path.startswith(places.USER_OPS):
+        kind = OpKind.USER
+
+    module = None
+    if not op.wrappers:
+        wrapper = WrapperKind.NONE
+    elif op.wrappers[0] == places.USER_OPS_PY:
+        wrapper = WrapperKind.USER
+    else:
+        wrapper = WrapperKind.STANDARD
+        module = op.wrappers[0]
+
+    kernel_files = [*op.kernels, *op.kernel_companions]
+    return Op(
         origin=f"op {op.name}",
-        line=0,
-        tensorflow=SpecifierSet(),
+        name=op.name,
+        kind=kind,
+        wrapper=wrapper,
+        definition=op.path,
+        kernels=tuple(path for path in kernel_files if path != op.path),
+        module=module,
+        gradient=next(iter(op.gradients), None),
+        tests=tuple(path for path in op.tests if not roles.is_xla_test(path)),
     )
 
 
-def _headers(result: Result, op: Anatomy) -> list[str]:
-    """The files that go with a kernel's own, and register nothing."""
-    stems = [path.removesuffix(".cc") for path in op.kernels]
-    beside = (stem + ending for stem in stems for ending in (".h", ".cu.cc", "_gpu.cu.cc"))
-    return list(filter(result.subject.tree.read, beside))
-
-
-def _entry(op: Anatomy, headers: list[str]) -> Op:
-    module = next(iter(op.wrappers), None)
-    wrapper = "none" if module is None else "user" if module == places.USER_OPS_PY else "standard"
-    return Op(
-        name=op.name,
-        kind="user" if op.path.startswith(places.USER_OPS) else "standard",
-        wrapper=wrapper,
-        definition=op.path,
-        kernels=tuple(path for path in (*op.kernels, *headers) if path != op.path),
-        module=module if wrapper == "standard" else None,
-        user_wrapper=None,
-        gradient=next(iter(op.gradients), None),
-        tests=tuple(path for path in op.tests if not path.endswith("_xla_test.py")),
-        deps={},
-        unused_inputs=None,
-        unused_outputs=None,
+def _xla_entry(op: Anatomy) -> XlaKernel:
+    return XlaKernel(
         origin=f"op {op.name}",
-        line=0,
-        tensorflow=SpecifierSet(),
+        op=op.name,
+        kernels=tuple(op.xla_kernels),
+        tests=tuple(filter(roles.is_xla_test, op.tests)),
     )

@@ -1,259 +1,230 @@
-"""An op's definition and kernels, and whether they are linked into TensorFlow."""
+"""Checks an op's C++: its definition, and that its kernels exist and agree with it."""
 
+import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from tfpatch.ground.system.errors import did_you_mean
-from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import cpp, places, specs
 from tfpatch.model.layout.cpp import Kernel
-from tfpatch.model.layout.packages import Rule
+from tfpatch.model.ops import roles
 from tfpatch.model.ops.anatomy import Anatomy
-from tfpatch.model.tree.view import contents
-from tfpatch.plan.check.findings import WARNING, Finding
-from tfpatch.plan.check.sources import USER_LIBRARY, kernel_roots
-from tfpatch.plan.check.subject import Subject
+from tfpatch.plan.findings import Finding, Severity
+from tfpatch.plan.subject import Subject
 
-_ALL_OPS = Label.parse("//tensorflow/core:ops")
 _FOR_A_TPU = re.compile(r"[/_]tpu[/_.]|TPU|Tpu")
-_TENSOR_MEMORY = {"flat", "vec", "matrix", "tensor", "shaped", "flat_inner_dims", "flat_outer_dims"}
+_USES_A_DEVICE = re.compile("device|gpu|functor|stream|launch", re.IGNORECASE)
+# The methods of a tensor that map its memory.
+_MAPPING_METHODS = {
+    "flat",
+    "flat_inner_dims",
+    "flat_outer_dims",
+    "matrix",
+    "shaped",
+    "tensor",
+    "vec",
+}
+# C++ is read as words and not parsed, so these say how far a construct is taken to reach.
+_WORDS_OF_AN_ASSIGNMENT = 9
+_WORDS_OF_A_LOOP = 60
 
 
 def definition(subject: Subject, op: Anatomy) -> Iterator[Finding]:
-    found = op.definition
-    for problem in specs.problems(found):
-        yield Finding("bad-op-spec", op.path, found.line, f"{op.name}: {problem}", "Mend the spec.")
-    if found.is_literal and "SetShapeFn" not in found.methods:
-        fix = "Add .SetShapeFn(...); shape_inference::UnknownShape will do."
-        yield Finding(
-            "no-shape-function", op.path, found.line, f"{op.name} has no shape function", fix
+    """Find the mistakes in an op's REGISTER_OP."""
+
+    def finding(code: str, *, cause: str, fix: str) -> Finding:
+        return Finding(code=code, file=op.path, line=op.definition.line, cause=cause, fix=fix)
+
+    for problem in specs.problems(op.definition):
+        yield finding("bad-op-spec", cause=f"{op.name}: {problem}", fix="Mend the spec.")
+
+    if op.definition.is_literal and "SetShapeFn" not in op.definition.methods:
+        yield finding(
+            "no-shape-function",
+            cause=f"{op.name} has no shape function",
+            fix="Add .SetShapeFn(...); shape_inference::UnknownShape will do.",
         )
+
     for path, other in op.definitions[1:]:
-        if not (found.is_conditional and other.is_conditional):
-            cause = f"{op.name} is also registered at {path}:{other.line}"
-            yield Finding(
-                "op-registered-twice", op.path, found.line, cause, "Give one of them another name."
+        # Two conditions may exclude each other.
+        if not (op.definition.is_conditional and other.is_conditional):
+            yield finding(
+                "op-registered-twice",
+                cause=f"{op.name} is also registered at {path}:{other.line}",
+                fix="Give one of them another name.",
             )
-
-
-def _unlinked(code: str, rule: Rule, aggregate: Rule, what: str) -> Finding:
-    fix = f'Add "{rule.label.written_in(aggregate.label.package)}" to the deps of {aggregate.label.name}.'
-    cause = f"{aggregate.label} does not reach {rule.label}, so {what} not linked"
-    return Finding(code, aggregate.build_path, aggregate.call.node.lineno, cause, fix)
-
-
-def _is_used_elsewhere(subject: Subject, path: str, rule: Rule) -> bool:
-    """Some of TensorFlow's own libraries are linked in by other ways, or loaded at run time."""
-    if subject.is_new(path):
-        return False
-    written = re.compile(
-        rb'(?<!name = )"(//%s)?:%s"' % (rule.label.package.encode(), rule.label.name.encode())
-    )
-    for build_path in subject.index.holding(["tensorflow"], "/BUILD", f':{rule.label.name}"'):
-        if written.search(subject.read(build_path)):
-            for other in subject.packages.rules(
-                subject.packages.label_of(build_path).package
-            ).values():
-                links = not (other.is_test or other.is_generated_wrapper or other.kind == "alias")
-                if links and any(_stands_for(subject, dep, rule) for dep in other.deps):
-                    return True
-    return False
-
-
-def _stands_for(subject: Subject, dep: Label, rule: Rule) -> bool:
-    """An op's kernel, XLA kernel and module often have rules of one name. Aliases keep the name too."""
-    if dep.name != rule.label.name or dep == rule.label:
-        return dep == rule.label
-    other = subject.packages.rule(dep)
-    return other is None or other.kind == "alias"
-
-
-def is_among_all_ops(subject: Subject, op: Anatomy) -> bool:
-    labels = [rule.label for rule in subject.packages.owners(op.path) if rule.compiles]
-    labels += [
-        _ALL_OPS._replace(name=label.name) for label in labels
-    ]  # the aliases that a loop makes
-    starts = [_ALL_OPS, places.all_ops(subject.packages).label]
-    return subject.reaches(starts, labels, places.OPS) or subject.reaches(
-        starts, labels, _ALL_OPS.package
-    )
-
-
-def op_linked(subject: Subject, op: Anatomy) -> Iterator[Finding]:
-    if (
-        op.library
-        and op.path.startswith((places.OPS, places.USER_OPS))
-        and not is_among_all_ops(subject, op)
-    ):
-        rules = subject.packages.owners(op.path)
-        if not any(_is_used_elsewhere(subject, op.path, rule) for rule in rules):
-            yield _unlinked(
-                "op-not-linked", op.library, places.all_ops(subject.packages), "its ops are"
-            )
-
-
-def kernels_linked(subject: Subject, op: Anatomy) -> Iterator[Finding]:
-    for code, paths, folder, find in (
-        ("kernel-not-linked", op.kernels, places.KERNELS, places.all_kernels),
-        ("xla-kernel-not-linked", op.xla_kernels, places.XLA_KERNELS, places.all_xla_kernels),
-    ):
-        for path in paths:
-            rules = [rule for rule in subject.packages.owners(path) if rule.compiles]
-            if not rules or not (path.startswith(folder) or subject.is_new(path)):
-                continue
-            aggregate, rule = find(subject.packages), places.compiler_of(subject.packages, path)
-            starts = kernel_roots(subject) if folder == places.KERNELS else [aggregate.label]
-            if rule.label.name == USER_LIBRARY or path == op.path:
-                continue
-            under = folder if path.startswith(folder) else "tensorflow/"
-            if not subject.reaches(starts, [r.label for r in rules], under):
-                if not any(_is_used_elsewhere(subject, path, r) for r in rules):
-                    finding = _unlinked(code, rule, aggregate, "its kernels are")
-                    # Kernels elsewhere, such as a TPU's, may be linked by a program of their own.
-                    yield finding if path.startswith(folder) else replace(finding, severity=WARNING)
-            elif (
-                rule.label == aggregate.label
-                and rule.kind == "cc_library"
-                and "alwayslink" not in rule.call.attributes
-            ):
-                cause = f"{aggregate.label} is not alwayslink, so the linker may drop the kernels in its srcs"
-                yield Finding(
-                    code, path, 1, cause, "Give the file a tf_kernel_library, and depend on that."
-                )
 
 
 def kernels(subject: Subject, op: Anatomy) -> Iterator[Finding]:
-    registered = [
-        (path, kernel)
-        for found in (op.kernels, op.xla_kernels)
-        for path in found
-        for kernel in found[path]
-    ]
-    if not registered or (not op.kernels and subject.is_new(op.path) and op.wrappers):
-        yield from [_no_kernel(subject, op)] if "Deprecated" not in op.definition.methods else []
-    elif {kernel.device for _, kernel in registered} - {cpp.XLA} == {"GPU"}:
-        path, kernel = registered[0]
-        cause = f"{op.name} has a kernel for a GPU only, so it cannot run without one"
+    """Find an op that lacks a kernel, and the mistakes in the kernels that it has."""
+    yield from _has_a_kernel(subject, op)
+    if not op.definition.is_literal:  # source does not tell all of its arguments
+        return
+    has_arguments = op.definition.inputs or op.definition.outputs
+    for path, registered in (*op.kernels.items(), *op.xla_kernels.items()):
+        for kernel in registered:
+            yield from _names_exist(op, path, kernel)
+            if kernel.device == "GPU" and has_arguments and not kernel.host_memory:
+                yield from _host_loop(subject, path, kernel)
+
+
+def _has_a_kernel(subject: Subject, op: Anatomy) -> Iterator[Finding]:
+    if not op.kernels:
+        # Some stock ops are only for XLA. A new one that Python calls is meant to run without it.
+        needs_plain_kernel = subject.is_new(op.path) and op.wrappers
+        is_lacking = needs_plain_kernel or not op.xla_kernels
+        if is_lacking and "Deprecated" not in op.definition.methods:
+            yield _no_kernel(subject, op)
+        return
+
+    devices: set[str] = set()
+    for registered in op.kernels.values():
+        devices.update(kernel.device for kernel in registered)
+    if devices == {"GPU"}:
+        path = next(iter(op.kernels))
         yield Finding(
-            "gpu-kernel-only", path, kernel.line, cause, "Register one for DEVICE_CPU.", WARNING
+            code="gpu-kernel-only",
+            file=path,
+            line=op.kernels[path][0].line,
+            cause=f"{op.name} has a kernel for a GPU only, so it cannot run without one",
+            fix="Register one for DEVICE_CPU.",
+            severity=Severity.WARNING,
         )
-    arguments = [cpp.spec_name(spec) for spec in (*op.definition.inputs, *op.definition.outputs)]
-    attributes = [cpp.spec_name(spec) for spec in op.definition.attrs]
-    for path, kernel in registered if op.definition.is_literal else ():
-        for what, names, known in (
-            ("argument", kernel.host_memory, arguments),
-            ("attribute", kernel.constrained, attributes),
-        ):
-            for name in (name for name in names if name not in known):
-                cause = f"the {kernel.device} kernel names the {what} {name}, which {op.name} lacks"
-                yield Finding(
-                    "kernel-argument",
-                    path,
-                    kernel.line,
-                    cause + did_you_mean(name, known),
-                    "Mend the name.",
-                )
-        if kernel.device == "GPU" and arguments and not kernel.host_memory:
-            yield from _host_loop(subject, path, kernel)
+
+
+def _no_kernel(subject: Subject, op: Anatomy) -> Finding:
+    cause = f"nothing registers a kernel for {op.name}"
+    severity = Severity.ERROR
+    excuse = _excuse_for_no_kernel(subject, op)
+    if excuse:
+        cause = f"no kernel for {op.name} was found{excuse}"
+        severity = Severity.WARNING
+    return Finding(
+        code="no-kernel",
+        file=op.path,
+        line=op.definition.line,
+        cause=cause,
+        fix="Add one with REGISTER_KERNEL_BUILDER.",
+        severity=severity,
+    )
+
+
+def _excuse_for_no_kernel(subject: Subject, op: Anatomy) -> str | None:
+    """Return a clause that says why an op may be meant to have no kernel, if there is a reason."""
+    if not _had_a_kernel(subject, op.name):
+        if op.name.startswith("_"):
+            return "; it is an internal op, which a graph pass may replace"
+        if subject.is_released(op.name):
+            return "; it is perhaps kept for old graphs"
+        if _FOR_A_TPU.search(f"{op.path} {op.name}"):
+            return "; it is a TPU's op, whose kernel may be in the TPU's own library"
+
+    # A graph pass may replace the op, and a macro or a constant from another file may hide its name.
+    folders = [places.CORE, places.COMPILER]
+    if subject.is_new(op.path):  # only a changed file can know of it
+        folders = []
+    expected = {op.path, *op.xla_kernels, places.XLA_ALLOWLIST, places.GRADIENT_EXCLUSIONS}
+    for ending in (roles.SOURCE_ENDING, roles.HEADER_ENDING, roles.TABLEGEN_ENDING):
+        for path in subject.index.holding(folders, ending, f'"{op.name}"'):
+            if path not in expected:
+                return f", though {path} names it"
+    return None
 
 
 def _had_a_kernel(subject: Subject, op: str) -> bool:
-    """Whether one of the changed files registered a kernel for the op before the change."""
-    for path in subject.differing:
-        names_it = path.endswith((".cc", ".h")) and op.encode() in contents(subject.base, path)
-        if names_it and any(kernel.op == op for kernel in subject.base_index.code(path).kernels):
+    """Return whether one of the changed files registered a kernel for the op before the change."""
+    for path in filter(roles.is_standard_cpp, subject.differing):
+        if op.encode() not in subject.read_base(path):
+            continue
+        if any(kernel.op == op for kernel in subject.base_index.code(path).kernels):
             return True
     return False
 
 
-def _no_kernel(subject: Subject, op: Anatomy) -> Finding:
-    cause, fix = (
-        f"nothing registers a kernel for {op.name}",
-        "Add one with REGISTER_KERNEL_BUILDER.",
-    )
-    was_lost = _had_a_kernel(subject, op.name)
-    if (subject.is_released(op.name) or op.name.startswith("_")) and not was_lost:
-        why = (
-            "an internal op, which a graph pass may replace"
-            if op.name[0] == "_"
-            else "perhaps kept for old graphs"
-        )
-        cause = f"no kernel for {op.name} was found; it is {why}"
-        return Finding("no-kernel", op.path, op.definition.line, cause, fix, WARNING)
-    if _FOR_A_TPU.search(f"{op.path} {op.name}") and not was_lost:
-        cause = f"no kernel for {op.name} was found; it is a TPU's op, whose kernel may be in the TPU's own library"
-        return Finding("no-kernel", op.path, op.definition.line, cause, fix, WARNING)
-    folders = () if subject.is_new(op.path) else ("tensorflow/core", "tensorflow/compiler")
-    # A graph pass may replace the op, and a macro or a constant from another file may hide its name.
-    for ending in (".cc", ".h", ".td"):
-        for path in subject.index.holding(folders, ending, f'"{op.name}"'):
-            if path not in (
-                op.path,
-                *op.xla_kernels,
-                places.XLA_ALLOWLIST,
-                places.GRADIENT_EXCLUSIONS,
-            ):
-                cause = f"no kernel for {op.name} was found, though {path} names it"
-                return Finding("no-kernel", op.path, op.definition.line, cause, fix, WARNING)
-    return Finding("no-kernel", op.path, op.definition.line, cause, fix)
+def _names_exist(op: Anatomy, path: str, kernel: Kernel) -> Iterator[Finding]:
+    """Find each name in a kernel's HostMemory or TypeConstraint that its op lacks."""
+    argument_specs = (*op.definition.inputs, *op.definition.outputs)
+    for noun, names, op_specs in (
+        ("argument", kernel.host_memory, argument_specs),
+        ("attribute", kernel.constrained, op.definition.attrs),
+    ):
+        known = list(map(cpp.spec_name, op_specs))
+        for name in names:
+            if name in known:
+                continue
+            cause = f"the {kernel.device} kernel names the {noun} {name}, which {op.name} lacks"
+            yield Finding(
+                code="kernel-argument",
+                file=path,
+                line=kernel.line,
+                cause=cause + did_you_mean(name, known),
+                fix="Mend the name.",
+            )
 
 
 def _host_loop(subject: Subject, path: str, kernel: Kernel) -> Iterator[Finding]:
-    """A class that maps a tensor, has a loop that indexes, and never turns to a device."""
+    """Find a GPU kernel whose class maps a tensor, indexes it in a loop, and uses no device."""
     words, lines = subject.index.code(path).class_body(kernel.implementation)
-    uses_device = any(
-        re.search("device|gpu|functor|stream|launch", word, re.IGNORECASE) for word in words
-    )
-    if _TENSOR_MEMORY.intersection(words) and not uses_device:
-        mapped = {
-            words[at - 1]
-            for at, word in enumerate(words)
-            if word == "=" and _TENSOR_MEMORY & {*words[at : at + 9]}
-        }
-        for at, word in enumerate(words):
-            if word in ("for", "while") and any(
-                first in mapped | _TENSOR_MEMORY and second in "([<"
-                for first, second in zip(words[at : at + 60], words[at + 1 : at + 61], strict=False)
-            ):
-                cause = f"{kernel.implementation} is registered for a GPU, and loops over tensor memory on the host"
-                fix = "Add .HostMemory(...) for each argument, or launch a GPU kernel."
-                yield Finding("host-loop-on-gpu", path, lines[at], cause, fix, WARNING)
-                return
+    if _MAPPING_METHODS.isdisjoint(words) or any(map(_USES_A_DEVICE.search, words)):
+        return
 
-
-def registered_ops_exist(subject: Subject, path: str) -> Iterator[Finding]:
-    old = {kernel.op for kernel in cpp.code(contents(subject.base, path)).kernels}
-    for op, kernel in {
-        kernel.op: kernel for kernel in cpp.code(subject.read(path)).kernels
-    }.items():
-        if op not in old:
-            yield from unknown_op(subject, op, path, kernel.line, "a kernel")
-
-
-def unknown_op(subject: Subject, op: str, path: str, line: int, what: str) -> Iterator[Finding]:
-    if not subject.index.definitions(op) and not subject.index.far_definitions(op):
-        others = [name for name in subject.index.op_names if name != op]
-        cause = f"this is {what} for {op}, which nothing registers{did_you_mean(op, others)}"
-        yield Finding(
-            "unknown-op", path, line, cause, "Mend the name, or add the op with REGISTER_OP."
-        )
-
-
-def xla_allowlist(subject: Subject, op: Anatomy) -> Iterator[Finding]:
-    data = subject.read(places.XLA_ALLOWLIST)
-    start = re.search(rb"GetKnownXLA(White|Allow)listOp", data)
-    if start and any(path.startswith(places.XLA_KERNELS) for path in op.xla_kernels):
-        is_listed = re.search(rb'^[^/\n]*"%s"' % op.name.encode(), data, re.MULTILINE)
-        if not is_listed:
-            cause = (
-                f"{op.name} has an XLA kernel and is not listed, so compilation_passes_test fails"
-            )
-            line = data.count(b"\n", 0, start.start()) + 1
+    indexable = _MAPPING_METHODS | _mapped_variables(words)
+    for start, word in enumerate(words):
+        if word not in ("for", "while"):
+            continue
+        loop = words[start : start + _WORDS_OF_A_LOOP + 1]
+        if _indexes(loop, indexable):
+            mistake = "loops over tensor memory on the host"
             yield Finding(
-                "xla-allowlist",
-                places.XLA_ALLOWLIST,
-                line,
-                cause,
-                f'Add "{op.name}" to {start[0].decode()}.',
+                code="host-loop-on-gpu",
+                file=path,
+                line=lines[start],
+                cause=f"{kernel.implementation} is registered for a GPU, and {mistake}",
+                fix="Add .HostMemory(...) for each argument, or launch a GPU kernel.",
+                severity=Severity.WARNING,
             )
+            return
+
+
+def _mapped_variables(words: Sequence[str]) -> set[str]:
+    """Return the variables that are given a tensor's memory, as `out` in `out = y->flat<T>()`."""
+    variables = set()
+    for position, word in enumerate(words):
+        if word == "=":
+            value = words[position : position + _WORDS_OF_AN_ASSIGNMENT]
+            if _MAPPING_METHODS.intersection(value):
+                variables.add(words[position - 1])
+    return variables
+
+
+def _indexes(words: Sequence[str], names: set[str]) -> bool:
+    """Return whether one of the names is followed by an opening bracket."""
+    pairs = itertools.pairwise(words)
+    return any(word in names and following in ("(", "[", "<") for word, following in pairs)
+
+
+def ops_of_kernels_exist(subject: Subject, path: str) -> Iterator[Finding]:
+    """Find a new kernel in this file for an op that nothing registers."""
+    old_ops = {kernel.op for kernel in cpp.code(subject.read_base(path)).kernels}
+    lines = {kernel.op: kernel.line for kernel in cpp.code(subject.read(path)).kernels}
+    for op, line in lines.items():
+        if op not in old_ops:
+            yield from op_exists(subject, op, path=path, line=line, user="a kernel")
+
+
+def op_exists(subject: Subject, op: str, *, path: str, line: int, user: str) -> Iterator[Finding]:
+    """Yield a finding if nothing registers the op that a kernel or a gradient, the user, is for."""
+    if subject.index.definitions(op) or subject.index.far_definitions(op):
+        return
+    others = [name for name in subject.index.op_names if name != op]
+    yield Finding(
+        code="unknown-op",
+        file=path,
+        line=line,
+        cause=f"this is {user} for {op}, which nothing registers{did_you_mean(op, others)}",
+        fix="Mend the name, or add the op with REGISTER_OP.",
+    )
+
+
+def is_among_all_ops(subject: Subject, op: Anatomy) -> bool:  # TRANSITION: use Subject's
+    return subject.is_among_all_ops(op.path)

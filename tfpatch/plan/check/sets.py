@@ -1,11 +1,10 @@
-"""Checking the tree as it is, or would be, with sets applied."""
+"""Checks a tree as it is, or would be, with sets applied, and says which set each finding is in."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from packaging.version import Version
 
+from tfpatch.ground.system.errors import Problem
 from tfpatch.model.layout import versions
 from tfpatch.model.sets import locations
 from tfpatch.model.sets.folder import MANIFEST
@@ -13,35 +12,34 @@ from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree import view
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.view import Tree
-from tfpatch.plan.check import findings, run
-from tfpatch.plan.check.findings import WARNING, WIRING, Finding
-from tfpatch.plan.check.run import Result
-from tfpatch.plan.check.subject import Subject
-from tfpatch.plan.planning.planner import plan_as_far_as_possible
+from tfpatch.plan.check import codes, run
+from tfpatch.plan.check.result import CheckResult
+from tfpatch.plan.findings import Finding
+from tfpatch.plan.planning import planner
 from tfpatch.plan.set_plan import SetPlan, combine
+from tfpatch.plan.subject import Subject
 
 _OLDEST_KNOWN = Version("1.14")  # ops were wired in other ways before
-_FOLLOW_FROM_A_MISFIT = (
-    *WIRING,
-    "unknown-module",
-    "unknown-import",
-    "library-not-built",
-    "not-exported",
-    "gradient-exclusions",
-)
-_MISFIT = re.compile(rf"([^:]*): (?:.*?\({re.escape(MANIFEST)}:(\d+)\))?")
+# Beside the wiring rules' own, these come of anything that a misfit kept out of the tree.
+_CODES_OF_WHAT_IS_ABSENT = {"unknown-module", "unknown-import", "library-not-built", "not-exported"}
 
 
-def check_planned(sets: Sequence[PatchSet], base: Tree, history: History) -> Result:
-    """A misfit is a finding too. What it kept wiring from adding is not reported."""
-    plans, misfits = plan_as_far_as_possible(sets, base, history)
+def check_planned(sets: Sequence[PatchSet], base: Tree, history: History) -> CheckResult:
+    """Check the tree that the sets would make.
+
+    An entry that does not fit is a finding too. What it kept from being added is not reported.
+    """
+    plans, misfits = planner.plan_what_fits(sets, base, history)
     changes = combine(plans)
-    result = check_applied(
-        Subject(view.after(base, changes), base, (c.path for c in changes)), sets, plans
-    )
+    subject = Subject(view.after(base, changes), base, paths=[change.path for change in changes])
+    result = check_applied(subject, sets, plans)
+
     if misfits:
-        result.keep(lambda finding, _: finding.code not in _FOLLOW_FROM_A_MISFIT)
-        result.add(_misfit(problem, {found.name: found for found in sets}) for problem in misfits)
+        result.ignore(codes.of_wiring() | _CODES_OF_WHAT_IS_ABSENT)
+        sets_by_name = {patch_set.name: patch_set for patch_set in sets}
+        for problem in misfits:
+            assert problem.set_name
+            result.add([_does_not_fit(problem, sets_by_name[problem.set_name])])
     return result
 
 
@@ -51,59 +49,90 @@ def check_applied(
     plans: Sequence[SetPlan],
     only_ops: Sequence[str] = (),
     as_gate: bool = False,
-) -> Result:
+) -> CheckResult:
+    """Check a tree that has these sets: its changes, or else only the ops that are given.
+
+    `as_gate` is as for `run.check_changes`. The codes that a set ignores are left out for it.
+    """
     release = versions.release(subject.tree)
-    ops = {
-        found.name: [op.name for op in found.ops if op.serves(release)]
-        + [kernel.op for kernel in found.xla_kernels if kernel.serves(release)]
-        for found in sets
-    }
-    named = (op for names in ops.values() for op in names)
-    result = (
-        run.check_ops(subject, only_ops) if only_ops else run.check_changes(subject, named, as_gate)
-    )
+    ops_by_set = {patch_set.name: _op_names(patch_set, release) for patch_set in sets}
+
+    if only_ops:
+        result = run.check_ops(subject, only_ops)
+    else:
+        named_ops = []
+        for names in ops_by_set.values():
+            named_ops += names
+        result = run.check_changes(subject, named_ops=named_ops, as_gate=as_gate)
+
     if release < _OLDEST_KNOWN:
-        result.findings = {
-            replace(finding, severity=WARNING): ops for finding, ops in result.findings.items()
-        }
-    paths = {plan.name: {change.path for change in plan.changes} for plan in plans}
-    for finding, concerned in result.findings.items():
-        own = [
-            name
-            for name, files in paths.items()
-            if finding.file in files and subject.is_new(finding.file)
-        ]
-        own = own or [name for name in ops if {*ops[name]} & {*concerned}][:1]
-        result.sets[finding] = own or [
-            name for name, files in paths.items() if finding.file in files
-        ]
-    silence(result, sets)
-    result.sources = {
-        file.file: str(locations.folder_of(found.source) / file.source)
-        for found in sets
-        for file in found.files
-        if file.serves(release) and subject.tree.read(file.file) == file.contents
-    }
+        result.soften()
+    _blame_sets(result, plans, ops_by_set)
+    _drop_ignored(result, sets)
+    result.sources = _own_files(subject.tree, sets, release)
     return result
 
 
-def silence(result: Result, sets: Sequence[PatchSet]) -> None:
-    for found in sets:
-        findings.require_known(found.ignore, f"{found.name}: `ignore`")
-    ignored = {(found.name, code) for found in sets for code in found.ignore}
-    result.keep(
-        lambda finding, _: (
-            not any((name, finding.code) in ignored for name in result.sets.get(finding, ()))
-        )
-    )
+def _op_names(patch_set: PatchSet, release: Version) -> list[str]:
+    """Return the ops that a set adds, or gives an XLA kernel, in this release."""
+    names = [op.name for op in patch_set.ops if op.serves(release)]
+    names += [kernel.op for kernel in patch_set.xla_kernels if kernel.serves(release)]
+    return names
 
 
-def _misfit(problem: str, sets: Mapping[str, PatchSet]) -> Finding:
-    match = _MISFIT.match(problem)
-    assert match
-    source = locations.folder_of(sets[match[1]].source)
-    file = source / MANIFEST if MANIFEST in sets[match[1]].contents else source
-    fix = (
-        "Mend the set. If the entry is meant for other releases only, give it a `tensorflow` range."
+def _blame_sets(
+    result: CheckResult, plans: Sequence[SetPlan], ops_by_set: dict[str, list[str]]
+) -> None:
+    """Give each finding to the sets that add its file, else to its op's, else to its editors."""
+    editors_by_path: dict[str, list[str]] = {}
+    for plan in plans:
+        for change in plan.changes:
+            editors_by_path.setdefault(change.path, []).append(plan.name)
+
+    for finding, concerned_ops in result.findings.items():
+        editors = editors_by_path.get(finding.file, [])
+        result.sets[finding] = editors
+        if editors and result.subject.is_new(finding.file):
+            continue
+        for set_name, ops in ops_by_set.items():
+            if not set(ops).isdisjoint(concerned_ops):
+                result.sets[finding] = [set_name]
+                break
+
+
+def _drop_ignored(result: CheckResult, sets: Sequence[PatchSet]) -> None:
+    """Drop each finding whose code is under `ignore` in a set that it belongs to."""
+    ignored_by_set = {}
+    for patch_set in sets:
+        codes.require_known(patch_set.ignore, where=f"{patch_set.name}: `ignore`")
+        ignored_by_set[patch_set.name] = patch_set.ignore
+
+    for finding in list(result.findings):
+        if any(finding.code in ignored_by_set.get(name, ()) for name in result.sets[finding]):
+            del result.findings[finding]
+
+
+def _own_files(tree: Tree, sets: Sequence[PatchSet], release: Version) -> dict[str, str]:
+    """Return the set's own file for each path at which the tree has an unchanged copy of one."""
+    sources = {}
+    for patch_set in sets:
+        for file in patch_set.files:
+            if file.serves(release) and tree.read(file.file) == file.contents:
+                sources[file.file] = str(locations.folder_of(patch_set.source) / file.source)
+    return sources
+
+
+def _does_not_fit(problem: Problem, patch_set: PatchSet) -> Finding:
+    """Make the finding for a misfit. It points at the entry in the manifest, or at a bare patch."""
+    file = locations.folder_of(patch_set.source)
+    if MANIFEST in patch_set.contents:
+        file /= MANIFEST
+    advice = "If the entry is meant for other releases only, give it a `tensorflow` range."
+    return Finding(
+        code="does-not-fit",
+        file=str(file),
+        line=problem.manifest_line or 1,
+        cause=str(problem),
+        fix=f"Mend the set. {advice}",
+        problem=problem,
     )
-    return Finding("does-not-fit", str(file), int(match[2] or 1), problem, fix)

@@ -1,172 +1,124 @@
-"""Whether a source file is in the right rule, and that rule has the deps that the file needs."""
+"""Checks that the right rule takes a source file, and that the headers which it includes exist.
+
+That some rule builds it, and has its deps, are wiring rules.
+"""
 
 import posixpath
-import re
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tfpatch.ground.system.errors import did_you_mean
 from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.layout import cpp, declared, places
-from tfpatch.model.layout.packages import Rule, stem, within
-from tfpatch.model.ops import anatomy
-from tfpatch.model.tree.view import contents
-from tfpatch.plan.check.findings import ERROR, WARNING, Finding
-from tfpatch.plan.check.subject import Subject
+from tfpatch.model.layout import naming, places
+from tfpatch.model.layout.packages import Rule
+from tfpatch.model.ops import roles
+from tfpatch.plan.findings import Finding, Severity
+from tfpatch.plan.subject import Subject
+from tfpatch.plan.wiring import building, dep_lists
 
-USER_LIBRARY = "user_ops_op_lib"
-_HEADERS_THAT_NEED_EIGEN = (
-    "tensorflow/core/framework/op_kernel.h",
-    "tensorflow/core/framework/tensor.h",
-)
-_GENERATED_HEADER = re.compile(
-    r"\.(pb|pb_text|grpc\.pb)\.h$|\.inc$|_generated\.h$|^tensorflow/cc/ops/"
-)
+USER_LIBRARY = naming.USER_OP_LIBRARY  # TRANSITION: use naming.USER_OP_LIBRARY
 
 
 def placement(subject: Subject, path: str) -> Iterator[Finding]:
-    rules = [rule for rule in subject.packages.owners(path) if rule.compiles]
-    in_user_glob = any(rule.label.name == USER_LIBRARY for rule in rules)
-    is_ordinary = path.endswith(".cc") and not path.endswith(("_test.cc", ".cu.cc"))
-    if in_user_glob and not is_ordinary and path.endswith(".cc"):
-        cause = f"the glob of {USER_LIBRARY} takes this file, and compiles it as ordinary code"
-        yield Finding("taken-by-user-glob", path, 1, cause, f"Move it to {places.KERNELS}.")
-    elif path.startswith(f"{places.USER_OPS}/") and is_ordinary and not rules:
-        package = subject.packages.label_of(path).package
-        is_stray = not any(
-            USER_LIBRARY in r.label and r.compiles for r in subject.packages.rules(package).values()
-        )
-        cause = f"{f'{package}/BUILD' if is_stray else 'its subfolder'} hides it from the glob of {USER_LIBRARY}"
-        fix = "Remove that BUILD file." if is_stray else f"Put it directly in {places.USER_OPS}."
-        yield Finding("user-op-hidden", path, 1, cause, fix)
-    elif subject.packages.is_orphan(path) and not _may_be_held(subject, path):
-        fix = f"Add it to a rule in {subject.packages.label_of(path).package}/BUILD."
-        yield Finding("source-in-no-rule", path, 1, "no rule builds this file", fix)
-    elif is_ordinary:
-        yield from _prefixes(subject, path, rules)
+    """Find a C++ source that a glob or a prefix takes by mistake, or misses by mistake."""
+    if not roles.is_standard_source(path):
+        return
+    compilers = subject.compilers_of(path)
+
+    if not building.is_ordinary_source(path):
+        if any(map(_is_user_library, compilers)):
+            yield _taken_by_user_glob(path)
+    elif building.is_user_op_source(path) and not compilers:
+        yield _hidden_from_user_glob(subject, path)
+    else:
+        for rule in compilers:
+            yield from _taken_by_prefix(subject, path, rule)
 
 
-def _may_be_held(subject: Subject, path: str) -> bool:
-    """A macro may take the file under an attribute of its own, or by the rule's name."""
-    label = subject.packages.label_of(path)
-    for rule in subject.packages.rules(label.package).values():
-        if not declared.is_plain(rule.call) and rule.call.name:
-            listed = rule.build.strings(rule.call, *rule.call.attributes)
-            if label.name in listed or rule.label.name == stem(path):
-                return True
-    exported = any(
-        rule.kind == "filegroup" and label.name in rule.file_items()
-        for rule in subject.packages.owners(path)
+def _is_user_library(rule: Rule) -> bool:
+    return rule.label.name == naming.USER_OP_LIBRARY and rule.compiles
+
+
+def _taken_by_user_glob(path: str) -> Finding:
+    effect = "compiles it as ordinary code"
+    return Finding(
+        code="taken-by-user-glob",
+        file=path,
+        line=1,
+        cause=f"the glob of {naming.USER_OP_LIBRARY} takes this file, and {effect}",
+        fix=f"Move it to {places.KERNELS}.",
     )
-    return exported and not subject.is_new(path)
 
 
-def _prefixes(subject: Subject, path: str, rules: Sequence[Rule]) -> Iterator[Finding]:
+def _hidden_from_user_glob(subject: Subject, path: str) -> Finding:
+    package = subject.packages.label_of(path).package
+    if any(map(_is_user_library, subject.packages.rules(package).values())):
+        obstacle = "its subfolder"
+        fix = f"Put it directly in {places.USER_OPS}."
+    else:  # a glob never reaches into another package
+        obstacle = f"{package}/BUILD"
+        fix = "Remove that BUILD file."
+    return Finding(
+        code="user-op-hidden",
+        file=path,
+        line=1,
+        cause=f"{obstacle} hides it from the glob of {naming.USER_OP_LIBRARY}",
+        fix=fix,
+    )
+
+
+def _taken_by_prefix(subject: Subject, path: str, rule: Rule) -> Iterator[Finding]:
+    """Find a file that a rule takes only because its name starts with another kernel's."""
     name = subject.packages.label_of(path).name
-    for rule in rules:
-        prefix = rule.call.string("prefix")
-        if not prefix or not name.startswith(prefix) or prefix == name.removesuffix(".cc"):
-            continue
-        cause, fix = (
-            f"the prefix {prefix!r} of {rule.label} takes this file",
-            "Rename the file, or list that rule's srcs.",
-        )
-        linked = [
-            r for r in rules if subject.reaches(kernel_roots(subject), [r.label], places.KERNELS)
-        ]
-        if len(linked) > 1 and rule in linked and b"REGISTER_" in subject.read(path):
-            yield Finding(
-                "taken-by-prefix", path, 1, f"{cause} too, so its kernels are registered twice", fix
-            )
-        elif subject.is_new(path) and not subject.is_new(f"{rule.label.package}/{prefix}.cc"):
-            yield Finding("taken-by-prefix", path, 1, cause, fix, WARNING)
+    prefix = rule.call.string("prefix")
+    if not prefix or not name.startswith(prefix):
+        return
+    own_source = prefix + roles.SOURCE_ENDING
+    if name == own_source:
+        return
 
-
-def kernel_roots(subject: Subject) -> list[Label]:
-    aggregate = places.all_kernels(subject.packages).label
-    return [aggregate, aggregate._replace(name="all_kernels")]
-
-
-def line_ends(subject: Subject, path: str) -> Iterator[Finding]:
-    data = subject.read(path)
-    if (data.startswith(b"#!") or path.endswith(".sh")) and b"\r\n" in data:
-        yield Finding(
-            "crlf-script",
-            path,
-            1,
-            "a shell cannot run a script with CRLF",
-            "Save it with LF.",
-            WARNING,
-        )
-
-
-def includes(subject: Subject, path: str) -> Iterator[Finding]:
-    """Only the lines that are new: upstream leans on deps that its macros add."""
-    rule, old = subject.packages.compiler_of(path), cpp.includes(contents(subject.base, path))
-    for include, line in cpp.includes(subject.read(path)).items():
-        if (
-            include in old
-            or include.for_gpu
-            or ".cu." in path
-            or _GENERATED_HEADER.search(include.path)
-        ):
-            continue
-        header = subject.owners.header_path(include.path, path)
-        if header is None and include.path.startswith("tensorflow/"):
-            folder, name = posixpath.split(include.path)
-            cause = f"{include.path} is not in this tree{did_you_mean(name, subject.tree.entries(folder))}"
-            yield Finding(
-                "unknown-include",
-                path,
-                line,
-                cause,
-                "Mend the path, unless it is generated.",
-                WARNING,
-            )
-        elif header and rule and not rule.holds(within(rule.label.package, header)):
-            best = subject.owners.of_header(header)
-            if best:
-                labels = [owner.label for owner in (*best, *subject.packages.owners(header))]
-                yield from _dep(subject, rule, labels, path, line, include.path)
-
-
-def imports(subject: Subject, path: str) -> Iterator[Finding]:
-    rule, old = subject.packages.compiler_of(path), contents(subject.base, path)
-    for name, line in subject.module(path).imports.items():
-        parent, _, last = name.rpartition(".")
-        if (
-            not name.startswith("tensorflow.python.")
-            or name.partition(".")[0] in sys.stdlib_module_names
-        ):
-            continue
-        if re.search(rf"from {re.escape(parent)} import {re.escape(last)}\s".encode(), old):
-            continue
-        if owners := subject.owners.of_module(name):
-            yield from (
-                _dep(subject, rule, [owner.label for owner in owners], path, line, name)
-                if rule
-                else ()
-            )
-
-
-def _dep(
-    subject: Subject, rule: Rule, owners: list[Label], path: str, line: int, what: str
-) -> Iterator[Finding]:
-    implied = [places.FRAMEWORK] if rule.call.name is None else []
-    is_whole_package = anatomy.is_test(path) and places.TENSORFLOW_PY in rule.deps
-    if not is_whole_package and not subject.reaches([rule.label, *implied], owners):
-        cause = f"{what} belongs to {owners[0]}, which is not among the deps of {rule.label}"
-        severity = ERROR if _cannot_compile(rule, path, what) else WARNING
-        yield Finding(
-            "dep-missing", path, line, cause, f"Add it to that rule in {rule.build_path}.", severity
-        )
-
-
-def _cannot_compile(rule: Rule, path: str, include: str) -> bool:
-    """Whether a missing dep is certain to fail, as no other dep can bring in what the header needs."""
-    is_plain = rule.kind in ("cc_library", "tf_kernel_library")
-    has_deps = any(name.endswith("deps") for name in rule.call.attributes)
-    is_compiled = path.endswith(".cc") and not rule.holds(
-        within(rule.label.package, path), "hdrs", "textual_hdrs"
+    cause = f"the prefix {prefix!r} of {rule.label} takes this file"
+    if _is_linked_twice(subject, path, rule):
+        cause += " too, so its kernels are registered twice"
+        severity = Severity.ERROR
+    elif subject.is_new(path) and not subject.is_new(f"{rule.label.package}/{own_source}"):
+        severity = Severity.WARNING
+    else:
+        return
+    yield Finding(
+        code="taken-by-prefix",
+        file=path,
+        line=1,
+        cause=cause,
+        fix="Rename the file, or list that rule's srcs.",
+        severity=severity,
     )
-    return is_plain and not has_deps and is_compiled and include in _HEADERS_THAT_NEED_EIGEN
+
+
+def _is_linked_twice(subject: Subject, path: str, rule: Rule) -> bool:
+    """Return whether a file with registrations is linked through this rule and another one."""
+    linked = []
+    for compiler in subject.compilers_of(path):
+        if subject.reaches(subject.kernel_roots(), [compiler.label], under=places.KERNELS):
+            linked.append(compiler.label)
+    return len(linked) > 1 and rule.label in linked and b"REGISTER_" in subject.read(path)
+
+
+def includes_exist(subject: Subject, path: str) -> Iterator[Finding]:
+    """Find a new include of a header under tensorflow/ that the tree lacks."""
+    for include, line in dep_lists.new_includes(subject, path).items():
+        if not include.startswith(f"{places.TOP}/") or subject.owners.header_path(include, path):
+            continue
+        folder, name = posixpath.split(include)
+        hint = did_you_mean(name, subject.tree.entries(folder))
+        yield Finding(
+            code="unknown-include",
+            file=path,
+            line=line,
+            cause=f"{include} is not in this tree{hint}",
+            fix="Mend the path, unless it is generated.",
+            severity=Severity.WARNING,
+        )
+
+
+def kernel_roots(subject: Subject) -> list[Label]:  # TRANSITION: use Subject.kernel_roots
+    return subject.kernel_roots()

@@ -1,1 +1,1 @@
-"""Sets and a tree to a plan. Nothing here writes."""
+"""Works out what sets would do to a tree. Nothing here writes."""
