@@ -1,22 +1,44 @@
-"""The ways in which releases differ, as far as wiring can tell."""
+"""The ways in which TensorFlow's releases differ, as far as wiring can tell."""
 
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Layout:
+    """The shape of the tree in one range of releases."""
+
     release: str
-    has_small_packages: bool  # core/ops, both user_ops, and python's util, platform and framework
-    has_python_ops_package: (
-        bool  # with strict macros, one rule for each XLA kernel, and a static API generator
-    )
-    is_newest: bool  # tf_version.bzl, and `strict_deps` in place of the strict library macro
-    pythons: tuple[str, ...]
+    pythons: tuple[str, ...]  # the versions that the release supports
+    # core/ops, both user_ops, and python's util, platform and framework are packages of their own.
+    has_small_packages: bool = False
+    # python/ops is a package. With that came strict macros, one rule for each XLA kernel, a static
+    # API generator and a hermetic Python.
+    has_python_ops_package: bool = False
+    # The version is in tf_version.bzl, and `strict_deps` replaces the strict library macro.
+    is_newest: bool = False
 
 
 LAYOUTS = {
-    "1.15": Layout("1.15.5", False, False, False, pythons=("3.6", "3.7")),
-    "2.8": Layout("2.8.4", True, False, False, pythons=("3.7", "3.8", "3.9", "3.10")),
-    "2.16": Layout("2.16.1", True, True, False, pythons=("3.9", "3.10", "3.11", "3.12")),
-    "2.22": Layout("2.22.0", True, True, True, pythons=("3.10", "3.11", "3.12", "3.13")),
+    "1.15": Layout(
+        release="1.15.5",
+        pythons=("3.6", "3.7"),
+    ),
+    "2.8": Layout(
+        release="2.8.4",
+        pythons=("3.7", "3.8", "3.9", "3.10"),
+        has_small_packages=True,
+    ),
+    "2.16": Layout(
+        release="2.16.1",
+        pythons=("3.9", "3.10", "3.11", "3.12"),
+        has_small_packages=True,
+        has_python_ops_package=True,
+    ),
+    "2.22": Layout(
+        release="2.22.0",
+        pythons=("3.10", "3.11", "3.12", "3.13"),
+        has_small_packages=True,
+        has_python_ops_package=True,
+        is_newest=True,
+    ),
 }

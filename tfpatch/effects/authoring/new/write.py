@@ -1,74 +1,107 @@
-"""A new op's files and manifest entries, in a new set or one that exists."""
+"""Putting a new op's files and manifest entries into a set: a new one, or one that exists."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from tfpatch.effects.authoring import set_files
-from tfpatch.effects.authoring.new import native, python
-from tfpatch.effects.authoring.new.design import Design
+from tfpatch.effects.authoring.new import api_def_files, cpp_files, op_test_files, python_files
+from tfpatch.effects.authoring.new.design import OpDesign
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.files import File
 from tfpatch.model.layout import api, places
 from tfpatch.model.sets import bare, library, locations
 from tfpatch.model.sets.folder import MANIFEST
-from tfpatch.model.sets.model import PatchSet
+from tfpatch.model.sets.model import OpKind, PatchSet, WrapperKind
+
+_FIRST_VERSION = "0.1.0"
 
 
-def existing(folder: Path) -> PatchSet | None:
+def existing_set(folder: Path) -> PatchSet | None:
+    """Return the set in a folder, to which an op can be added. None if the folder is free."""
     if not (folder / MANIFEST).exists():
         set_files.require_free(folder)
         return None
-    found = library.load(folder)
-    if locations.is_bundled(found.source):
+    patch_set = library.load(folder)
+    if locations.is_bundled(patch_set.source):
         raise Refused(
-            f"{found.name} is bundled with tfpatch, and is never written to", hint="Copy it first."
+            f"{patch_set.name} is bundled with tfpatch, and is never written to",
+            hint="Copy it first.",
         )
-    return found
+    return patch_set
 
 
-def _tree_files(op: Design) -> dict[str, str]:
-    (op_headers, definition), (kernel_headers, kernel) = native.definition(op), native.kernel(op)
-    files = {api.api_def_path(op.name): native.base_api_def(op)}
-    files[api.api_def_path(op.name, "python_api")] = native.hiding_api_def(op)
-    if op.kind == "user":
-        files[f"{places.USER_OPS}/{op.stem}.cc"] = native.source(
-            op_headers | kernel_headers, definition, kernel
-        )
-    else:
-        files[f"{places.OPS}/{op.stem}.cc"] = native.source(op_headers, definition)
-        files[f"{places.KERNELS}/{op.stem}.cc"] = native.source(kernel_headers, kernel)
-    if op.wrapper == "standard":
-        files[f"{places.PYTHON_OPS}/{op.stem}.py"] = python.wrapper(op)
-    if op.has_gradient:
-        files[f"{places.PYTHON_OPS}/{op.function}_grad.py"] = python.gradient(op)
-    files[f"{places.PYTHON_OPS}/{op.stem}_test.py"] = python.test(op)
-    if op.has_xla:
-        files[f"{places.XLA_KERNELS}/{op.stem}.cc"] = native.xla_kernel(op)
-        files[f"{places.PYTHON_OPS}/{op.stem}_xla_test.py"] = python.xla_test(op)
-    return files
+existing = existing_set  # TRANSITION
 
 
-def with_op(old: PatchSet | None, op: Design, folder: Path) -> PatchSet:
-    name = bare.safe_name(folder.resolve().name)
-    contents: Mapping[str, File] = (
-        old.contents
-        if old
-        else {MANIFEST: File(bare.manifest_text(name, "0.1.0", {}, []).encode())}
-    )
+def with_op(old: PatchSet | None, op: OpDesign, folder: Path) -> PatchSet:
+    """Return the old set with an op added, or a new set with that op. Nothing is written."""
     texts = {f"files/{path}": text for path, text in _tree_files(op).items()}
-    entry = {"name": op.name, "kind": op.kind, "wrapper": op.wrapper}
-    if op.wrapper == "user":
-        entry["user_wrapper"] = f"{op.function}_wrapper.py"
-        texts[entry["user_wrapper"]] = python.wrapper(op)
-    if old and any(other.name == op.name for other in old.ops):
-        raise Refused(f"{old.name} already has the op {op.name}")
-    if taken := sorted(texts.keys() & contents.keys()):
-        raise Refused(f"{folder} already has files that {op.name} needs", problems=taken)
-    files = set_files.SetFiles(contents)
-    files.files |= {path: File(text.encode()) for path, text in texts.items()}
-    files.add_entry(
-        "op", entry | dict.fromkeys(["unused_inputs", "unused_outputs"] * op.has_gradient, "all")
-    )
+    if op.wrapper is WrapperKind.USER:
+        texts[_user_wrapper_file(op)] = python_files.wrapper(op)
+
+    if old:
+        _require_room(old, op, paths=set(texts), folder=folder)
+        files = set_files.SetFiles(old.contents)
+    else:
+        name = bare.safe_name(folder.resolve().name)
+        manifest_text = bare.manifest_text(name, _FIRST_VERSION, {}, [])
+        files = set_files.SetFiles({MANIFEST: File(manifest_text.encode())})
+
+    for path, text in texts.items():
+        files.files[path] = File(text.encode())
+    files.add_entry("op", _op_entry(op))
     if op.has_xla:
         files.add_entry("xla_kernel", {"op": op.name})
     return files.as_set(str(folder.resolve()))
+
+
+def _require_room(old: PatchSet, op: OpDesign, *, paths: set[str], folder: Path) -> None:
+    """Refuse to add an op to a set that has an op of that name, or one of its files."""
+    if any(entry.name == op.name for entry in old.ops):
+        raise Refused(f"{old.name} already has the op {op.name}")
+    taken = sorted(paths.intersection(old.contents))
+    if taken:
+        raise Refused(f"{folder} already has files that {op.name} needs", problems=taken)
+
+
+def _tree_files(op: OpDesign) -> dict[str, str]:
+    """Return the op's files, by their paths in TensorFlow's tree."""
+    files = {
+        api.api_def_path(op.name): api_def_files.base(op),
+        api.api_def_path(op.name, api.PYTHON_API): api_def_files.hiding(op),
+    }
+
+    definition = cpp_files.definition(op)
+    kernel = cpp_files.kernel(op)
+    if op.kind is OpKind.USER:
+        files[f"{places.USER_OPS}/{op.stem}.cc"] = cpp_files.source_file(definition, kernel)
+    else:
+        files[f"{places.OPS}/{op.stem}.cc"] = cpp_files.source_file(definition)
+        files[f"{places.KERNELS}/{op.stem}.cc"] = cpp_files.source_file(kernel)
+
+    if op.wrapper is WrapperKind.STANDARD:
+        files[f"{places.PYTHON_OPS}/{op.stem}.py"] = python_files.wrapper(op)
+    if op.has_gradient:
+        files[f"{places.PYTHON_OPS}/{op.function}_grad.py"] = python_files.gradient(op)
+    files[f"{places.PYTHON_OPS}/{op.stem}_test.py"] = op_test_files.op_test(op)
+
+    if op.has_xla:
+        files[f"{places.XLA_KERNELS}/{op.stem}.cc"] = cpp_files.xla_kernel_file(op)
+        files[f"{places.PYTHON_OPS}/{op.stem}_xla_test.py"] = op_test_files.xla_test(op)
+    return files
+
+
+def _user_wrapper_file(op: OpDesign) -> str:
+    """Name the fragment for user_ops.py. It is no file of the tree, so it is not below files/."""
+    return f"{op.function}_wrapper.py"
+
+
+def _op_entry(op: OpDesign) -> dict[str, str]:
+    """Return the keys of the op's `[[op]]` in the manifest."""
+    entry = {"name": op.name, "kind": op.kind.value, "wrapper": op.wrapper.value}
+    if op.wrapper is WrapperKind.USER:
+        entry["user_wrapper"] = _user_wrapper_file(op)
+    if op.has_gradient:
+        # The gradient that is written reads neither, so eager execution need not keep them.
+        entry["unused_inputs"] = "all"
+        entry["unused_outputs"] = "all"
+    return entry
