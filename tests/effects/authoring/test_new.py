@@ -1,36 +1,33 @@
+"""`new` writes a set that passes the check as it is, or refuses and writes nothing."""
+
+import itertools
+
 import pytest
 
-PAIRS = [
-    (kind, wrapper) for kind in ("user", "standard") for wrapper in ("user", "standard", "none")
-]
+KINDS_AND_WRAPPERS = list(itertools.product(["user", "standard"], ["user", "standard", "none"]))
 
 
-def test_every_pair_passes_the_check_in_one_set(any_layout, tmp_path):
-    for kind, wrapper in PAIRS:
+def test_every_kind_and_wrapper_passes_the_check_in_one_set(any_layout, tmp_path):
+    for kind, wrapper in KINDS_AND_WRAPPERS:
         name = f"{kind.title()}{wrapper.title()}"
-        any_layout.run(
-            "new",
-            name,
-            "--kind",
-            kind,
-            "--wrapper",
-            wrapper,
-            "--xla",
-            "--gradient",
-            "--out",
-            "mine",
-        )
-    document = any_layout.run("check", tmp_path / "mine", "--json").json
-    assert (len(document["ops"]), document["findings"]) == (len(PAIRS), [])
+        options = ["--kind", kind, "--wrapper", wrapper, "--xla", "--gradient"]
+        any_layout.run("new", name, *options, "--out", "mine")
+    report = any_layout.run("check", tmp_path / "mine", "--json").json
+    assert len(report["ops"]) == len(KINDS_AND_WRAPPERS)
+    assert report["findings"] == []
 
 
 def test_an_input_may_be_named_like_a_keyword(project, tmp_path):
     project.run("new", "Foo", "--input", "in: float32", "--out", "foo")
-    assert (
-        "def foo(in_, name=None)"
-        in (tmp_path / "foo/files/tensorflow/python/ops/foo_op.py").read_text()
-    )
+    wrapper = tmp_path / "foo/files/tensorflow/python/ops/foo_op.py"
+    assert "def foo(in_, name=None)" in wrapper.read_text()
     assert project.run("check", "./foo", "--json").json["findings"] == []
+
+
+def test_adding_an_op_overwrites_no_file_of_the_set(project):
+    folder = project.write_set("mine", files={"core/kernels/foo_op.cc": "// mine\n"})
+    assert "already has files" in project.run("new", "Foo", "--out", folder, status=1).err
+    assert (folder / "files/tensorflow/core/kernels/foo_op.cc").read_text() == "// mine\n"
 
 
 def test_adding_an_op_keeps_the_manifests_comments(project):
@@ -54,6 +51,8 @@ def test_adding_an_op_keeps_the_manifests_comments(project):
         (["Foo", "--attr", "n: int = one"], 2, "not a default"),
         (["Foo", "--attr", "n: int = 1.5"], 2, "not a default"),
         (["Foo", "--input", "x: resource"], 2, "plain type"),
+        (["Foo", "--input", "ctx: float"], 2, "needs that name itself"),
+        (["Foo", "--input", "x: string", "--xla"], 2, "no XLA kernel"),
         (["Foo", "--input", "x: int32", "--gradient"], 2, "float or double"),
     ],
 )

@@ -1,9 +1,12 @@
+"""`apply` and `revert` on a tree that nobody else touches."""
+
 import os
 import shutil
 
 import pytest
 
 from scenario import CORE_BUILD, KERNEL, KERNELS_BUILD, add_dep, git
+from tfpatch.cli import main
 from tfpatch.model.sets import locations
 
 
@@ -31,7 +34,7 @@ def test_applying_again_touches_nothing(project):
     project.run("apply", "--mode", "all")
     stamps = project.stamps()
     report = project.run("apply", "--mode", "all", "--json").json
-    assert {found["result"] for found in report["sets"]} == {"unchanged"}
+    assert {entry["result"] for entry in report["sets"]} == {"unchanged"}
     assert project.stamps() == stamps
 
 
@@ -42,7 +45,8 @@ def test_an_edited_set_replaces_the_old_one_and_touches_only_what_differs(projec
     project.at(copy).append(f"files/{KERNEL}", "// edited\n")
     assert project.states()["standard_ops"] == "out-of-date"
     assert "standard_ops 1.0.0: replaced" in project.run("apply", copy).out
-    assert [path for path, stamp in project.stamps().items() if stamp != stamps[path]] == [KERNEL]
+    touched = [path for path, stamp in project.stamps().items() if stamp != stamps[path]]
+    assert touched == [KERNEL]
 
 
 def test_another_version_takes_away_what_it_no_longer_has(project):
@@ -54,19 +58,16 @@ def test_another_version_takes_away_what_it_no_longer_has(project):
 
 
 def test_one_misfit_stops_everything_and_all_are_listed(project):
-    body = (
-        add_dep(":a", rule="rol_op")
-        + add_dep(":b", file="tensorflow/nowhere/BUILD")
-        + add_dep(":fits")
-    )
+    body = add_dep(":a", rule="rol_op")
+    body += add_dep(":b", file="tensorflow/nowhere/BUILD")
+    body += add_dep(":fits")
+    broken = project.write_set("broken", body)
     before = project.snapshot()
-    result = project.run(
-        "apply", "--mode", "all", project.write_set("broken", body), "--json", status=1
-    )
+    result = project.run("apply", "--mode", "all", broken, "--json", status=1)
     first, second = result.json["error"]["problems"]
-    assert (
-        first
-        == f"broken: edit (patchset.toml:4): {KERNELS_BUILD}: no rule named 'rol_op'; did you mean 'roll_op'?"
+    assert first == (
+        f"broken: edit (patchset.toml:4): {KERNELS_BUILD}: "
+        "no rule named 'rol_op'; did you mean 'roll_op'?"
     )
     assert "tensorflow/nowhere/BUILD: no such file" in second
     assert project.snapshot() == before
@@ -88,28 +89,26 @@ def test_requires_are_brought_in_and_cannot_go_alone(project):
 def test_a_required_version_is_enforced(project):
     project.write_set("base")
     needy = project.write_set("needy", 'requires = ["base>=1.1"]')
-    assert (
-        "needy requires base>=1.1, not version 1.0.0" in project.run("apply", needy, status=1).err
-    )
+    result = project.run("apply", needy, status=1)
+    assert "needy requires base>=1.1, not version 1.0.0" in result.err
 
 
 def test_sets_that_require_each_other_are_refused(project):
     project.write_set("a", 'requires = ["b"]')
-    assert (
-        "b -> a -> b"
-        in project.run("apply", project.write_set("b", 'requires = ["a"]'), status=2).err
-    )
+    circular = project.write_set("b", 'requires = ["a"]')
+    assert "b -> a -> b" in project.run("apply", circular, status=2).err
 
 
 def test_a_set_is_reverted_after_its_folder_has_gone(project):
-    first, second = (project.write_set(name, add_dep(f":{name}")) for name in ("first", "second"))
+    first = project.write_set("first", add_dep(":first"))
+    second = project.write_set("second", add_dep(":second"))
     project.run("apply", "--no-check", first, second)
     shutil.rmtree(first.parent)
     project.run("revert", first)
     assert project.owner("tensorflow/core/kernels/roll_op.cc").deps[0].name == "second"
 
 
-def test_a_file_that_the_tree_has(project):
+def test_a_file_that_the_tree_has_is_neither_claimed_nor_overwritten(project):
     path = "core/user_ops/fact.cc"
     same = project.write_set("same", files={path: project.read(f"tensorflow/{path}")})
     assert "already in the tree" in project.run("apply", same).err
@@ -140,13 +139,14 @@ def test_crlf_is_kept(project):
     project.run("apply", "--mode", "all")
     edited = project.git("diff", "--name-only").splitlines()
     assert len(edited) > 10
-    assert [path for path in edited if "\n" in project.read(path).replace("\r\n", "")] == []
+    for path in edited:
+        assert "\n" not in project.read(path).replace("\r\n", ""), path
     project.run("revert")
     assert project.git("status", "--short") == ""
 
 
 @pytest.mark.parametrize("kind", ["shallow", "worktree", "tarball", "vendored"])
-def test_kinds_of_checkout(project, tmp_path, kind):
+def test_each_kind_of_checkout_keeps_its_own_state(project, tmp_path, kind):
     other = project.at(tmp_path / "outer/a tree é")
     if kind == "shallow":
         git(tmp_path, "clone", "-q", "--depth=1", f"file://{project.root}", other.root)
@@ -167,8 +167,6 @@ def test_kinds_of_checkout(project, tmp_path, kind):
 
 
 def test_the_tree_is_found_upwards_or_in_the_environment(project, monkeypatch, capfdbinary):
-    from tfpatch.cli import main
-
     assert main.run(["status"]) == 2
     assert b"is not in a TensorFlow source tree" in capfdbinary.readouterr().err
     monkeypatch.setenv("TFPATCH_TREE", str(project.root))
@@ -181,19 +179,29 @@ def test_the_tree_is_found_upwards_or_in_the_environment(project, monkeypatch, c
 def test_a_set_never_writes_through_a_symlink(project, tmp_path):
     (tmp_path / "elsewhere").mkdir()
     (project.root / "tensorflow/link").symlink_to(tmp_path / "elsewhere")
-    assert (
-        "symlink"
-        in project.run("apply", project.write_set("s", files={"link/x": "x"}), status=1).err
-    )
+    folder = project.write_set("s", files={"link/x": "x"})
+    assert "symlink" in project.run("apply", folder, status=1).err
     assert list((tmp_path / "elsewhere").iterdir()) == []
 
 
 def test_a_repeated_apply_notices_an_edited_set_and_a_lost_file(project):
-    def result(text):
-        return project.run("apply", project.write_set("s", files={"f": text}), "--json").json[
-            "sets"
-        ][0]["result"]
+    def apply_with(text):
+        folder = project.write_set("s", files={"f": text})
+        (entry,) = project.run("apply", folder, "--json").json["sets"]
+        return entry["result"]
 
-    assert [result("1"), result("1"), result("2")] == ["applied", "unchanged", "replaced"]
+    assert apply_with("1") == "applied"
+    assert apply_with("1") == "unchanged"
+    assert apply_with("2") == "replaced"
     (project.root / "tensorflow/f").unlink()
-    assert (result("2"), project.read("tensorflow/f")) == ("applied", "2")
+    assert apply_with("2") == "applied"
+    assert project.read("tensorflow/f") == "2"
+
+
+def test_a_record_that_an_older_tfpatch_left_does_not_outlive_the_state(project):
+    shutil.rmtree(project.root / ".git")
+    before = project.snapshot()
+    project.run("apply", "user_ops")
+    project.write(".tfpatch/passed.json", "[]")
+    project.run("revert")
+    assert project.snapshot() == before

@@ -1,3 +1,5 @@
+"""`apply --commit` makes one commit for each set, with nothing of the user's in it."""
+
 import shutil
 
 import pytest
@@ -6,13 +8,15 @@ from scenario import CORE_BUILD, KERNELS_BUILD, add_dep, git
 
 
 def subjects(project):
+    """Return the subjects of the commits that follow the sample's own, oldest first."""
     return project.git("log", "--reverse", "--format=%s").splitlines()[1:]
 
 
 def test_one_commit_for_each_set_and_revert_leaves_history(project):
     project.run("apply", "--mode", "all", "--commit")
     wanted = ["Apply user_ops 1.0.0", "Apply standard_ops 1.0.0", "Apply xla 1.0.0"]
-    assert (subjects(project), project.git("status", "--short")) == (wanted, "")
+    assert subjects(project) == wanted
+    assert project.git("status", "--short") == ""
     project.run("apply", "--mode", "all", "--commit")
     project.run("revert")
     assert subjects(project) == wanted
@@ -45,34 +49,42 @@ def test_a_set_applied_earlier_can_be_committed_alone(project):
 
 def test_a_new_version_commits_only_its_difference(project):
     project.run("apply", "--no-check", project.write_set("s", add_dep(":a")), "--commit")
-    project.run(
-        "apply", "--no-check", project.write_set("s", add_dep(":b"), version="2"), "--commit"
-    )
+    second_version = project.write_set("s", add_dep(":b"), version="2")
+    project.run("apply", "--no-check", second_version, "--commit")
     assert project.git("show", "--numstat", "--format=") == f"1\t1\t{KERNELS_BUILD}\n"
     assert project.git("status", "--short") == ""
 
 
-@pytest.mark.parametrize("between", ["apply", "revert"])
+@pytest.mark.parametrize("between", [["apply", "--no-check"], ["revert"]], ids=["apply", "revert"])
 def test_a_commit_follows_head_whatever_was_applied_since(project, between):
-    project.run(
-        "apply", "--no-check", project.write_set("s", add_dep(":a"), {"f": "1"}), "--commit"
-    )
-    folder = project.write_set("s", add_dep(":b"), {"f": "2"})
-    project.run(between, folder, *["--no-check"] * (between == "apply"))
+    folder = project.write_set("s", add_dep(":a"), {"f": "1"})
     project.run("apply", "--no-check", folder, "--commit")
-    assert (len(subjects(project)), project.git("status", "--short")) == (2, "")
+    project.write_set("s", add_dep(":b"), {"f": "2"})
+    project.run(*between, folder)
+    project.run("apply", "--no-check", folder, "--commit")
+    assert len(subjects(project)) == 2
+    assert project.git("status", "--short") == ""
 
 
-def test_in_a_vendored_tree_with_converted_line_ends(project, tmp_path):
+def test_a_shallow_clone_may_start_at_the_sets_own_commit(project, tmp_path):
+    folder = project.write_set("s", add_dep(":a"))
+    project.run("apply", "--no-check", folder, "--commit")
+    git(tmp_path, "clone", "-q", "--depth=1", f"file://{project.root}", "clone")
+    clone = project.at(tmp_path / "clone")
+    project.write_set("s", add_dep(":a") + add_dep(":b"))
+    clone.run("apply", "--no-check", folder, "--commit")
+    assert clone.git("show", "--numstat", "--format=") == f"1\t0\t{KERNELS_BUILD}\n"
+    assert clone.git("status", "--short") == ""
+
+
+def test_a_commit_in_a_vendored_tree_with_crlf_holds_only_the_sets_lines(project, tmp_path):
     outer = tmp_path / "outer"
     shutil.copytree(project.root, outer / "tf", ignore=shutil.ignore_patterns(".git"))
-    for command in (
-        ["init", "-q"],
-        ["add", "-A"],
-        ["commit", "-qm", "vendor"],
-        ["config", "core.autocrlf", "true"],
-    ):
-        git(outer, *command)
+    git(outer, "init", "-q")
+    git(outer, "add", "-A")
+    git(outer, "commit", "-qm", "vendor")
+    # Checking the files out again gives them CRLF.
+    git(outer, "config", "core.autocrlf", "true")
     shutil.rmtree(outer / "tf")
     git(outer, "checkout", "-q", ".")
     project.at(outer / "tf").run("apply", "standard_ops", "--commit")

@@ -1,4 +1,7 @@
-"""Faults are made real through an audit hook in a child, which dies or fails at the nth write."""
+"""A command that is killed, or fails at any write, leaves all of its work or none.
+
+Faults are made real through an audit hook in a child, which dies or fails at the nth write.
+"""
 
 import errno
 import itertools
@@ -19,48 +22,65 @@ from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.system.locks import locked
 from tfpatch.model.sets import library
 
-KILLED, TRACEBACK, NOT_REACHED = 9, 98, 99
+# Exit statuses of the child.
+KILLED = 9
+TRACEBACK = 98
+NOT_REACHED = 99  # the command ended before the write at which it was to fail
+
+KILL = 0  # in place of an error's number
+WRITING_EVENTS = ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.symlink")
 VERSION = "tensorflow/core/public/version.h"
 
 
-def run_with_fault(project, arguments, nth, fault):
-    """The exit status, which is NOT_REACHED if the command made fewer writes."""
-    if child := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    writes = itertools.count(1)
+def is_write_below(folder, event, details):
+    """Whether an audit event is a write to this folder."""
+    # chmod on a descriptor comes between writing a staged file and renaming it. It has no path.
+    if event == "os.chmod":
+        return True
+    opens_for_writing = event == "open" and details[2] & os.O_WRONLY
+    if opens_for_writing or event in WRITING_EVENTS:
+        return str(details[0]).startswith(str(folder))
+    return False
 
-    def hook(event, args):
-        is_write = event in (
-            "os.rename",
-            "os.remove",
-            "os.mkdir",
-            "os.rmdir",
-            "os.chmod",
-            "os.symlink",
-        ) or (event == "open" and args[2] & os.O_WRONLY)
-        # chmod on a descriptor comes between writing a staged file and renaming it.
-        is_ours = (
-            str(args[0]).startswith(str(project.root.parent)) or event == "os.chmod"
-            if is_write
-            else False
-        )
-        if is_ours and next(writes) == nth:
-            if not fault:
-                os._exit(KILLED)
-            raise OSError(fault, os.strerror(fault), str(args[0]))
+
+def run_with_fault(project, arguments, *, nth, fault):
+    """Run a command in a child that meets the fault at its nth write. Return its exit status."""
+    child = os.fork()
+    if child:
+        _, wait_status = os.waitpid(child, 0)
+        return os.waitstatus_to_exitcode(wait_status)
+
+    writes = 0
+
+    def hook(event, details):
+        nonlocal writes
+        if not is_write_below(project.root.parent, event, details):
+            return
+        writes += 1
+        if writes != nth:
+            return
+        if fault == KILL:
+            os._exit(KILLED)
+        raise OSError(fault, os.strerror(fault), str(details[0]))
 
     status = TRACEBACK
     try:
         sys.addaudithook(hook)
-        status = main.run([*map(str, arguments), "--tree", str(project.root)])
+        status = run(project, arguments)
     finally:
-        os._exit(NOT_REACHED if next(writes) <= nth else status)
+        os._exit(NOT_REACHED if writes < nth else status)
+
+
+def run(project, arguments):
+    return main.run([*map(str, arguments), "--tree", str(project.root)])
+
+
+# Each of these prepares the project for one kind of command, and returns that command's arguments.
 
 
 def to_apply(project):
-    return "apply", project.write_set(
-        "s", add_dep("//tensorflow/core:lib"), {"new/deep/a.txt": "a", "b.txt": "b"}
-    )
+    files = {"new/deep/a.txt": "a", "b.txt": "b"}
+    return "apply", project.write_set("s", add_dep("//tensorflow/core:lib"), files)
 
 
 def to_revert(project):
@@ -85,12 +105,8 @@ def to_capture_anew(project):
 def to_rebase(project):
     patch = project.diff_for({NOTES: numbered(9).replace("4", "ours")})
     folder = project.write_set("s", '[[patch]]\nsource = "a.patch"', extra={"a.patch": patch})
-    project.commit(
-        {
-            VERSION: project.read(VERSION).replace("16", "17"),
-            NOTES: numbered(9).replace("4", "theirs"),
-        }
-    )
+    next_version = project.read(VERSION).replace("16", "17")
+    project.commit({VERSION: next_version, NOTES: numbered(9).replace("4", "theirs")})
     return "rebase", folder, "--onto", "HEAD", "--from", "HEAD~"
 
 
@@ -102,7 +118,7 @@ def to_continue(project):
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize(
-    "fault", [0, errno.ENOSPC, errno.EACCES], ids=["killed", "disk-full", "no-permission"]
+    "fault", [KILL, errno.ENOSPC, errno.EACCES], ids=["killed", "disk-full", "no-permission"]
 )
 @pytest.mark.parametrize(
     "prepare", [to_apply, to_revert, to_capture, to_capture_anew, to_rebase, to_continue]
@@ -113,36 +129,43 @@ def test_a_fault_at_any_write_leaves_all_or_nothing(
     project = make_project(name="place/tensorflow")
     project.commit({NOTES: numbered(9)})
     arguments = prepare(project)
-    place, saved = (
-        project.at(tmp_path / "place"),
-        shutil.copytree(tmp_path / "place", tmp_path / "saved"),
-    )
+    place = project.at(tmp_path / "place")  # it has the tree and the sets
+    saved = shutil.copytree(place.root, tmp_path / "saved")
 
-    def everything():
-        return project.run("status", "--json").json, place.snapshot()
+    def observe():
+        return {"status": project.run("status", "--json").json, "files": place.snapshot()}
 
-    before = everything()
-    main.run([*map(str, arguments), "--tree", str(project.root)])
-    after = everything()
+    before = observe()
+    run(project, arguments)
+    after = observe()
     assert before != after
-    found = after
+
+    settled = after
     for nth in itertools.count(1):
-        if found != before:
+        if settled != before:
             shutil.rmtree(place.root)
             shutil.copytree(saved, place.root)
-        status = run_with_fault(project, arguments, nth, fault)
+        status = run_with_fault(project, arguments, nth=nth, fault=fault)
         if status == NOT_REACHED:
             break
-        is_torn = place.snapshot() not in (before[1], after[1])
-        said = project.run("status").err
-        found = everything()
-        assert found in (before, after), nth
-        assert status in ((0, 1, 3) if fault else (KILLED,))
-        assert found == after or status in (3, KILLED)
-        assert "interrupted command" in said or not is_torn
-        assert ("completed" not in said or found == after) and (
-            "undid" not in said or found == before
-        )
+        if fault == KILL:
+            assert status == KILLED
+        else:
+            assert status in (0, 1, 3)
+
+        # The next command settles what was left, and says truly how.
+        was_torn = place.snapshot() not in (before["files"], after["files"])
+        message = project.run("status").err
+        settled = observe()
+        assert settled in (before, after), nth
+        if status not in (3, KILLED):
+            assert settled == after
+        if was_torn:
+            assert "interrupted command" in message
+        if "completed" in message:
+            assert settled == after
+        if "undid" in message:
+            assert settled == before
     record_property("fault points", nth - 1)
     assert nth > 8
 
@@ -158,6 +181,18 @@ def test_a_journal_that_came_with_the_tree_has_no_say_outside_it(project, tmp_pa
     assert not (tmp_path / "planted").exists()
 
 
+def test_undoing_leaves_a_file_that_was_edited_since(project):
+    blobs = Blobs({})
+    added = [Change(path, None, File(b"ours")) for path in ("edited", "written")]
+    body = {"changes": blobs.dump_changes(added), "elsewhere": [], "folder_id": ""}
+    project.write(".git/tfpatch/journal.json", encode(body, blobs, format_number=1).decode())
+    project.write(".git/tfpatch/state.json.new", "")
+    project.write("written", "ours")
+    project.write("edited", "the user's")
+    assert "but not in edited, edited since" in project.run("status").err
+    assert project.git("status", "--short") == "?? edited\n"
+
+
 def test_a_dead_process_holds_no_lock(project):
     code = "import os, sys, pathlib; from tfpatch.effects.checkout import access\n"
     code += "with access.opened(pathlib.Path(sys.argv[1]), print): os._exit(9)"
@@ -166,11 +201,10 @@ def test_a_dead_process_holds_no_lock(project):
 
 
 def test_a_file_edited_after_planning_is_not_overwritten(project):
-    chosen = [
-        library.load(project.write_set("s", add_dep("//tensorflow/core:lib"), {"a.txt": "a"}))
-    ]
+    folder = project.write_set("s", add_dep("//tensorflow/core:lib"), {"a.txt": "a"})
+    chosen = [library.load(folder)]
     with access.opened(project.root, print) as checkout:
-        change = transition.to_apply(checkout, chosen, project.root)
+        change = transition.to_apply(checkout, chosen, project.root, note=print)
         project.append(KERNELS_BUILD, "# just now\n")
         before = project.snapshot()
         with pytest.raises(Refused, match="edited while tfpatch ran"):
@@ -179,13 +213,13 @@ def test_a_file_edited_after_planning_is_not_overwritten(project):
 
 
 def test_a_second_command_waits_and_then_refuses(project):
-    said = []
+    messages = []
     with (
         access.opened(project.root, print),
         pytest.raises(EnvironmentFault, match="another tfpatch"),
     ):
-        locked(project.root, said.append, patience=0).__enter__()
-    assert "waiting" in said[0]
+        locked(project.root, messages.append, patience=0).__enter__()
+    assert "waiting" in messages[0]
 
 
 @pytest.mark.parametrize(
@@ -195,6 +229,8 @@ def test_a_second_command_waits_and_then_refuses(project):
         (lambda text: text.replace("XZeroOutOp", "Other"), "does not match its hash"),
         (lambda text: text.replace('"mode": 33188', '"mode": {}'), "is damaged"),
         (lambda text: text.replace('"version": "1.0.0"', '"version": []'), "is damaged"),
+        (lambda text: text.replace('"path": "', '"path": "../'), "is not in the tree"),
+        (lambda text: text.replace('"commit": "', '"commit": "-'), "is not the id of a commit"),
         (lambda text: json.dumps({**json.loads(text), "format": 3}), "has format 3"),
     ],
 )

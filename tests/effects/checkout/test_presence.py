@@ -11,12 +11,13 @@ from tfpatch.ground.system.files import EXECUTABLE, Change, File
 PRESENT, ABSENT, ALTERED = Presence.PRESENT, Presence.ABSENT, Presence.ALTERED
 
 
-def file(letters, ending="\n"):
+def text_file(letters, ending="\n"):
+    """Return a file with one letter on each line. X and Y are a set's, and U is the user's."""
     return File("".join(letter + ending for letter in letters).encode())
 
 
-def verdicts(change, seen):
-    return [sighting.presence for sighting in presence.locate(change, seen)]
+def presences(change, file):
+    return [sighting.presence for sighting in presence.locate(change, file)]
 
 
 @pytest.mark.parametrize(
@@ -32,23 +33,23 @@ def verdicts(change, seen):
 )
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_an_insertion_a_replacement_and_a_removal(letters, wanted, ending):
-    change = Change("f", file("abcdefgh"), file("aXbcYefh"))
-    assert verdicts(change, file(letters, ending)) == wanted
+    change = Change("f", text_file("abcdefgh"), text_file("aXbcYefh"))
+    assert presences(change, text_file(letters, ending)) == wanted
 
 
 def test_a_change_of_mode_is_an_edit_of_its_own():
-    change = Change("f", file("ab"), File(file("aXb").data, EXECUTABLE))
-    assert verdicts(change, file("aXb")) == [PRESENT, ABSENT]
-    assert presence.without(change, File(file("aXbU").data, EXECUTABLE)) == file("abU")
+    change = Change("f", text_file("ab"), File(text_file("aXb").data, EXECUTABLE))
+    assert presences(change, text_file("aXb")) == [PRESENT, ABSENT]
+    assert presence.without(change, File(text_file("aXbU").data, EXECUTABLE)) == text_file("abU")
 
 
-TEXTS = st.text("abc ", max_size=12).map(file)
+TEXTS = st.text("abc ", max_size=12).map(text_file)
 
 
 @given(before=TEXTS, after=TEXTS)
 def test_either_side_of_a_change_leads_to_the_other(before, after):
     change = Change("f", before, after)
-    assert set(verdicts(change, before)) <= {ABSENT}
-    assert set(verdicts(change, after)) <= {PRESENT}
+    assert set(presences(change, before)) <= {ABSENT}
+    assert set(presences(change, after)) <= {PRESENT}
     assert presence.make(change, before, presence.locate(change, before)) == after
     assert presence.without(change, after) == before

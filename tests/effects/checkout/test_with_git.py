@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import subprocess
+from typing import NamedTuple
 
 from hypothesis import HealthCheck, Phase, event, settings
 from hypothesis import strategies as st
@@ -16,44 +17,83 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from scenario import Project, git
 
-ONE, TWO, NEW = "tensorflow/one.txt", "tensorflow/two.txt", "tensorflow/new.txt"
-STOCK = {path: [f"stock {path[-7:-4]} {number}\n" for number in range(40)] for path in (ONE, TWO)}
+ONE = "tensorflow/one.txt"
+TWO = "tensorflow/two.txt"
+NEW = "tensorflow/new.txt"
+STOCK = {
+    ONE: [f"stock one {number}\n" for number in range(40)],
+    TWO: [f"stock two {number}\n" for number in range(40)],
+}
 
-# Each edit is a file, the number of a stock line, and whether the set's line replaces that one.
+
+class Edit(NamedTuple):
+    """One line that a set writes: before a stock line, or in its place."""
+
+    path: str
+    number: int  # of that stock line
+    replaces: bool = False
+
+    @property
+    def stock_line(self):
+        return STOCK[self.path][self.number]
+
+
 EDITS = {
-    "a": [(ONE, 4, False), (ONE, 20, True), (TWO, 4, False)],
-    "b": [(ONE, 12, True), (TWO, 20, False)],
-    "c": [(TWO, 32, False)],
+    "a": [Edit(ONE, 4), Edit(ONE, 20, replaces=True), Edit(TWO, 4)],
+    "b": [Edit(ONE, 12, replaces=True), Edit(TWO, 20)],
+    "c": [Edit(TWO, 32)],
 }
 SETS = st.sampled_from(sorted(EDITS))
 FILES = st.sampled_from([ONE, TWO])
 PLACES = st.sampled_from([4, 5, 13, 21, 22, 32]) | st.integers(0, 44)  # often beside a set's line
+# Its groups are our side, the base, and their side.
 CONFLICT = re.compile(
     r"^<{7} .*\n((?:.*\n)*?)\|{7}.*\n((?:.*\n)*?)={7}\n((?:.*\n)*?)>{7} .*\n", re.MULTILINE
 )
 
 
 def line_of(name, edit):
-    path, number, _ = edit
-    return f"set {name} at {path[-7:-4]} {number}\n"
+    """Return the line that an edit of the named set writes."""
+    return edit.stock_line.replace("stock", f"set {name} at")
+
+
+def nth_edit(name, index):
+    return EDITS[name][index % len(EDITS[name])]
 
 
 def with_edit(lines, name, edit):
-    path, number, replaces = edit
-    at = lines.index(STOCK[path][number])
-    return [*lines[:at], line_of(name, edit), *lines[at + replaces :]]
+    lines = list(lines)
+    index = lines.index(edit.stock_line)
+    if edit.replaces:
+        del lines[index]
+    lines.insert(index, line_of(name, edit))
+    return lines
 
 
-REPLACED = {
-    line_of(name, edit): STOCK[edit[0]][edit[1]]
-    for name, edits in EDITS.items()
-    for edit in edits
-    if edit[2]
-}
+def replaced_stock_lines():
+    """Return the stock line that each replacing line of a set stands for."""
+    replaced = {}
+    for name, edits in EDITS.items():
+        for edit in edits:
+            if edit.replaces:
+                replaced[line_of(name, edit)] = edit.stock_line
+    return replaced
+
+
+REPLACED = replaced_stock_lines()
+
+
+def written_by(authors, lines):
+    return {line for line in lines if line.startswith(authors)}
+
+
+def only_adds_different_lines(conflict):
+    ours, base, theirs = conflict
+    return not base and set(ours.splitlines()).isdisjoint(theirs.splitlines())
 
 
 def prepare(place):
-    """Writes an upstream repository with two branches, a clone of it, and the three sets."""
+    """Write an upstream repository, a clone of it with two branches, and the three sets."""
     upstream = place.at(place.root / "upstream")
     upstream.write("tensorflow/tensorflow.bzl", 'VERSION = "2.16.1"\n')
     upstream.git("init", "-q", "--template=")
@@ -61,12 +101,12 @@ def prepare(place):
     for name, edits in EDITS.items():
         files = dict(STOCK)
         for edit in edits:
-            files[edit[0]] = with_edit(files[edit[0]], name, edit)
+            files[edit.path] = with_edit(files[edit.path], name, edit)
         patch = upstream.diff_for({path: "".join(lines) for path, lines in files.items()})
         new_files = {"new.txt": "new file of a\n"} if name == "a" else {}
-        upstream.write_set(
-            name, '[[patch]]\nsource = "p.patch"\n', new_files, extra={"p.patch": patch}
-        )
+        manifest = '[[patch]]\nsource = "p.patch"\n'
+        upstream.write_set(name, manifest, new_files, extra={"p.patch": patch})
+
     git(place.root, "clone", "-q", "--template=", "upstream", "tree")
     tree = place.at(place.root / "tree")
     tree.git("remote", "set-url", "origin", "../upstream")
@@ -78,6 +118,8 @@ def prepare(place):
 
 
 class Session(RuleBasedStateMachine):
+    """One user's work in a fresh copy of the template. Hypothesis picks the steps."""
+
     def __init__(self, template, place):
         super().__init__()
         shutil.rmtree(place.root, ignore_errors=True)
@@ -86,9 +128,9 @@ class Session(RuleBasedStateMachine):
         self.tree = place.at(place.root / "tree")
         self.upstream = place.at(place.root / "upstream")
         self.numbers = itertools.count()
-        self.lines_of = {
-            name: {line_of(name, edit) for edit in edits} for name, edits in EDITS.items()
-        }
+        self.lines_of = {}  # each set's lines, which `capture` changes
+        for name, edits in EDITS.items():
+            self.lines_of[name] = {line_of(name, edit) for edit in edits}
         self.replaced = dict(REPLACED)
         self.known = set()  # the sets that were applied, and not reverted since
         self.found_there = set()  # lines of sets that the tree had before their set was applied
@@ -104,17 +146,17 @@ class Session(RuleBasedStateMachine):
         return {*self.lines(ONE), *self.lines(TWO)}
 
     def in_commit(self, revision):
-        return set(
-            self.tree.git("show", f"{revision}:{ONE}", f"{revision}:{TWO}").splitlines(
-                keepends=True
-            )
-        )
+        texts = self.tree.git("show", f"{revision}:{ONE}", f"{revision}:{TWO}")
+        return set(texts.splitlines(keepends=True))
 
     def of_sets(self, names):
-        return {line for name in names for line in self.lines_of[name]}
+        lines = set()
+        for name in names:
+            lines |= self.lines_of[name]
+        return lines
 
     def without(self, lines, of_sets):
-        """The lines as they would be had these lines of sets never been applied."""
+        """Return the lines as they would be had these lines of sets never been applied."""
         result = []
         for line in lines:
             if line not in of_sets:
@@ -124,28 +166,27 @@ class Session(RuleBasedStateMachine):
         return result
 
     def try_git(self, *arguments):
-        """Runs git, and settles a conflict as a user might: keep both additions, or give up."""
+        """Run a command of git's that may fail or conflict, and then check the status."""
         subprocess.run(["git", "-C", self.tree.root, *arguments], capture_output=True, check=False)
         if (self.tree.root / ".git/rebase-merge").exists():
             self.tree.git("rebase", "--abort")
         if self.tree.git("ls-files", "--unmerged"):
             event("git had a conflict")
-            conflicts = [
-                found for path in (ONE, TWO) for found in CONFLICT.findall(self.tree.read(path))
-            ]
-            if conflicts and not any(
-                base or set(ours.split("\n")) & set(theirs.split("\n")) - {""}
-                for ours, base, theirs in conflicts
-            ):
-                for path in (ONE, TWO):
-                    self.tree.write(path, CONFLICT.sub(r"\1\3", self.tree.read(path)))
-                self.tree.git("reset", "-q")
-            else:
-                self.tree.git("reset", "-q", "--hard")
+            self.settle_conflicts()
         self.check_status()
 
+    def settle_conflicts(self):
+        """Do as a user might: keep both sides' additions, or give up."""
+        conflicts = CONFLICT.findall(self.tree.read(ONE)) + CONFLICT.findall(self.tree.read(TWO))
+        if conflicts and all(map(only_adds_different_lines, conflicts)):
+            for path in (ONE, TWO):
+                self.tree.write(path, CONFLICT.sub(r"\1\3", self.tree.read(path)))
+            self.tree.git("reset", "-q")
+        else:
+            self.tree.git("reset", "-q", "--hard")
+
     def run(self, verb, *arguments):
-        """Runs a verb, which may move no line but the sets'. A refusal changes nothing at all."""
+        """Run a verb, which may move no line but the sets'. A refusal changes nothing at all."""
         before = self.files()
         result = self.tree.run(verb, *arguments, status=(0, 1))
         event(f"{verb} {'was refused' if result.status else 'worked'}")
@@ -157,6 +198,7 @@ class Session(RuleBasedStateMachine):
         return result
 
     def check_status(self):
+        """Check that each set's state agrees with the lines in the files. Return the states."""
         states = self.tree.states()
         assert states.keys() == self.known
         on_disk, in_head = self.on_disk(), self.in_commit("HEAD")
@@ -183,7 +225,10 @@ class Session(RuleBasedStateMachine):
     def apply(self, name, commit):
         state = self.tree.states().get(name)
         had = self.on_disk()
-        result = self.run("apply", self.sets / name, "--no-check", *["--commit"] * commit)
+        options = ["--no-check"]
+        if commit:
+            options.append("--commit")
+        result = self.run("apply", self.sets / name, *options)
         if result.status:
             # Upstream may have taken the set's place, and a commit may be refused for staged work.
             assert self.may_refuse or commit or "not fit" in result.err, result.err
@@ -201,6 +246,7 @@ class Session(RuleBasedStateMachine):
             self.revert([name], name)
 
     def revert(self, names, *arguments):
+        """Revert the named sets. Their lines must go, and none that was pulled may."""
         in_head = self.in_commit("HEAD")
         pulled = self.in_commit(self.tree.git("merge-base", "HEAD", "origin/main").strip())
         had = self.on_disk()
@@ -216,9 +262,8 @@ class Session(RuleBasedStateMachine):
         assert self.of_sets(names) & had - in_head - self.found_there <= removed
         if not arguments:
             # `run` has shown that every other line is in its place.
-            assert self.on_disk() - had == {
-                self.replaced[line] for line in removed & self.replaced.keys()
-            }
+            restored = {self.replaced[line] for line in removed & self.replaced.keys()}
+            assert self.on_disk() - had == restored
         self.check_status()
 
     @rule()
@@ -247,15 +292,16 @@ class Session(RuleBasedStateMachine):
         removed = set(re.findall(r"^-(\w.*\n)", patches, re.MULTILINE))
         captured = added - removed - self.lines_of[name]
         assert newest in captured
-        assert not {line for line in captured if not line.startswith("set")} & in_head
-        assert not {line for line in removed if line.startswith("upstream")} & set(before[path])
+        assert in_head.isdisjoint(captured - written_by("set", captured))
+        assert written_by("upstream", removed).isdisjoint(before[path])
         self.lines_of[name] = added - removed
         # The set's lines now stand in runs, and in stashes as the user's.
         self.may_refuse = True
         self.found_there |= captured & self.of_sets(set(EDITS) - {name})
 
     def write_line(self, path, place):
-        line, lines = f"user {next(self.numbers)}\n", self.lines(path)
+        line = f"user {next(self.numbers)}\n"
+        lines = self.lines(path)
         lines.insert(place, line)
         self.tree.write(path, "".join(lines))
         return line
@@ -268,8 +314,9 @@ class Session(RuleBasedStateMachine):
     @rule(name=SETS, index=st.integers(0, 2), how=st.sampled_from(["undo", "move", "reword"]))
     def meddle(self, name, index, how):
         """The user takes out one line of a set, moves it, or writes another in its place."""
-        edit = EDITS[name][index % len(EDITS[name])]
-        line, lines = line_of(name, edit), self.lines(edit[0])
+        edit = nth_edit(name, index)
+        line = line_of(name, edit)
+        lines = self.lines(edit.path)
         if line not in lines:
             return
         if how == "reword":
@@ -278,9 +325,11 @@ class Session(RuleBasedStateMachine):
             if line in REPLACED:
                 self.replaced[reworded] = REPLACED[line]
         else:
-            lines = self.without(lines, {line}) + [line] * (how == "move" and not edit[2])
+            lines = self.without(lines, {line})
+            if how == "move" and not edit.replaces:
+                lines.append(line)
         self.may_refuse = True
-        self.tree.write(edit[0], "".join(lines))
+        self.tree.write(edit.path, "".join(lines))
         self.check_status()
 
     @rule(path=FILES, place=PLACES, takes=st.none() | SETS, index=st.integers(0, 2))
@@ -288,9 +337,10 @@ class Session(RuleBasedStateMachine):
         """Upstream adds a line of its own, and perhaps one that a set has too."""
         lines = self.upstream.read(path).splitlines(keepends=True)
         lines.insert(place, f"upstream {next(self.numbers)}\n")
-        edit = EDITS[takes][index % len(EDITS[takes])] if takes else None
-        if edit and edit[0] == path and line_of(takes, edit) not in lines:
-            lines = with_edit(lines, takes, edit)
+        if takes:
+            edit = nth_edit(takes, index)
+            if edit.path == path and line_of(takes, edit) not in lines:
+                lines = with_edit(lines, takes, edit)
         self.upstream.commit({path: "".join(lines)})
         self.try_git("pull", "-q", "--rebase", "--autostash")
 
@@ -327,11 +377,8 @@ class Session(RuleBasedStateMachine):
         """The diff of the applied sets holds their lines, and nobody else's."""
         result = self.tree.run("diff", status=(0, 1))
         changed = set(re.findall(r"^[-+](\w.*\n)", result.out, re.MULTILINE))
-        assert (
-            not {line for line in changed if line.startswith(("user", "upstream"))}
-            - self.of_sets(EDITS)
-            or self.may_refuse
-        )
+        if not self.may_refuse:
+            assert written_by(("user", "upstream"), changed) <= self.of_sets(EDITS)
 
     def teardown(self):
         self.revert_all()
