@@ -1,16 +1,16 @@
 """Merging what the sets should change into the files on disk, so that the user's edits stay."""
 
-import posixpath
 from typing import NamedTuple
 
 from tfpatch.effects.checkout import moved_rules
 from tfpatch.effects.checkout.baselines import Baselines
 from tfpatch.effects.checkout.refusals import FORGET_HINT, EditsCollide
 from tfpatch.effects.checkout.state import Checkout, Files
+from tfpatch.ground.system.errors import Problem
 from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.text.diff.merge import Collision, merge_files
 from tfpatch.ground.text.starlark import build_file
-from tfpatch.model.layout.packages import BUILD_NAMES
+from tfpatch.model.ops import roles
 
 
 class Merged(NamedTuple):
@@ -45,7 +45,7 @@ def into_disk(checkout: Checkout, baselines: Baselines, wanted: Files) -> Merged
                 merged = merge_files(expected, change.after, disk)
             _require_no_new_repeats(change, merged=merged, disk=disk)
         except Collision as collision:
-            collisions.append(_describe(collision, change))
+            collisions.append(_as_problem(collision, change))
             continue
         if merged != disk:
             writes.append(Change(path, disk, merged))
@@ -61,7 +61,7 @@ def into_disk(checkout: Checkout, baselines: Baselines, wanted: Files) -> Merged
 
 def _may_have_moved_rules(checkout: Checkout, path: str) -> bool:
     """Whether to try a merge by rule: in a BUILD file where a set's lines have left their place."""
-    if not _is_build_file(path):
+    if not roles.is_build_file(path):
         return False
     is_overridden = False
     for applied in checkout.sets:
@@ -77,7 +77,7 @@ def _may_have_moved_rules(checkout: Checkout, path: str) -> bool:
 
 def _require_no_new_repeats(change: Change, *, merged: File | None, disk: File | None) -> None:
     """Raise Collision if lines have merged cleanly, and yet given two rules one name."""
-    if not merged or not _is_build_file(change.path):
+    if not merged or not roles.is_build_file(change.path):
         return
     if merged in (disk, change.after):
         return  # it is one side as it was, so the merge has added nothing
@@ -89,14 +89,10 @@ def _require_no_new_repeats(change: Change, *, merged: File | None, disk: File |
         raise Collision(repeats[min(new_repeats)])
 
 
-def _describe(collision: Collision, change: Change) -> str:
+def _as_problem(collision: Collision, change: Change) -> Problem:
+    line = collision.line or None
     place = change.path
-    if collision.line:
-        place += f":{collision.line}"
-    if change.after:
-        return f"{place}: you edited what tfpatch must change"
-    return f"{place}: you edited what tfpatch must remove"
-
-
-def _is_build_file(path: str) -> bool:
-    return posixpath.basename(path) in BUILD_NAMES
+    if line:
+        place += f":{line}"
+    verb = "change" if change.after else "remove"
+    return Problem(f"{place}: you edited what tfpatch must {verb}", path=change.path, line=line)

@@ -17,4 +17,7 @@ class Outlook:
 
 def of(checkout: Checkout) -> dict[str, Outlook]:
     plans = replanning.replan(checkout)
-    return {name: Outlook(p.notes, p.stale_files, p.misfits) for name, p in plans.items()}
+    return {
+        name: Outlook(p.notes, p.stale_files, tuple(map(str, p.misfits)))
+        for name, p in plans.items()
+    }

@@ -10,7 +10,7 @@ from tfpatch.effects.checkout import presence, stacks, uncommitted
 from tfpatch.effects.checkout.presence import Lines, Presence
 from tfpatch.effects.checkout.state import AppliedSet, Checkout, Transition
 from tfpatch.effects.checkout.uncommitted import Untracked
-from tfpatch.ground.system.errors import Refused
+from tfpatch.ground.system.errors import Problem, Refused
 from tfpatch.ground.system.files import Change, File
 from tfpatch.model.tree import view
 from tfpatch.plan.set_plan import combine
@@ -32,7 +32,7 @@ def refuse_conflict_markers(checkout: Checkout, names: Collection[str]) -> None:
         if applied.name not in names:
             continue
         for path, line in checkout.surveys[applied.name].conflict_lines.items():
-            places.append(f"{path}:{line}")
+            places.append(Problem(f"{path}:{line}", path=path, line=line))
     if places:
         raise EditsCollide(
             "git's conflict markers are in a set's files; nothing was changed",
@@ -56,7 +56,7 @@ def refuse_renamed_files(checkout: Checkout, names: Collection[str]) -> None:
             continue
         for change in lost_changes:
             if _holds_added_lines(change, checkout.disk.read(path)):
-                problems.append(f"{change.path} is now {path}")
+                problems.append(Problem(f"{change.path} is now {path}", path=path))
     if problems:
         raise EditsCollide(
             "a set's edits are in a file that you have renamed; nothing was changed",
@@ -105,7 +105,8 @@ def refuse_tangled_lines(
                 continue  # the set's lines stay as they are, wherever that is
             if new and planned_tree.read(path) == checkout.disk.read(path):
                 continue  # the new plan gives just what is there
-            problems.append(f"{path}:{line}: lines of {old.name} were moved, or merged by hand")
+            text = f"{path}:{line}: lines of {old.name} were moved, or merged by hand"
+            problems.append(Problem(text, path=path, line=line))
     if problems:
         raise EditsCollide(
             "a set's lines cannot be told from other changes; nothing was changed",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from tfpatch.effects.checkout import baselines, inputs
 from tfpatch.effects.checkout.state import Checkout
-from tfpatch.ground.system.errors import Refused
+from tfpatch.ground.system.errors import Problem, Refused
 from tfpatch.model.tree import view
 from tfpatch.model.tree.history import History
 from tfpatch.plan.set_plan import SetPlan
@@ -20,7 +20,7 @@ class FreshPlan:
 
     notes: tuple[str, ...] = ()
     stale_files: tuple[str, ...] = ()  # the files in which it differs from what is applied
-    misfits: tuple[str, ...] = ()
+    misfits: tuple[Problem, ...] = ()
 
 
 def replan(checkout: Checkout) -> dict[str, FreshPlan]:
@@ -31,16 +31,18 @@ def replan(checkout: Checkout) -> dict[str, FreshPlan]:
     # No plan can be made on a rebase's conflict markers.
     if checkout.rebase or _all_inputs_hold(checkout):
         return {applied.name: FreshPlan(notes=applied.plan.notes) for applied in checkout.sets}
-    return _plan_again(checkout)
+    with History(checkout.root) as history:
+        return _plan_again(checkout, history)
 
 
 def require_current(checkout: Checkout) -> None:
     """Refuse to build a tree that has moved so that it no longer holds what a set means."""
-    problems: list[str] = []
+    problems: list[Problem] = []
     for name, fresh_plan in replan(checkout).items():
         problems += fresh_plan.misfits
         for path in fresh_plan.stale_files:
-            problems.append(f"{name}: it would now edit {path} otherwise")
+            text = f"it would now edit {path} otherwise"
+            problems.append(Problem(text, set_name=name, path=path))
     if problems:
         raise Refused(
             "the tree has changed since the sets were applied; Bazel was not run",
@@ -63,17 +65,16 @@ def _all_inputs_hold(checkout: Checkout) -> bool:
     return True
 
 
-def _plan_again(checkout: Checkout) -> dict[str, FreshPlan]:
+def _plan_again(checkout: Checkout, history: History) -> dict[str, FreshPlan]:
     # The planner takes longer to import than the rest of `status` takes to run.
     from tfpatch.model.sets import manifest
-    from tfpatch.plan.planning.planner import plan_as_far_as_possible
+    from tfpatch.plan.planning.planner import plan_what_fits
 
-    history = History(checkout.root)
     tree = baselines.as_tree(checkout, baselines.of_files(checkout, renewed=()))
     fresh_plans = {}
     for applied in checkout.sets:
         patch_set = manifest.parse(applied.contents, applied.source)
-        plans, misfits = plan_as_far_as_possible([patch_set], tree, history)
+        plans, misfits = plan_what_fits([patch_set], tree, history)
         if misfits:
             fresh_plan = FreshPlan(notes=applied.plan.notes, misfits=tuple(misfits))
         else:

@@ -100,7 +100,7 @@ def _status(set_survey: SetSurvey, fresh_plan: FreshPlan) -> SetStatus:
         gone_files=gone_files,
         upstream_files=set_survey.upstream_files,
         stale_files=fresh_plan.stale_files,
-        misfits=fresh_plan.misfits,
+        misfits=tuple(map(str, fresh_plan.misfits)),
         made_on=made_on,
         notes=fresh_plan.notes,
     )

@@ -201,7 +201,7 @@ def _outcome_of_applying(checkout: Checkout, patch_set: PatchSet) -> SetOutcome:
 
     old = set_survey.applied
     # A bare patch is named after its file, so two that have nothing in common may share a name.
-    is_either_bare = MADE_UP_MANIFEST in old.contents or MADE_UP_MANIFEST in patch_set.contents
+    is_either_bare = library.is_bare(patch_set) or MADE_UP_MANIFEST in old.contents
     if is_either_bare and old.source != patch_set.source:
         raise Refused(
             f"a set named {old.name} is applied from {old.source}",
@@ -254,13 +254,11 @@ def _reach(
 
 def _blames_new_set(refusal: Refused, outcomes: Mapping[str, SetOutcome]) -> bool:
     """Whether what does not fit is a set, or a version of one, that is not applied yet."""
-    if not isinstance(refusal, DoesNotFit):
-        return False
-    for problem in refusal.problems:
-        set_name = problem.split(":")[0]  # TRANSITION: use the typed problem
-        if outcomes.get(set_name) in (SetOutcome.APPLIED, SetOutcome.REPLACED):
-            return True
-    return False
+    new_sets = set()
+    for name, outcome in outcomes.items():
+        if outcome in (SetOutcome.APPLIED, SetOutcome.REPLACED):
+            new_sets.add(name)
+    return any(problem.set_name in new_sets for problem in refusal.problems)
 
 
 def _attempt(checkout: Checkout, goal: _Goal, file_baselines: Baselines) -> _Attempt:
@@ -309,7 +307,8 @@ def _plan(checkout: Checkout, goal: _Goal, base_tree: Tree) -> list[AppliedSet]:
     remaining = goal.sets[len(planned) :]
     if not remaining:
         return planned
-    plans = plan_sets(remaining, tree, History(checkout.root))
+    with History(checkout.root) as history:
+        plans = plan_sets(remaining, tree, history)
 
     # The sets were planned in one run, so each is recorded as having read all that any did.
     release = str(versions.release(tree))

@@ -43,7 +43,7 @@ def with_op(old: PatchSet | None, op: OpDesign, folder: Path) -> PatchSet:
         files = set_files.SetFiles(old.contents)
     else:
         name = bare.safe_name(folder.resolve().name)
-        manifest_text = bare.manifest_text(name, _FIRST_VERSION, {}, [])
+        manifest_text = bare.manifest_text(name, _FIRST_VERSION, top={}, patches=[])
         files = set_files.SetFiles({MANIFEST: File(manifest_text.encode())})
 
     for path, text in texts.items():
