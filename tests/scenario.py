@@ -14,22 +14,29 @@ from tfpatch.model.tree.folder import FolderTree
 
 CORE_BUILD = "tensorflow/core/BUILD"
 KERNELS_BUILD = "tensorflow/core/kernels/BUILD"
+USER_OPS_PY = "tensorflow/python/user_ops/user_ops.py"
+# The kernel that the bundled set standard_ops adds, and the line that links it.
 KERNEL = "tensorflow/core/kernels/x_do_nothing_op.cc"
 KERNEL_DEP = '        "//tensorflow/core/kernels:x_do_nothing_op",\n'
+# A plain text file, which the sample does not have until a test writes it.
 NOTES = "tensorflow/notes.txt"
-USER_OPS_PY = "tensorflow/python/user_ops/user_ops.py"
+
+_VERBS_WITHOUT_A_TREE = ("list", "demo", "try", "package", "cache")
 
 
 def git(folder, *arguments, stdin=None):
-    return subprocess.run(
-        ["git", "-C", folder, *arguments], input=stdin, check=True, stdout=subprocess.PIPE
-    ).stdout.decode()
+    """Run git in a folder, and return its output. A failure fails the test."""
+    command = ["git", "-C", folder, *arguments]
+    done = subprocess.run(command, input=stdin, check=True, stdout=subprocess.PIPE)
+    return done.stdout.decode()
 
 
 @dataclass
 class Result:
+    """What one command of tfpatch's gave."""
+
     status: int
-    raw: bytes
+    raw: bytes  # stdout
     err: str
 
     @property
@@ -42,29 +49,43 @@ class Result:
 
 
 class Project:
+    """A folder in which a test edits files, and runs git and tfpatch.
+
+    `capture` is pytest's `capfdbinary`. Where the folder `is_tree`, commands get it as `--tree`.
+    """
+
     def __init__(self, root, capture, is_tree=True):
         self.root = root
         self.is_tree = is_tree
         self.capture = capture
 
     def at(self, root, is_tree=True):
+        """Return the same tools for another folder."""
         return Project(root, self.capture, is_tree)
 
     def run(self, verb, *arguments, status=0):
+        """Run tfpatch in this process, and require this exit status, or one of a tuple of them."""
+        words = [verb]
+        if self.is_tree and verb not in _VERBS_WITHOUT_A_TREE:
+            words += ["--tree", str(self.root)]
+        words += [str(argument) for argument in arguments]
+
+        # What was printed before is no part of this command's output.
         self.capture.readouterr()
-        tree = (
-            []
-            if verb in ("list", "demo", "try", "package", "cache") or not self.is_tree
-            else ["--tree", str(self.root)]
-        )
-        found = main.run([verb, *tree, *map(str, arguments)])
+        actual_status = main.run(words)
         out, err = self.capture.readouterr()
-        result = Result(found, out, err.decode())
-        assert found in (status if isinstance(status, tuple) else [status]), result.out + result.err
+        result = Result(status=actual_status, raw=out, err=err.decode())
+
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert result.status in allowed, result.out + result.err
         return result
 
-    def git(self, *arguments, stdin=None):
-        return git(self.root, *arguments, stdin=stdin)
+    def states(self):
+        """Return the state of each set, by name, as `status` reports it."""
+        sets = self.run("status", "--json").json["sets"]
+        return {described["name"]: described["state"] for described in sets}
+
+    # Files. They are read and written as bytes, so that line ends stay as the test gives them.
 
     def read(self, path):
         return (self.root / path).read_bytes().decode()
@@ -77,93 +98,132 @@ class Project:
         self.write(path, self.read(path) + text)
 
     def replace(self, path, old, new):
-        assert old in self.read(path)
-        self.write(path, self.read(path).replace(old, new))
+        """Replace each occurrence of a text, of which there must be at least one."""
+        text = self.read(path)
+        assert old in text
+        self.write(path, text.replace(old, new))
+
+    def snapshot(self):
+        """Return every file and folder with its bytes and its mode. A folder's bytes are False."""
+        snapshot = {}
+        for name, path in self._paths_by_name().items():
+            contents = path.read_bytes() if path.is_file() else False
+            snapshot[name] = (contents, path.lstat().st_mode)
+        return snapshot
+
+    def stamps(self):
+        """Return each file's time and inode, which show a write even of the same bytes."""
+        stamps = {}
+        for name, path in self._paths_by_name().items():
+            if path.is_file():
+                status = path.stat()
+                stamps[name] = (status.st_mtime_ns, status.st_ino)
+        return stamps
+
+    def _paths_by_name(self):
+        """List every file and folder but git's own, by its path from the root."""
+        paths = {}
+        for parent, folders, files in os.walk(self.root):
+            if ".git" in folders:
+                folders.remove(".git")
+            for name in folders + files:
+                # In a linked worktree, .git is a file.
+                if name != ".git":
+                    path = self.root / parent / name
+                    paths[str(path.relative_to(self.root))] = path
+        return paths
+
+    # git
+
+    def git(self, *arguments, stdin=None):
+        return git(self.root, *arguments, stdin=stdin)
 
     def commit(self, files):
+        """Write these texts, by path, and commit them with whatever else has changed."""
         for path, text in files.items():
             self.write(path, text)
+        subject = f"Change {', '.join(files)}"
         self.git("add", "-A")
-        self.git("commit", "-qm", f"Change {', '.join(files)}"[:60])
+        self.git("commit", "-qm", subject[:60])
 
     def diff_for(self, files, ids=True):
-        """git's diff from the files as they are to these texts. The tree stays as it is."""
+        """Return git's diff from the files as they are to these texts. The files stay as they are.
+
+        Without `ids`, the diff lacks the lines by which the old files could be found in git.
+        """
         self.git("add", "-A")
         for path, text in files.items():
             self.write(path, text)
         diff = self.git("diff")
         self.git("checkout", "-q", "--", *files)
-        return diff if ids else re.sub("^index .*\n", "", diff, flags=re.MULTILINE)
 
-    def _files(self):
-        for parent, folders, names in os.walk(self.root):
-            folders[:] = [name for name in folders if name != ".git"]
-            yield from (self.root / parent / name for name in folders + names if name != ".git")
+        if ids:
+            return diff
+        return re.sub("^index .*\n", "", diff, flags=re.MULTILINE)
 
-    def snapshot(self):
-        """Every file and folder, with its bytes and its mode."""
-        return {
-            str(path.relative_to(self.root)): (
-                path.is_file() and path.read_bytes(),
-                path.lstat().st_mode,
-            )
-            for path in self._files()
-        }
-
-    def stamps(self):
-        files = (path for path in self._files() if path.is_file())
-        return {
-            str(path.relative_to(self.root)): (path.stat().st_mtime_ns, path.stat().st_ino)
-            for path in files
-        }
-
-    def states(self):
-        return {
-            found["name"]: found["state"] for found in self.run("status", "--json").json["sets"]
-        }
+    # BUILD files
 
     @property
     def packages(self):
         return Packages(FolderTree(self.root))
 
     def owner(self, path):
+        """Return the rule that builds a file."""
         return self.packages.compiler_of(path)
 
     def reaches(self, start, path):
-        """Whether a rule, or the rule that builds a file, depends on the rule that builds another file."""
-        label = Label.parse(start) if start.startswith("//") else self.owner(start).label
+        """Tell whether `start` depends on the rule that builds a file.
+
+        `start` is a label, or a file that stands for the rule that builds it.
+        """
+        if start.startswith("//"):
+            label = Label.parse(start)
+        else:
+            label = self.owner(start).label
         return self.owner(path).label in self.packages.reached(label, "tensorflow")
 
+    # Sets
+
     def write_set(self, name, body="", files=None, version="1.0.0", extra=None):
-        """`files` go under files/tensorflow/, and `extra` beside the manifest."""
-        folder = self.root.parent / "sets" / name
-        manifest = f'format = 1\nname = "{name}"\nversion = "{version}"\n{textwrap.dedent(body)}'
-        in_tree = {f"files/tensorflow/{path}": text for path, text in (files or {}).items()}
-        for path, text in {"patchset.toml": manifest, **in_tree, **(extra or {})}.items():
-            self.at(folder).write(path, text)
-        return folder
+        """Write a set into sets/NAME beside the tree, and return its folder.
+
+        `body` is the manifest after its version. `files` go under files/tensorflow/, and `extra`
+        beside the manifest.
+        """
+        folder = self.at(self.root.parent / "sets" / name)
+        heading = f'format = 1\nname = "{name}"\nversion = "{version}"\n'
+        folder.write("patchset.toml", heading + textwrap.dedent(body))
+        for path, text in (files or {}).items():
+            folder.write(f"files/tensorflow/{path}", text)
+        for path, text in (extra or {}).items():
+            folder.write(path, text)
+        return folder.root
 
 
 def numbered(last, first=1):
+    """Write a text whose lines are the numbers from `first` to `last`."""
     return "".join(f"{number}\n" for number in range(first, last + 1))
 
 
 def similar_rules(*names, extra=None):
-    """Rules that end alike. The one that `extra` names has one more dep."""
-    deps = '        ":x",\n        ":y",\n        ":z",\n'
-    more = '        "//new:dep",\n'
-    return "\n".join(
-        f'cc_library(\n    name = "{name}",\n    deps = [\n{deps}{more * (name == extra)}    ],\n)\n'
-        for name in names
-    )
+    """Write BUILD rules that end alike. The one that `extra` names has one more dep."""
+    rules = []
+    for name in names:
+        deps = [":x", ":y", ":z"]
+        if name == extra:
+            deps.append("//new:dep")
+        dep_lines = "".join(f'        "{dep}",\n' for dep in deps)
+        rules.append(f'cc_library(\n    name = "{name}",\n    deps = [\n{dep_lines}    ],\n)\n')
+    return "\n".join(rules)
 
 
 def add_dep(dep, rule="roll_op", file=KERNELS_BUILD):
+    """Write a manifest's entry that adds a dep to a rule."""
     return f'[[edit]]\nfile = "{file}"\nrule = "{rule}"\nadd = {{ deps = ["{dep}"] }}\n'
 
 
 def buildifier_changes(buildifier, path, data):
-    formatted = subprocess.run(
-        [buildifier, f"--path={path}"], input=data, check=True, stdout=subprocess.PIPE
-    )
+    """Tell whether buildifier would format these contents of a file otherwise."""
+    command = [buildifier, f"--path={path}"]
+    formatted = subprocess.run(command, input=data, check=True, stdout=subprocess.PIPE)
     return formatted.stdout != data

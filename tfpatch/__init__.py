@@ -1,4 +1,80 @@
-"""Apply versioned patch sets to TensorFlow. The command line is the interface; modules are private."""
+"""Apply versioned patch sets to a TensorFlow checkout, then check and test them.
 
-__version__ = "0.1.0"
-__all__ = ["__version__"]
+    import tfpatch
+
+    workspace = tfpatch.Workspace.open("tensorflow")
+    workspace.apply("standard_ops")
+
+The names in `__all__` are the public API, which later releases keep; see docs/python-api.md.
+Every module below this one is private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from tfpatch.ground.system.errors import BadInput, EnvironmentFault, Problem, Refused, TfpatchError
+from tfpatch.ground.system.version import __version__
+
+__all__ = [
+    "BadInput",
+    "CaseResult",
+    "ChainLink",
+    "Changes",
+    "CheckResult",
+    "CheckedOp",
+    "Edit",
+    "EnvironmentFault",
+    "FileAction",
+    "FileChange",
+    "Finding",
+    "MadeOn",
+    "Problem",
+    "Refused",
+    "RunResult",
+    "SetChange",
+    "SetResult",
+    "SetState",
+    "SetStatus",
+    "Severity",
+    "Status",
+    "TargetResult",
+    "TfpatchError",
+    "Verdict",
+    "Workspace",
+    "__version__",
+]
+
+# Every command imports this module, so the rest of the API is loaded on first use.
+# A type checker sees the imports, and not `__getattr__`, which would let any name pass.
+if TYPE_CHECKING:
+    from tfpatch.actions.public import (
+        CaseResult,
+        ChainLink,
+        Changes,
+        CheckedOp,
+        CheckResult,
+        Edit,
+        FileAction,
+        FileChange,
+        Finding,
+        MadeOn,
+        RunResult,
+        SetChange,
+        SetResult,
+        SetState,
+        SetStatus,
+        Severity,
+        Status,
+        TargetResult,
+        Verdict,
+        Workspace,
+    )
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module("tfpatch.actions.public"), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -1,1 +1,1 @@
-"""One file for each verb: parse, call, print."""
+"""The command line. A verb parses its options, calls an action, and prints the result."""

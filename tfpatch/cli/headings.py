@@ -1,8 +1,11 @@
-"""The headings under which `--help` lists the verbs, and each verb's options."""
+"""The list of verbs, and the headings under which `--help` shows them and their options."""
+
+import itertools
 
 import click
 
-VERBS_BY_HEADING = {
+# A new verb needs a place here, and a file in verbs/.
+_VERBS_BY_HEADING = {
     "Change a checkout": ("apply", "revert", "status", "diff", "list"),
     "Write and test an op": ("new", "check", "try", "package"),
     "Build with Bazel": ("targets", "bazel-build", "bazel-test"),
@@ -10,53 +13,71 @@ VERBS_BY_HEADING = {
     "Work with many releases": ("matrix", "bisect", "checkout", "pins"),
     "Other": ("cache", "demo"),
 }
+VERBS = tuple(itertools.chain.from_iterable(_VERBS_BY_HEADING.values()))
 
 _OWN_OPTIONS = "Options"
-_SHARED_OPTIONS = {
-    "Which sets": ("--mode", "--patches"),
-    "Which tree": ("--tree", "--release", "--rev", "--pins", "--repository"),
-    "For a bare patch or series": ("--name", "--base", "--strip", "--fuzz", "--nearest"),
-    "How to build": (
-        *("--prebuilt", "--scope", "--configure", "--pip-package"),
-        *("--python", "--wheel", "--compiler", "--no-cuda", "--bazel"),
-    ),
-    "Bazel's caches": ("--disk-cache", "--remote-cache", "--remote-executor", "--remote-header"),
-    "Output": ("--junit", "--summary", "--json-file", "--json", "--help"),
+_BARE_PATCH_OPTIONS = "For a bare patch or series"
+_SHARED_FLAGS_BY_HEADING = {
+    "Which sets": {"--mode", "--patches"},
+    "Which tree": {"--tree", "--release", "--rev", "--pins", "--repository"},
+    _BARE_PATCH_OPTIONS: {"--name", "--base", "--strip", "--fuzz", "--nearest"},
+    "How to build": {
+        "--prebuilt",
+        "--scope",
+        "--configure",
+        "--pip-package",
+        "--python",
+        "--wheel",
+        "--compiler",
+        "--no-cuda",
+        "--bazel",
+    },
+    "Bazel's caches": {"--disk-cache", "--remote-cache", "--remote-executor", "--remote-header"},
+    "Output": {"--junit", "--summary", "--json-file", "--json", "--help"},
 }
 
 
-class Verb(click.Command):
-    """A command that lists its own options first, and then those that it shares with others."""
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        rows: dict[str, list[tuple[str, str]]] = {
-            heading: [] for heading in (_OWN_OPTIONS, *_SHARED_OPTIONS)
-        }
-        for parameter in self.get_params(ctx):
-            if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
-                rows[self._heading_of(parameter)].append(row)
-        for heading, section in rows.items():
-            if section:
-                with formatter.section(heading):
-                    formatter.write_dl(section)
-
-    def _heading_of(self, option: click.Option) -> str:
-        # `import` and `package` have a --name of their own, and take no bare patch.
-        takes_bare_patches = any("--fuzz" in parameter.opts for parameter in self.params)
-        for heading, flags in _SHARED_OPTIONS.items():
-            if set(option.opts) & set(flags) and (takes_bare_patches or "--fuzz" not in flags):
-                return heading
-        return _OWN_OPTIONS
-
-
 def format_verbs(group: click.Group, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-    """List the verbs, each with the whole first line of its help."""
-    width = max(len(verb) for verbs in VERBS_BY_HEADING.values() for verb in verbs)
-    for heading, verbs in VERBS_BY_HEADING.items():
+    """List the verbs, each with the whole first line of its help, which click would cut short."""
+    # One width for all headings keeps the summaries in one column.
+    width = max(len(verb) for verb in VERBS)
+    for heading, verbs in _VERBS_BY_HEADING.items():
         rows = []
         for verb in verbs:
             command = group.get_command(ctx, verb)
             assert command and command.help
-            rows.append((verb.ljust(width), command.help.splitlines()[0]))
+            summary = command.help.splitlines()[0]
+            rows.append((verb.ljust(width), summary))
         with formatter.section(heading):
             formatter.write_dl(rows)
+
+
+def format_options(
+    command: click.Command, ctx: click.Context, formatter: click.HelpFormatter
+) -> None:
+    """List a verb's own options first, and then those that it shares with other verbs."""
+    rows_by_heading: dict[str, list[tuple[str, str]]] = {}
+    for parameter in command.get_params(ctx):
+        row = parameter.get_help_record(ctx)
+        if row and isinstance(parameter, click.Option):
+            heading = _heading_of(parameter, command)
+            rows_by_heading.setdefault(heading, []).append(row)
+
+    for heading in (_OWN_OPTIONS, *_SHARED_FLAGS_BY_HEADING):
+        if heading in rows_by_heading:
+            with formatter.section(heading):
+                formatter.write_dl(rows_by_heading[heading])
+
+
+def _heading_of(option: click.Option, command: click.Command) -> str:
+    for heading, flags in _SHARED_FLAGS_BY_HEADING.items():
+        # `import` and `package` have a --name of their own, and take no bare patch.
+        if heading == _BARE_PATCH_OPTIONS and not _takes_bare_patches(command):
+            continue
+        if flags.intersection(option.opts):
+            return heading
+    return _OWN_OPTIONS
+
+
+def _takes_bare_patches(command: click.Command) -> bool:
+    return any("--fuzz" in parameter.opts for parameter in command.params)

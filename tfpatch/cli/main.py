@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import itertools
 import os
 import signal
 import sys
@@ -10,16 +9,19 @@ from typing import NoReturn
 
 import click
 
-from tfpatch import __version__
+from tfpatch.actions.boundary import typed_errors
 from tfpatch.cli import headings, output
-from tfpatch.ground.system.errors import BadInput, EnvironmentFault, TfpatchError, did_you_mean
+from tfpatch.cli.headings import VERBS
+from tfpatch.cli.verb import split_at_dashes
+from tfpatch.ground.system import progress
+from tfpatch.ground.system.errors import ExitStatus, TfpatchError, did_you_mean
+from tfpatch.ground.system.version import __version__
 
-VERBS = tuple(itertools.chain(*headings.VERBS_BY_HEADING.values()))
-INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
-class _Verbs(click.Group):
-    """Imports only the verb that is run, which keeps the quick ones quick."""
+class _LazyVerbs(click.Group):
+    """A group that imports only the verb that is run, which keeps the quick verbs quick."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(VERBS)
@@ -28,18 +30,22 @@ class _Verbs(click.Group):
         headings.format_verbs(self, ctx, formatter)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in VERBS:
-            if not ctx.resilient_parsing and (guess := did_you_mean(cmd_name, VERBS)):
-                ctx.fail(f"There is no verb {cmd_name!r}{guess}")
-            return None
-        command: click.Command = importlib.import_module(
-            f"tfpatch.cli.{cmd_name.replace('-', '_')}"
-        ).command
-        return command
+        if cmd_name in VERBS:
+            module_name = cmd_name.replace("-", "_")
+            module = importlib.import_module(f"tfpatch.cli.verbs.{module_name}")
+            command: click.Command = module.command
+            return command
+
+        guess = did_you_mean(cmd_name, VERBS)
+        # While the shell asks for completions, a word is unfinished and not wrong.
+        if guess and not ctx.resilient_parsing:
+            ctx.fail(f"There is no verb {cmd_name!r}{guess}")
+        return None
 
 
 @click.group(
-    cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    cls=_LazyVerbs,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="tfpatch")
 def tfpatch() -> None:
@@ -53,66 +59,79 @@ def tfpatch() -> None:
 
 
 def run(arguments: list[str]) -> int:
-    wants_json = "--json" in arguments[: [*arguments, "--"].index("--")]
+    """Run one command, print its result or its error, and return its exit status."""
+    # An error in parsing must be printed as JSON too, so this cannot wait for the parser.
+    own_arguments, _ = split_at_dashes(arguments)
+    wants_json = "--json" in own_arguments
+
     try:
-        return tfpatch.main(arguments, "tfpatch", standalone_mode=False) or 0
+        with typed_errors(), progress.shown():
+            status: int | None = tfpatch.main(arguments, "tfpatch", standalone_mode=False)
     except click.ClickException as error:
-        error.show()
-        if wants_json:
-            output.json_error(error.format_message(), error.exit_code)
+        output.usage_error(error, as_json=wants_json)
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
         output.say("interrupted")
-        return INTERRUPTED
+        return ExitStatus.INTERRUPTED
     except TfpatchError as error:
-        return output.error(error, wants_json)
-    except RecursionError:
-        return output.error(
-            BadInput("some input is nested too deeply; the limit is about 100 levels"), wants_json
-        )
-    except MemoryError:
-        return output.error(EnvironmentFault("the machine ran out of memory"), wants_json)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        return output.error(EnvironmentFault(f"{place}{error.strerror or error}"), wants_json)
+        return output.error(error, as_json=wants_json)
+    return status or ExitStatus.SUCCESS
+
+
+def main() -> NoReturn:
+    """Run the command in `sys.argv` and exit. Settings of the whole process are made only here."""
+    _prepare_streams()
+    _treat_signals_as_interrupts()
+    # Syntax trees have many nodes and no cycles. Collecting them took a third of the time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
+    try:
+        status = run(sys.argv[1:])
+    except OSError:
+        # Not even the error could be written.
+        status = ExitStatus.ENVIRONMENT_FAULT
+
+    is_written = _flush_streams()
+    if status == ExitStatus.SUCCESS and not is_written:
+        status = ExitStatus.ENVIRONMENT_FAULT
+
+    # The interpreter would otherwise go through every object once more as it ends.
+    gc.freeze()
+    sys.exit(status)
+
+
+def _treat_signals_as_interrupts() -> None:
+    """Let a request to end unwind the stack, so that children are ended as they are on Ctrl-C."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        # A signal that the parent has us ignore, as `nohup` does, stays ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
 
 
 def _prepare_streams() -> None:
     """Send a stream that was closed to nowhere, and let the others print any text."""
     for descriptor, name in ((1, "stdout"), (2, "stderr")):
         if getattr(sys, name) is None:
-            # Left free, its number would go to the next file opened, and children would write there.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            # Left free, its number would go to the next file opened, and children would write
+            # into that file.
+            _send_to_nowhere(descriptor)
             os.set_inheritable(descriptor, True)
             setattr(sys, name, os.fdopen(descriptor, "w", closefd=False))
         getattr(sys, name).reconfigure(errors="backslashreplace")
 
 
 def _flush_streams() -> bool:
-    """Return whether all output was written. What was not is dropped, or Python would try again."""
+    """Write out what is buffered, and tell whether all of it could be written."""
     is_written = True
     for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
         try:
             stream.flush()
         except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            # Python would try again as it ends, and print a complaint.
+            _send_to_nowhere(descriptor)
             is_written = False
     return is_written
 
 
-def main() -> NoReturn:
-    _prepare_streams()
-    gc.set_threshold(
-        1_000_000
-    )  # syntax trees have many nodes and no cycles; collecting took a third of the time
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that children are ended, as after Ctrl-C
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, signal.default_int_handler)
-    try:
-        status = run(sys.argv[1:])
-    except OSError:  # not even the error could be written
-        status = EnvironmentFault.exit_status
-    if not _flush_streams():
-        status = status or EnvironmentFault.exit_status
-    gc.freeze()  # or the interpreter would go through them all once more as it ends
-    sys.exit(status)
+def _send_to_nowhere(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

@@ -1,112 +1,124 @@
-"""The matrix's result: a cell for each release and set, as a value, as JUnit XML and as Markdown."""
+"""The matrix's result: a row for each revision, with a cell for each set."""
 
-import html
-import re
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import dataclass, field
+from enum import StrEnum
 
-from tfpatch.effects.results import junit
-from tfpatch.effects.results.report import FAILED, NOT_RUN, PASSED, SKIPPED, Case
-
-NOT_APPLICABLE = "not-applicable"
-_MARKS = {PASSED: "✅", FAILED: "❌", NOT_RUN: "⚠️", NOT_APPLICABLE: "—"}
+from tfpatch.effects.results.report import Result
 
 
-@dataclass
+class Stage(StrEnum):
+    """A stage that a cell goes through. Each but the first can be the depth of a matrix."""
+
+    CHECKOUT = "checkout"
+    CHECK = "check"
+    TRY = "try"
+    PREBUILT = "prebuilt"
+    BUILD = "build"
+
+
+DEPTHS = (Stage.CHECK, Stage.TRY, Stage.PREBUILT, Stage.BUILD)
+
+
+class CellResult(StrEnum):
+    """The verdict on one set at one revision."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    NOT_RUN = "not-run"
+    NOT_APPLICABLE = "not-applicable"  # the set says that it is for other releases
+
+
+@dataclass(kw_only=True)
 class Cell:
+    """What became of one set at one revision. It counts as passed until a stage stops it."""
+
     release: str
     set: str
-    result: str = PASSED
-    step: str = "check"  # the last one that it reached
+    result: CellResult = CellResult.PASSED
+    step: Stage = Stage.CHECK  # the last one that it reached
     cause: str = ""
     commit: str | None = None
-    is_fault: bool = False  # the machine kept it from running, rather than a limit of the step
+    is_fault: bool = False  # the machine kept it from running, and not a limit of the stage
     not_covered: list[str] = field(default_factory=list)
 
+    @property
+    def needs_attention(self) -> bool:
+        return self.result in (CellResult.FAILED, CellResult.NOT_RUN)
 
-@dataclass
+    def stop(self, result: CellResult, cause: str) -> None:
+        """Record why the cell goes no further."""
+        self.result = result
+        self.cause = cause
+
+
+@dataclass(kw_only=True)
 class Row:
+    """The cells of one revision."""
+
+    release: str
     cells: list[Cell]
-    actions: dict[str, int] = field(default_factory=dict)  # Bazel's, by how they were got
+    # How many of Bazel's actions ran or were found in each place.
+    actions: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def passing_cells(self) -> list[Cell]:
+        """The cells that no stage has stopped so far."""
+        return [cell for cell in self.cells if cell.result is CellResult.PASSED]
 
 
-def verdict(cells: Sequence[Cell]) -> str:
-    results = {cell.result for cell in cells}
-    if FAILED in results:
-        return FAILED
-    return PASSED if PASSED in results and not any(cell.is_fault for cell in cells) else NOT_RUN
+@dataclass(frozen=True, kw_only=True)
+class Matrix:
+    """All rows. Each has the same sets, in the same order."""
 
+    depth: Stage
+    rows: list[Row]
 
-def words(result: str) -> str:
-    return result.replace("-", " ")
+    @property
+    def set_names(self) -> list[str]:
+        return [cell.set for cell in self.rows[0].cells]
 
+    @property
+    def cells(self) -> list[Cell]:
+        cells = []
+        for row in self.rows:
+            cells += row.cells
+        return cells
 
-def summary(cells: Sequence[Cell], depth: str) -> str:
-    results = [cell.result for cell in cells]
-    counts = ", ".join(
-        f"{results.count(result)} {words(result)}" for result in _MARKS if result in results
-    )
-    return f"To the depth of {depth}: {counts}. Result: {words(verdict(cells))}."
+    @property
+    def actions(self) -> dict[str, int]:
+        """Bazel's actions over all rows, by where they ran or were found."""
+        total: Counter[str] = Counter()
+        for row in self.rows:
+            total += row.actions
+        return dict(total)
 
+    @property
+    def result(self) -> Result:
+        """The verdict on the whole. A pass needs one cell that passed, and no fault."""
+        results = {cell.result for cell in self.cells}
+        if CellResult.FAILED in results:
+            return Result.FAILED
+        if CellResult.PASSED not in results or any(cell.is_fault for cell in self.cells):
+            return Result.NOT_RUN
+        return Result.PASSED
 
-def not_covered(rows: Sequence[Row]) -> list[str]:
-    """What the passes leave out, each with its releases unless it holds for all."""
-    places: dict[str, dict[str, None]] = {}
-    passed = [cell for row in rows for cell in row.cells if cell.result == PASSED]
-    for cell in passed:
-        for item in cell.not_covered:
-            places.setdefault(item, {})[cell.release] = None
-    everywhere = {cell.release for cell in passed}
-    return [
-        item + f" ({', '.join(names)})" * (names.keys() != everywhere)
-        for item, names in places.items()
-    ]
+    def not_covered(self) -> list[str]:
+        """List what the passes leave out, each with its releases unless it holds for all."""
+        releases_by_item: dict[str, list[str]] = {}
+        passing_releases = set()
+        for row in self.rows:
+            for cell in row.passing_cells:
+                passing_releases.add(row.release)
+                for item in cell.not_covered:
+                    releases = releases_by_item.setdefault(item, [])
+                    if row.release not in releases:
+                        releases.append(row.release)
 
-
-def as_junit(rows: Sequence[Row]) -> bytes:
-    def case(cell: Cell) -> Case:
-        result = cell.result if cell.result in (PASSED, FAILED) else SKIPPED
-        left_out = "".join(f"not covered: {item}\n" for item in cell.not_covered)
-        return Case(
-            cell.set,
-            result,
-            message=left_out
-            if result == PASSED
-            else f"{words(cell.result)} ({cell.step}): {cell.cause}",
-        )
-
-    return junit.write((row.cells[0].release, list(map(case, row.cells))) for row in rows)
-
-
-def _text(text: str) -> str:
-    return re.sub(r"[^\w .,-]|_", lambda match: f"&#{ord(match[0])};", text)
-
-
-def as_markdown(rows: Sequence[Row], depth: str, footer: str) -> str:
-    cells = [cell for row in rows for cell in row.cells]
-    table = [
-        ["Release", *(_text(cell.set) for cell in rows[0].cells)],
-        ["---"] * (len(rows[0].cells) + 1),
-    ]
-    for row in rows:
-        table.append(
-            [
-                _text(row.cells[0].release),
-                *(f"{_MARKS[c.result]} {words(c.result)}" for c in row.cells),
-            ]
-        )
-    parts = [
-        "## tfpatch matrix",
-        "\n".join(f"| {' | '.join(line)} |" for line in table),
-        summary(cells, depth),
-        footer,
-    ]
-    for cell in cells:
-        if cell.result in (FAILED, NOT_RUN):
-            parts.append(
-                f"### {_text(cell.release)}, {_text(cell.set)}: {words(cell.result)} ({cell.step})"
-            )
-            parts.append(f"<pre>{html.escape(cell.cause)}</pre>")
-    if left_out := not_covered(rows):
-        parts += ["### Not covered", "\n".join(f"- {_text(item)}" for item in left_out)]
-    return "\n\n".join(filter(None, parts)) + "\n\n"
+        lines = []
+        for item, releases in releases_by_item.items():
+            if set(releases) == passing_releases:
+                lines.append(item)
+            else:
+                lines.append(f"{item} ({', '.join(releases)})")
+        return lines

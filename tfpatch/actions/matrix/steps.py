@@ -1,105 +1,148 @@
 """The steps of the matrix. Each runs some sets together on one revision."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from packaging.version import Version
 
-from tfpatch.effects.addon import model, toolchain, trial, worker
-from tfpatch.effects.addon.library import Settings
-from tfpatch.effects.bazel import job
-from tfpatch.effects.bazel.affected import Affected
-from tfpatch.effects.checkout import access, transition
-from tfpatch.effects.results.report import FAILED, NOT_RUN, PASSED, Report, why_untested
-from tfpatch.effects.wheel import probe
-from tfpatch.ground.system import cache
+from tfpatch.actions.apply import apply_checked_sets
+from tfpatch.actions.build import run_tests
+from tfpatch.actions.reporter import Reporter
+from tfpatch.actions.workspace import Workspace
+from tfpatch.effects.addon import trial
+from tfpatch.effects.addon.settings import Settings
+from tfpatch.effects.addon.worker import Worker
+from tfpatch.effects.bazel.options import BuildOptions
+from tfpatch.effects.checkout import access
+from tfpatch.effects.results.report import Result, RunReport, why_untested
+from tfpatch.model.layout.packages import Packages
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.view import Tree
 from tfpatch.plan.check.sets import check_planned
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Attempt:
-    failure: str = ""
-    untested: dict[str, str] = field(
-        default_factory=dict
-    )  # sets of which nothing ran, each with the reason
-    not_covered: list[str] = field(default_factory=list)
-    actions: dict[str, int] = field(default_factory=dict)
+    """What came of running some sets together."""
+
+    failure: str = ""  # empty unless they failed
+    # The sets of which nothing ran, each with the reason.
+    untested: Mapping[str, str] = field(default_factory=dict)
+    not_covered: Sequence[str] = ()
+    actions: Mapping[str, int] = field(default_factory=dict)  # Bazel's
 
 
-Step = Callable[[Sequence[PatchSet]], Attempt]
+class Step(Protocol):
+    """One depth of testing, made ready for one revision."""
+
+    def attempt(self, sets: Sequence[PatchSet]) -> Attempt:
+        """Run these sets together. Nothing of an earlier attempt remains."""
 
 
-def checking(tree: Tree, history: History) -> Step:
-    def step(sets: Sequence[PatchSet]) -> Attempt:
-        result = check_planned(sets, tree, history)
-        lines = (
-            f"{result.sources.get(f.file, f.file)}:{f.line}: {f.cause} [{f.code}]"
-            for f in result.errors
-        )
+@dataclass(frozen=True)
+class CheckStep:
+    """Checks sets on a tree, which needs no checkout."""
+
+    tree: Tree
+    history: History
+
+    def attempt(self, sets: Sequence[PatchSet]) -> Attempt:
+        result = check_planned(sets, self.tree, self.history)
+        lines = []
+        for error in result.errors:
+            path = result.sources.get(error.file, error.file)
+            lines.append(f"{path}:{error.line}: {error.cause} [{error.code}]")
         return Attempt(
-            "\n".join(lines), not_covered=["whether the code compiles, and what it computes"]
+            failure="\n".join(lines),
+            not_covered=["whether the code compiles, and what it computes"],
         )
 
-    return step
 
+@dataclass(frozen=True, kw_only=True)
+class TryStep:
+    """Compiles and tests sets against the wheel that stands in for a release."""
 
-@contextmanager
-def trying(python: str, release: Version, compiler: str | None, say: cache.Say) -> Iterator[Step]:
-    settings = Settings(toolchain.find(compiler))
-    with worker.started(probe.probe(python)) as process:
+    worker: Worker
+    settings: Settings
+    release: Version  # the revision's
+    reporter: Reporter
 
-        def step(sets: Sequence[PatchSet]) -> Attempt:
-            report = trial.run(sets, [found.name for found in sets], process, settings, say)
-            if model.release_of(process.wheel).release[:2] != release.release[:2]:
-                report.not_covered.append(
-                    f"the tree is TensorFlow {release}, and the wheel is {report.wheel}"
-                )
-            return _attempt(report, report.sets)
-
-        yield step
-
-
-def building(root: Path, asked: job.Job, say: cache.Say) -> Step:
-    def step(sets: Sequence[PatchSet]) -> Attempt:
-        with access.opened(root, say) as checkout:
-            transition.carry_out(
-                checkout, transition.to_revert(checkout, [found.name for found in checkout.sets])
+    def attempt(self, sets: Sequence[PatchSet]) -> Attempt:
+        report = trial.run(
+            sets=sets,
+            named=[patch_set.name for patch_set in sets],
+            worker=self.worker,
+            settings=self.settings,
+            say=self.reporter.say,
+        )
+        wheel_release = self.worker.wheel.release
+        if (wheel_release.major, wheel_release.minor) != (self.release.major, self.release.minor):
+            report.not_covered.append(
+                f"the tree is TensorFlow {self.release}, and the wheel is {report.wheel}"
             )
-        with access.opened(root, say) as checkout:
-            transition.carry_out(checkout, transition.to_apply(checkout, sets, root))
-        with access.opened(root, say) as checkout:
-            affected = Affected(checkout)
-        report = job.run(replace(asked, keep_server=False), root, lambda: affected, say)
-        owners = [
-            (str(rule.label), applied.name)
-            for applied in checkout.sets
-            for path in (*applied.plan.tests, *(change.path for change in applied.plan.changes))
-            for rule in affected.packages.owners(path)
-        ]
-        if not asked.prebuilt and report.result == PASSED:
-            return _attempt(report, {})  # all that a set changes was built, whosever tests ran
-        tests = [outcome for outcome in report.targets if outcome.is_test]
-        return _attempt(
-            report,
-            {s.name: why_untested([t for t in tests if (t.label, s.name) in owners]) for s in sets},
-        )
-
-    return step
+        return _attempt_of(report, untested=report.untested_sets)
 
 
-def _attempt(report: Report, untested: dict[str, str]) -> Attempt:
-    attempt = Attempt(
-        "", {name: why for name, why in untested.items() if why}, report.not_covered, report.actions
+@dataclass(frozen=True, kw_only=True)
+class BazelStep:
+    """Applies sets to a scratch checkout, and tests them with Bazel."""
+
+    workspace: Workspace
+    options: BuildOptions
+    reporter: Reporter
+
+    def attempt(self, sets: Sequence[PatchSet]) -> Attempt:
+        root = self.workspace.tree
+        self.workspace.revert()
+        apply_checked_sets(root, sets, reporter=self.reporter)
+        # The sets passed the check on this revision before they got here.
+        report = run_tests(root, self.options, check=False, reporter=self.reporter)
+
+        if not self.options.prebuilt and report.result is Result.PASSED:
+            # A full build compiled all that each set changes, whosever tests ran.
+            return _attempt_of(report, untested={})
+        return _attempt_of(report, untested=self._untested_sets(report))
+
+    def _untested_sets(self, report: RunReport) -> dict[str, str]:
+        """Name the applied sets of which no test passed, each with the reason."""
+        untested = {}
+        for name, labels in self._labels_by_set().items():
+            own_tests = [test for test in report.tests if test.label in labels]
+            reason = why_untested(own_tests)
+            if reason:
+                untested[name] = reason
+        return untested
+
+    def _labels_by_set(self) -> dict[str, set[str]]:
+        """Find, for each applied set, the rules that hold its tests or the files it changes."""
+        labels_by_set = {}
+        with access.opened(self.workspace.tree, self.reporter.note) as checkout:
+            packages = Packages(checkout.disk)
+            for applied in checkout.sets:
+                changed_paths = [change.path for change in applied.plan.changes]
+                labels: set[str] = set()
+                for path in (*applied.plan.tests, *changed_paths):
+                    labels.update(str(rule.label) for rule in packages.owners(path))
+                labels_by_set[applied.name] = labels
+        return labels_by_set
+
+
+def _attempt_of(report: RunReport, *, untested: Mapping[str, str]) -> Attempt:
+    # A report has failed exactly if it has a problem or a failed target.
+    failures = list(report.problems)
+    not_covered = list(report.not_covered)
+    for target in report.targets:
+        if target.result is Result.FAILED:
+            cause = target.cause or "it failed"
+            failures.append(f"{target.label}: {cause}\n{target.log_tail}".strip())
+        elif target.result is Result.NOT_RUN:
+            not_covered.append(f"{target.label}: {target.cause}")
+
+    return Attempt(
+        failure="\n".join(failures),
+        untested=untested,
+        not_covered=not_covered,
+        actions=report.actions,
     )
-    if report.result == FAILED:
-        failed = [outcome for outcome in report.targets if outcome.result == FAILED]
-        causes = [f"{o.label}: {o.cause or 'it failed'}\n{o.log_tail}".strip() for o in failed]
-        attempt.failure = "\n".join([*report.problems, *causes])
-    left_out = [outcome for outcome in report.targets if outcome.result == NOT_RUN]
-    attempt.not_covered += [f"{outcome.label}: {outcome.cause}" for outcome in left_out]
-    return attempt

@@ -1,0 +1,131 @@
+"""Saving edits that were made in a checkout to the sets that own their files."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfpatch.actions.boundary import WrongUsage
+from tfpatch.actions.reporter import Reporter
+from tfpatch.effects.authoring import capture, edits_made
+from tfpatch.effects.authoring.capture_losses import Loss
+from tfpatch.effects.checkout import access
+from tfpatch.ground.system.errors import BadInput
+from tfpatch.model.layout.root import find_root
+from tfpatch.model.sets import locations
+
+
+@dataclass(frozen=True, kw_only=True)
+class CapturedEdit:
+    """Where edits of one file went. A file's edits can go to several places."""
+
+    path: str
+    set: str
+    into: str  # the patch or file of that set
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaptureResult:
+    """What was captured, or would be in a dry run."""
+
+    tree: Path
+    dry_run: bool
+    edits: list[CapturedEdit]
+    file_count: int
+    folders_by_set: dict[str, Path]  # of the sets that changed
+    losses: list[Loss]  # the revisions that those sets fitted before, and no longer do
+    notes: list[str]
+
+
+def capture_edits(
+    tree: Path | None,
+    *,
+    paths: Sequence[str] = (),
+    into: str | None = None,
+    out: Path | None = None,
+    copy_to: Path | None = None,
+    dry_run: bool = False,
+    reporter: Reporter,
+) -> CaptureResult:
+    """Save the edits of `paths`, or of all files, to the sets and patches that own those files.
+
+    `into` names the set, and perhaps the patch, that gets them all. `out` makes a new set of them.
+    A bundled set is never written to: `copy_to` is the folder for its copy.
+    """
+    if into and out:
+        raise WrongUsage("--into and --out do not go together.")
+
+    with access.opened(find_root(tree), reporter.note) as opened:
+        checkout = edits_made.with_edits_on_top(opened)
+        paths_in_tree = [_path_in_tree(checkout.root, path) for path in paths]
+        edits = edits_made.edits_made(checkout, paths_in_tree)
+        cleaned_paths = edits_made.cleaned_away(checkout, paths_in_tree)
+        edits_made.refuse_conflicts(checkout, edits)
+
+        prepared = capture.Capture({})
+        if edits:
+            prepared = capture.prepare(checkout, edits, into, out, copy_to)
+        if not dry_run:
+            capture.carry_out(checkout, prepared)
+
+    notes = _notes_on_files(cleaned_paths, has_git=bool(checkout.head.commit))
+    notes += _notes_on_losses(prepared.losses, dry_run=dry_run)
+
+    folders_by_set = {}
+    for patch_set in prepared.changed:
+        folders_by_set[patch_set.name] = locations.folder_of(patch_set.source)
+    return CaptureResult(
+        tree=checkout.root,
+        dry_run=dry_run,
+        edits=[CapturedEdit(path=path, set=name, into=into) for path, name, into in prepared.rows],
+        file_count=len(edits),
+        folders_by_set=folders_by_set,
+        losses=list(prepared.losses),
+        notes=notes,
+    )
+
+
+def _path_in_tree(root: Path, typed_path: str) -> str:
+    """Write a path as it is from the tree's root.
+
+    It starts at the current folder if that leads into the tree, and otherwise at the root.
+    """
+    for start in (Path.cwd(), root):
+        path = Path(os.path.normpath(start / typed_path))
+        # A link in the tree means itself. Only a link from outside means what it leads to.
+        as_named = path.parent.resolve() / path.name
+        for candidate in (as_named, path.resolve()):
+            if candidate.is_relative_to(root):
+                return "/".join(candidate.relative_to(root).parts)
+    raise BadInput(f"{typed_path} is not in {root}")
+
+
+def _notes_on_files(cleaned_paths: Sequence[str], *, has_git: bool) -> list[str]:
+    """Name the edits that the user may expect to be captured, and that were not."""
+    notes = []
+    if cleaned_paths:
+        notes.append(
+            f"missing, as after `git clean`, and kept in the set: {', '.join(cleaned_paths)}; "
+            "`tfpatch apply` restores such a file, and naming it here captures its deletion"
+        )
+    if not has_git:
+        notes.append(f"{edits_made.WITHOUT_GIT}; edits of other files were not looked for")
+    return notes
+
+
+def _notes_on_losses(losses: Sequence[Loss], *, dry_run: bool) -> list[str]:
+    notes = []
+    for loss in losses:
+        if not loss.is_certain:
+            verb = "may no longer serve"
+        elif dry_run:
+            verb = "would no longer serve"
+        else:
+            verb = "no longer serves"
+        notes.append(f"{loss.name} {verb} {loss.revision}: {loss.reason}")
+
+    if losses:
+        notes.append(
+            "`tfpatch rebase SET --from HEAD --onto REV` ports a set to a revision that it has lost"
+        )
+    return notes

@@ -1,0 +1,47 @@
+"""A check's findings in their public form, and the words in which one is shown."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from tfpatch.actions.results.findings import Finding, Severity
+from tfpatch.plan.check.result import CheckResult
+
+
+def in_order(result: CheckResult) -> tuple[Finding, ...]:
+    """List the findings, each with all that the result knows of it. Errors come first."""
+    findings = []
+    for finding, op_names in result.findings.items():
+        public_finding = Finding(
+            code=finding.code,
+            severity=Severity(finding.severity),
+            file=finding.file,
+            line=finding.line,
+            cause=finding.cause,
+            fix=finding.fix,
+            source=result.sources.get(finding.file),
+            ops=tuple(op_names),
+            sets=tuple(result.sets.get(finding, ())),
+        )
+        findings.append(public_finding)
+    return tuple(sorted(findings, key=_sort_key))
+
+
+def _sort_key(finding: Finding) -> tuple[bool, str, int, str, str]:
+    is_warning = finding.severity is Severity.WARNING
+    return is_warning, finding.file, finding.line, finding.code, finding.cause
+
+
+def path_to_edit(finding: Finding) -> str:
+    """Name the file in which to mend a finding: a set's own, where the tree's is a copy of that."""
+    path = Path(finding.source or finding.file)
+    if path.is_absolute() and path.is_relative_to(Path.cwd()):
+        return os.path.relpath(path)
+    return str(path)
+
+
+def describe(finding: Finding, *, label: Callable[[str], str] = str) -> str:
+    """Word a finding as a compiler would, with its fix below. `label` styles the severity."""
+    place = f"{path_to_edit(finding)}:{finding.line}"
+    severity = label(f"{finding.severity}:")
+    return f"{place}: {severity} {finding.cause} [{finding.code}]\n  {finding.fix}"

@@ -1,0 +1,129 @@
+"""Building wheels that add sets' ops to stock TensorFlow. One whose tests fail is not written."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfpatch.actions import output_files, wheels
+from tfpatch.actions.reporter import Reporter
+from tfpatch.actions.set_choice import SetChoice
+from tfpatch.actions.wheels import WheelOptions
+from tfpatch.effects.addon import package, toolchain, worker
+from tfpatch.effects.addon.package import Package, Packaging
+from tfpatch.effects.addon.settings import BUNDLED_FOLDER, Settings
+from tfpatch.effects.results.report import Result, RunReport, overall
+from tfpatch.ground.system import machine
+from tfpatch.ground.system.errors import BadInput
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackageRun:
+    """What came of packaging the sets for one release of TensorFlow."""
+
+    result: Result
+    test: RunReport
+    obstacle: str = ""  # why there is no package, where nothing failed
+    files: tuple[Path, ...] = ()  # those that were written
+    data_files: tuple[str, ...] = ()
+    bundled_libraries: tuple[str, ...] = ()
+    needed_libraries: tuple[str, ...] = ()  # each machine that uses the package must have these
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackageResult:
+    """What came of packaging the sets for each release."""
+
+    name: str
+    runs: list[PackageRun]
+
+    @property
+    def result(self) -> Result:
+        return overall(run.result for run in self.runs)
+
+
+def package_sets(
+    choice: SetChoice,
+    options: WheelOptions,
+    *,
+    out: Path,
+    name: str | None = None,
+    bare_library: bool = False,
+    on_run: Callable[[PackageRun], None] | None = None,
+    reporter: Reporter,
+) -> PackageResult:
+    """Build, test and write one package for each wheel. `on_run` hears of each as it is ready.
+
+    The default name is the last set's. With `bare_library`, the library is also written alone.
+    """
+    machine.require_linux("`package`")
+    to_compile = wheels.read_sets(choice, reporter)
+    name = package.import_name(name or to_compile.sets[-1].name)
+    settings = Settings(
+        toolchain=toolchain.find(options.compiler),
+        optimised=True,
+        cuda=not options.no_cuda,
+        timeout=options.timeout,
+    )
+
+    runs = []
+    for wheel in wheels.find_wheels(to_compile.sets, options, reporter):
+        with worker.started(wheel) as started_worker:
+            packaging = package.make(
+                name=name,
+                sets=to_compile.sets,
+                named=to_compile.named,
+                worker=started_worker,
+                settings=settings,
+                say=reporter.say,
+            )
+
+        library_name = f"{name}-tf{wheel.release}.so" if bare_library else None
+        run = _deliver(packaging, out=out, library_name=library_name, reporter=reporter)
+        if on_run:
+            on_run(run)
+        runs.append(run)
+    return PackageResult(name=name, runs=runs)
+
+
+def _deliver(
+    packaging: Packaging, *, out: Path, library_name: str | None, reporter: Reporter
+) -> PackageRun:
+    """Write the package, if there is one, and with `library_name` its bare library too."""
+    built = packaging.package
+    if built is None:
+        return PackageRun(
+            result=Result(packaging.result), test=packaging.report, obstacle=packaging.obstacle
+        )
+
+    contents_by_path = {out / built.file_name: built.contents}
+    if library_name:
+        contents_by_path[out / library_name] = built.bundle.library
+        contents_by_path.update(_bundled_copies(built, out))
+    for path, contents in contents_by_path.items():
+        output_files.make_way(path)
+        path.write_bytes(contents)
+
+    if packaging.report.result is Result.NOT_RUN:
+        reporter.warn("the package loads, and is untested: the sets have no test that ran")
+    return PackageRun(
+        result=Result(packaging.result),
+        test=packaging.report,
+        files=tuple(contents_by_path),
+        data_files=tuple(built.data_files),
+        bundled_libraries=tuple(built.bundle.bundled),
+        needed_libraries=tuple(built.bundle.needs),
+    )
+
+
+def _bundled_copies(built: Package, out: Path) -> dict[Path, bytes]:
+    """Place the libraries that the ops link where the bare library looks for them."""
+    copies = {}
+    for name, contents in built.bundle.bundled.items():
+        copy = out / BUNDLED_FOLDER / name
+        if copy.exists() and copy.samefile(built.bundle.originals[name]):
+            raise BadInput(
+                f"{copy} is the library that the ops link, and its copy would replace it",
+                hint="Give another folder with --out.",
+            )
+        copies[copy] = contents
+    return copies

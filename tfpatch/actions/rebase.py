@@ -1,0 +1,160 @@
+"""Porting a set to another release, in as many steps as it has conflicts."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from tfpatch.actions.reporter import Reporter
+from tfpatch.effects.authoring import rebasing
+from tfpatch.effects.authoring.rebase_losses import Unserved
+from tfpatch.effects.authoring.rebasing import Effects, Progress
+from tfpatch.effects.checkout import access
+from tfpatch.effects.checkout.state import Checkout
+from tfpatch.model.layout.root import MARKER, find_root
+from tfpatch.model.sets import library, locations
+from tfpatch.model.sets.model import Entry
+from tfpatch.plan.planning import planner
+
+
+class Resumption(StrEnum):
+    """What to do with a rebase that has stopped at a conflict."""
+
+    CONTINUE = "continue"  # with the conflict as the user has resolved it
+    SKIP = "skip"  # leave the part with the conflict out of the new release
+    ABORT = "abort"
+
+
+class RebaseState(StrEnum):
+    """How one step of a rebase ended."""
+
+    PORTED = "ported"
+    CONFLICT = "conflict"
+    ABORTED = "aborted"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PortedPart:
+    """What became of one patch, file or edit of the set."""
+
+    name: str
+    result: str  # in words, such as "already upstream"
+    notes: list[str]
+    conflicts: list[str]  # the files that have one
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeftOutPart:
+    """A part of the set whose own range excludes the new release."""
+
+    name: str
+    tensorflow: str  # that range
+
+
+@dataclass(frozen=True, kw_only=True)
+class RebaseResult:
+    """What one step of a rebase did."""
+
+    state: RebaseState
+    written: list[str]  # the set's files that changed
+    notes: list[str]
+    in_progress: bool = False  # the checkout has markers, and waits for the user
+    conflicts: list[str] = field(default_factory=list)  # the files to resolve next
+    parts: list[PortedPart] = field(default_factory=list)
+    left_out: list[LeftOutPart] = field(default_factory=list)
+    no_longer_served: list[Unserved] = field(default_factory=list)
+
+
+def start_rebase(
+    tree: Path | None,
+    word: str,
+    *,
+    onto: str,
+    origin: str | None = None,
+    patches: Path | None = None,
+    dry_run: bool = False,
+    reporter: Reporter,
+) -> RebaseResult:
+    """Port the set that `word` names from `origin` to `onto`, as far as its first conflict."""
+    root = find_root(tree, or_repository=True)
+    with _opened_unless_bare(root, reporter) as checkout:
+        library_folder = locations.choose_library(patches)
+        patch_set = library.by_word(word, library_folder)
+        rebase = rebasing.begin(root, patch_set, onto, origin, library_folder)
+        return _conclude(checkout, rebasing.advance(root, rebase), dry_run=dry_run)
+
+
+def resume_rebase(
+    tree: Path | None, resumption: Resumption, *, dry_run: bool = False, reporter: Reporter
+) -> RebaseResult:
+    """Go on with the rebase that has stopped in this checkout, or give it up."""
+    with access.opened(find_root(tree), reporter.note, during_rebase=True) as checkout:
+        # This refuses a checkout in which no rebase has stopped.
+        rebasing.in_progress(checkout)
+
+        progress = None
+        if resumption is Resumption.CONTINUE:
+            progress = rebasing.resume(checkout)
+        elif resumption is Resumption.SKIP:
+            progress = rebasing.skip(checkout)
+        return _conclude(checkout, progress, dry_run=dry_run)
+
+
+@contextlib.contextmanager
+def _opened_unless_bare(root: Path, reporter: Reporter) -> Iterator[Checkout | None]:
+    """Open the checkout, if there is one. Only a conflict needs files to write markers into."""
+    if not (root / MARKER).is_file():
+        yield None
+        return
+    with access.opened(root, reporter.note) as checkout:
+        yield checkout
+
+
+def _conclude(
+    checkout: Checkout | None, progress: Progress | None, *, dry_run: bool
+) -> RebaseResult:
+    """Write what the rebase has come to, and describe it. With no progress, it is given up."""
+    effects = Effects()
+    if not dry_run:
+        effects = rebasing.carry_out(checkout, progress)
+    if progress is None:
+        return RebaseResult(state=RebaseState.ABORTED, written=effects.written, notes=effects.notes)
+
+    parts = []
+    for outcome in progress.outcomes:
+        part = PortedPart(
+            name=_part_name(outcome.entry),
+            result=outcome.result,
+            notes=list(outcome.notes),
+            conflicts=list(outcome.conflicts),
+        )
+        parts.append(part)
+
+    left_out = []
+    for entry in progress.left_out:
+        left_out.append(LeftOutPart(name=_part_name(entry), tensorflow=str(entry.tensorflow)))
+
+    state = RebaseState.PORTED
+    conflicts = []
+    if progress.conflict:
+        state = RebaseState.CONFLICT
+        conflicts = list(progress.conflict.conflicts)
+
+    return RebaseResult(
+        state=state,
+        written=effects.written,
+        notes=[*progress.notes, *effects.notes],
+        in_progress=bool(conflicts) and checkout is not None and not dry_run,
+        conflicts=conflicts,
+        parts=parts,
+        left_out=left_out,
+        no_longer_served=list(progress.unserved),
+    )
+
+
+def _part_name(entry: Entry) -> str:
+    # Files and edits share their origins, and need their paths to be told apart.
+    if entry.origin in ("files", "edit"):
+        return planner.title(entry)
+    return entry.origin

@@ -1,0 +1,56 @@
+"""Which sets a user asks for, and the ways in which the actions read that choice."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfpatch.actions.reporter import Reporter
+from tfpatch.model.sets import library, locations
+from tfpatch.model.sets.bare import NO_OPTIONS, BareOptions
+from tfpatch.model.sets.model import PatchSet
+
+NAME_A_SET = "Name a set, or give --mode. `tfpatch list` shows the sets."
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetChoice:
+    """The sets that a user asks for. Nothing is read until a method is called."""
+
+    words: tuple[str, ...] = ()  # each is a set's name or a path
+    modes: tuple[str, ...] = ()  # each stands for one or more of the bundled sets' names
+    patches: Path | None = None  # the folder of named sets, if it is not the default one
+    bare: BareOptions = NO_OPTIONS
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.words and not self.modes
+
+    def library_folder(self) -> Path:
+        """Find the folder of named sets."""
+        return locations.choose_library(self.patches)
+
+    def named_sets(self, reporter: Reporter) -> list[PatchSet]:
+        """Read the sets that are asked for, without those that they require."""
+        return library.select(
+            self.words,
+            self.modes,
+            self.library_folder(),
+            bare_options=self.bare,
+            note=reporter.note,
+        )
+
+    def all_sets(self, reporter: Reporter) -> list[PatchSet]:
+        """Read the sets that are asked for and all that they require, in the order to apply."""
+        return self.with_requirements(self.named_sets(reporter), reporter)
+
+    def all_sets_or_library(self, reporter: Reporter) -> list[PatchSet]:
+        """Read the same sets as `all_sets`. With none asked for, read every set in the folder."""
+        return library.resolve_or_all(
+            self.words, self.modes, self.library_folder(), note=reporter.note
+        )
+
+    def with_requirements(self, named_sets: list[PatchSet], reporter: Reporter) -> list[PatchSet]:
+        """Add all that these sets require, and put each set after those that it requires."""
+        sets = library.with_requirements(
+            named_sets, applied={}, library=self.library_folder(), note=reporter.note
+        )
+        return library.in_order(sets)

@@ -1,0 +1,154 @@
+"""Compiling sets against the pip wheel and running their tests, once or on every save."""
+
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+from tfpatch.actions import saves, wheels
+from tfpatch.actions.reporter import Reporter
+from tfpatch.actions.set_choice import SetChoice
+from tfpatch.actions.wheels import SetsToCompile, WheelOptions
+from tfpatch.effects.addon import editors, toolchain, trial, worker
+from tfpatch.effects.addon.settings import Settings
+from tfpatch.effects.addon.worker import Worker
+from tfpatch.effects.results.report import Result, RunReport, overall
+from tfpatch.effects.wheel.probe import Wheel
+from tfpatch.ground.system import machine
+from tfpatch.ground.system.errors import BadInput, Refused, TfpatchError
+from tfpatch.model.sets import locations
+from tfpatch.model.sets.model import PatchSet
+
+_COMPILE_COMMANDS = Path("compile_commands.json")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TryResult:
+    """What came of trying the sets on each wheel."""
+
+    runs: list[RunReport]
+
+    @property
+    def result(self) -> Result:
+        return overall(run.result for run in self.runs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bench:
+    """What stays the same from one run to the next: the wheels, and how to compile for them."""
+
+    choice: SetChoice
+    first_sets: SetsToCompile  # as they were when the bench was set up
+    wheels: list[Wheel]
+    settings: Settings
+    reporter: Reporter
+
+    def run(self, sets: SetsToCompile, started_worker: Worker) -> RunReport:
+        """Compile and test the sets against the wheel that this worker has imported."""
+        return trial.run(
+            sets=sets.sets,
+            named=sets.named,
+            worker=started_worker,
+            settings=self.settings,
+            say=self.reporter.say,
+        )
+
+
+def set_up_bench(
+    choice: SetChoice, options: WheelOptions, *, compile_commands: bool = False, reporter: Reporter
+) -> Bench:
+    """Read the sets, find a compiler and install the wheels.
+
+    With `compile_commands`, also write the file that tells editors how the sets are compiled.
+    """
+    machine.require_linux("`try`")
+    to_compile = wheels.read_sets(choice, reporter)
+    settings = Settings(
+        toolchain=toolchain.find(options.compiler),
+        precompile=_editable_names(to_compile.sets),
+        cuda=not options.no_cuda,
+        timeout=options.timeout,
+    )
+    chosen_wheels = wheels.find_wheels(to_compile.sets, options, reporter)
+
+    if compile_commands:
+        text = editors.compile_commands(
+            sets=to_compile.sets, wheel=chosen_wheels[0], toolchain=settings.toolchain
+        )
+        _COMPILE_COMMANDS.write_text(text)
+    return Bench(
+        choice=choice,
+        first_sets=to_compile,
+        wheels=chosen_wheels,
+        settings=settings,
+        reporter=reporter,
+    )
+
+
+def _editable_names(sets: Sequence[PatchSet]) -> frozenset[str]:
+    """Name the sets that the user may edit. Only for those does it pay to precompile headers."""
+    names = set()
+    for patch_set in sets:
+        if not locations.is_bundled(patch_set.source):
+            names.add(patch_set.name)
+    return frozenset(names)
+
+
+def try_once(bench: Bench, *, on_run: Callable[[RunReport], None] | None = None) -> TryResult:
+    """Compile and test the sets against each wheel. `on_run` gets each report as it is ready."""
+    runs = []
+    for wheel in bench.wheels:
+        with worker.started(wheel) as started_worker:
+            report = bench.run(bench.first_sets, started_worker)
+        if on_run:
+            on_run(report)
+        runs.append(report)
+    return TryResult(runs=runs)
+
+
+def try_on_each_save(
+    bench: Bench,
+    *,
+    on_run: Callable[[RunReport], None],
+    on_result: Callable[[TryResult], None],
+    on_error: Callable[[TfpatchError], object],
+    report_file: Path | None,
+) -> NoReturn:
+    """Try the sets now and whenever they have changed, until an interrupt.
+
+    A mistake in the sets goes to `on_error`, and the watch goes on. `report_file` is where the
+    caller writes each result, which must not count as a change.
+    """
+    with contextlib.ExitStack() as stack:
+        # Each worker imports TensorFlow once, which is most of the time of a single run.
+        workers = [stack.enter_context(worker.started(wheel)) for wheel in bench.wheels]
+
+        for version in saves.versions_of(bench.choice, bench.first_sets, report_file=report_file):
+            started = time.monotonic()
+            if isinstance(version, TfpatchError):
+                on_error(version)
+            else:
+                try:
+                    on_result(_try_with(workers, bench, version, on_run=on_run))
+                except (BadInput, Refused) as error:
+                    on_error(error)
+            seconds = time.monotonic() - started
+            bench.reporter.say(f"That took {seconds:.1f} s. Waiting for a save; Ctrl-C ends it.")
+    raise AssertionError("a watch never ends by itself")
+
+
+def _try_with(
+    workers: Sequence[Worker],
+    bench: Bench,
+    sets: SetsToCompile,
+    *,
+    on_run: Callable[[RunReport], None],
+) -> TryResult:
+    runs = []
+    for started_worker in workers:
+        report = bench.run(sets, started_worker)
+        on_run(report)
+        runs.append(report)
+    return TryResult(runs=runs)

@@ -1,0 +1,169 @@
+"""`tfpatch rebase`."""
+
+from pathlib import Path
+
+import click
+
+from tfpatch.actions.rebase import (
+    PortedPart,
+    RebaseResult,
+    RebaseState,
+    Resumption,
+    resume_rebase,
+    start_rebase,
+)
+from tfpatch.actions.wording import count
+from tfpatch.cli import output
+from tfpatch.cli.options import common, sets, trees
+from tfpatch.cli.options.groups import group
+from tfpatch.cli.output import Json
+from tfpatch.cli.verb import Verb
+from tfpatch.ground.system.errors import ExitStatus
+
+_RESULT_WIDTH = len("already upstream")
+_DETAIL_INDENT = " " * (_RESULT_WIDTH + 4)
+
+
+def _given_resumptions(*, go_on: bool, skip: bool, abort: bool) -> list[Resumption]:
+    flags = {Resumption.CONTINUE: go_on, Resumption.SKIP: skip, Resumption.ABORT: abort}
+    return [resumption for resumption, is_given in flags.items() if is_given]
+
+
+_resumptions = group(
+    "resumptions",
+    _given_resumptions,
+    click.option(
+        "--continue",
+        "go_on",
+        is_flag=True,
+        help="Go on, with the conflict as you have resolved it.",
+    ),
+    click.option(
+        "--skip",
+        is_flag=True,
+        help="Go on, and leave the part with the conflict out of the new release.",
+    ),
+    click.option(
+        "--abort",
+        is_flag=True,
+        help="Give up, and put back the files that you have not edited.",
+    ),
+)
+
+
+@click.command("rebase", cls=Verb)
+@click.argument("word", metavar="[SET]", required=False)
+@click.option("--onto", metavar="REV", help="The revision to port it to.")
+@click.option(
+    "--from",
+    "origin",
+    metavar="REV",
+    help="The revision that it fits. Default: its base, else HEAD.",
+)
+@_resumptions
+@sets.patches
+@trees.tree_or_release
+@common.dry_run
+@common.as_json
+def command(
+    *,
+    word: str | None,
+    onto: str | None,
+    origin: str | None,
+    resumptions: list[Resumption],
+    patches: Path | None,
+    tree: Path | None,
+    dry_run: bool,
+    as_json: bool,
+) -> int:
+    """Port a set to another release. It goes on serving the old one.
+
+    A conflict is written to the checkout with markers. Resolve it there, in any
+    file, and use --continue.
+
+    \b
+    Example:
+      tfpatch rebase ./fork --onto v2.16.1
+    """
+    if word and onto and not resumptions:
+        result = start_rebase(
+            tree,
+            word,
+            onto=onto,
+            origin=origin,
+            patches=patches,
+            dry_run=dry_run,
+            reporter=output.REPORTER,
+        )
+    elif len(resumptions) == 1 and not word and not onto:
+        result = resume_rebase(tree, resumptions[0], dry_run=dry_run, reporter=output.REPORTER)
+    else:
+        raise click.UsageError("Give SET and --onto, or one of --continue, --skip and --abort.")
+
+    if as_json:
+        output.print_json(_result_json(result))
+    else:
+        _show_parts(result)
+        click.echo(_conclusion(result))
+
+    for note in result.notes:
+        output.note(note)
+    for unserved in result.no_longer_served:
+        output.REPORTER.warn(f"{unserved.revision} is no longer served: {unserved.reason}")
+
+    if result.state is RebaseState.CONFLICT:
+        return ExitStatus.REFUSED
+    return ExitStatus.SUCCESS
+
+
+def _show_parts(result: RebaseResult) -> None:
+    for part in result.parts:
+        click.echo(f"{output.coloured(part.result.ljust(_RESULT_WIDTH))}  {part.name}")
+        for detail in (*part.notes, *part.conflicts):
+            click.echo(_DETAIL_INDENT + detail)
+
+    for left_out in result.left_out:
+        label = "left out".ljust(_RESULT_WIDTH)
+        click.echo(f"{label}  {left_out.name}, which is for TensorFlow {left_out.tensorflow}")
+
+
+def _conclusion(result: RebaseResult) -> str:
+    if result.state is RebaseState.ABORTED:
+        return "The rebase is given up."
+    if result.state is RebaseState.PORTED:
+        return f"{count(len(result.written), 'file')} of the set changed."
+    if result.in_progress:
+        paths = ", ".join(result.conflicts)
+        return f"Resolve the markers in {paths}, then run `tfpatch rebase --continue`."
+    return (
+        "Nothing was written. To resolve the conflicts, run this in a checkout, without --dry-run."
+    )
+
+
+def _result_json(result: RebaseResult) -> Json:
+    left_out = []
+    for part in result.left_out:
+        left_out.append({"part": part.name, "tensorflow": part.tensorflow})
+
+    no_longer_served = []
+    for unserved in result.no_longer_served:
+        no_longer_served.append({"revision": unserved.revision, "reason": unserved.reason})
+
+    return {
+        "result": result.state,
+        "parts": [_part_json(part) for part in result.parts],
+        "written": result.written,
+        "in_progress": result.in_progress,
+        "left_out": left_out,
+        "no_longer_served": no_longer_served,
+        "notes": result.notes,
+    }
+
+
+def _part_json(part: PortedPart) -> Json:
+    return {
+        "part": part.name,
+        "result": part.result.replace(" ", "-"),
+        "notes": part.notes,
+        "conflicts": part.conflicts,
+    }

@@ -1,0 +1,116 @@
+"""`tfpatch status`."""
+
+from pathlib import Path
+
+import click
+
+from tfpatch.actions.results.status import SetState, SetStatus, Status
+from tfpatch.actions.wording import in_words
+from tfpatch.actions.workspace import Workspace
+from tfpatch.cli import output
+from tfpatch.cli.options import common, trees
+from tfpatch.cli.output import Json
+from tfpatch.cli.verb import Verb
+
+
+@click.command("status", cls=Verb)
+@trees.tree_or_release
+@common.as_json
+def command(*, tree: Path | None, as_json: bool) -> None:
+    """Show the sets in a checkout, and where each stands.
+
+    \b
+    applied      its files are as tfpatch left them
+    modified     some have been edited since
+    out of date  the set has changed, or the tree under it; apply it again
+    gone         its edits are no longer there, as after `git reset --hard`
+
+    \b
+    Example:
+      tfpatch status --tree ~/tensorflow
+    """
+    status = Workspace.open(tree or Path.cwd(), on_note=output.REPORTER).status()
+    if as_json:
+        output.print_json(_status_json(status))
+        return
+
+    if not status.sets:
+        click.echo("No sets are applied.")
+    for set_status in status.sets:
+        click.echo(_headline(set_status))
+        if set_status.state is SetState.GONE:
+            _show_leftovers(set_status)
+        else:
+            _show_details(set_status)
+
+
+def _headline(set_status: SetStatus) -> str:
+    state = output.coloured(in_words(set_status.state))
+    # A set has one state, and its user needs to know both of these.
+    if set_status.state is SetState.MODIFIED and set_status.out_of_date:
+        state += f", {output.coloured('out of date')}"
+
+    source = set_status.source
+    if set_status.out_of_date is None:
+        source += ", which cannot be read now"
+    return f"{set_status.name} {set_status.version}: {state} (from {source})"
+
+
+def _show_leftovers(set_status: SetStatus) -> None:
+    """Mention the files of a gone set that remain, as untracked ones do after `git reset`."""
+    accounted_for = {*set_status.gone_files, *set_status.upstream_files}
+    if not accounted_for.issuperset(set_status.files):
+        click.echo(
+            "  its new files are still there; "
+            "`tfpatch apply` restores it, `tfpatch revert` removes them"
+        )
+
+
+def _show_details(set_status: SetStatus) -> None:
+    paths_by_kind = {
+        "modified": set_status.modified_files,
+        "gone": set_status.gone_files,
+        "upstream": set_status.upstream_files,
+        "stale": set_status.stale_files,
+    }
+    rows = []
+    for kind, paths in paths_by_kind.items():
+        for path in paths:
+            rows.append((kind, path))
+    output.table(rows, indent="  ")
+
+    if set_status.stale_files:
+        click.echo("  on the tree as it is now, the set makes other edits; apply it again")
+    if set_status.misfits:
+        click.echo("  it no longer fits the tree; `tfpatch diff` says why")
+    for note in set_status.notes:
+        output.note(f"{set_status.name}: {note}")
+
+
+def _status_json(status: Status) -> Json:
+    return {
+        "tree": str(status.tree),
+        "sets": [_set_json(set_status) for set_status in status.sets],
+        "rebase_in_progress": status.rebase_in_progress,
+    }
+
+
+def _set_json(set_status: SetStatus) -> Json:
+    made_on = None
+    if set_status.made_on:
+        made_on = {"commit": set_status.made_on.commit, "release": set_status.made_on.release}
+    return {
+        "name": set_status.name,
+        "version": set_status.version,
+        "source": set_status.source,
+        "state": set_status.state,
+        "out_of_date": set_status.out_of_date,
+        "files": set_status.files,
+        "modified_files": set_status.modified_files,
+        "gone_files": set_status.gone_files,
+        "upstream_files": set_status.upstream_files,
+        "stale_files": set_status.stale_files,
+        "misfits": set_status.misfits,
+        "made_on": made_on,
+        "notes": set_status.notes,
+    }

@@ -1,0 +1,1 @@
+"""The results that several verbs share, each as text and as JSON."""
