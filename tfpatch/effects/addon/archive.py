@@ -1,4 +1,7 @@
-"""The wheel's file format: its name, its metadata and its record."""
+"""The file format of a Python wheel: its name, its metadata and its record.
+
+The same input gives the same bytes.
+"""
 
 import base64
 import csv
@@ -8,70 +11,100 @@ import re
 import sysconfig
 import zipfile
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from packaging.version import Version
 
-from tfpatch import __version__
 from tfpatch.ground.system.files import File
+from tfpatch.ground.system.version import __version__
 from tfpatch.model.sets.model import PatchSet
 
 
-def wheel_file(
-    name: str, main: PatchSet, release: Version, files: Mapping[str, File], needs: Sequence[str]
-) -> tuple[str, bytes]:
-    """Return the file name and the contents of a wheel whose one package holds these files.
+@dataclass(frozen=True, kw_only=True)
+class WheelFile:
+    """A wheel that has not been written to disk."""
 
-    The library has no Python in it, so one wheel serves every Python 3.
+    name: str
+    contents: bytes
+
+
+def wheel_file(
+    *,
+    name: str,
+    main_set: PatchSet,
+    release: Version,
+    files: Mapping[str, File],
+    needed_libraries: Sequence[str],
+) -> WheelFile:
+    """Make a wheel whose one package, `name`, holds these files.
+
+    `main_set` gives the version and the summary. `release` is the TensorFlow that it is built for.
     """
-    own = Version(main.version)
-    local = ".".join(filter(None, [own.local, f"tf{release}"]))
-    version = f"{own.public}+{local}"
-    tag = "py3-none-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
+    version = _version(main_set, release)
+    # The library has no Python in it, so one wheel serves every Python 3.
+    platform = re.sub(r"[-.]", "_", sysconfig.get_platform())
+    tag = f"py3-none-{platform}"
+    summary = " ".join(main_set.summary.split())
+
     metadata = [
         "Metadata-Version: 2.1",
         f"Name: {name}",
         f"Version: {version}",
-        f"Summary: {' '.join(main.summary.split()) or 'Ops for TensorFlow'}",
+        f"Summary: {summary or 'Ops for TensorFlow'}",
         # TensorFlow goes by several names, so requiring one of them could install a second copy.
         "Provides-Extra: tensorflow",
         f'Requires-Dist: tensorflow=={release.major}.{release.minor}.*; extra == "tensorflow"',
-        *(f"Requires-External: {library}" for library in needs),
     ]
-    about = [
+    for library in needed_libraries:
+        metadata.append(f"Requires-External: {library}")
+    wheel_metadata = [
         "Wheel-Version: 1.0",
         f"Generator: tfpatch {__version__}",
         "Root-Is-Purelib: false",
         f"Tag: {tag}",
     ]
-    info = f"{name}-{version}.dist-info"
-    contents = {f"{name}/{path}": file for path, file in files.items()}
-    contents[f"{info}/METADATA"] = _lines(metadata)
-    contents[f"{info}/WHEEL"] = _lines(about)
-    contents[f"{info}/RECORD"] = _record(contents, f"{info}/RECORD")
-    return f"{name}-{version}-{tag}.whl", _zipped(contents)
+
+    members = {f"{name}/{path}": file for path, file in files.items()}
+    dist_info = f"{name}-{version}.dist-info"
+    members[f"{dist_info}/METADATA"] = _text_file(metadata)
+    members[f"{dist_info}/WHEEL"] = _text_file(wheel_metadata)
+    record_path = f"{dist_info}/RECORD"
+    members[record_path] = _record(members, record_path)
+    return WheelFile(name=f"{name}-{version}-{tag}.whl", contents=_zipped(members))
 
 
-def _lines(lines: Sequence[str]) -> File:
-    return File("".join(f"{line}\n" for line in lines).encode())
+def _version(main_set: PatchSet, release: Version) -> str:
+    """Add TensorFlow's release to the set's version, as in `0.1.0+tf2.21.0`."""
+    version = Version(main_set.version)
+    if version.local:
+        return f"{version}.tf{release}"
+    return f"{version}+tf{release}"
 
 
-def _record(contents: Mapping[str, File], own_path: str) -> File:
+def _text_file(lines: Sequence[str]) -> File:
+    text = "\n".join(lines) + "\n"
+    return File(text.encode())
+
+
+def _record(members: Mapping[str, File], record_path: str) -> File:
+    """Write the list of a wheel's members, with the digest and the size of each."""
     record = io.StringIO()
     rows = csv.writer(record, lineterminator="\n")
-    for path, file in contents.items():
-        digest = base64.urlsafe_b64encode(hashlib.sha256(file.data).digest()).rstrip(b"=")
-        rows.writerow([path, f"sha256={digest.decode()}", len(file.data)])
-    rows.writerow([own_path, "", ""])
+    for path, file in members.items():
+        digest = hashlib.sha256(file.data).digest()
+        encoded_digest = base64.urlsafe_b64encode(digest).decode().rstrip("=")
+        rows.writerow([path, f"sha256={encoded_digest}", len(file.data)])
+    # The record cannot hold its own digest.
+    rows.writerow([record_path, "", ""])
     return File(record.getvalue().encode())
 
 
-def _zipped(contents: Mapping[str, File]) -> bytes:
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as zipped:
-        for path, file in contents.items():
-            entry = zipfile.ZipInfo(
-                path,
-            )  # its date is fixed, so the same input gives the same bytes
-            entry.external_attr = file.mode << 16
-            zipped.writestr(entry, file.data, zipfile.ZIP_DEFLATED)
-    return archive.getvalue()
+def _zipped(members: Mapping[str, File]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, file in members.items():
+            # A ZipInfo has a fixed date, whereas a plain name would get the present time.
+            entry = zipfile.ZipInfo(path)
+            entry.external_attr = file.mode << 16  # where zip keeps a Unix mode
+            archive.writestr(entry, file.data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()

@@ -7,64 +7,85 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tfpatch.effects.addon import elf, library
+from tfpatch.effects.addon import elf, linking
 from tfpatch.effects.wheel.probe import Wheel
 from tfpatch.ground.system import machine
 
-# Whatever can import TensorFlow has these.
+# The C and C++ runtime. Whatever can import TensorFlow has these.
 _RUNTIME = re.compile(r"(lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)|ld-linux[-\w]*)\.so(\.\d+)*")
 _SYSTEM_FOLDERS = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
+# `NAME => PATH (ADDRESS)`, or only `PATH (ADDRESS)` for a library that is named by its path.
 _LDD_LINE = re.compile(r"^\t(?:(?P<name>.+?) => )?(?P<path>.+) \(0x[0-9a-f]+\)$", re.MULTILINE)
+_SHARED_LIBRARY = re.compile(r"\.so(\.\d+)*$")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Bundle:
+    """The ops' library as it is shipped, and what becomes of each library that it links."""
+
     library: bytes
-    bundled: dict[str, bytes] = field(default_factory=dict)  # by the names that are asked for
-    originals: dict[str, str] = field(default_factory=dict)  # the path of each of those
-    needs: list[str] = field(default_factory=list)  # the system's, which users must install
-    missing: list[str] = field(default_factory=list)  # linked, but the loader cannot find them
+    # Those that are shipped too, by the names that the loader asks for.
+    bundled: dict[str, bytes] = field(default_factory=dict)
+    # Where each of those was copied from.
+    originals: dict[str, str] = field(default_factory=dict)
+    # Those of the system, which the package's users must install.
+    needs: list[str] = field(default_factory=list)
+    # Those that the loader cannot find.
+    missing: list[str] = field(default_factory=list)
 
 
-def bundle(linked: Path, wheel: Wheel) -> Bundle:
+def gather(library: Path, wheel: Wheel) -> Bundle:
     """Gather the libraries that this one links, at any depth, and take build folders out of all."""
-    wanted = elf.needed(linked)
-    result = Bundle(library=elf.portable_copy(linked, library.package_search_path(wheel)))
-    locations = _locations(linked)
-    seen = {os.path.basename(path) for path in wheel.libraries}
-    for needed in wanted:  # which grows
+    queue = elf.needed(library)
+    search_path = linking.package_search_path(wheel)
+    bundle = Bundle(library=elf.portable_copy(library, search_path=search_path))
+    locations = _ask_loader(library)
+    # TensorFlow's own libraries are taken for granted.
+    settled = {os.path.basename(path) for path in wheel.libraries}
+
+    for needed in queue:  # which grows
         name = posixpath.basename(needed)
-        if name in seen or _RUNTIME.fullmatch(name):
+        if name in settled or _RUNTIME.fullmatch(name):
             continue
-        seen.add(name)
-        path = locations.get(needed)
-        if path is None:
-            result.missing.append(name)
-        elif os.path.realpath(path).startswith(_SYSTEM_FOLDERS):
-            result.needs.append(name)
+        settled.add(name)
+        location = locations.get(needed)
+        if location is None:
+            bundle.missing.append(name)
+        elif os.path.realpath(location).startswith(_SYSTEM_FOLDERS):
+            bundle.needs.append(name)
         else:
-            wanted += elf.needed(Path(path))
-            result.bundled[name] = elf.portable_copy(Path(path), search_path="")
-            result.originals[name] = path
-    return result
+            queue += elf.needed(Path(location))
+            # It needs no search path of its own: that of the ops' library serves it too.
+            bundle.bundled[name] = elf.portable_copy(Path(location), search_path="")
+            bundle.originals[name] = location
+    return bundle
 
 
-def _locations(linked: Path) -> dict[str, str]:
-    """Ask the loader where each library is. It also gets the folders that the linker had."""
-    folders = [*os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep), *_linker_folders()]
-    search = os.pathsep.join(filter(None, folders))
-    environment = {**machine.environment(), "LD_LIBRARY_PATH": search}
-    done = subprocess.run(["ldd", str(linked)], capture_output=True, env=environment)
-    matches = _LDD_LINE.finditer(os.fsdecode(done.stdout))
-    return {match["name"] or match["path"]: match["path"] for match in matches}
+def _ask_loader(library: Path) -> dict[str, str]:
+    """Ask the loader where each linked library is. It also gets the folders that the linker had."""
+    folders = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    folders += _linker_folders()
+    environment = machine.environment()
+    # An empty entry would stand for the current folder.
+    environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
+    ldd = subprocess.run(["ldd", str(library)], capture_output=True, env=environment)
+
+    locations = {}
+    for line in _LDD_LINE.finditer(os.fsdecode(ldd.stdout)):
+        name = line["name"] or line["path"]
+        locations[name] = line["path"]
+    return locations
 
 
 def _linker_folders() -> list[str]:
+    """List the folders in which the user's settings had the linker look for libraries."""
     folders = []
-    words = iter(machine.flags("LDFLAGS"))
-    for word in words:
-        if word.startswith("-L"):
-            folders.append(word.removeprefix("-L") or next(words, ""))
-        elif re.search(r"\.so(\.\d+)*$", word) and os.path.isfile(word):
-            folders.append(os.path.dirname(os.path.abspath(word)))
+    flags = iter(machine.flags("LDFLAGS"))
+    for flag in flags:
+        if flag == "-L":
+            folders.append(next(flags, ""))
+        elif flag.startswith("-L"):
+            folders.append(flag.removeprefix("-L"))
+        elif _SHARED_LIBRARY.search(flag) and os.path.isfile(flag):
+            folders.append(os.path.dirname(os.path.abspath(flag)))
     return folders + os.environ.get("LIBRARY_PATH", "").split(os.pathsep)

@@ -1,102 +1,119 @@
-"""Explaining a crash or a timeout: the signal, the last words, and the user's own frames."""
+"""Explaining a crash or a timeout: the signal, the last words, and the user's own frames.
+
+crash_handler.cc records the C++ frames, and Python's faulthandler prints its own into the log.
+"""
 
 import itertools
 import os
 import re
-import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfpatch.effects.addon.model import Addon
+from tfpatch.effects.addon import toolchain
+from tfpatch.effects.addon.library import STAGE, Build
 from tfpatch.effects.addon.toolchain import Toolchain
-from tfpatch.effects.results.report import TAIL_LINES
-from tfpatch.ground.system import cache
-from tfpatch.ground.system.errors import EnvironmentFault
+from tfpatch.effects.results.logs import TAIL_LINES
+from tfpatch.ground.system.say import Say
+from tfpatch.plan.run.description import RunDescription
 
-_HANDLER = Path(__file__).with_name("crash_handler.cc")
-_LINES_BEFORE_THE_END = 6
+# The folder of an installed package that holds a copy of the sets' Python.
+PACKAGED_SOURCES = "sources"
+
+_HANDLER_SOURCE = Path(__file__).with_name("crash_handler.cc")
+_LAST_LINES_SHOWN = 6
+_LAST_LINES_SEARCHED = 200
 # A fatal line of TensorFlow's or Abseil's log, an uncaught exception, or a failed assert().
 _FATAL_LINE = re.compile(
-    r"Check failed|: F \S+:\d+\] |^F\d{4} |^terminate called|^\s+what\(\):|Assertion .* failed",
+    r"Check failed|: F \S+:\d+\] |^F\d{4} |^terminate called|^\s+what\(\):|Assertion .* failed"
 )
 # These two are faulthandler's.
 _PYTHON_STACKS = re.compile(r"Fatal Python error|(Current thread|Thread) 0x[0-9a-f]+ ")
 _PYTHON_FRAME = re.compile(r'  File "(?P<file>.*)", line (?P<line>\d+) in (?P<function>.*)')
+# This one is addr2line's. It gives line 0, or "?", where it does not know.
 _SOURCE_LINE = re.compile(r"(?P<file>.*):(?P<line>[1-9]\d*)( \(discriminator \d+\))?")
 
 
-@dataclass(frozen=True)
-class Frame:
+@dataclass(frozen=True, kw_only=True)
+class _Frame:
     file: str
     line: int
     function: str
 
 
-def handler(toolchain: Toolchain, say: cache.Say) -> Path:
-    """Build the library that records a crash's frames, once for each compiler."""
-    key = cache.key(toolchain.identity, _HANDLER.read_bytes())
-    with cache.reserved(say, "objects", key) as place:
-        library = place / "crash_handler.so"
-        if not library.exists():
-            command = [*toolchain.command, "-shared", "-fPIC", str(_HANDLER), "-ldl"]
-            command += ["-o", str(place / "linking")]
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-            if done.returncode:
-                raise EnvironmentFault(
-                    f"{toolchain.command[0]} cannot build a small library",
-                    problems=done.stderr.splitlines()[-5:],
-                )
-            (place / "linking").rename(library)
-        return library
+def handler_library(compiler: Toolchain, say: Say) -> Path:
+    """Return the library that records a crash's frames, building it on first use."""
+    return compiler.small_library(
+        "crash_handler.so",
+        ["-fPIC", str(_HANDLER_SOURCE), "-ldl"],
+        failure="cannot build a small library",
+        say=say,
+    )
 
 
-def cause(number: int, timeout: int) -> str:
+def cause(signal_number: int, *, timeout: int) -> str:
     """Say what it means that this signal ended a test."""
-    if number == signal.SIGALRM:
+    if signal_number == signal.SIGALRM:
         return f"a timeout after {timeout} s"
-    names = {known.value: known.name for known in signal.Signals}
-    return f"a crash ({names.get(number, f'signal {number}')}: {signal.strsignal(number)})"
+    try:
+        name = signal.Signals(signal_number).name
+    except ValueError:  # most real-time signals have no name
+        name = f"signal {signal_number}"
+    return f"a crash ({name}: {signal.strsignal(signal_number)})"
 
 
-def account(log: str, recorded: str, addon: Addon, loaded: Path | None, built: Path | None) -> str:
+def account(*, log: str, recorded: str, build: Build, loaded_library: Path | None) -> str:
     """Give the last words in the log, and the frames that lie in the sets' own files.
 
-    `recorded` is what the handler wrote. `loaded` is the library that ran, and `built` is the
-    same with its line numbers.
+    `recorded` is what the handler wrote. `loaded_library` is the library that ran, which in a
+    package is a twin of the build's, with no line numbers.
     """
-    lines = log.splitlines()
-    end = next((at for at, line in enumerate(lines) if _PYTHON_STACKS.match(line)), len(lines))
-    text = _last_words(lines[:end])
+    log_lines = log.splitlines()
+    stacks_start = _start_of_python_stacks(log_lines)
+    lines = _last_words(log_lines[:stacks_start])
     if not recorded:
-        text.append("No frame was recorded. That happens when a process is killed, and when the")
-        text.append("stack overflows on one of TensorFlow's threads.")
-    frames: list[Frame] = []
-    offsets = _offsets_in(loaded, recorded) if loaded else []
-    program = shutil.which("addr2line") or shutil.which("llvm-addr2line")
-    if offsets and built and program:
-        frames += _native_frames(program, built, offsets, addon)
+        lines.append("No frame was recorded. That happens when a process is killed, and when the")
+        lines.append("stack overflows on one of TensorFlow's threads.")
+
+    frames = []
+    offsets = _offsets_in(loaded_library, recorded) if loaded_library else []
+    addr2line = toolchain.first_on_path(["addr2line", "llvm-addr2line"])
+    if offsets and build.library and addr2line:
+        frames += _cpp_frames(addr2line, build.library, offsets)
     elif offsets:
-        text.append("It was in the sets' C++. Install addr2line, from binutils, to see the lines.")
-    frames += _python_frames(lines[end:], addon)
-    if frames:
-        text.append("Frames in the sets' files, innermost first:")
-        text += itertools.islice(_listed(frames), TAIL_LINES)
-    return "\n".join(text)
+        lines.append("It was in the sets' C++. Install addr2line, from binutils, to see the lines.")
+    frames += _python_frames(log_lines[stacks_start:])
+
+    own_frames = _in_own_files(frames, build.description)
+    if own_frames:
+        lines.append("Frames in the sets' files, innermost first:")
+        lines += _listed(own_frames)[:TAIL_LINES]
+    return "\n".join(lines)
 
 
-def _last_words(lines: Sequence[str]) -> list[str]:
-    """Return the end of the log, from its fatal line on if it has one."""
-    fatal = [line for line in lines[-200:] if _FATAL_LINE.search(line)]
-    ending = [line for line in lines[-_LINES_BEFORE_THE_END:] if line.strip()]
+def _start_of_python_stacks(log_lines: Sequence[str]) -> int:
+    """Return the index at which faulthandler's output starts, or else the end of the log."""
+    for index, line in enumerate(log_lines):
+        if _PYTHON_STACKS.match(line):
+            return index
+    return len(log_lines)
+
+
+def _last_words(log_lines: Sequence[str]) -> list[str]:
+    """Return the end of the log, after any fatal lines that came shortly before it."""
+    ending = [line for line in log_lines[-_LAST_LINES_SHOWN:] if line.strip()]
     # Abseil follows a failed check with a long stack, which would push the check out of sight.
-    earlier = [line for line in fatal if line not in ending]
-    return earlier[-_LINES_BEFORE_THE_END:] + ending
+    fatal_lines = []
+    for line in log_lines[-_LAST_LINES_SEARCHED:]:
+        if _FATAL_LINE.search(line) and line not in ending:
+            fatal_lines.append(line)
+    return fatal_lines[-_LAST_LINES_SHOWN:] + ending
 
 
 def _offsets_in(library: Path, recorded: str) -> list[str]:
+    """Pick the recorded frames that lie in this library."""
     offsets = []
     for line in recorded.splitlines():
         offset, _, path = line.partition(" ")
@@ -105,38 +122,59 @@ def _offsets_in(library: Path, recorded: str) -> list[str]:
     return offsets
 
 
-def _native_frames(program: str, library: Path, offsets: list[str], addon: Addon) -> list[Frame]:
-    command = [program, "--functions", "--demangle", "--inlines", "-e", str(library), *offsets]
-    lines = os.fsdecode(subprocess.run(command, capture_output=True).stdout).splitlines()
+def _cpp_frames(addr2line: str, library: Path, offsets: Sequence[str]) -> list[_Frame]:
+    """Look up the function and the source line at each offset of the library."""
+    command = [addr2line, "--functions", "--demangle", "--inlines", "-e", str(library), *offsets]
+    output = subprocess.run(command, capture_output=True).stdout
+    lines = os.fsdecode(output).splitlines()
+
     frames = []
+    # Each frame takes two lines.
     for function, position in zip(lines[::2], lines[1::2], strict=False):
         match = _SOURCE_LINE.fullmatch(position)
-        if match and (file := _own_file(match["file"], addon)):
-            frames.append(Frame(file, int(match["line"]), function))
+        if match:
+            frames.append(_Frame(file=match["file"], line=int(match["line"]), function=function))
     return frames
 
 
-def _python_frames(lines: Sequence[str], addon: Addon) -> list[Frame]:
+def _python_frames(log_lines: Iterable[str]) -> list[_Frame]:
     frames = []
-    for line in lines:
+    for line in log_lines:
         match = _PYTHON_FRAME.fullmatch(line)
-        if match and (file := _own_file(match["file"], addon)):
-            frames.append(Frame(file, int(match["line"]), match["function"]))
+        if match:
+            frame = _Frame(file=match["file"], line=int(match["line"]), function=match["function"])
+            frames.append(frame)
     return frames
 
 
-def _own_file(name: str, addon: Addon) -> str | None:
+def _in_own_files(frames: Iterable[_Frame], description: RunDescription) -> list[_Frame]:
+    """Keep the frames that lie in the sets' files, under the user's names for those files."""
+    own_frames = []
+    for frame in frames:
+        own_file = _own_file(frame.file, description)
+        if own_file:
+            own_frames.append(replace(frame, file=own_file))
+    return own_frames
+
+
+def _own_file(name: str, description: RunDescription) -> str | None:
     """Return the user's name for a file of the sets, given that or the name of a copy."""
-    for path in addon.files:
-        shown = addon.shown(path)
+    for path in description.files:
+        shown = description.shown(path)
         escaped = shown.encode("ascii", "backslashreplace").decode()  # as faulthandler has it
-        if name in (shown, escaped, path) or name.endswith((f"/stage/{path}", f"/sources/{path}")):
+        is_copy = name.endswith((f"/{STAGE}/{path}", f"/{PACKAGED_SOURCES}/{path}"))
+        if is_copy or name in (shown, escaped, path):
             return shown
     return None
 
 
-def _listed(frames: Sequence[Frame]) -> Iterator[str]:
+def _listed(frames: Iterable[_Frame]) -> list[str]:
+    """Write a line for each frame. The repeats of a recursion share one."""
+    lines = []
     for frame, repeats in itertools.groupby(frames):
+        line = f"  {frame.file}:{frame.line} in {frame.function}"
         count = len(list(repeats))
-        again = f" ({count} times)" if count > 1 else ""
-        yield f"  {frame.file}:{frame.line} in {frame.function}{again}"
+        if count > 1:
+            line += f" ({count} times)"
+        lines.append(line)
+    return lines

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from tfpatch.effects.addon import model
+from tfpatch.effects.addon import trial
 from tfpatch.effects.addon.toolchain import Toolchain
 from tfpatch.effects.wheel.probe import Wheel
 from tfpatch.model.sets import locations
@@ -11,18 +11,26 @@ from tfpatch.model.sets.model import PatchSet
 
 
 def compile_commands(sets: Sequence[PatchSet], wheel: Wheel, toolchain: Toolchain) -> str:
-    addon = model.assemble(sets, wheel)
-    folders = {found.name: locations.folder_of(found.source) for found in sets}
-    includes = [f"-I{folder / 'files'}" for folder in folders.values()]
-    arguments = [*toolchain.command, *includes, *toolchain.flags(wheel, optimised=False), "-c"]
-    own = (addon.files[path] for path in addon.compiled)
-    entries = [
-        {
-            "directory": str(folders[source.set_name]),
-            "file": source.own_path,
-            "arguments": [*arguments, source.own_path],
+    """Write the command for each source that `try` compiles, as it lies in the user's set."""
+    set_folders = {}
+    arguments = list(toolchain.command)
+    for patch_set in sets:
+        folder = locations.folder_of(patch_set.source)
+        set_folders[patch_set.name] = folder
+        # An editor must find the user's own headers, and not the staged copies.
+        arguments.append(f"-I{folder / 'files'}")
+    arguments += toolchain.flags(wheel, optimised=False)
+
+    description = trial.describe_run(sets, wheel)
+    entries = []
+    for path in description.sources:
+        file = description.files[path]
+        if not file.own_path:
+            continue  # it lies within a patch, so there is no file to open
+        entry = {
+            "directory": str(set_folders[file.set_name]),
+            "file": file.own_path,
+            "arguments": [*arguments, "-c", file.own_path],
         }
-        for source in own
-        if source.own_path
-    ]
+        entries.append(entry)
     return json.dumps(entries, indent=2) + "\n"

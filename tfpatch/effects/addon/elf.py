@@ -16,15 +16,16 @@ def needed(library: Path) -> list[str]:
     return _patchelf(library, "--print-needed").splitlines()
 
 
-def portable_copy(library: Path, search_path: str) -> bytes:
+def portable_copy(library: Path, *, search_path: str) -> bytes:
     """Return the library with only this search path, and with no folder in the names it needs."""
     with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(shutil.copyfile(library, Path(scratch, library.name)))
-        for path in needed(copy):
-            if "/" in path:
-                _patchelf(copy, "--replace-needed", path, posixpath.basename(path))
-        # Setting a path also blanks the old one. Unlike a RUNPATH, an RPATH serves the needs of
-        # the needed libraries too.
+        copy = Path(scratch, library.name)
+        shutil.copyfile(library, copy)
+        for name in needed(copy):
+            if "/" in name:
+                _patchelf(copy, "--replace-needed", name, posixpath.basename(name))
+        # Setting a path also blanks the old one, which removing it would leave in the file.
+        # Unlike a RUNPATH, an RPATH serves the needs of the needed libraries too.
         _patchelf(copy, "--force-rpath", "--set-rpath", search_path)
         if not search_path:
             _patchelf(copy, "--remove-rpath")
@@ -32,11 +33,17 @@ def portable_copy(library: Path, search_path: str) -> bytes:
 
 
 def _patchelf(library: Path, *arguments: str) -> str:
-    # The package's program need not be on PATH, as under pipx.
-    files = importlib.metadata.files("patchelf") or []
-    program = next(file.locate() for file in files if file.name == "patchelf")
-    done = subprocess.run([str(program), *arguments, library], capture_output=True)
-    if done.returncode:
-        problems = os.fsdecode(done.stderr).splitlines()
+    """Run patchelf on a library, and return what it prints."""
+    patchelf = subprocess.run([_find_patchelf(), *arguments, library], capture_output=True)
+    if patchelf.returncode:
+        problems = os.fsdecode(patchelf.stderr).splitlines()
         raise EnvironmentFault(f"patchelf failed on {library.name}", problems=problems)
-    return os.fsdecode(done.stdout)
+    return os.fsdecode(patchelf.stdout)
+
+
+def _find_patchelf() -> str:
+    """Find the program that the patchelf package installed. Under pipx it is not on PATH."""
+    for file in importlib.metadata.files("patchelf") or []:
+        if file.name == "patchelf":
+            return str(file.locate())
+    raise EnvironmentFault("the patchelf package lacks its program", hint="Install it again.")

@@ -1,99 +1,134 @@
-"""Building an add-on's shared library."""
+"""The compiler as a builder of a run: from its description to one shared library."""
 
 import codecs
 import os
 import re
-import subprocess
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from tfpatch.effects.addon import toolchain as toolchains
-from tfpatch.effects.addon.model import NATIVE, Addon
+from tfpatch.effects.addon import cuda, linking
 from tfpatch.effects.addon.objects import Compiled, Compiler
 from tfpatch.effects.addon.settings import BUNDLED_FOLDER, TIMEOUT_SECONDS, Settings
-from tfpatch.effects.addon.toolchain import Toolchain
-from tfpatch.effects.results.report import BUILT, FAILED, TAIL_LINES, Outcome, Report, first_errors
+from tfpatch.effects.results import logs
+from tfpatch.effects.results.report import Result, RunReport, TargetReport
 from tfpatch.effects.wheel.probe import Wheel
 from tfpatch.ground.system import cache, machine, progress
-from tfpatch.ground.system.errors import EnvironmentFault
+from tfpatch.ground.system.say import Say
+from tfpatch.model.ops import roles
+from tfpatch.plan.run.description import RunDescription
 
-_CUDA_FLAGS = (
-    "-x",
-    "cu",
-    "-DGOOGLE_CUDA=1",
-    "-DNDEBUG",
-    "-O2",
-    "--expt-relaxed-constexpr",
-    "-Xcompiler",
-    "-fPIC",
-)
 __all__ = ["BUNDLED_FOLDER", "TIMEOUT_SECONDS", "Settings"]  # TRANSITION: use settings
 
+# The folder of a build that holds a copy of each of the sets' files, at its path in the tree.
+STAGE = "stage"
 
-def _staged(addon: Addon, optimised: bool) -> dict[str, bytes]:
-    """Return the files to compile: copies, so that what is hashed is what is compiled.
+_CompileJobs = Mapping[str, Callable[[], Compiled]]
 
-    A #line makes messages and frames name the user's own file. A package must not hold that name.
-    """
-    files = {}
-    for path, source in addon.files.items():
-        files[path] = source.data
-        if path.endswith(NATIVE):
-            name = os.fsencode(path if optimised else addon.shown(path))
-            escaped = re.sub(rb'["\\\n]', lambda match: b"\\%03o" % match[0][0], name)
-            files[path] = b'#line 1 "%s"\n' % escaped + source.data.removeprefix(codecs.BOM_UTF8)
-    return files
+
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    """A run's description, and what came of compiling it."""
+
+    description: RunDescription
+    place: Path  # in the cache; holds the stage and the logs
+    library: Path | None  # None if there is no C++, or if it did not build
+
+    def locate(self, path: str) -> str:
+        """Return the user's own file for a path of the tree, or else the staged one."""
+        return self.description.files[path].own_path or str(self.place / STAGE / path)
 
 
 def build(
-    addon: Addon,
+    description: RunDescription,
+    *,
     wheel: Wheel,
     settings: Settings,
     place: Path,
-    report: Report,
-    say: cache.Say,
-) -> Path | None:
-    """Stage all files in `place`/stage, and build the library. What fails goes into the report."""
-    stage = place / "stage"
-    files = _staged(addon, settings.optimised)
-    stage.mkdir(exist_ok=True)
-    cache.mirror(stage, files)
-    toolkit = toolchains.cuda_toolkit() if addon.for_gpu and settings.cuda else None
-    flags = settings.toolchain.flags(wheel, settings.optimised)
-    linked = list(addon.compiled)
-    cuda_libraries = []
-    if toolkit and wheel.has_cuda:
-        flags += ["-DGOOGLE_CUDA=1", *_cuda_includes(toolkit)]
-        linked += addon.for_gpu
-        cuda_libraries = [f"-L{toolkit}/lib64", f"-L{toolkit}/lib", "-lcudart_static"]
-    for path in addon.for_gpu:
+    report: RunReport,
+    say: Say,
+) -> Build:
+    """Stage the sets' files in `place`, and build the library. What fails goes into the report."""
+    toolkit = None
+    if description.gpu_sources and settings.cuda:
+        toolkit = cuda.find_toolkit()
+    for path in description.gpu_sources:
         report.not_covered.append(f"{path}: {_fate_of_gpu_code(toolkit, wheel, settings)}")
 
-    compiler = Compiler(settings.toolchain, flags, stage, files, say, machine.Children())
+    compile_flags = settings.toolchain.flags(wheel, optimised=settings.optimised)
+    linked_sources = list(description.sources)
+    gpu_link_flags = []
+    if toolkit and wheel.has_cuda:
+        compile_flags += toolkit.host_flags()
+        linked_sources += description.gpu_sources
+        gpu_link_flags = toolkit.link_flags()
+
+    compiler = Compiler(
+        toolchain=settings.toolchain,
+        flags=compile_flags,
+        stage=place / STAGE,
+        files=_stage(description, place / STAGE, optimised=settings.optimised),
+        say=say,
+        children=machine.Children(),
+    )
     jobs = {}
-    for path in addon.compiled:  # XLA kernels take longest, and sort first
-        precompile = addon.files[path].set_name in settings.precompile
+    for path in description.sources:  # XLA kernels take longest, and sort first
+        precompile = description.files[path].set_name in settings.precompile
         jobs[path] = partial(compiler.compile, path, precompile=precompile)
     if toolkit:
-        nvcc = _nvcc(toolkit, wheel, compiler)
-        for path in addon.for_gpu:
+        nvcc = replace(compiler, toolchain=toolkit.nvcc(), flags=toolkit.nvcc_flags(wheel))
+        for path in description.gpu_sources:
             jobs[path] = partial(nvcc.compile, path, precompile=False)
 
     objects = []
     for path, compiled in _in_parallel(jobs, compiler.children).items():
         _report_compile(path, compiled, report)
-        if compiled.object and path in linked:
+        if compiled.object and path in linked_sources:
             objects.append(compiled.object)
-    if report.result == FAILED or not objects:
-        return None
-    link_flags = [*_link_flags(wheel, settings, say), *cuda_libraries]
-    return _link(objects, link_flags, settings, place, report)
+
+    library = None
+    if objects and report.result is not Result.FAILED:
+        link_flags = linking.flags(wheel, settings, say) + gpu_link_flags
+        try:
+            library = linking.link(objects, link_flags, settings=settings, place=place)
+        except linking.LinkFailure as failure:
+            report.problems.append(str(failure))
+    return Build(description=description, place=place, library=library)
 
 
-def _fate_of_gpu_code(toolkit: Path | None, wheel: Wheel, settings: Settings) -> str:
+def _stage(description: RunDescription, stage: Path, *, optimised: bool) -> dict[str, bytes]:
+    """Copy the sets' files into the stage, and return the copies' contents.
+
+    The compiler gets copies so that what is hashed is what is compiled, even during a save.
+    """
+    copies = {}
+    for path, file in description.files.items():
+        if not roles.is_cpp(path):
+            copies[path] = file.data
+            continue
+        # A #line makes messages and frames name the user's file. A package must not hold that name.
+        name = path if optimised else description.shown(path)
+        # A byte order mark is allowed only at the very start of a file.
+        copies[path] = _line_directive(name) + file.data.removeprefix(codecs.BOM_UTF8)
+    stage.mkdir(exist_ok=True)
+    cache.mirror(stage, copies)
+    return copies
+
+
+def _line_directive(name: str) -> bytes:
+    """Write the directive that makes the next line count as the first of the file `name`."""
+
+    def as_octal(character: re.Match[bytes]) -> bytes:
+        return b"\\%03o" % ord(character[0])
+
+    escaped_name = re.sub(rb'["\\\n]', as_octal, os.fsencode(name))
+    return b'#line 1 "%s"\n' % escaped_name
+
+
+def _fate_of_gpu_code(toolkit: cuda.Toolkit | None, wheel: Wheel, settings: Settings) -> str:
+    """Say how far GPU code gets. It is never covered, since no test is known to have run it."""
     if not settings.cuda:
         return "left out"
     if not toolkit:
@@ -103,133 +138,25 @@ def _fate_of_gpu_code(toolkit: Path | None, wheel: Wheel, settings: Settings) ->
     return "compiled and linked; only a test on a GPU runs it"
 
 
-def _report_compile(path: str, compiled: Compiled, report: Report) -> None:
-    outcome = Outcome(path, is_test=False, result=BUILT, cached=compiled.is_cached)
-    if not compiled.object:
-        outcome.result, outcome.cause = FAILED, "it did not compile"
-        outcome.log_tail = first_errors(compiled.messages)
-    elif compiled.messages:
-        report.warnings.append(compiled.messages.rstrip())
-    report.targets.append(outcome)
-
-
-def _cuda_includes(toolkit: Path) -> list[str]:
-    folder = cache.folder("cuda", cache.key(toolkit))
-    cache.mirror(folder, {"third_party/gpus/cuda/include": toolkit / "include"})
-    return ["-isystem", str(folder), "-isystem", str(toolkit / "include")]
-
-
-def _nvcc(toolkit: Path, wheel: Wheel, host: Compiler) -> Compiler:
-    nvcc = toolchains.find(str(toolkit / "bin/nvcc"))
-    includes = [flag for folder in wheel.includes for flag in ("-isystem", folder)]
-    flags = [*_CUDA_FLAGS, *wheel.compile_flags, *includes, *_cuda_includes(toolkit)]
-    return replace(host, toolchain=nvcc, flags=[*flags, *machine.flags("NVCCFLAGS")])
-
-
-def _in_parallel(
-    jobs: Mapping[str, Callable[[], Compiled]],
-    children: machine.Children,
-) -> dict[str, Compiled]:
+def _in_parallel(jobs: _CompileJobs, children: machine.Children) -> dict[str, Compiled]:
+    """Run the jobs on all cores. An interrupt ends the compilers that are running."""
     pool = ThreadPoolExecutor(machine.cores())
     try:
-        with progress.step("compiling", total=len(jobs)) as compiling:
+        with progress.step("compiling", total=len(jobs)) as step:
             futures = {path: pool.submit(job) for path, job in jobs.items()}
             for _ in as_completed(futures.values()):
-                compiling.advance()
+                step.advance()
         return {path: future.result() for path, future in futures.items()}
     finally:
         children.stop()
         pool.shutdown(cancel_futures=True)
 
 
-def package_search_path(wheel: Wheel) -> str:
-    """Say where a package's library finds others. It lies beside TensorFlow, wherever that is."""
-    site = Path(wheel.includes[0]).parents[1]
-    folders = [f"$ORIGIN/{BUNDLED_FOLDER}"]
-    for library in wheel.libraries:
-        folders.append(f"$ORIGIN/../{os.path.relpath(os.path.dirname(library), site)}")
-    return ":".join(dict.fromkeys(folders))
-
-
-def stripped(library: Path) -> Path:
-    """Return an optimised library's twin, which has the same addresses and no line numbers."""
-    return library.with_suffix(".stripped.so")
-
-
-def _link_flags(wheel: Wheel, settings: Settings, say: cache.Say) -> list[str]:
-    if settings.optimised:
-        search_path = package_search_path(wheel)
-    else:
-        search_path = ":".join(dict.fromkeys(map(os.path.dirname, wheel.libraries)))
-    flags = [*settings.toolchain.linker_flags, "-Wl,--no-as-needed"]
-    # Without a name of its own, gold may record the path that it writes to.
-    flags.append("-Wl,-soname,tfpatch_ops.so")
-    for library in wheel.libraries:
-        flags.append(_name_only(os.path.basename(library), settings.toolchain, say))
-    return [*flags, "-Xlinker", f"-rpath={search_path}", *machine.flags("LDFLAGS")]
-
-
-def _name_only(name: str, toolchain: Toolchain, say: cache.Say) -> str:
-    """Make an empty library to link in place of TensorFlow's. The loader finds the symbols.
-
-    Reading the real ones takes a linker up to four seconds, and lld refuses those of 1.15.
-    """
-    with cache.reserved(say, "objects", cache.key(toolchain.identity, name)) as place:
-        if not (place / name).exists():
-            command = [
-                *toolchain.command,
-                "-shared",
-                "-nostdlib",
-                "-x",
-                "c++",
-                os.devnull,
-                f"-Wl,-soname,{name}",
-            ]
-            done = subprocess.run(
-                [*command, "-o", place / "linking"],
-                capture_output=True,
-                text=True,
-                errors="replace",
-            )
-            if done.returncode:
-                raise EnvironmentFault(
-                    f"{toolchain.command[0]} cannot link",
-                    problems=done.stderr.splitlines()[-5:],
-                )
-            (place / "linking").rename(place / name)
-        return str(place / name)
-
-
-def _link(
-    objects: list[Path],
-    flags: list[str],
-    settings: Settings,
-    place: Path,
-    report: Report,
-) -> Path | None:
-    versions = [(path, path.stat().st_mtime_ns) for path in objects]
-    library = place / f"ops-{cache.key(versions, flags)}.so"
-    # The files that LDFLAGS names may have changed.
-    if library.exists() and not machine.flags("LDFLAGS"):
-        return library
-    for older in place.glob("ops-*.so"):
-        older.unlink()
-    outputs: dict[Path, list[str]] = {library: []}
-    if settings.optimised:  # the twin comes first, so that it is there whenever the library is
-        outputs = {stripped(library): ["-Wl,--strip-debug"], **outputs}
-    command = [*settings.toolchain.command, "-shared", *map(str, objects)]
-    command += ["-o", str(place / "linking"), *flags]
-    for output, more in outputs.items():
-        with progress.step("linking"):
-            done = subprocess.run(
-                [*command, *more],
-                capture_output=True,
-                text=True,
-                errors="replace",
-            )
-        if done.returncode:
-            errors = done.stderr.splitlines()[:TAIL_LINES]
-            report.problems.append("\n".join(["the library did not link", *errors]))
-            return None
-        (place / "linking").rename(output)
-    return library
+def _report_compile(path: str, compiled: Compiled, report: RunReport) -> None:
+    target = TargetReport(label=path, is_test=False, result=Result.BUILT, cached=compiled.is_cached)
+    if not compiled.object:
+        target.fail("it did not compile")
+        target.log_tail = logs.first_errors(compiled.messages)
+    elif compiled.messages:
+        report.warnings.append(compiled.messages.rstrip())
+    report.targets.append(target)

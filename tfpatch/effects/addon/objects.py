@@ -1,195 +1,245 @@
-"""Compiling one file, through caches of objects and of precompiled headers."""
+"""Compiling one file, through the caches of objects and of precompiled headers.
+
+An object is used again only if the compiler would give the same one today. Its key holds what is
+known beforehand, and headers.py works out the rest of its inputs.
+"""
 
 import contextlib
 import functools
-import json
 import os
 import posixpath
 import re
 import shutil
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from tfpatch.effects.addon import headers, preamble
-from tfpatch.effects.addon.headers import Dependencies, Headers
-from tfpatch.effects.addon.toolchain import Toolchain
+from tfpatch.effects.addon.headers import HeaderSearch
+from tfpatch.effects.addon.toolchain import ADDON_CODE, Toolchain
 from tfpatch.ground.system import cache
 from tfpatch.ground.system.errors import EnvironmentFault
+from tfpatch.ground.system.inputs import Inputs
 from tfpatch.ground.system.locks import locked
 from tfpatch.ground.system.machine import Children
+from tfpatch.ground.system.records import Record, Remembered
+from tfpatch.ground.system.say import Say, say_nothing
 
 _MOST_PRECOMPILED = 16  # each takes up to 1 GB
-_RECORD = "record.json"
-_CLANG_PCH = ("-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
+_PREAMBLE = "preamble.h"
+_CLANG_PRECOMPILING = (
+    # Without this, each compile instantiates the headers' templates anew.
+    "-fpch-instantiate-templates",
+    # The records decide whether it still holds, and they allow for a header that was only touched.
+    *("-Xclang", "-fno-pch-timestamp"),
+)
+# How g++ and clang speak of a precompiled header that they refuse.
+_REFUSAL_OF_PRECOMPILED = re.compile("precompiled header|PCH file|AST file")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Compiled:
+    """What came of compiling one file."""
+
     object: Path | None  # None where the compiler failed
     messages: str
     is_cached: bool = False
 
 
-@dataclass(frozen=True)
-class _Run:
+@dataclass(frozen=True, kw_only=True)
+class _CompilerRun:
     """One run of the compiler."""
 
-    is_good: bool
+    succeeded: bool
     messages: str
-    dependencies: Dependencies = field(default_factory=Dependencies)
-
-    def record(self, place: Path, key: str = "") -> None:
-        document = {"key": key, "messages": self.messages, "dependencies": vars(self.dependencies)}
-        (place / _RECORD).write_text(json.dumps(document))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Compiler:
+    """A toolchain with its flags, for the files of one stage. Threads may share it."""
+
     toolchain: Toolchain
     flags: Sequence[str]
-    stage: Path  # holds `files`
-    files: Mapping[str, bytes]
-    say: cache.Say
+    stage: Path
+    files: Mapping[str, bytes]  # all that the stage holds
+    say: Say
     children: Children
 
-    @functools.cached_property
-    def _headers(self) -> Headers:
-        return Headers((*self.toolchain.command, *self.flags), self.stage, self.files)
+    def compile(self, path: str, *, precompile: bool) -> Compiled:
+        """Compile a staged file, or find its object in the cache.
 
-    @functools.cached_property
-    def _flags_key(self) -> list[object]:
-        """The flags, and the contents of each `@FILE` that holds more of them."""
-        key: list[object] = list(self.flags)
-        for flag in self.flags:
-            if flag.startswith("@"):
-                with contextlib.suppress(OSError):  # the compiler reports that
-                    key.append((self.stage / flag[1:]).read_bytes())
-        return key
+        `precompile` allows for precompiling its headers, which pays only if it is compiled again.
+        """
+        source = self.files[path]
+        # With the sets' headers in the key, going back to an earlier version costs no compile.
+        own_headers = preamble.own_headers(source, path, self.files)
+        key = cache.key(self.toolchain, self.flags, path, source, own_headers)
 
-    def compile(self, path: str, precompile: bool) -> Compiled:
-        data = self.files[path]
-        own_headers = preamble.own_headers(data, path, self.files)
-        key = cache.key(self.toolchain.identity, self._flags_key, path, data, own_headers)
         with cache.reserved(self.say, "objects", key) as place:
             output = place / "object.o"
-            if output.exists() and (earlier := self._recall(place)):
-                return Compiled(output, earlier.messages, is_cached=True)
-            (place / _RECORD).unlink(missing_ok=True)
-            done = self._with_precompiled(path, output) if precompile else None
-            if not done:
-                self.say(f"compiling {path}")
-                done = self._run(path, ["-c", path, "-o", str(output)])
-            if not done.is_good:
-                return Compiled(None, done.messages)
-            done.record(place)
-            return Compiled(output, done.messages)
+            record = self._record_in(place)
+            remembered = record.load()
+            if remembered and output.exists():
+                return Compiled(object=output, messages=remembered.value, is_cached=True)
 
-    def _with_precompiled(self, path: str, output: Path) -> _Run | None:
-        """Compile the file after its precompiled opening directives.
+            inputs = record.begin()
+            run = None
+            if precompile:
+                run = self._compile_after_precompiled(path, output, inputs)
+            if not run:
+                self.say(f"compiling {path}")
+                run = self._run(path, ["-c", path, "-o", str(output)], inputs)
+            if not run.succeeded:
+                return Compiled(object=None, messages=run.messages)
+            # The warnings are kept, so that they show on each run until they are mended.
+            record.save(run.messages, inputs)
+            return Compiled(object=output, messages=run.messages)
+
+    def _compile_after_precompiled(
+        self, path: str, output: Path, inputs: Inputs
+    ) -> _CompilerRun | None:
+        """Compile the body of a file after its precompiled opening directives.
 
         Return None where a plain compile serves better. That also reports a header's errors in the
         user's terms.
         """
-        marker, _, text = self.files[path].partition(b"\n")
-        head, rest = preamble.split(text)
-        if not head:
+        # A staged file starts with a #line, which belongs to the body.
+        line_directive, _, source = self.files[path].partition(b"\n")
+        parts = preamble.split(source)
+        if not parts.directives:
             return None
-        own_headers = preamble.own_headers(head, path, self.files)
+
+        own_headers = preamble.own_headers(parts.directives, path, self.files)
+        # A precompiled header holds absolute paths, so with a set's headers it serves one stage.
         stage = self.stage if own_headers else None
         folder = posixpath.dirname(path)  # headers are looked for there first
-        identity = self.toolchain.identity
-        key = cache.key(identity, self._flags_key, head, folder, stage, list(own_headers))
+        # The headers' contents are not in this key, so that an edit replaces the gigabyte.
+        key = cache.key(
+            self.toolchain, self.flags, parts.directives, folder, stage, list(own_headers)
+        )
+
         with cache.reserved(self.say, "precompiled", key) as place:
-            os.utime(place)
-            opening = self._precompile(path, head, place, cache.key(own_headers))
+            os.utime(place)  # `_prune` goes by this time
+            opening = self._precompile(path, parts.directives, own_headers, place)
             if not opening:
                 return None
+
             self.say(f"compiling {path}")
             if self.toolchain.is_clang:
                 arguments = ["-include-pch", str(self._binary_in(place))]
             else:
-                arguments = ["-include", str(place / "preamble.h")]
+                # g++ takes the binary that lies beside the header.
+                arguments = ["-include", str(place / _PREAMBLE)]
             arguments += ["-x", "c++", "-c", "-", "-o", str(output)]
-            done = self._run(path, arguments, marker + b"\n" + rest, opening.dependencies)
-            if not done.is_good and re.search(
-                "precompiled header|PCH file|AST file",
-                done.messages,
-            ):
-                (place / _RECORD).unlink()
+            inputs.include(opening.inputs)
+            run = self._run(path, arguments, inputs, stdin=line_directive + b"\n" + parts.body)
+
+            if not run.succeeded and _REFUSAL_OF_PRECOMPILED.search(run.messages):
+                self._record_in(place).forget()
                 return None
-            dependencies = opening.dependencies.merged(done.dependencies)
-            return _Run(done.is_good, opening.messages + done.messages, dependencies)
+            return _CompilerRun(succeeded=run.succeeded, messages=opening.value + run.messages)
 
-    def _binary_in(self, place: Path) -> Path:
-        return place / f"preamble.h.{'pch' if self.toolchain.is_clang else 'gch'}"
+    def _precompile(
+        self, path: str, directives: bytes, own_headers: Mapping[str, bytes], place: Path
+    ) -> Remembered | None:
+        """Make sure that `place` holds these directives precompiled. The value is the warnings.
 
-    def _precompile(self, path: str, head: bytes, place: Path, wanted: str) -> _Run | None:
-        """Make sure of a precompiled `head`. `wanted` is the key of the sets' headers in it."""
+        Return None if that is not worth its cost yet, or if they do not compile.
+        """
         binary = self._binary_in(place)
-        if binary.exists() and (earlier := self._recall(place, wanted)):
-            return earlier
-        (place / _RECORD).unlink(missing_ok=True)
+        headers_key = cache.key(own_headers)
+        record = self._record_in(place, key=headers_key)
+        remembered = record.load()
+        if remembered and binary.exists():
+            return remembered
+
+        inputs = record.begin()
         binary.unlink(missing_ok=True)
-        if not self._is_worth_precompiling(path, place, wanted):
+        if not self._is_worth_precompiling(path, place, headers_key):
             return None
+
         self.say(f"precompiling the headers of {path} (once)")
         _prune(place.parent)
-        header = place / "preamble.h"
-        header.write_bytes(head)
-        flags = _CLANG_PCH if self.toolchain.is_clang else ()
-        made = self._run(path, ["-x", "c++-header", *flags, str(header), "-o", str(binary)])
-        if not made.is_good:
+        header = place / _PREAMBLE
+        header.write_bytes(directives)
+        arguments = ["-x", "c++-header"]
+        if self.toolchain.is_clang:
+            arguments += _CLANG_PRECOMPILING
+        arguments += [str(header), "-o", str(binary)]
+        run = self._run(path, arguments, inputs)
+        if not run.succeeded:
             return None
-        made.record(place, wanted)
-        return made
+        record.save(run.messages, inputs)
+        return Remembered(value=run.messages, inputs=inputs)
 
-    def _is_worth_precompiling(self, path: str, place: Path, wanted: str) -> bool:
-        """With g++ it costs two plain compiles. So it waits for a second one with the same headers,
-        except for a CPU kernel, which is what people edit."""
-        seen = place / "seen"
-        earlier = seen.read_text() if seen.exists() else None
-        seen.write_text(wanted)
-        is_kernel = b"REGISTER_KERNEL_BUILDER" in self.files[path]
-        return self.toolchain.is_clang or earlier == wanted or (earlier is None and is_kernel)
+    def _is_worth_precompiling(self, path: str, place: Path, headers_key: str) -> bool:
+        """Whether to precompile now. This also notes the attempt in `place`.
+
+        With g++ it costs two plain compiles. So it waits for a second compile with the same
+        headers, except for a CPU kernel, which is what people edit.
+        """
+        note = place / "seen"
+        last_headers_key = note.read_text() if note.exists() else None
+        note.write_text(headers_key)
+        if self.toolchain.is_clang:
+            return True
+        if last_headers_key is None:
+            return b"REGISTER_KERNEL_BUILDER" in self.files[path]
+        return last_headers_key == headers_key
 
     def _run(
-        self,
-        path: str,
-        arguments: Sequence[str],
-        stdin: bytes = b"",
-        known: Dependencies | None = None,
-    ) -> _Run:
-        search = ["-I", str(self.stage)]
+        self, path: str, arguments: Sequence[str], inputs: Inputs, *, stdin: bytes = b""
+    ) -> _CompilerRun:
+        """Run the compiler on the file `path` or a part of it, and add what it read to `inputs`."""
+        command = [*self.toolchain.command, "-I", str(self.stage)]
         if path not in arguments:
             # A text that is not read from its place needs help to find the headers beside it.
-            search += ["-iquote", str(self.stage / posixpath.dirname(path))]
-        started_ns = time.time_ns()
-        with tempfile.TemporaryDirectory() as scratch:
-            rule = Path(scratch, "rule")
-            command = [*self.toolchain.command, *search, *self.flags, "-MD", "-MF", str(rule)]
-            status, output = self.children.run([*command, *arguments], self.stage, stdin)
-            messages = output.decode(errors="replace")
-            if status:
-                return _Run(is_good=False, messages=messages)
-            listed = headers.listed_in(os.fsdecode(rule.read_bytes()))
-        precompiled = str(cache.folder("precompiled"))
-        read = [name for name in listed if not name.startswith(precompiled)]
-        dependencies = self._headers.of_compile(path, read, known or Dependencies(), started_ns)
-        return _Run(is_good=True, messages=messages, dependencies=dependencies)
+            command += ["-iquote", str(self.stage / posixpath.dirname(path))]
+        command += self.flags
 
-    def _recall(self, place: Path, key: str = "") -> _Run | None:
-        """Return the run that is recorded there, if it would give the same result today."""
-        try:
-            document = json.loads((place / _RECORD).read_bytes())
-            dependencies = Dependencies(**document["dependencies"])
-            if document["key"] == key and self._headers.are_unchanged(dependencies):
-                return _Run(is_good=True, messages=document["messages"], dependencies=dependencies)
-        except (OSError, ValueError, LookupError):
-            pass
-        return None
+        with tempfile.TemporaryDirectory() as scratch:
+            make_rule = Path(scratch, "rule")
+            command += ["-MD", "-MF", str(make_rule), *arguments]
+            compiler = self.children.run(command, folder=self.stage, stdin=stdin)
+            messages = compiler.output.decode(errors="replace")
+            if compiler.status:
+                return _CompilerRun(succeeded=False, messages=messages)
+            listed = headers.listed_in(os.fsdecode(make_rule.read_bytes()))
+
+        # A precompiled header may be pruned, so the object depends on what went into it instead.
+        precompiled_folder = str(cache.folder("precompiled"))
+        read = [name for name in listed if not name.startswith(precompiled_folder)]
+        self._header_search.add_inputs(inputs, source=path, read=read)
+        inputs.add([self.toolchain.program])
+        for flag in self.flags:
+            if flag.startswith("@"):  # a file that holds more flags
+                inputs.add([flag.removeprefix("@")])
+        return _CompilerRun(succeeded=True, messages=messages)
+
+    @functools.cached_property
+    def _header_search(self) -> HeaderSearch:
+        return HeaderSearch(command=(*self.toolchain.command, *self.flags), stage=self.stage)
+
+    def _record_in(self, place: Path, *, key: str = "") -> Record:
+        return Record(place / "record.json", key=key, root=self.stage, code=ADDON_CODE)
+
+    def _binary_in(self, place: Path) -> Path:
+        if self.toolchain.is_clang:
+            return place / f"{_PREAMBLE}.pch"
+        return place / f"{_PREAMBLE}.gch"
+
+
+def _prune(folder: Path) -> None:
+    """Delete the precompiled headers that were used longest ago, but none that is in use."""
+    places = sorted(folder.iterdir(), key=_last_use)
+    for place in places[:-_MOST_PRECOMPILED]:
+        # Another tfpatch may hold its lock, or may just have pruned it.
+        with (
+            contextlib.suppress(EnvironmentFault, FileNotFoundError),
+            locked(place, say_nothing, patience=0),
+        ):
+            shutil.rmtree(place, ignore_errors=True)
 
 
 def _last_use(place: Path) -> int:
@@ -197,12 +247,3 @@ def _last_use(place: Path) -> int:
         return place.stat().st_mtime_ns
     except OSError:
         return 0
-
-
-def _prune(folder: Path) -> None:
-    for place in sorted(folder.iterdir(), key=_last_use)[:-_MOST_PRECOMPILED]:
-        with (
-            contextlib.suppress(EnvironmentFault, FileNotFoundError),
-            locked(place, lambda _: None, patience=0),
-        ):
-            shutil.rmtree(place, ignore_errors=True)

@@ -1,4 +1,7 @@
-"""An add-on as a wheel that pip installs beside stock TensorFlow, tested as it is installed."""
+"""An add-on as a wheel that pip installs beside stock TensorFlow.
+
+What is shipped is what was tested: the tests run on the wheel as it is installed.
+"""
 
 import json
 import keyword
@@ -9,59 +12,71 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import uv
 
-from tfpatch.effects.addon import archive, bundling, library, model, testing, trial
+from tfpatch.effects.addon import archive, bundling, linking, testing, trial
 from tfpatch.effects.addon.bundling import Bundle
-from tfpatch.effects.addon.library import Settings
-from tfpatch.effects.addon.model import Addon
-from tfpatch.effects.addon.testing import Build, Installed, Tester
+from tfpatch.effects.addon.crashes import PACKAGED_SOURCES
+from tfpatch.effects.addon.library import STAGE, Build
+from tfpatch.effects.addon.settings import BUNDLED_FOLDER, Settings
+from tfpatch.effects.addon.testing import InstalledPackage, Tester
 from tfpatch.effects.addon.worker import Worker
-from tfpatch.effects.results.report import BUILT, FAILED, NOT_RUN, Report
+from tfpatch.effects.results.report import Result, RunReport
 from tfpatch.effects.wheel.probe import INSIDE, Wheel
-from tfpatch.ground.system import cache, progress
+from tfpatch.ground.system import cache, machine, progress
 from tfpatch.ground.system.errors import BadInput, EnvironmentFault
 from tfpatch.ground.system.files import File
+from tfpatch.ground.system.say import Say
 from tfpatch.model.sets.model import PatchSet
+from tfpatch.plan.run.description import RunDescription
+from tfpatch.plan.run.reasons import Cause
 
 _LIBRARY = "_ops.so"
-_SOURCES = "sources"
+_TAKEN_NAMES = (*sys.stdlib_module_names, "tensorflow", "keras", "numpy")
+# A name that serves both for `import` and for pip.
+_VALID_NAME = re.compile(r"[a-z]([a-z0-9_]*[a-z0-9])?")
+
+_NO_OP = "the sets have no op, or one that cannot be built against this wheel"
+_NEEDS_CHANGES = "the tests depend on changes to existing code, which a package cannot hold"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Package:
+    """A wheel that is ready to be written, and what it holds besides code."""
+
     file_name: str
     contents: bytes
     bundle: Bundle
-    data_files: list[str] = field(default_factory=list)
+    data_files: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Packaging:
     """What came of packaging for one release."""
 
-    report: Report
+    report: RunReport
     package: Package | None = None
     obstacle: str = ""  # why there is no package, where nothing failed
 
     @property
-    def result(self) -> str:
+    def result(self) -> Result:
         if self.package:
-            return BUILT
-        return FAILED if self.report.result == FAILED else NOT_RUN
+            return Result.BUILT
+        if _has_failed(self.report):
+            return Result.FAILED
+        return Result.NOT_RUN
 
 
 def import_name(given: str) -> str:
+    """Turn a set's name, or one that the user gives, into the name of a Python package."""
     name = re.sub(r"[-_.]+", "_", given).lower()
     hint = "Give another with --name."
-    if name in (*sys.stdlib_module_names, "tensorflow", "keras", "numpy"):
-        raise BadInput(
-            f"a package named {name} would clash with the module of that name",
-            hint=hint,
-        )
-    if keyword.iskeyword(name) or not re.fullmatch(r"[a-z]([a-z0-9_]*[a-z0-9])?", name):
+    if name in _TAKEN_NAMES:
+        message = f"a package named {name} would clash with the module of that name"
+        raise BadInput(message, hint=hint)
+    if keyword.iskeyword(name) or not _VALID_NAME.fullmatch(name):
         raise BadInput(f"{given!r} cannot be the name of a Python package", hint=hint)
     return name
 
@@ -72,113 +87,171 @@ def make(
     named: Collection[str],
     worker: Worker,
     settings: Settings,
-    say: cache.Say,
+    say: Say,
 ) -> Packaging:
     """Build the sets' wheel, install it into the cache, and run their tests on that.
 
-    `named` are the sets that were asked for, rather than required.
+    `named` are the sets that were asked for, rather than required. The last set gives the version.
     """
-    no_op = "the sets have no op, or one that cannot be built against this wheel"
-    with trial.built(sets, worker.wheel, settings, say) as (report, build):
-        if not build or report.result == FAILED:
-            return Packaging(report, obstacle="" if build else no_op)
-        # An op that is left out would show only for the package's users.
-        if not build.library or build.addon.absent_ops:
+    wheel = worker.wheel
+    report = trial.report_on_other_releases(sets, wheel)
+    if report:
+        return Packaging(report=report, obstacle=_NO_OP)
+
+    with trial.built(sets, wheel=wheel, settings=settings, say=say) as (build, report):
+        if _has_failed(report):
+            return Packaging(report=report)
+        # An op that is left out would show only for the package's users. The tests still run,
+        # since a failure says more than "not run".
+        if not build.library or build.description.absent_ops:
             Tester(build=build, worker=worker, settings=settings, say=say).run(report)
-            return Packaging(report, obstacle="" if report.result == FAILED else no_op)
+            if _has_failed(report):
+                return Packaging(report=report)
+            return Packaging(report=report, obstacle=_NO_OP)
+
         with progress.step("building the wheel"):
-            stripped = library.stripped(build.library)
-            bundle = bundling.bundle(stripped, worker.wheel)
-            package = _package(name, sets[-1], build.addon, bundle, worker.wheel)
-        for missing in bundle.missing:
-            report.problems.append(
-                f"the ops link {missing}, which the loader cannot find\n"
-                "  Name its folder with -L in LDFLAGS, or in LD_LIBRARY_PATH."
-            )
+            bundle = bundling.gather(linking.stripped(build.library), wheel)
+            package = _pack(name, sets[-1], build.description, bundle, wheel)
         if bundle.missing:
-            return Packaging(report)
+            report.problems += map(_explain_missing_library, bundle.missing)
+            return Packaging(report=report)
+
         with progress.step("installing the wheel for its tests"):
-            installed = _install(name, package, build, worker.wheel)
-        tester = Tester(build=build, worker=worker, settings=settings, say=say, installed=installed)
+            installed = _install(name, package, build, wheel)
+        tester = Tester(build=build, worker=worker, settings=settings, say=say, package=installed)
         tester.run(report)
-    trial.judge_sets(named, build, report)
-    if report.result == FAILED:
-        return Packaging(report)
-    if report.result == NOT_RUN and build.addon.depend_on_changes:
-        obstacle = "the tests depend on changes to existing code, which a package cannot hold"
-        return Packaging(report, obstacle=obstacle)
-    return Packaging(report, package)
+
+    trial.judge_sets(named, build.description, report)
+    if _has_failed(report):
+        return Packaging(report=report)
+    if report.result is Result.NOT_RUN and _has_test_of_changes(build.description):
+        return Packaging(report=report, obstacle=_NEEDS_CHANGES)
+    return Packaging(report=report, package=package)
 
 
-def _package(name: str, main: PatchSet, addon: Addon, bundle: Bundle, wheel: Wheel) -> Package:
+def _has_failed(report: RunReport) -> bool:
+    return report.result is Result.FAILED
+
+
+def _explain_missing_library(name: str) -> str:
+    return (
+        f"the ops link {name}, which the loader cannot find\n"
+        "  Name its folder with -L in LDFLAGS, or in LD_LIBRARY_PATH."
+    )
+
+
+def _has_test_of_changes(description: RunDescription) -> bool:
+    reasons = description.tests_not_run.values()
+    return any(reason.cause is Cause.DEPENDS_ON_CHANGE for reason in reasons)
+
+
+def _pack(
+    name: str, main_set: PatchSet, description: RunDescription, bundle: Bundle, wheel: Wheel
+) -> Package:
+    """Put the library, the sets' Python and their data into a wheel."""
+    files = _loader_files(description, bundle, wheel)
+    files[_LIBRARY] = File(bundle.library)
+    for library_name, data in bundle.bundled.items():
+        files[f"{BUNDLED_FOLDER}/{library_name}"] = File(data)
+
+    shipped_paths = (
+        *description.modules,
+        *description.user_wrappers,
+        *description.api_defs,
+        # Data keeps its place among the modules, which find it from their own paths.
+        *description.data_files,
+    )
+    for path in shipped_paths:
+        file = description.files[path]
+        files[_packaged_path(path)] = File(file.data, file.mode)
+
+    wheel_file = archive.wheel_file(
+        name=name,
+        main_set=main_set,
+        release=wheel.release,
+        files=files,
+        needed_libraries=bundle.needs,
+    )
+    return Package(
+        file_name=wheel_file.name,
+        contents=wheel_file.contents,
+        bundle=bundle,
+        data_files=list(description.data_files),
+    )
+
+
+def _loader_files(description: RunDescription, bundle: Bundle, wheel: Wheel) -> dict[str, File]:
+    """Return the files that graft the ops onto TensorFlow when the package is imported."""
     facts = {
         "tensorflow": wheel.version,
-        "has_xla": addon.has_xla,
+        "has_xla": description.has_xla,
         "needs": bundle.needs,
-        "description": testing.description(addon, _LIBRARY, lambda path: f"{_SOURCES}/{path}"),
+        "description": testing.graft_document(description, library=_LIBRARY, locate=_packaged_path),
     }
+    # Elsewhere graft.py runs as a script's neighbour. Here it is a module of a package.
     graft = (INSIDE / "graft.py").read_bytes()
     graft = graft.replace(b"\nimport wrappers\n", b"\nfrom . import _wrappers as wrappers\n")
-    files = {
+    return {
         "__init__.py": File((INSIDE / "package_init.py").read_bytes()),
         "_graft.py": File(graft),
         "_wrappers.py": File((INSIDE / "wrappers.py").read_bytes()),
         "addon.json": File(json.dumps(facts, indent=1).encode()),
-        _LIBRARY: File(bundle.library),
     }
-    for library_name, data in bundle.bundled.items():
-        files[f"{library.BUNDLED_FOLDER}/{library_name}"] = File(data)
-    # Data keeps its place among the modules, which find it from their own paths.
-    for path in (*addon.modules, *addon.user_wrappers, *addon.api_defs, *addon.data_files):
-        source = addon.files[path]
-        files[f"{_SOURCES}/{path}"] = File(source.data, source.mode)
-    release = model.release_of(wheel)
-    file_name, contents = archive.wheel_file(name, main, release, files, bundle.needs)
-    return Package(
-        file_name=file_name,
-        contents=contents,
-        bundle=bundle,
-        data_files=addon.data_files,
-    )
 
 
-def _install(name: str, package: Package, build: Build, wheel: Wheel) -> Installed:
+def _packaged_path(path: str) -> str:
+    return f"{PACKAGED_SOURCES}/{path}"
+
+
+def _install(name: str, package: Package, build: Build, wheel: Wheel) -> InstalledPackage:
     """Install the wheel into a folder of its own, so that the user's Python stays as it is."""
     folder = build.place / "installed"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     (folder / package.file_name).write_bytes(package.contents)
-    site = folder / "site"
+
     command = [uv.find_uv_bin(), "pip", "install", "--python", wheel.python, "--target", "site"]
     command += ["--no-deps", "--no-index", "--no-cache", "--no-config", f"./{package.file_name}"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    if done.returncode:
+    installer = subprocess.run(
+        command,
+        cwd=folder,
+        env=machine.environment(),
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if installer.returncode:
         raise EnvironmentFault(
             f"cannot install {package.file_name} for its tests",
-            problems=done.stderr.strip().splitlines()[-6:],
+            problems=installer.stderr.strip().splitlines()[-6:],
         )
-    working_folder = folder / "stage"
+
+    working_folder = folder / STAGE
     working_folder.mkdir()
-    cache.mirror(working_folder, _files_for_tests(build.addon))
-    return Installed(
+    cache.mirror(working_folder, _data_for_tests(build.description))
+    site = folder / "site"
+    return InstalledPackage(
         name=name,
         site=site,
         library=site / name / _LIBRARY,
-        sources=site / name / _SOURCES,
+        sources=site / name / PACKAGED_SOURCES,
         working_folder=working_folder,
     )
 
 
-def _files_for_tests(addon: Addon) -> dict[str, bytes]:
+def _data_for_tests(description: RunDescription) -> dict[str, bytes]:
     """Choose the data that the tests find in their current folder.
 
     Data that the package's own code names is not there, since its users will not have it there.
     """
-    not_code = {*addon.data_files, *addon.set_of_test}
-    code = [source.data for path, source in addon.files.items() if path not in not_code]
-    files = {}
-    for path in addon.data_files:
+    shipped_code = []
+    for path, file in description.files.items():
+        if path not in description.data_files and path not in description.tests:
+            shipped_code.append(file.data)
+
+    data = {}
+    for path in description.data_files:
         name = os.fsencode(posixpath.basename(path))
-        if not any(name in text for text in code):
-            files[path] = addon.files[path].data
-    return files
+        if not any(name in code for code in shipped_code):
+            data[path] = description.files[path].data
+    return data

@@ -1,4 +1,8 @@
-"""Loading an add-on in the worker, running its tests there, and judging them."""
+"""Loading a build in the worker, running its tests there, and judging them.
+
+Each test file runs in a fork of its own, so a crash fails only that test. One more fork, the
+inspection, only loads the build. It tells a fault of the ops from a fault of their tests.
+"""
 
 import json
 import re
@@ -9,197 +13,252 @@ from pathlib import Path
 from typing import Any
 
 from tfpatch.effects.addon import crashes, toolchain
-from tfpatch.effects.addon.library import Settings
-from tfpatch.effects.addon.model import Addon
+from tfpatch.effects.addon.library import STAGE, Build
+from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.addon.worker import Ending, Worker
-from tfpatch.effects.results import junit
-from tfpatch.effects.results.report import FAILED, TAIL_LINES, Outcome, Report
-from tfpatch.ground.system import cache, machine
-from tfpatch.model.layout import places
+from tfpatch.effects.results import junit, logs
+from tfpatch.effects.results.logs import TAIL_LINES
+from tfpatch.effects.results.report import RunReport, TargetReport
+from tfpatch.ground.system import machine
+from tfpatch.ground.system.say import Say
+from tfpatch.model.layout import naming, places
+from tfpatch.model.ops import roles
+from tfpatch.plan.run.description import RunDescription
 
-
-@dataclass(frozen=True)
-class Build:
-    """An add-on, and what came of compiling it."""
-
-    addon: Addon
-    place: Path  # in the cache; holds the staged files and the logs
-    library: Path | None
-
-    def locate(self, path: str) -> str:
-        """Return the user's own file for a path of the tree, or else the staged one."""
-        return self.addon.files[path].own_path or str(self.place / "stage" / path)
+# A module with one of these has an effect when it is imported, even if no test imports it.
+_REGISTRATION = re.compile(rb"tf_export|RegisterGradient|NotDifferentiable")
+# unittest starts each failure with one of these words, below a line of equals signs.
+_FAILURE_HEADINGS = ("FAIL: ", "ERROR: ")
+_FAILURE_SEPARATOR = "=" * 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Installed:
+class InstalledPackage:
     """A package that the tests import, in place of the build's own files."""
 
     name: str
-    site: Path
+    site: Path  # the folder that it is installed in
     library: Path
     sources: Path
-    working_folder: Path
+    working_folder: Path  # the tests' current folder
 
 
-def description(addon: Addon, library: str | None, locate: Callable[[str], str]) -> dict[str, Any]:
-    """Describe the add-on as inside/graft.py takes it."""
-    modules = {places.module_name(path): path for path in addon.modules}
-    registers = re.compile(rb"tf_export|RegisterGradient|NotDifferentiable")
-    user_ops = places.module_name(places.USER_OPS_PY)
+def graft_document(
+    description: RunDescription, *, library: str | None, locate: Callable[[str], str]
+) -> dict[str, Any]:
+    """Say what to load, in the form that wheel/inside/graft.py takes.
+
+    `locate` gives the file that holds each path of the tree.
+    """
+    modules = {}
+    public_modules = []
+    for path in description.modules:
+        name = naming.module_name(path)
+        modules[name] = locate(path)
+        if _REGISTRATION.search(description.files[path].data):
+            public_modules.append(name)
+
+    user_ops = naming.module_name(places.USER_OPS_PY)
     return {
         "library": library,
-        "generated": {},
-        "wrapped": addon.wrapped,
-        "absent_ops": addon.absent_ops,
-        "api_defs": [locate(path) for path in addon.api_defs],
-        "modules": {name: locate(path) for name, path in modules.items()},
-        "appended": [(user_ops, locate(path)) for path in addon.user_wrappers],
-        "public": [n for n, path in modules.items() if registers.search(addon.files[path].data)],
+        "generated": {},  # for Bazel, which knows these modules by their C++ files
+        "wrapped": description.generated_modules,
+        "absent_ops": list(description.absent_ops),
+        "api_defs": [locate(path) for path in description.api_defs],
+        "modules": modules,
+        "appended": [(user_ops, locate(path)) for path in description.user_wrappers],
+        "public": public_modules,
     }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Job:
-    """One fork of the worker: a test, or the inspection of the ops."""
+    """One fork of the worker, and the files that it writes."""
 
-    test: str | None
-    stem: Path  # of the files that it writes
+    test: str | None  # None for the inspection
+    stem: Path
 
-    def file(self, kind: str) -> Path:
-        return self.stem.with_suffix(f".{kind}")
+    @property
+    def log(self) -> Path:
+        """Its stdout and stderr."""
+        return self.stem.with_suffix(".log")
 
-    def read(self, kind: str) -> str:
-        file = self.file(kind)
-        return file.read_text("utf-8", "replace") if file.exists() else ""
+    @property
+    def report(self) -> Path:
+        """A test's cases as JUnit XML, or the inspection's findings as JSON."""
+        return self.stem.with_suffix(".report")
+
+    @property
+    def frames(self) -> Path:
+        """What the crash handler writes."""
+        return self.stem.with_suffix(".frames")
 
     def as_document(self) -> dict[str, str | None]:
-        files = {kind: str(self.file(kind)) for kind in ("log", "report", "frames")}
-        return {"test": self.test, **files}
+        return {
+            "test": self.test,
+            "log": str(self.log),
+            "report": str(self.report),
+            "frames": str(self.frames),
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tester:
+    """Runs the tests of a build: on its own files, or on a package that was made of them."""
+
     build: Build
     worker: Worker
     settings: Settings
-    say: cache.Say
-    installed: Installed | None = None
+    say: Say
+    package: InstalledPackage | None = None
 
-    def run(self, report: Report) -> None:
-        """Run the add-on's tests, and record in the report's outcomes how they went."""
-        paths = self.build.addon.tests
-        outcomes = {outcome.label: outcome for outcome in report.targets if outcome.is_test}
-        logs = self.build.place / "logs"
-        shutil.rmtree(logs, ignore_errors=True)
-        logs.mkdir()
-        inspection = _Job(None, logs / "load")
-        tests = [_Job(self.build.locate(path), logs / str(at)) for at, path in enumerate(paths)]
-        *endings, inspected = self.worker.run(self._request([*tests, inspection]))
-        self._judge_loading(inspection, inspected, report)
-        for path, job, ending in zip(paths, tests, endings, strict=True):
-            outcome = outcomes[path]
-            outcome.cases = junit.read(job.read("report"))
-            if report.problems and not outcome.cases:
-                outcome.cause = "the ops could not be loaded"
+    def run(self, report: RunReport) -> None:
+        """Run the tests that can run, and record in the report's targets how they went."""
+        log_folder = self.build.place / "logs"
+        # An earlier run's report must not be taken for that of a test which writes none.
+        shutil.rmtree(log_folder, ignore_errors=True)
+        log_folder.mkdir()
+
+        jobs = {}
+        for number, path in enumerate(self.build.description.runnable_tests):
+            jobs[path] = _Job(test=self.build.locate(path), stem=log_folder / str(number))
+        inspection = _Job(test=None, stem=log_folder / "load")
+        request = self._request([*jobs.values(), inspection])
+        *test_endings, inspection_ending = self.worker.run(request)
+
+        self._judge_inspection(inspection, inspection_ending, report)
+        targets = {target.label: target for target in report.tests}
+        for (path, job), ending in zip(jobs.items(), test_endings, strict=True):
+            target = targets[path]
+            target.cases = junit.read(_read(job.report))
+            if report.problems and not target.cases:
+                # The test would only repeat the inspection's error, so it stays "not run".
+                target.cause = "the ops could not be loaded"
             else:
-                self._judge_test(job, ending, outcome)
+                self._judge_test(job, ending, target)
 
     @property
     def _loaded_library(self) -> Path | None:
-        return self.installed.library if self.installed else self.build.library
+        if self.package:
+            return self.package.library
+        return self.build.library
 
     def _locate(self, path: str) -> str:
-        return str(self.installed.sources / path) if self.installed else self.build.locate(path)
+        if self.package:
+            return str(self.package.sources / path)
+        return self.build.locate(path)
 
     def _request(self, jobs: Sequence[_Job]) -> dict[str, Any]:
+        """Write the request that wheel/inside/serve.py takes."""
         library = str(self._loaded_library) if self._loaded_library else None
+        graft = graft_document(self.build.description, library=library, locate=self._locate)
         request = {
-            "description": description(self.build.addon, library, self._locate),
+            "description": graft,
             "package": None,
-            "folder": str(self.build.place / "stage"),
+            "folder": str(self.build.place / STAGE),
             "timeout": self.settings.timeout,
             "parallel": machine.cores(),
-            "crash_handler": str(crashes.handler(self.settings.toolchain, self.say)),
+            "crash_handler": str(crashes.handler_library(self.settings.toolchain, self.say)),
             "jobs": [job.as_document() for job in jobs],
         }
-        if self.installed:
-            request["package"] = {"name": self.installed.name, "site": str(self.installed.site)}
-            request["folder"] = str(self.installed.working_folder)
+        if self.package:
+            request["package"] = {"name": self.package.name, "site": str(self.package.site)}
+            request["folder"] = str(self.package.working_folder)
         return request
 
-    def _judge_loading(self, job: _Job, ending: Ending, report: Report) -> None:
-        if ending.status or not job.read("report"):
-            if ending.status < 0:
-                cause, details = self._crash(job, ending)
-            else:
-                cause = "an error" if ending.status else "a call of exit()"
-                details = _tail(job.read("log"))
-            report.problems.append(
-                f"loading the ops and their Python ended with {cause}\n{details}",
-            )
+    def _judge_inspection(self, job: _Job, ending: Ending, report: RunReport) -> None:
+        """Record whether the ops and their Python load, and the public names that they add."""
+        if ending.status or not _read(job.report):
+            report.problems.append(self._why_inspection_ended(job, ending))
             return
-        findings = json.loads(job.read("report"))
+
+        findings = json.loads(_read(job.report))
         if findings["load_error"]:
-            report.problems.append(_explained(findings["load_error"], self.build.addon))
+            problem = _explain_load_error(findings["load_error"], self.build.description)
+            report.problems.append(problem)
         report.problems += findings["problems"]
-        names = findings["names"]
-        report.public_names = [f"tf.{name}" for name in names if not _is_said_shorter(name, names)]
+        report.public_names = _shortest_names(findings["names"])
 
-    def _judge_test(self, job: _Job, ending: Ending, outcome: Outcome) -> None:
-        outcome.seconds = ending.seconds
-        outcome.log = str(job.file("log"))
-        outcome.log_tail = _tail(job.read("log"))
-        if ending.status == 0:
-            outcome.judge_by_cases()
-            return
-        outcome.result, outcome.cause = FAILED, ""
+    def _why_inspection_ended(self, job: _Job, ending: Ending) -> str:
+        """Explain an inspection that did not get as far as its findings."""
         if ending.status < 0:
-            outcome.cause, outcome.log_tail = self._crash(job, ending)
-            for case in outcome.cases:
+            cause = crashes.cause(-ending.status, timeout=self.settings.timeout)
+            details = self._account_of_crash(job)
+        else:
+            cause = "an error" if ending.status else "a call of exit()"
+            details = _telling_part(_read(job.log))
+        return f"loading the ops and their Python ended with {cause}\n{details}"
+
+    def _judge_test(self, job: _Job, ending: Ending, target: TargetReport) -> None:
+        target.seconds = ending.seconds
+        target.log = str(job.log)
+        target.log_tail = _telling_part(_read(job.log))
+        if ending.status == 0:
+            target.judge_by_cases()
+        elif ending.status > 0:
+            target.fail("")  # its cases and its log say why
+        else:
+            cause = crashes.cause(-ending.status, timeout=self.settings.timeout)
+            for case in target.cases:
                 if case.is_unfinished:
-                    outcome.cause += f" in {case.name}"
+                    cause += f" in {case.name}"
+            target.fail(cause)
+            target.log_tail = self._account_of_crash(job)
 
-    def _crash(self, job: _Job, ending: Ending) -> tuple[str, str]:
-        """Return the cause and the details of a job's end by a signal."""
-        details = crashes.account(
-            log=job.read("log"),
-            recorded=job.read("frames"),
-            addon=self.build.addon,
-            loaded=self._loaded_library,
-            built=self.build.library,
+    def _account_of_crash(self, job: _Job) -> str:
+        return crashes.account(
+            log=_read(job.log),
+            recorded=_read(job.frames),
+            build=self.build,
+            loaded_library=self._loaded_library,
         )
-        return crashes.cause(-ending.status, self.settings.timeout), details
 
 
-def _is_said_shorter(name: str, names: Sequence[str]) -> bool:
-    return name.startswith("compat.v") and name.split(".", 2)[2] in names
+def _read(file: Path) -> str:
+    """Read a job's file. One that it never wrote counts as empty."""
+    if not file.exists():
+        return ""
+    return file.read_text(encoding="utf-8", errors="replace")
 
 
-def _tail(log: str) -> str:
+def _shortest_names(names: Sequence[str]) -> list[str]:
+    """Write public names as users do, leaving out `compat.v2.x` where `x` is there too."""
+    shortest = []
+    for name in names:
+        if name.startswith("compat.v"):
+            _, _, plain_name = name.split(".", maxsplit=2)
+            if plain_name in names:
+                continue
+        shortest.append(f"tf.{name}")
+    return shortest
+
+
+def _telling_part(log: str) -> str:
     """Return the first failure that unittest printed, or else the end of the log."""
-    lines = log.splitlines()
-    failures = [at for at, line in enumerate(lines) if line.startswith(("FAIL: ", "ERROR: "))]
-    if not failures:
-        return "\n".join(lines[-TAIL_LINES:])
-    block = []
-    for line in lines[failures[0] :]:
-        if line.startswith("=" * 20):
+    failure: list[str] = []
+    for line in log.splitlines():
+        if failure and line.startswith(_FAILURE_SEPARATOR):
             break
-        block.append(line)
-    if len(block) > 2 * TAIL_LINES:
-        block = [*block[:TAIL_LINES], "...", *block[-TAIL_LINES:]]
-    return "\n".join(block)
+        if failure or line.startswith(_FAILURE_HEADINGS):
+            failure.append(line)
+
+    if not failure:
+        return logs.tail(log)
+    if len(failure) > 2 * TAIL_LINES:
+        failure = [*failure[:TAIL_LINES], "...", *failure[-TAIL_LINES:]]
+    return "\n".join(failure)
 
 
-def _explained(error: str, addon: Addon) -> str:
+def _explain_load_error(error: str, description: RunDescription) -> str:
     """Say why the library did not load, and what to do about a symbol that it lacks."""
-    match = re.search(r"undefined symbol: (\w+)", error)
-    if not match:
+    undefined = re.search(r"undefined symbol: (\w+)", error)
+    if not undefined:
         return f"the library did not load: {error}"
-    symbol = toolchain.demangled(match[1])
+
+    symbol = toolchain.demangled(undefined[1])
     lines = [f"the library did not load: nothing defines {symbol}"]
-    if users := _files_that_name(symbol, addon):
+    users = _files_that_name(symbol, description)
+    if users:
         lines.append(f"It is named in {', '.join(users)}.")
     lines += [
         "If it is yours, define it in a .cc file of the set.",
@@ -210,11 +269,18 @@ def _explained(error: str, addon: Addon) -> str:
     return "\n  ".join(lines)
 
 
-def _files_that_name(symbol: str, addon: Addon) -> list[str]:
+def _files_that_name(symbol: str, description: RunDescription) -> list[str]:
+    """List the sets' C++ files that use the last name in a demangled symbol."""
     without_parameters = symbol.rpartition("(")[0] or symbol
-    names = re.findall(r"\w+", re.sub(r"<.*>|\[abi:\w+\]|operator\W+$", "", without_parameters))
+    # An operator has no name to search for, so its class's name is taken.
+    qualified_name = re.sub(r"<.*>|\[abi:\w+\]|operator\W+$", "", without_parameters)
+    names = re.findall(r"\w+", qualified_name)
     if not names:
         return []
+
     use = re.compile(rf"\b{names[-1]}\b\s*[(;{{:<]".encode())
-    native = [path for path in addon.files if path.endswith((".cc", ".h"))]
-    return [addon.shown(path) for path in native if use.search(addon.files[path].data)]
+    users = []
+    for path, file in description.files.items():
+        if roles.is_cpp(path) and use.search(file.data):
+            users.append(description.shown(path))
+    return users

@@ -1,4 +1,8 @@
-"""The process that has TensorFlow imported. inside/serve.py is its other end."""
+"""The process that has TensorFlow imported. wheel/inside/serve.py is its other end.
+
+Importing TensorFlow takes seconds, so the worker does it once and forks for each job. The two
+ends exchange lines of JSON: one request, and then one answer for each of its jobs.
+"""
 
 import contextlib
 import json
@@ -14,14 +18,20 @@ from tfpatch.effects.wheel.probe import INSIDE, Wheel
 from tfpatch.ground.system import machine, progress
 from tfpatch.ground.system.errors import EnvironmentFault
 
+_LOG_LINES_SHOWN = 6
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Ending:
+    """How one job ended."""
+
     status: int  # negative for a signal
     seconds: float
 
 
 class Worker:
+    """Our end of a running worker. `started` makes one."""
+
     def __init__(self, wheel: Wheel, process: "subprocess.Popen[str]", log: IO[bytes]) -> None:
         self.wheel = wheel
         self._process = process
@@ -29,42 +39,62 @@ class Worker:
         self._has_imported = False
 
     def run(self, request: dict[str, Any]) -> list[Ending]:
-        """Run the request's jobs, and say how each one ended."""
-        if not self._has_imported:
-            with progress.step(f"importing TensorFlow {self.wheel.version}"):
-                self._answer()
-            self._has_imported = True
+        """Run the request's jobs, and say how each one ended, in the order of the request."""
+        self._wait_for_import()
         assert self._process.stdin
+        # If the worker has died, reading its answer reports that, with its log.
         with contextlib.suppress(BrokenPipeError):
             print(json.dumps(request), file=self._process.stdin, flush=True)
+
         jobs = request["jobs"]
-        tests = {at: os.path.basename(job["test"]) for at, job in enumerate(jobs) if job["test"]}
+        unfinished_tests = {}
+        for index, job in enumerate(jobs):
+            if job["test"]:
+                unfinished_tests[index] = os.path.basename(job["test"])
+        activity = "running the tests" if unfinished_tests else "loading the ops"
+
         endings: dict[int, Ending] = {}
-        doing = "running the tests" if tests else "loading the ops"
-        with progress.step(doing, total=len(tests) or None) as step:
+        with progress.step(activity, total=len(unfinished_tests) or None) as step:
             while len(endings) < len(jobs):
-                step.detail = ", ".join(list(tests.values())[: request["parallel"]])
-                index, status, seconds = self._answer()
-                endings[index] = Ending(os.waitstatus_to_exitcode(status), seconds)
-                if tests.pop(index, None):
+                # The worker starts the jobs in order, so the first of these are running now.
+                running = list(unfinished_tests.values())[: request["parallel"]]
+                step.detail = ", ".join(running)
+                index, wait_status, seconds = self._read_answer()
+                status = os.waitstatus_to_exitcode(wait_status)
+                endings[index] = Ending(status=status, seconds=seconds)
+                if index in unfinished_tests:
+                    del unfinished_tests[index]
                     step.advance()
         return [endings[index] for index in sorted(endings)]
 
-    def _answer(self) -> Any:
+    def _wait_for_import(self) -> None:
+        """Wait for the line with which the worker says that it is ready."""
+        if self._has_imported:
+            return
+        with progress.step(f"importing TensorFlow {self.wheel.version}"):
+            self._read_answer()
+        self._has_imported = True
+
+    def _read_answer(self) -> Any:
+        """Read the worker's next line. A worker that has died is a fault of the environment."""
         assert self._process.stdout
-        if answer := self._process.stdout.readline():
+        answer = self._process.stdout.readline()
+        if answer:
             return json.loads(answer)
         self._log.seek(0)
-        lines = self._log.read().decode(errors="replace").splitlines()
+        log_lines = self._log.read().decode(errors="replace").splitlines()
         raise EnvironmentFault(
             f"TensorFlow stopped working in {self.wheel.python}",
-            problems=lines[-6:],
+            problems=log_lines[-_LOG_LINES_SHOWN:],
         )
 
 
 @contextlib.contextmanager
 def started(wheel: Wheel) -> Iterator[Worker]:
-    """Returns at once, so that the import runs beside the compiler."""
+    """Start a worker for the block, and end it and its forks afterwards.
+
+    This does not wait for the import, which therefore runs beside the compiler.
+    """
     environment = {"TF_CPP_MIN_LOG_LEVEL": "1", **machine.environment()}
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
@@ -81,5 +111,6 @@ def started(wheel: Wheel) -> Iterator[Worker]:
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+            # This closes the pipes, and collects the process.
             with contextlib.suppress(BrokenPipeError):
                 process.communicate()

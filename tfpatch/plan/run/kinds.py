@@ -1,6 +1,7 @@
-"""The kinds of file that a run tells apart."""
+"""TRANSITION: use `roles.is_cpp(path) or roles.is_python(path)`."""
+
+from tfpatch.model.ops import roles
 
 
 def is_code(path: str) -> bool:
-    """Whether the file is C++ or Python, which other code may include or import."""
-    return path.endswith((".cc", ".cpp", ".h", ".hpp", ".inc", ".cuh", ".py"))
+    return roles.is_cpp(path) or roles.is_python(path)

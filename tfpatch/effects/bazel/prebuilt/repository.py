@@ -1,134 +1,179 @@
-"""The generated repository: the sets' own rules in one package, with the wheel for all other deps."""
+"""The generated repository: the sets' own rules in one package, with the wheel for all other deps.
+
+Each file keeps its path in the tree, so that includes find it and messages name it.
+"""
 
 import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from tfpatch.effects.bazel.prebuilt import own as own_parts
+from tfpatch.effects.bazel.applied_changes import AppliedChanges
+from tfpatch.effects.bazel.prebuilt import libraries
 from tfpatch.effects.bazel.prebuilt.graph import Node
-from tfpatch.effects.bazel.prebuilt.own import Library, Own, Reach
-from tfpatch.effects.bazel.prebuilt.prepared import label_for
-from tfpatch.effects.bazel.prebuilt.workspace import rc_line
+from tfpatch.effects.bazel.prebuilt.libraries import Library
+from tfpatch.effects.bazel.prebuilt.reachability import Reach
 from tfpatch.effects.wheel.probe import Wheel
 from tfpatch.ground.system import cache
 from tfpatch.ground.text.starlark.buildifier import quoted
 from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.layout import places
-from tfpatch.model.tree.view import contents
+from tfpatch.model.ops import roles
+from tfpatch.plan.run.description import RunDescription
 
-__all__ = ["Repository", "label_for"]
+NAME = "prebuilt"
+# The file in it that the workspace's .bazelrc imports.
+WHEEL_FLAGS = "wheel.bazelrc"
+
+_LOAD = 'load("@tfpatch//:wheel_test.bzl", "wheel_py_test")\n'
+# Every library depends on this rule, so that it sees the sets' version of a header of the wheel's.
 _CHANGED_HEADERS = "changed_headers"
 
+_Value = str | bool | Sequence[str] | Mapping[str, str] | None
 
-def _starlark(value: object) -> str:
-    if isinstance(value, dict):
-        return (
-            "{" + ", ".join(f"{quoted(key)}: {quoted(item)}" for key, item in value.items()) + "}"
-        )
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(quoted, value))}]"
-    return quoted(value) if isinstance(value, str) else repr(value)
+
+def label_for(real: Label) -> Label:
+    """Return the label that stands for a rule of the tree in the generated repository."""
+    parts = ["own", real.repository, real.package, real.name]
+    return Label(NAME, "", "/".join(filter(None, parts)))
 
 
 class Repository:
-    def __init__(self, own: Own, wheel: Wheel) -> None:
-        self._own = own
-        self._rules: dict[str, str] = {}
+    """The repository's files and rules, while they are being gathered."""
+
+    def __init__(self, description: RunDescription, changes: AppliedChanges, wheel: Wheel) -> None:
+        self._description = description
+        self._changes = changes
+        self._rules: dict[str, str] = {}  # the text of each, by name
         self._files: dict[str, bytes | Path] = {
             "WORKSPACE": b"",
-            "wheel.bazelrc": os.fsencode(_flags(wheel)),
+            WHEEL_FLAGS: os.fsencode(_wheel_flags(wheel)),
         }
-        affected = own.affected
-        headers = [
-            path for path in affected.sources if path.endswith(".h") and not affected.is_new(path)
-        ]
-        self._add("cc_library", _CHANGED_HEADERS, hdrs=self._linked(*headers))
 
-    def files(self) -> dict[str, bytes | Path]:
-        rules = ['load("@tfpatch//:wheel_test.bzl", "wheel_py_test")\n', *self._rules.values()]
-        return {**self._files, "BUILD": os.fsencode("\n".join(rules))}
+        changed_headers = []
+        for change in description.changes:
+            if roles.is_standard_header(change.path) and changes.tree.read(change.path):
+                changed_headers.append(change.path)
+        self._add_rule("cc_library", _CHANGED_HEADERS, hdrs=self._link(changed_headers))
 
-    def _add(self, kind: str, name: str, **attributes: object) -> None:
-        lines = "".join(
-            f"    {key} = {_starlark(value)},\n"
-            for key, value in {"name": name, **attributes}.items()
-        )
-        self._rules[name] = f"{kind}(\n{lines})\n"
+    def write(self, place: Path) -> None:
+        """Write the repository into the run's folder of the cache."""
+        build_file = "\n".join([_LOAD, *self._rules.values()])
+        cache.mirror(place / NAME, {**self._files, "BUILD": os.fsencode(build_file)})
 
-    def _linked(self, *paths: str) -> list[str]:
-        self._files |= {path: self._own.affected.root / path for path in paths}
-        return list(paths)
-
-    def add_library(self, library: Library) -> None:
+    def add_library(self, library: Library, *, deps: Iterable[Label]) -> None:
+        """Add a C++ library. `deps` are those of its deps that are added too."""
         node = library.node
-        rule = self._own.affected.packages.rule(node.declared_as)
-        # The expanded list holds every platform's flags at once, so only the written ones carry over.
-        copts = rule.build.certain_strings(rule.call.attributes.get("copts")) if rule else ()
-        deps = [label_for(dep).name for dep in self._own.deps_of(library)]
-        self._add(
+        sources = []
+        headers = []
+        for path in library.files:
+            if roles.is_c_or_cpp_source(path):
+                sources.append(path)
+            else:
+                headers.append(path)
+
+        self._add_rule(
             "cc_library",
             label_for(node.label).name,
-            srcs=self._linked(*(path for path in library.files if path.endswith((".cc", ".c")))),
-            hdrs=self._linked(
-                *(path for path in library.files if not path.endswith((".cc", ".c")))
-            ),
-            copts=list(copts),
-            defines=node.attributes.get("defines", []),
+            srcs=self._link(sources),
+            hdrs=self._link(headers),
+            copts=self._written_copts(node),
+            defines=node.values("defines"),
             linkstatic=True,
-            alwayslink=node.attributes.get("alwayslink") == ["true"],
-            deps=[_CHANGED_HEADERS, *deps],
+            # Without this, the linker drops a registration here as it would in a full build.
+            alwayslink=node.values("alwayslink") == ["true"],
+            deps=[_CHANGED_HEADERS, *_names_for(deps)],
         )
 
-    def add_test(self, real: Label, node: Node, main: str, reach: Reach) -> None:
-        affected = self._own.affected
-        library = f"ops-{cache.key(reach.libraries)}.so" if reach.libraries else None
-        if library:
-            self._add(
-                "cc_binary",
-                library,
-                linkshared=True,
-                deps=[label_for(label).name for label in reach.libraries],
-            )
-        self._linked(*reach.generated)
+    def add_test(self, label: Label, *, node: Node, main: str, reach: Reach) -> None:
+        """Add a Python test that gets what it reaches. `main` is its file."""
+        shared_library = None
+        if reach.libraries:
+            # Tests that reach the same libraries share this rule, and so one link.
+            shared_library = f"ops-{cache.key(reach.libraries)}.so"
+            deps = _names_for(reach.libraries)
+            self._add_rule("cc_binary", shared_library, linkshared=True, deps=deps)
+
+        self._link(reach.generated)
+        changed_modules = self._description.changed_modules
         for path in reach.modules:
-            if affected.is_new(path):
-                self._linked(path)
+            if path in changed_modules:
+                self._files[path] = changed_modules[path]
             else:
-                self._files[path] = own_parts.added_code(
-                    contents(affected.base, path), contents(affected.tree, path)
-                )[0]
-        self._add(
+                self._link([path])
+        self._link([main])
+
+        self._add_rule(
             "wheel_py_test",
-            label_for(real).name,
-            main=self._linked(main)[0],
-            library=library,
+            label_for(label).name,
+            main=main,
+            library=shared_library,
             generated=reach.generated,
-            api_defs=self._linked(
-                *(
-                    path
-                    for path in affected.sources
-                    if path.startswith(places.API_DEFS) and path.endswith(".pbtxt")
-                )
-            ),
+            api_defs=self._link(filter(roles.is_api_def, self._changes.sources)),
             modules=reach.modules,
             public=reach.public,
-            data=self._linked(*filter(None, map(self._own.path_of, node.labels("data")))),
-            args=node.attributes.get("args", []),
+            data=self._link(self._data_files(node)),
+            args=node.values("args"),
         )
 
+    def _written_copts(self, node: Node) -> list[str]:
+        """Return the flags in a rule's own text. The expanded list has every platform's at once."""
+        rule = self._changes.packages.rule(node.declared_as)
+        if not rule:
+            return []
+        return list(rule.build.certain_strings(rule.call.attributes.get("copts")))
 
-def _flags(wheel: Wheel) -> str:
-    # Bazel counts folders named this way as the compiler's own: it neither tracks nor warns about them.
+    def _data_files(self, test: Node) -> list[str]:
+        """List the files of the tree among a test's data. Rules there are left out."""
+        paths = []
+        for label in test.labels("data"):
+            path = libraries.path_of(label, self._changes)
+            if path:
+                paths.append(path)
+        return paths
+
+    def _link(self, paths: Iterable[str]) -> list[str]:
+        """Link to these files of the tree, and return their paths."""
+        linked = list(paths)
+        for path in linked:
+            self._files[path] = self._changes.root / path
+        return linked
+
+    def _add_rule(self, kind: str, name: str, **attributes: _Value) -> None:
+        lines = [f"{kind}(", f"    name = {quoted(name)},"]
+        for attribute, value in attributes.items():
+            lines.append(f"    {attribute} = {_as_starlark(value)},")
+        lines.append(")")
+        self._rules[name] = "\n".join(lines) + "\n"
+
+
+def _names_for(real_labels: Iterable[Label]) -> list[str]:
+    return [label_for(label).name for label in real_labels]
+
+
+def _as_starlark(value: _Value) -> str:
+    if value is None or isinstance(value, bool):
+        return repr(value)
+    if isinstance(value, str):
+        return quoted(value)
+    if isinstance(value, Mapping):
+        entries = [f"{quoted(key)}: {quoted(item)}" for key, item in value.items()]
+        return "{" + ", ".join(entries) + "}"
+    return "[" + ", ".join(map(quoted, value)) + "]"
+
+
+def _wheel_flags(wheel: Wheel) -> str:
+    """Write the lines of a .bazelrc that compile, link and test against the wheel."""
+    # Bazel counts folders that are named this way as the compiler's own, so it neither tracks their
+    # headers nor warns about them.
     includes = f"CPLUS_INCLUDE_PATH={os.pathsep.join(wheel.includes)}"
-    return (
-        rc_line("common", f"--repo_env={includes}")
-        + rc_line(
-            "build", f"--action_env={includes}", f"--action_env=TFPATCH_WHEEL={wheel.version}"
-        )
-        + rc_line("build", *(f"--cxxopt={flag}" for flag in wheel.compile_flags))
-        + rc_line("build", *(f"--linkopt={flag}" for flag in wheel.link_flags))
-        + rc_line(
-            "build",
-            f"--test_env=TFPATCH_PYTHON={wheel.python}",
-            "--test_env=TF_CPP_MIN_LOG_LEVEL=1",
-        )
-    )
+    # Since those headers are not tracked, the version must make another wheel's actions differ.
+    version = f"TFPATCH_WHEEL={wheel.version}"
+    python = f"TFPATCH_PYTHON={wheel.python}"
+    lines = [
+        ["common", f"--repo_env={includes}"],
+        ["build", f"--action_env={includes}", f"--action_env={version}"],
+        ["build", *(f"--cxxopt={flag}" for flag in wheel.compile_flags)],
+        ["build", *(f"--linkopt={flag}" for flag in wheel.link_flags)],
+        ["build", f"--test_env={python}", "--test_env=TF_CPP_MIN_LOG_LEVEL=1"],
+    ]
+    return "".join(shlex.join(words) + "\n" for words in lines)

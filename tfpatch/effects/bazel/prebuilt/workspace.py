@@ -1,105 +1,89 @@
-"""A workspace in the cache that links to the tree, so that the tree itself is never changed."""
+"""A workspace in the cache that links to the tree, so that the tree itself is never changed.
 
-import hashlib
+Below the run's folder of the cache:
+
+    workspace/      links to the tree's top entries, with a WORKSPACE and a .bazelrc of our own
+    vendored/NAME/  the same for each repository that lies inside the tree, such as XLA
+    outside/NAME/   a stand-in for each repository that would be downloaded
+    prebuilt/       the repository that is generated for the sets' own rules
+"""
+
 import os
-import shlex
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
 from packaging.version import Version
 
-from tfpatch.effects.bazel.affected import Affected
-from tfpatch.effects.bazel.prebuilt import support
-from tfpatch.effects.bazel.prebuilt.prepared import BAZELS, REPOSITORY
-from tfpatch.effects.bazel.tool import HOW_TO_GET, Bazel
-from tfpatch.ground.system import progress
-from tfpatch.ground.system.cache import mirror
-from tfpatch.ground.system.errors import EnvironmentFault
-from tfpatch.model.layout.packages import BUILD_NAMES
+from tfpatch.effects.bazel.prebuilt import repository, support
+from tfpatch.effects.bazel.prebuilt.bazels import usable_version
+from tfpatch.ground.system import cache
 
+__all__ = ["usable_version", "write"]  # TRANSITION: use bazels.usable_version
+
+# The tree's own setup would download, and Bazel's links lead into the outputs of a full build.
 _NOT_LINKED = ("WORKSPACE", "MODULE.bazel", "bazel-", ".")
 
 
-@dataclass(frozen=True)
-class Outline:
-    """What loading a tree depends on: its Starlark files, and the names of all others."""
+def write(
+    place: Path,
+    *,
+    root: Path,
+    vendored: Mapping[str, str],
+    outside_loads: support.Loads,
+    bazel_version: Version,
+) -> None:
+    """Write the workspace for the tree at `root`. Files that are right already stay untouched.
 
-    paths: list[str]  # those files, and all folders
-    starlark: list[bytes]
-    digest: str
+    `vendored` has the folder of each repository inside the tree.
+    """
+    repository_folders = _write_stand_ins(place / "outside", outside_loads)
+    for name, folder_in_tree in vendored.items():
+        folder = place / "vendored" / name
+        cache.mirror(folder, {**_links_into(root / folder_in_tree), "WORKSPACE": b""})
+        repository_folders[name] = str(folder)
 
+    # Its rules are written after the queries, but those already need it to exist.
+    generated = place / repository.NAME
+    if not generated.exists():
+        cache.mirror(generated, {"WORKSPACE": b""})
+    repository_folders[repository.NAME] = str(generated)
 
-def usable_version(bazel: Bazel) -> Version:
-    """Ask for Bazel's version, and refuse one that the workspace is not written for."""
-    version = bazel.version(may_start_server=False)
-    if version.major not in BAZELS:
-        message = f"--prebuilt needs Bazel 6 or 7, and {bazel.program} is {version}"
-        raise EnvironmentFault(message, hint=HOW_TO_GET)
-    return version
-
-
-def write(affected: Affected, tree: Outline, version: Version, place: Path) -> None:
-    """Write the workspace for this version of Bazel."""
-    workspace = place / "workspace"
-    workspace.mkdir(exist_ok=True)
-    vendored = affected.packages.vendored
-    stand_ins = support.repositories(support.outside_loads(tree.starlark, vendored))
-    mirror(place / "outside", stand_ins)
-    folders = {
-        name: place / "outside" / name for name in {path.split("/")[0] for path in stand_ins}
+    own_files = {
+        "WORKSPACE": os.fsencode(support.workspace_text(repository_folders)),
+        ".bazelrc": _bazelrc(bazel_version).encode(),
+        ".bazelversion": f"{bazel_version}\n".encode(),
     }
-    for name, folder in vendored.items():
-        folders[name] = place / "vendored" / name
-        mirror(folders[name], {**_links(affected.root / folder), "WORKSPACE": b""})
-    folders[REPOSITORY] = place / REPOSITORY
-    if not folders[REPOSITORY].exists():
-        mirror(folders[REPOSITORY], {"WORKSPACE": b""})
-    flags = [
-        *support.offline_flags(version.major),
+    cache.mirror(place / "workspace", {**_links_into(root), **own_files})
+
+
+def _write_stand_ins(folder: Path, outside_loads: support.Loads) -> dict[str, str]:
+    """Write the stand-ins for outside repositories, and return the folder of each."""
+    files = support.repositories(outside_loads)
+    cache.mirror(folder, files)
+    folders = {}
+    for path in files:
+        name, _, _ = path.partition("/")
+        folders[name] = str(folder / name)
+    return folders
+
+
+def _bazelrc(bazel_version: Version) -> str:
+    lines = [
+        *support.offline_flags(bazel_version.major),
+        # TensorFlow's macros do not load without these two.
         "common --experimental_cc_shared_library --experimental_repo_remote_exec",
+        # This makes no bazel-* links, which `//...` would walk into.
         "build --symlink_prefix=/",
-        f"try-import %workspace%/../{REPOSITORY}/wheel.bazelrc",
+        f"try-import %workspace%/../{repository.NAME}/{repository.WHEEL_FLAGS}",
     ]
-    own = {
-        "WORKSPACE": support.workspace_text(
-            {name: str(folder) for name, folder in folders.items()}
-        ),
-        ".bazelrc": "\n".join([*flags, ""]),
-        ".bazelversion": f"{version}\n",
-    }
-    mirror(
-        workspace,
-        {**_links(affected.root), **{name: os.fsencode(body) for name, body in own.items()}},
-    )
+    return "\n".join(lines) + "\n"
 
 
-def rc_line(command: str, *flags: str) -> str:
-    return " ".join([command, *map(shlex.quote, flags)]) + "\n"
-
-
-def _links(folder: Path) -> dict[str, Path]:
+def _links_into(folder: Path) -> dict[str, Path]:
+    """Choose the entries of a folder of the tree that its counterpart links to."""
     links = {}
     for entry in folder.iterdir():
         # bazelisk's settings can name the mirror that it must download from.
         if entry.name == ".bazeliskrc" or not entry.name.startswith(_NOT_LINKED):
             links[entry.name] = entry
     return links
-
-
-@progress.step("reading the tree's BUILD files")
-def outline(root: Path) -> Outline:
-    paths, files, digest = [], [], hashlib.sha256()
-    for folder, folders, names in os.walk(root):
-        folders[:] = sorted(
-            name for name in folders if not name.startswith(".") and name != "__pycache__"
-        )
-        paths.append(folder)
-        digest.update(os.fsencode("\0".join([folder, *sorted(names), *folders, ""])))
-        for name in sorted(names):
-            if (name in BUILD_NAMES or name.endswith(".bzl")) and os.path.isfile(
-                path := f"{folder}/{name}"
-            ):
-                paths.append(path)
-                files.append(Path(path).read_bytes())
-                digest.update(hashlib.sha256(files[-1]).digest())
-    return Outline(paths, files, digest.hexdigest())
