@@ -1,55 +1,92 @@
 """All of a patch file is read, or the part that is not is named."""
 
-import email.message
 import gzip
+import textwrap
 
 import pytest
+from patch_texts import DIFFSTAT, FIRST, GOOD, HEADER, HUNK, MAIL_HEAD, OTHER, added_lines, read
 
 from scenario import NOTES, numbered
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import File
 from tfpatch.ground.text.diff import mail, patchfile
-from tfpatch.model.sets import library, manifest
+from tfpatch.model.sets import manifest
 
-HEADER = "--- a/a.cc\n+++ b/a.cc\n"
-HUNK = "@@ -1,2 +1,3 @@\n line 1\n+first\n line 2\n"
-GOOD = HEADER + HUNK
-OTHER = GOOD.replace("a.cc", "b.cc")
-HEAD = "From: A <a@example.invalid>\nSubject: [PATCH] x\n\n"
-STAT = "---\n a.cc | 1 +\n 1 file changed, 1 insertion(+)\n\n"
+SEPARATOR = mail.SEPARATOR.decode()
+HUNK_WITH_NO_NUMBERS = "@@ ... @@\n a\n+b\n"
+MAIL_THAT_QUOTES_A_DIFF = MAIL_HEAD + "It undoes\n" + OTHER + DIFFSTAT + GOOD
 
 
-@pytest.fixture
-def read(tmp_path):
-    def as_a_set(patch):
-        (tmp_path / "fix.patch").write_bytes(patch.encode() if isinstance(patch, str) else patch)
-        return library.select([str(tmp_path / "fix.patch")], [], tmp_path)[0]
-
-    return as_a_set
-
-
-def added(patch_set):
-    files = [file for diff in patch_set.patches[0].diffs for file in diff.files]
-    return [
-        line for file in files for hunk in file.hunks for mark, line in hunk.lines if mark == b"+"
-    ]
-
-
-def letter():
-    message = email.message.EmailMessage()
-    message["From"], message["Subject"] = "Öwner <a@example.invalid>", "[PATCH] x"
-    message.set_content("Why.\n")
-    return message
+def first_files_hunks(patch):
+    return patchfile.parse(patch, "fix.patch")[0].files[0].hunks
 
 
 def test_a_hunk_keeps_the_function_that_its_header_names():
-    patch = HEADER + HUNK + "@@ -8 +9 @@ void Add::Compute(Context* c) {\n-a\n+b\n"
-    hunks = patchfile.parse(patch.encode(), "fix.patch")[0].files[0].hunks
-    assert [hunk.heading for hunk in hunks] == [b"", b"void Add::Compute(Context* c) {"]
+    patch = GOOD + "@@ -8 +9 @@ void Add::Compute(Context* c) {\n-a\n+b\n"
+    headings = [hunk.heading for hunk in first_files_hunks(patch.encode())]
+    assert headings == [b"", b"void Add::Compute(Context* c) {"]
 
 
+# What unidiff would get wrong if it read the file by itself: the hunk, its old lines, its new ones.
+TRAPS = {
+    "any bytes": (
+        b"@@ -1 +1 @@\n-\xe9\r\n+\ra\x0cb\x85\n",
+        [b"\xe9\r\n"],
+        [b"\ra\x0cb\x85\n"],
+    ),
+    "lines like a header": (
+        b"@@ -1 +1 @@\n--- a\n+++ b\n",
+        [b"-- a\n"],
+        [b"++ b\n"],
+    ),
+    "a removed line like a signature": (
+        b"@@ -1,2 +1 @@\n a\n-- \n",
+        [b"a\n", b"- \n"],
+        [b"a\n"],
+    ),
+    "trimmed above a signature": (
+        b"@@ -1,3 +1,3 @@\n-a\n+b\n-- \n2.39\n",
+        [b"a\n"],
+        [b"b\n"],
+    ),
+    "trimmed above the next file": (
+        b"@@ -1,2 +1,2 @@\n-a\n+b\n" + OTHER.encode(),
+        [b"a\n"],
+        [b"b\n"],
+    ),
+    "translated markers": (
+        b"@@ -1 +1 @@\n-a\n\\ Kein Zeilenumbruch\n+b\n\\ Kein Zeilenumbruch\n",
+        [b"a"],
+        [b"b"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "old_lines", "new_lines"), TRAPS.values(), ids=TRAPS)
+def test_a_hunk_has_just_its_own_lines(text, old_lines, new_lines):
+    (hunk,) = first_files_hunks(HEADER.encode() + text)
+    assert hunk.old_lines == old_lines
+    assert hunk.new_lines == new_lines
+
+
+@pytest.mark.parametrize(
+    ("hunk", "cause"),
+    [
+        pytest.param("@@ -1,5 +1,5 @@\n-a\n+b\n", "lacks lines", id="more than context is gone"),
+        pytest.param("@@ -1,2 +1,2 @@\n-a\n+b\n" + HUNK, "lacks lines", id="short and not last"),
+        pytest.param("@@ -1,999999999 +1,999999999 @@\n-a\n+b\n", "lacks lines", id="huge counts"),
+        pytest.param("@@ -0,0 +0,0 @@\n", "lacks added or removed", id="no lines"),
+        pytest.param("@@ -0,0 +0,0 @@\n+a\n", "has more lines", id="no lines counted"),
+    ],
+)
+def test_a_hunk_that_belies_its_counts_is_refused(hunk, cause):
+    with pytest.raises(BadInput, match=f"fix.patch:3: a hunk {cause}"):
+        first_files_hunks((HEADER + hunk).encode())
+
+
+# Each patch, with the line that its error must name.
 DAMAGED = {
-    "hunk with no numbers": (GOOD + "@@ ... @@\n a\n+b\n", 7),
+    "hunk with no numbers": (GOOD + HUNK_WITH_NO_NUMBERS, 7),
     "wrapped time": ("--- a/b.cc\t2024-01-01\n10:00:00\n+++ b/b.cc\n" + HUNK + GOOD, 1),
     "wrapped git header": ("diff --git a/a.cc\nb/a.cc\n" + GOOD, 1),
     "wrapped line": (HEADER + "@@ -1,3 +1,4 @@\n line 1\n+first\nhalf\n line 2\n line 3\n", 6),
@@ -67,105 +104,118 @@ DAMAGED = {
     "top cut off": (" line 8\n+second\n line 9\n" + GOOD, 2),
     "lost git line": (GOOD + "old mode 100644\nnew mode 100755\n", 7),
     "lost rename line": (GOOD + "rename from a\nrename to b\n", 7),
-    "indented": (GOOD + "Then:\n" + "".join(f"    {line}\n" for line in OTHER.splitlines()), 10),
-    "quoted": (GOOD + "".join(f"> {line}\n" for line in OTHER.splitlines()), 9),
+    "indented": (GOOD + "Then:\n" + textwrap.indent(OTHER, "    "), 10),
+    "quoted": (GOOD + textwrap.indent(OTHER, "> "), 9),
     "context diff": (GOOD + "*** b.cc\n--- b.cc\n***************\n", 7),
     "normal diff": (GOOD + "3c3\n< a\n---\n> b\n", 7),
     "brief": (GOOD + "Files a/b.cc and b/b.cc differ\n", 7),
     "mail cut after its diffstat": (
-        f"{mail.SEPARATOR.decode()}{HEAD}{GOOD}{mail.SEPARATOR.decode()}{HEAD}{STAT}",
+        SEPARATOR + MAIL_HEAD + GOOD + SEPARATOR + MAIL_HEAD + DIFFSTAT,
         11,
     ),
 }
 
 
 @pytest.mark.parametrize(("patch", "line"), DAMAGED.values(), ids=DAMAGED)
-def test_damage_is_an_error_with_its_line(read, patch, line):
+def test_damage_is_an_error_with_its_line(tmp_path, patch, line):
     with pytest.raises(BadInput, match=f"fix.patch:{line}: "):
-        read(patch)
+        read(tmp_path, patch)
 
 
+# A sign of damage is looked for only in lines that start as it does, so each start has a case.
+@pytest.mark.parametrize(
+    "sign",
+    [
+        "diff --cc b.cc",
+        "\ufeff+++ b/b.cc",
+        "deleted file mode 100644",
+        "new file mode 120000",
+        "index 1234567..89abcde",
+        "copy from a\ncopy to b",
+        "GIT binary patch",
+        "literal 12",
+        "delta 12",
+        "\\ No newline at end of file",
+        "Binary files a/b and b/b differ",
+        "Cannot display: file marked as a binary type.",
+        "File a/b is a directory while file b/b is a regular file",
+        "Symbolic links a/b and b/b differ",
+        "Submodule third_party/x 1234567..89abcde:",
+        "* Unmerged path b.cc",
+        "*** Update File: b.cc",
+        "content-transfer-encoding: base64",
+        "begin 644 b.patch",
+        "<<<<<<< ours",
+        ">>>>>>> theirs",
+        "\t@@ -1 +1 @@",
+        "\N{NO-BREAK SPACE}@@ -1 +1 @@",
+        "\x1b[36m@@ -1 +1 @@",
+    ],
+)
+def test_a_line_that_only_a_diff_would_have_is_no_prose(tmp_path, sign):
+    with pytest.raises(BadInput, match=r"fix\.patch:8: "):
+        read(tmp_path, f"{GOOD}And then:\n{sign}\n")
+
+
+QUILTS_RULER = "=" * 67 + "\n"
 PROSE = {
     "lists": "Changes:\n+ more\n- less\n--- and a dash\n\n" + GOOD + OTHER,
     "between files": GOOD + "The same for b:\n- it is alike\n" + OTHER,
     "fenced": f"```diff\n{GOOD}{OTHER}```\n",
-    "signature": HEAD + GOOD + OTHER + "-- \nA\n+1 555 0100\n",
-    "quilt": f"Index: t/a.cc\n{'=' * 67}\n{GOOD}Index: t/b.cc\n{'=' * 67}\n{OTHER}",
+    "signature": MAIL_HEAD + GOOD + OTHER + "-- \nA\n+1 555 0100\n",
+    "quilt": f"Index: t/a.cc\n{QUILTS_RULER}{GOOD}Index: t/b.cc\n{QUILTS_RULER}{OTHER}",
     "an index line alone": "index 1234567..89abcde 100644\n" + GOOD + OTHER,
-    "two mails with no separator": HEAD + GOOD + "-- \n2.39\n\n" + HEAD + STAT + OTHER,
+    "two mails with no separator": f"{MAIL_HEAD}{GOOD}-- \n2.39\n\n{MAIL_HEAD}{DIFFSTAT}{OTHER}",
+    "a symbol as old docstrings name it": f"Export it with\n@@roll\n\n{GOOD}{OTHER}",
 }
 
 
 @pytest.mark.parametrize("patch", PROSE.values(), ids=PROSE)
-def test_prose_is_no_damage(read, caplog, patch):
-    assert (added(read(patch)), caplog.text) == ([b"first\n"] * 2, "")
+def test_prose_is_no_damage(tmp_path, patch):
+    reading = read(tmp_path, patch)
+    assert reading.added == [FIRST, FIRST]
+    assert reading.notes == ""
 
 
 NOTED = {
     "new/kernels/helper.h is only named": "Only in new/kernels: helper.h\n" + GOOD,
-    "quotes a diff": HEAD + "It undoes\n" + OTHER + STAT + GOOD,
-    "counts 2 files, and its diff has 1": HEAD + STAT.replace("1 file", "2 files") + GOOD,
-    "the mail holds no diff": f"{HEAD}Words.\n{mail.SEPARATOR.decode()}{HEAD}{GOOD}",
+    "quotes a diff": MAIL_THAT_QUOTES_A_DIFF,
+    "counts 2 files, and its diff has 1": MAIL_HEAD + DIFFSTAT.replace("1 file", "2 files") + GOOD,
+    "the mail holds no diff": MAIL_HEAD + "Words.\n" + SEPARATOR + MAIL_HEAD + GOOD,
 }
 
 
 @pytest.mark.parametrize(("note", "patch"), NOTED.items(), ids=NOTED)
-def test_what_is_not_applied_is_named(read, caplog, note, patch):
-    assert added(read(patch)) == [b"first\n"]
-    assert note in caplog.text
+def test_what_is_not_applied_is_named(tmp_path, note, patch):
+    reading = read(tmp_path, patch)
+    assert reading.added == [FIRST]
+    assert note in reading.notes
 
 
-def test_an_exported_message_may_quote_a_diff(read):
-    prose = read(NOTED["quotes a diff"]).patches[0].diffs[0].prose
-    assert added(read(mail.stable_header(prose, "x") + GOOD.encode())) == [b"first\n"]
+def test_an_exported_message_may_quote_a_diff(tmp_path):
+    (diff,) = patchfile.parse(MAIL_THAT_QUOTES_A_DIFF.encode(), "fix.patch")
+    exported = mail.stable_header(diff.prose, title="x") + GOOD.encode()
+    assert read(tmp_path, exported).added == [FIRST]
 
 
-def test_the_copy_of_an_applied_set_opens_with_its_damage(read):
-    contents = dict(read(GOOD).contents)
-    contents["fix.patch"] = File(DAMAGED["hunk with no numbers"][0].encode())
-    assert added(manifest.parse(contents, "fix.patch")) == [b"first\n"]
-
-
-@pytest.mark.parametrize("encoding", ["8bit", "quoted-printable", "base64"])
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
-@pytest.mark.parametrize("form", ["body", "attachment", "attached mail", "with html"])
-def test_a_mail_is_decoded(read, encoding, ending, form):
-    line = f'x = "é{"y" * 90}"; \n'
-    patch = GOOD.replace("first\n", line)
-    message = letter()
-    if form in ("body", "with html"):
-        message.set_content(patch, cte=encoding)
-    if form == "with html":
-        message.add_alternative(f"<pre>\n{patch}</pre>", subtype="html")
-    elif form == "attachment":
-        message.add_attachment(patch, subtype="x-patch", cte=encoding, filename="a.patch")
-    elif form == "attached mail":
-        inner = mail.SEPARATOR.decode() + HEAD + STAT + patch
-        message.add_attachment(inner, subtype="x-patch", cte=encoding, filename="a.patch")
-    assert added(read(message.as_bytes().replace(b"\n", ending.encode()))) == [line.encode()]
-
-
-def test_every_attachment_is_read_or_named(read, caplog):
-    message = letter()
-    message.add_attachment(GOOD, filename="a.patch")
-    message.add_attachment(
-        gzip.compress(b"x"), maintype="application", subtype="gzip", filename="c.log.gz"
-    )
-    message.add_attachment(
-        OTHER.encode(), maintype="application", subtype="octet-stream", filename="b.patch"
-    )
-    assert len(added(read(message.as_bytes()))) == 2
-    assert "c.log.gz holds no diff" in caplog.text
-    with pytest.raises(BadInput, match="cut short"):
-        read(message.as_bytes()[:-80])
+def test_the_copy_of_an_applied_set_opens_with_its_damage(tmp_path):
+    contents = dict(read(tmp_path, GOOD).patch_set.contents)
+    contents["fix.patch"] = File((GOOD + HUNK_WITH_NO_NUMBERS).encode())
+    assert added_lines(manifest.parse(contents, "fix.patch")) == [FIRST]
 
 
 @pytest.mark.parametrize(
-    "data", [GOOD.encode("utf-16"), gzip.compress(GOOD.encode()), b"<html>", b""], ids=range(4)
+    "data",
+    [
+        pytest.param(GOOD.encode("utf-16"), id="UTF-16"),
+        pytest.param(gzip.compress(GOOD.encode()), id="compressed"),
+        pytest.param(b"<html>", id="web page"),
+        pytest.param(b"", id="empty"),
+    ],
 )
-def test_what_is_no_diff_gets_the_one_hint(read, data):
+def test_what_is_no_diff_gets_the_one_hint(tmp_path, data):
     with pytest.raises(BadInput, match="holds no unified diff") as refusal:
-        read(data)
+        read(tmp_path, data)
     assert "plain text such as UTF-8" in refusal.value.hint
 
 
@@ -186,48 +236,7 @@ def test_a_new_file_whose_first_folder_may_be_a_prefix_needs_strip(project, tmp_
 
 def test_a_damaged_patch_changes_nothing(project, tmp_path):
     project.commit({NOTES: numbered(9)})
-    (tmp_path / "fix.patch").write_text(
-        project.diff_for({NOTES: "0\n" + numbered(9)}) + "@@ ... @@\n 8\n+x\n 9\n"
-    )
+    readable = project.diff_for({NOTES: "0\n" + numbered(9)})
+    (tmp_path / "fix.patch").write_text(readable + HUNK_WITH_NO_NUMBERS)
     assert "fix.patch:10" in project.run("apply", "fix.patch", status=2).err
     assert project.git("status", "--short") == ""
-
-
-def encoded_letter():
-    message = letter()
-    message.set_content(OTHER, cte="base64")
-    return message.as_string()
-
-
-def with_attachment(data, **label):
-    message = letter()
-    message.add_attachment(GOOD)
-    message.add_attachment(data, maintype="application", subtype="octet-stream", **label)
-    return message.as_string()
-
-
-@pytest.mark.parametrize(
-    ("patch", "cause"),
-    [
-        (f"{HEAD}{GOOD}\n{encoded_letter()}", "encoded, and lies in no mail"),
-        (with_attachment(b"notes") + OTHER, "outside the mail's parts"),
-        (with_attachment(gzip.compress(OTHER.encode()), filename="b.patch.gz"), "b.patch.gz"),
-        (GOOD + "\n" + OTHER.replace("\n", "\n<br>").replace("---", "<p>---"), "indented, quoted"),
-    ],
-    ids=["mails joined", "after the last part", "compressed attachment", "web page"],
-)
-def test_a_second_diff_that_cannot_be_read_is_an_error(read, patch, cause):
-    with pytest.raises(BadInput, match=cause):
-        read(patch)
-
-
-def test_an_attachment_within_the_html_alternative_is_read(read):
-    message = letter()
-    message.set_content(GOOD)
-    message.add_alternative(f"<pre>\n{GOOD}</pre>", subtype="html")
-    message.get_payload(1).add_attachment(OTHER.replace("first", "second"), filename="b.patch")
-    assert added(read(message.as_string())) == [b"first\n", b"second\n"]
-
-
-def test_a_description_may_name_a_symbol_as_old_docstrings_do(read):
-    assert added(read(f"Export it with\n@@roll\n\n{GOOD}")) == [b"first\n"]

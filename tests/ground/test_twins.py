@@ -4,116 +4,161 @@ import difflib
 import random
 from collections import Counter
 from dataclasses import replace
+from enum import StrEnum
+from typing import NamedTuple
 
 import pytest
 
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text.diff import hunks, patchfile
+from tfpatch.ground.text.diff.hunk_placer import NO_LEEWAY
 from tfpatch.ground.text.placement import matching
 from tfpatch.ground.text.placement.carry import carry
 
 NAMES = ["Avg", "Max", "MaxGrad", "Min", "Sum", "Prod"]
 BODY = ["load(x)", "shape(x)", "count(x)", "unsafe(x)", "reserve(x)", "write(x)", "finish(x)"]
-FIX, HAZARD = "guard(x)", "unsafe(x)"
+GUARD = "guard(x)"
+HAZARD = "unsafe(x)"
+
+
+class Form(NamedTuple):
+    """How a language writes a function. The first two are format strings."""
+
+    opening: str
+    statement: str
+    closing: str
+
+
 FORMS = {
-    "function.cc": ("void {}(X x) {{\n", "  {};\n", "}\n\n"),
-    "method.cc": ("class {} {{\n  void Compute(X x) {{\n", "    {};\n", "  }\n};\n\n"),
-    "function.py": ("def {}(x):\n", "  {}\n", "\n\n"),
-    "method.py": ("class {}:\n  def call(x):\n", "    {}\n", "\n\n"),
-    "block.pbtxt": ('op {{\n  name: "{}"\n', '  step: "{}"\n', "}\n"),
+    "function.cc": Form("void {}(X x) {{\n", "  {};\n", "}\n\n"),
+    "method.cc": Form("class {} {{\n  void Compute(X x) {{\n", "    {};\n", "  }\n};\n\n"),
+    "function.py": Form("def {}(x):\n", "  {}\n", "\n\n"),
+    "method.py": Form("class {}:\n  def call(x):\n", "    {}\n", "\n\n"),
+    "block.pbtxt": Form('op {{\n  name: "{}"\n', '  step: "{}"\n', "}\n"),
 }
 
 
+class Fix(StrEnum):
+    """What a patch does to its function."""
+
+    ADD_GUARD = "add the guard"
+    REMOVE_HAZARD = "remove the hazard"
+
+
 def render(path, functions):
-    opening, line, closing = FORMS[path]
-    parts = [
-        opening.format(name) + "".join(map(line.format, body)) + closing
-        for name, body in functions.items()
-    ]
-    return "".join(parts).encode()
+    """Write a file from a map of functions' names to their statements."""
+    form = FORMS[path]
+    text = ""
+    for name, body in functions.items():
+        text += form.opening.format(name)
+        text += "".join(map(form.statement.format, body))
+        text += form.closing
+    return text.encode()
 
 
-def patched(body, kind):
-    if kind == "insert":
-        return [*body[:4], FIX, *body[4:]]
-    return [line for line in body if line != HAZARD]
+def with_guard(body, index):
+    return [*body[:index], GUARD, *body[index:]]
 
 
-def upstream_version(rng, functions, kind):
-    """Functions come, go and move. Some get the patch's change, and some have lines reworded."""
-    names = [name for name in NAMES if rng.random() < (0.8 if name in functions else 0.3)]
+def fixed(body, fix):
+    if fix is Fix.ADD_GUARD:
+        return with_guard(body, index=4)
+    return [statement for statement in body if statement != HAZARD]
+
+
+def has_fix(body, fix):
+    if fix is Fix.ADD_GUARD:
+        return GUARD in body
+    return not any("unsafe" in statement for statement in body)  # nor in other words
+
+
+def upstream_version(rng, functions, fix):
+    """Let functions come, go and move. Some get the fix, and some have lines reworded or moved."""
+    names = []
+    for name in NAMES:
+        chance = 0.8 if name in functions else 0.3
+        if rng.random() < chance:
+            names.append(name)
     if rng.random() < 0.3:
         rng.shuffle(names)
-    result = {}
+
+    later_functions = {}
     for name in names:
         body = list(functions.get(name, BODY))
         if body == BODY and rng.random() < 0.3:
-            body = patched(body, kind)
+            body = fixed(body, fix)
         if rng.random() < 0.4:
-            at = rng.randrange(len(body))
-            body[at] = body[at].replace("(x)", "(x, 0)")
+            index = rng.randrange(len(body))
+            body[index] = body[index].replace("(x)", "(x, 0)")
         if rng.random() < 0.2:
-            body.insert(rng.randrange(len(body)), body.pop(rng.randrange(len(body))))
-        result[name] = body
-    return result
+            destination = rng.randrange(len(body))
+            moved = body.pop(rng.randrange(len(body)))
+            body.insert(destination, moved)
+        later_functions[name] = body
+    return later_functions
 
 
-def with_old_file(path, old, new, current):
-    return carry(path, old, new, current).data
+def with_old_file(path, *, old, new, current):
+    return carry(path, old=old, new=new, current=current).data
 
 
-def with_heading_only(path, old, new, current):
-    lines = old.decode().splitlines(keepends=True)
-    diff = "".join(
-        difflib.unified_diff(lines, new.decode().splitlines(keepends=True), "a/f", "b/f")
-    )
+def with_heading_only(path, *, old, new, current):
+    old_lines = old.decode().splitlines(keepends=True)
+    new_lines = new.decode().splitlines(keepends=True)
+    diff = "".join(difflib.unified_diff(old_lines, new_lines, "a/f", "b/f"))
     (hunk,) = patchfile.parse(diff.encode(), "fix.patch")[0].files[0].hunks
-    heading = [line for line in lines[: hunk.old_start] if line[0].isalpha()][-1]
-    hunk = replace(hunk, heading=heading.strip().encode())
-    return hunks.apply(
-        current, matching.forward_or_upstream(path, current, [hunk], hunks.Leeway()).placements
-    )
+
+    # difflib writes no headings, so give the hunk the one that git would.
+    openings = [line for line in old_lines[: hunk.old_start] if line[0].isalpha()]
+    hunk = replace(hunk, heading=openings[-1].strip().encode())
+    matched = matching.without_old_file(path, current, [hunk], NO_LEEWAY)
+    return hunks.apply(current, matched.placements)
 
 
-def right_results(path, functions, target, kind):
-    """Each file in which the change is made in the target, and nowhere else."""
-    body = functions.get(target)
-    if body is None:
+def right_results(path, functions, target, fix):
+    """List each file in which the fix is made in the target, and nowhere else."""
+    if target not in functions:
         return []
-    if kind == "insert":
-        bodies = [[*body[:at], FIX, *body[at:]] for at in range(len(body) + 1)]
+    body = functions[target]
+    if fix is Fix.ADD_GUARD:
+        bodies = [with_guard(body, index) for index in range(len(body) + 1)]
     else:
-        bodies = [patched(body, kind)]
+        bodies = [fixed(body, fix)]
     return [render(path, {**functions, target: body}) for body in bodies]
 
 
-@pytest.mark.parametrize(
-    ("path", "method"),
-    [(path, with_old_file) for path in FORMS]
-    + [(path, with_heading_only) for path in list(FORMS)[:4]],
-)
+def try_random_case(rng, path, method):
+    """Carry one fix to one upstream version, judge the result, and say which kind it was."""
+    fix = rng.choice(list(Fix))
+    target, *twins = rng.sample(NAMES, 4)
+    functions = {name: BODY for name in NAMES if name in (target, *twins)}
+    functions[twins[0]] = rng.choice([BODY, fixed(BODY, fix)])
+    later_functions = upstream_version(rng, functions, fix)
+
+    old = render(path, functions)
+    new = render(path, {**functions, target: fixed(BODY, fix)})
+    current = render(path, later_functions)
+    try:
+        patched = method(path, old=old, new=new, current=current)
+    except Misfit:
+        assert later_functions.get(target) != BODY, "an unchanged function takes its hunk"
+        return "refused"
+    if patched == current:
+        assert has_fix(later_functions[target], fix)
+        return "upstream"
+    assert patched in right_results(path, later_functions, target, fix)
+    return "applied"
+
+
+CASES = [(path, with_old_file) for path in FORMS]
+# A text proto's heading is `op {`, which names no block.
+CASES += [(path, with_heading_only) for path in FORMS if path != "block.pbtxt"]
+
+
+@pytest.mark.parametrize(("path", "method"), CASES)
 def test_no_hunk_lands_in_a_twin_and_none_is_falsely_upstream(path, method):
     rng = random.Random(path)
-    results = Counter()
-    for _ in range(300):
-        kind = rng.choice(["insert", "remove"])
-        target, *twins = rng.sample(NAMES, 4)
-        functions = {name: BODY for name in NAMES if name in (target, *twins)}
-        functions[twins[0]] = rng.choice([BODY, patched(BODY, kind)])
-        later = upstream_version(rng, functions, kind)
-        old, current = render(path, functions), render(path, later)
-        new = render(path, {**functions, target: patched(BODY, kind)})
-        try:
-            result = method(path, old, new, current)
-        except Misfit:
-            assert later.get(target) != BODY, "an unchanged function takes its hunk"
-            results["refused"] += 1
-            continue
-        if result == current:
-            body = later[target]
-            assert FIX in body if kind == "insert" else not any("unsafe" in line for line in body)
-            results["upstream"] += 1
-        else:
-            assert result in right_results(path, later, target, kind)
-            results["applied"] += 1
-    assert min(results[word] for word in ("refused", "upstream", "applied")) >= 10
+    outcomes = Counter(try_random_case(rng, path, method) for _ in range(300))
+    # A method that refused everything would pass the judging.
+    for outcome in ("refused", "upstream", "applied"):
+        assert outcomes[outcome] >= 10

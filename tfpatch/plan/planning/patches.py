@@ -1,307 +1,271 @@
-"""[[patch]] entries. A hunk goes to the right place or to no place; docs/patches.md has the rules."""
+"""Planning a set's `[[patch]]` entries. A hunk goes to the right place or to no place.
 
-import re
-from collections import Counter
+This module deals with whole files: it adds, deletes and moves them, and sets their modes. For a
+file's hunks, it takes the best evidence that there is of where they belong:
+
+1. The blob id in the diff shows that the file is the one that they were made on, or is their
+   result. The stated lines are used.
+2. The old file can be had (`old_files`). The change is merged three ways.
+3. The hunks go by their context.
+
+The last two are in `other_version`. docs/patches.md gives the rules in full.
+"""
+
 from collections.abc import Sequence
 from dataclasses import replace
 
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.system.files import REGULAR, SYMLINK, File
 from tfpatch.ground.text import plain_text
-from tfpatch.ground.text.diff import binary, hunks
-from tfpatch.ground.text.diff.hunks import ADDED, REMOVED, Hunk, Leeway, Placement
-from tfpatch.ground.text.diff.linediff import Block
-from tfpatch.ground.text.diff.patchfile import Diff, FileDiff
-from tfpatch.ground.text.placement import matching
-from tfpatch.ground.text.placement.carry import Carried
-from tfpatch.ground.text.placement.counterparts import Counterparts
-from tfpatch.ground.text.placement.outlines import outline
+from tfpatch.ground.text.diff import binary, hunk_placer, line_index
+from tfpatch.ground.text.diff.binary import BinaryHunk
+from tfpatch.ground.text.diff.hunks import Hunk
+from tfpatch.ground.text.diff.patchfile import Diff, FileDiff, Move
 from tfpatch.model.sets.model import Patch
 from tfpatch.plan.draft import Draft
-from tfpatch.plan.planning import patch_paths, porting
-from tfpatch.plan.planning.old_files import OldFiles, has_id, placements
-
-_RULE_NAME = re.compile(rb'^\w+\(\s*name = "([^"]+)"', re.MULTILINE)
-_WAY_FORWARD = (
-    "Give the revision that it was made on as `base`, in a clone that has it; or allow `fuzz` or `nearest`; "
-    "or port the set with `tfpatch rebase`."
-)
+from tfpatch.plan.planning import moved_files, patch_paths
+from tfpatch.plan.planning.file_patch import FilePatch
+from tfpatch.plan.planning.old_files import OldFiles, has_id
+from tfpatch.plan.planning.patch_paths import ResolvedDiff
 
 
 def apply(draft: Draft, patch: Patch, old_files: OldFiles) -> None:
+    """Apply a patch to the draft. What does not fit is recorded there, and is not raised."""
     for index, diff in enumerate(patch.diffs):
-        with draft.unit(patch, index, diff.prose):
-            _apply_diff(draft, patch, diff, old_files)
+        with draft.unit(patch, message=index, prose=diff.prose):
+            _apply_message(draft, patch, diff, old_files)
 
 
-def _apply_diff(draft: Draft, patch: Patch, diff: Diff, old_files: OldFiles) -> None:
-    files = []
+def _apply_message(draft: Draft, patch: Patch, diff: Diff, old_files: OldFiles) -> None:
+    """Apply the diffs of one message, which git takes as one simultaneous change."""
+    resolved_diffs = []
     with draft.working_on(patch):
-        files = patch_paths.resolve(diff, patch.strip, draft.tree, old_files.base(patch))
-    # As in git, a move reads its source as it was before this diff, and what goes makes room for what comes.
-    sources = {old: draft.tree.read(old) for file, old, _ in files if old and file.move}
-    upstream = []
-    for file, old, new in files:
-        if old and file.move == "rename" and sources[old]:
-            draft.delete(old, f"rename to {new}")
-    for file, old, new in sorted(files, key=lambda found: found[2] is not None):
+        base = old_files.base(patch)
+        resolved_diffs = patch_paths.resolve(diff, patch.strip, tree=draft.tree, base=base)
+    sources = _take_sources(draft, resolved_diffs)
+
+    upstream_paths = []
+    # What goes makes room for what comes, as when a folder takes the place of a file.
+    for file_diff, old_path, new_path in _deletions_first(resolved_diffs):
         with draft.working_on(patch):
-            steps = draft.step_count
-            if old and new and file.move:
-                _move(draft, file, sources[old], old, new)
-                if file.move == "rename" and not sources[old] and not file.hunks:
-                    porting.require_renamed(draft, old, new, old_files.base(patch))
-            _apply_file(draft, patch, file, new if file.move else old, new, old_files)
-            if draft.step_count == steps:
-                upstream.append(new or old or "")
-    if upstream:
-        draft.upstream.add(patch.index)
-        is_all = len(upstream) == len(files)
-        draft.note(
-            "it is already upstream" if is_all else f"already upstream in {', '.join(upstream)}"
-        )
+            steps_before = draft.step_count
+            path = new_path or old_path or ""
+            target = FilePatch(draft=draft, patch=patch, diff=file_diff, path=path)
+            if file_diff.move and old_path and new_path:
+                _move(target, old_files, source_path=old_path, source=sources[old_path])
+            _apply_file(target, old_files)
+            if draft.step_count == steps_before:
+                upstream_paths.append(path)
 
-
-def _move(draft: Draft, file: FileDiff, source: File | None, old: str, new: str) -> None:
-    present = draft.tree.read(new)
-    if source and not present:
-        draft.write(new, source, f"{file.move} from {old}")
-    elif not present:
-        draft.require(old)
-    elif source and file.move == "rename":
-        raise Misfit(f"{new}: the patch renames {old} to it, and the tree has both")
-    elif source and not file.hunks and not file.binary and source.data != present.data:
-        raise Misfit(
-            f"{new}: the patch copies {old} to it, and the tree has it with other contents"
-        )
-
-
-def _apply_file(
-    draft: Draft,
-    patch: Patch,
-    file: FileDiff,
-    old: str | None,
-    new: str | None,
-    old_files: OldFiles,
-) -> None:
-    path = old or new or ""
-    only_adds = len(file.hunks) == 1 and not file.hunks[0].side(without=ADDED)
-    if old is None or (only_adds and not file.is_git and not draft.tree.read(path)):
-        _create(draft, patch, file, path)
+    if not upstream_paths:
         return
-    if not draft.tree.read(path):
-        original = old_files.find(patch, file, path)
-        moved = (
-            porting.moved_to(draft, path, original, old_files.base(patch))
-            if original and new
-            else None
-        )
-        if new is None:
-            stated = original or _stated_contents(file)
-            porting.require_gone(draft, path, stated, old_files.base(patch))
-            return
-        if moved:
-            draft.note(f"followed {path} to {moved}")
-        path = moved or path
-    current = draft.require(path)
-    if new is None:
-        _delete(draft, patch, file, path, current)
-        return
-    if file.binary:
-        _edit_binary(draft, file, path, current)
-    elif file.hunks:
-        _edit(draft, patch, file, old, path, old_files)
-    if file.new_mode and file.new_mode != file.old_mode and file.new_mode != current.mode:
-        draft.write(
-            path, File(draft.read(path), file.new_mode), f"set the mode to {file.new_mode:o}"
-        )
-
-
-def _stated_contents(file: FileDiff) -> bytes:
-    """The text of a file that the diff adds or deletes."""
-    return b"".join(line for hunk in file.hunks for _, line in hunk.lines)
-
-
-def _create(draft: Draft, patch: Patch, file: FileDiff, path: str) -> None:
-    data = binary.apply(b"", file.binary) if file.binary else _stated_contents(file)
-    present = draft.tree.read(path)
-    if present and present.data and plain_text.with_lf(present.data) != plain_text.with_lf(data):
-        raise Misfit(f"{path}: the patch adds this file, and the tree has it with other contents")
-    if not (present and present.data):
-        draft.write(path, File(data, file.new_mode or REGULAR), f"add the file ({patch.source})")
-    elif file.new_mode and file.new_mode != present.mode:
-        if SYMLINK in (file.new_mode, present.mode):
-            raise Misfit(f"{path}: the patch adds this file, and only one of the two is a link")
-        draft.write(path, File(present.data, file.new_mode), f"set the mode to {file.new_mode:o}")
-
-
-def _delete(draft: Draft, patch: Patch, file: FileDiff, path: str, current: File) -> None:
-    stated = _stated_contents(file)
-    if not has_id(current.data, file.old_id) and plain_text.with_lf(stated) != plain_text.with_lf(
-        current.data
-    ):
-        raise Misfit(
-            f"{path}: the patch deletes this file, and the tree has it with other contents"
-        )
-    draft.delete(path, f"delete the file ({patch.source})")
-
-
-def _edit_binary(draft: Draft, file: FileDiff, path: str, current: File) -> None:
-    if file.binary and not has_id(current.data, file.new_id):
-        if not has_id(current.data, file.old_id):
-            raise Misfit(f"{path}: the tree has another version of this binary file")
-        draft.write(
-            path,
-            replace(current, data=binary.apply(current.data, file.binary)),
-            "replace the contents",
-        )
-
-
-def _edit(
-    draft: Draft, patch: Patch, file: FileDiff, old_path: str, path: str, old_files: OldFiles
-) -> None:
-    """Apply a file's hunks, by the best evidence that there is of where they belong."""
-    current = draft.read(path)
-    leeway = Leeway(patch.fuzz, patch.nearest)
-    if has_id(current, file.old_id):
-        original: bytes | None = current
-    elif has_id(current, file.new_id) and _has_results(current, file.hunks):
-        for hunk in file.hunks:
-            _note_upstream(draft, patch, path, hunk)
-        return
+    draft.upstream.add(patch.index)
+    if len(upstream_paths) == len(resolved_diffs):
+        draft.note("it is already upstream")
     else:
-        original = old_files.find(patch, file, old_path)
+        draft.note(f"already upstream in {', '.join(upstream_paths)}")
 
-    if original is not None and original != current:
-        _port(draft, patch, file, path, original)
-        return
-    try:
-        if original is None:
-            matched = matching.forward_or_upstream(path, current, file.hunks, leeway)
+
+def _deletions_first(resolved_diffs: list[ResolvedDiff]) -> list[ResolvedDiff]:
+    deletions = []
+    others = []
+    for resolved in resolved_diffs:
+        if resolved.new_path is None:
+            deletions.append(resolved)
         else:
-            matched = matching.Matched(matching.on_original(current, file.hunks))
+            others.append(resolved)
+    return deletions + others
+
+
+def _take_sources(draft: Draft, resolved_diffs: list[ResolvedDiff]) -> dict[str, File | None]:
+    """Read the files that a message renames or copies, and then delete those that it renames.
+
+    As in git, a move reads its source as it was before the message. So two files can swap names.
+    """
+    sources = {}
+    for file_diff, old_path, _ in resolved_diffs:
+        if file_diff.move and old_path:
+            sources[old_path] = draft.tree.read(old_path)
+    for file_diff, old_path, new_path in resolved_diffs:
+        if file_diff.move is Move.RENAME and old_path and sources[old_path]:
+            draft.delete(old_path, f"rename to {new_path}")
+    return sources
+
+
+def _move(target: FilePatch, old_files: OldFiles, *, source_path: str, source: File | None) -> None:
+    """Put a renamed or copied file at its new path, or check that the tree has it there."""
+    draft, diff = target.draft, target.diff
+    present = draft.tree.read(target.path)
+    if not present:
+        # With no source, `require` raises the error for a missing file.
+        file = source or draft.require(source_path)
+        draft.write(target.path, file, f"{diff.move} from {source_path}")
+    elif diff.move is Move.RENAME:
+        if source:
+            raise target.misfit(f"the patch renames {source_path} to it, and the tree has both")
+        # Hunks that fit would show that it is the same file.
+        if not diff.hunks:
+            moved_files.require_renamed(
+                draft,
+                old_path=source_path,
+                new_path=target.path,
+                base=old_files.base(target.patch),
+            )
+    elif source and source.data != present.data and not diff.hunks and not diff.binary:
+        problem = f"the patch copies {source_path} to it, and the tree has it with other contents"
+        raise target.misfit(problem)
+
+
+def _apply_file(target: FilePatch, old_files: OldFiles) -> None:
+    """Add, delete or change one file."""
+    diff = target.diff
+    exists = target.draft.tree.read(target.path) is not None
+    if diff.old_name is None or (_may_add_the_file(diff) and not exists):
+        _add(target)
+    elif diff.new_name is None:
+        _delete(target, old_files)
+    elif exists:
+        _change(target, old_files, stated_path=target.path)
+    else:
+        _change(_follow_moved_file(target, old_files), old_files, stated_path=target.path)
+
+
+def _may_add_the_file(diff: FileDiff) -> bool:
+    """Tell whether a plain diff adds lines to nothing. It need not say that the file is new."""
+    return not diff.is_git and len(diff.hunks) == 1 and not diff.hunks[0].old_lines
+
+
+def _stated_contents(diff: FileDiff) -> bytes:
+    """Return the text of a file that a diff adds or deletes."""
+    lines = []
+    for hunk in diff.hunks:
+        lines += [text for _, text in hunk.lines]
+    return b"".join(lines)
+
+
+def _is_same_text(first: bytes, second: bytes) -> bool:
+    return plain_text.with_lf(first) == plain_text.with_lf(second)
+
+
+def _add(target: FilePatch) -> None:
+    """Add a file, or check that the tree has the same one."""
+    draft, diff = target.draft, target.diff
+    if diff.binary:
+        data = binary.apply(b"", diff.binary)
+    else:
+        data = _stated_contents(diff)
+
+    present = draft.tree.read(target.path)
+    if not present or not present.data:  # an empty file has nothing to lose
+        file = File(data, mode=diff.new_mode or REGULAR)
+        draft.write(target.path, file, f"add the file ({target.patch.source})")
+        return
+
+    if not _is_same_text(present.data, data):
+        raise target.misfit("the patch adds this file, and the tree has it with other contents")
+    if diff.new_mode and diff.new_mode != present.mode:
+        if SYMLINK in (diff.new_mode, present.mode):
+            raise target.misfit("the patch adds this file, and only one of the two is a link")
+        _set_mode(target, diff.new_mode)
+
+
+def _delete(target: FilePatch, old_files: OldFiles) -> None:
+    """Delete a file that is as the patch knew it, or check that it is gone and has not moved."""
+    draft, diff = target.draft, target.diff
+    stated = _stated_contents(diff)
+    present = draft.tree.read(target.path)
+    if not present:
+        old = old_files.find(target.patch, diff, target.path) or stated
+        moved_files.require_gone(draft, target.path, old=old, base=old_files.base(target.patch))
+        return
+
+    if not has_id(present.data, diff.old_id) and not _is_same_text(stated, present.data):
+        raise target.misfit("the patch deletes this file, and the tree has it with other contents")
+    draft.delete(target.path, f"delete the file ({target.patch.source})")
+
+
+def _follow_moved_file(target: FilePatch, old_files: OldFiles) -> FilePatch:
+    """Aim the diff of a missing file at the place that it has moved to, if that can be found."""
+    old = old_files.find(target.patch, target.diff, target.path)
+    if not old:
+        return target
+    base = old_files.base(target.patch)
+    moved_path = moved_files.moved_to(target.draft, target.path, old, base)
+    if not moved_path:
+        return target
+    target.draft.note(f"followed {target.path} to {moved_path}")
+    return target._replace(path=moved_path)
+
+
+def _change(target: FilePatch, old_files: OldFiles, *, stated_path: str) -> None:
+    """Change a file's contents and its mode. `stated_path` is where the patch expects it."""
+    diff = target.diff
+    current = target.draft.require(target.path)
+    if diff.binary:
+        _apply_binary_hunk(target, diff.binary, current)
+    elif diff.hunks:
+        _apply_hunks(target, old_files, stated_path=stated_path)
+    if diff.new_mode and diff.new_mode not in (diff.old_mode, current.mode):
+        _set_mode(target, diff.new_mode)
+
+
+def _set_mode(target: FilePatch, mode: int) -> None:
+    file = File(target.draft.read(target.path), mode=mode)
+    target.draft.write(target.path, file, f"set the mode to {mode:o}")
+
+
+def _apply_binary_hunk(target: FilePatch, hunk: BinaryHunk, current: File) -> None:
+    """Replace a binary file. Nothing in it can be merged, so only its blob id counts."""
+    if has_id(current.data, target.diff.new_id):
+        return
+    if not has_id(current.data, target.diff.old_id):
+        raise target.misfit("the tree has another version of this binary file")
+    patched = replace(current, data=binary.apply(current.data, hunk))
+    target.draft.write(target.path, patched, "replace the contents")
+
+
+def _apply_hunks(target: FilePatch, old_files: OldFiles, *, stated_path: str) -> None:
+    """Apply a file's hunks, by the best evidence that there is of where they belong."""
+    diff = target.diff
+    current = target.draft.read(target.path)
+    if has_id(current, diff.old_id):
+        _apply_to_original(target, current)
+        return
+    if has_id(current, diff.new_id) and _has_results(current, diff.hunks):
+        for hunk in diff.hunks:
+            target.note_upstream(hunk)
+        return
+
+    old = old_files.find(target.patch, diff, stated_path)
+    if old == current:
+        _apply_to_original(target, current)
+        return
+
+    # Scopes and merges are slow to import, and a series on its own release needs neither.
+    from tfpatch.plan.planning import other_version
+
+    if old is None:
+        other_version.apply_without_old_file(target)
+    else:
+        other_version.apply_with_old_file(target, old)
+
+
+def _apply_to_original(target: FilePatch, data: bytes) -> None:
+    try:
+        placements = hunk_placer.on_original(data, target.diff.hunks)
     except Misfit as error:
-        raise Misfit(f"{path}: {error.message}\n{_WAY_FORWARD}") from None
-    if original is None and file.old_id and not patch.nearest:
-        _require_context(path, matched.placements)
-    if original is None and porting.is_build_file(path):
-        _require_no_rule_twice(path, current, hunks.apply(current, matched.placements))
-    _write(draft, patch, path, matched.placements)
-    if original is None:
-        _note_landings(draft, path, current, matched.placements)
-    for hunk, at, _ in matched.upstream:
-        _note_upstream(draft, patch, f"{path}:{at + hunk.context()[0] + 1}", hunk)
+        raise target.unplaced(error.message) from None
+    target.write_hunks(placements)
 
 
 def _has_results(data: bytes, file_hunks: Sequence[Hunk]) -> bool:
-    """Whether each hunk's new side stands at its line. A patch edited by hand keeps its old ids."""
+    """Tell whether each hunk's new lines stand at their stated place.
+
+    The blob id alone is no proof, since a patch that was edited by hand keeps its old ids.
+    """
     lines = plain_text.lines(plain_text.with_lf(data))
     for hunk in file_hunks:
-        result = [plain_text.with_lf(line) for line in hunk.side(without=REMOVED)]
+        result = line_index.with_lf(hunk.new_lines)
         if lines[hunk.new_start : hunk.new_start + len(result)] != result:
             return False
     return True
-
-
-def _require_context(path: str, placed: Sequence[Placement]) -> None:
-    """A line number alone means nothing in a file that its blob id shows to be another version."""
-    for hunk, _, _ in placed:
-        if not hunk.side(without=ADDED):
-            problem = f"the hunk on line {hunk.number} of the patch has no context"
-            raise Misfit(f"{path}: {problem}, and was made on another version\n{_WAY_FORWARD}")
-
-
-def _require_no_rule_twice(path: str, before: bytes, after: bytes) -> None:
-    """Upstream may have added the patch's rule at another place, where no context shows it."""
-    had = Counter(_RULE_NAME.findall(before))
-    for name in Counter(_RULE_NAME.findall(after)) - had:
-        if had[name]:
-            problem = f"the patch adds the rule {plain_text.decode(name)}, and the tree has one"
-            raise Misfit(f"{path}: {problem}\n{_WAY_FORWARD}")
-
-
-def _port(draft: Draft, patch: Patch, file: FileDiff, path: str, original: bytes) -> None:
-    """Apply hunks that were made on another version of the file, which is at hand."""
-    current = draft.read(path)
-    in_original = placements(original, file)
-    patched = hunks.apply(original, in_original)
-    try:
-        carried = porting.port(draft, path, original, patched, f"apply {patch.source}")
-    except Misfit as conflict:
-        placed = _with_leeway(patch, path, original, current, in_original)
-        if placed is None:
-            way = "Port the set with `tfpatch rebase`."
-            raise Misfit(f"{conflict.message}\n{hunks.shown(file.hunks)}\n{way}") from None
-        _write(draft, patch, path, placed)
-        _note_landings(draft, path, current, placed)
-    else:
-        _note_skipped_edits(draft, patch, path, carried, in_original)
-
-
-def _with_leeway(
-    patch: Patch,
-    path: str,
-    original: bytes,
-    current: bytes,
-    in_original: Sequence[Placement],
-) -> list[Placement] | None:
-    """The places that `fuzz` or `nearest` finds for hunks that conflict, in their own scopes."""
-    if not (patch.fuzz or patch.nearest) or porting.is_build_file(path):
-        return None
-    pairs = Counterparts(path, plain_text.with_lf(original), plain_text.with_lf(current))
-    try:
-        return matching.within_scopes(pairs, in_original, Leeway(patch.fuzz, patch.nearest))
-    except Misfit:
-        return None
-
-
-def _write(draft: Draft, patch: Patch, path: str, placed: Sequence[Placement]) -> None:
-    file = draft.require(path)
-    draft.write(path, replace(file, data=hunks.apply(file.data, placed)), f"apply {patch.source}")
-
-
-def _note_upstream(
-    draft: Draft, patch: Patch, place: str, hunk: Hunk, is_whole: bool = True
-) -> None:
-    draft.upstream.add(patch.index)
-    subject = "the hunk" if is_whole else "a part of the hunk"
-    draft.note(f"{place}: {subject} on line {hunk.number} of the patch is already upstream")
-
-
-def _note_skipped_edits(
-    draft: Draft,
-    patch: Patch,
-    path: str,
-    carried: Carried,
-    in_original: Sequence[Placement],
-) -> None:
-    def hunk_of(edit: Block) -> Hunk:
-        def distance(placement: Placement) -> int:
-            end = placement.at + len(placement.hunk.side(without=ADDED))
-            return max(placement.at - edit.end, edit.start - end)
-
-        return min(in_original, key=distance).hunk
-
-    if not carried.upstream:
-        return
-    applied = {hunk_of(edit).number for edit in carried.made}
-    for edit in sorted(carried.upstream):
-        hunk = hunk_of(edit)
-        _note_upstream(draft, patch, path, hunk, is_whole=hunk.number not in applied)
-
-
-def _note_landings(draft: Draft, path: str, data: bytes, placed: Sequence[Placement]) -> None:
-    """Say where a hunk went, if its context alone is weak evidence for that place."""
-    for placement in placed:
-        facts = []
-        if porting.is_build_file(path):
-            first = next(placement.hunk.edits())
-            rule = outline(path, data).around(placement.at + first.start, placement.at + first.end)
-            if rule.name:
-                facts.append(f"in the rule {rule.name}")
-        if data and not placement.hunk.side(without=ADDED):
-            facts.append("by its line number alone")
-        if placement.leeway:
-            facts.append(f"with {placement.leeway}")
-        if facts:
-            draft.note(f"{path}:{placement.changed_line}: a hunk landed {' '.join(facts)}")

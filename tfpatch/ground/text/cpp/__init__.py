@@ -1,1 +1,1 @@
-"""Reading C++ without a compiler."""
+"""Reading C++ without a compiler: its tokens, its macros and the conditions of its `#if`s."""

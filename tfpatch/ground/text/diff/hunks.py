@@ -1,8 +1,7 @@
-"""Hunks, the lines of a file that they match, and applying them. matching.py chooses the place."""
+"""What a hunk is, and applying hunks whose places are known. `hunk_placer` finds the places."""
 
-import difflib
+import functools
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,147 +9,172 @@ from typing import NamedTuple
 from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.diff.linediff import Block
 
-CONTEXT, REMOVED, ADDED = b" ", b"-", b"+"
-_MOST_LINES_SHOWN = 16
+# The marks with which a hunk's lines start.
+CONTEXT = b" "
+REMOVED = b"-"
+ADDED = b"+"
+
+_OPPOSITE_MARKS = {CONTEXT: CONTEXT, REMOVED: ADDED, ADDED: REMOVED}
+_MOST_LINES_QUOTED = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Hunk:
-    old_start: int  # counted from 0
+    """A run of changes in one file, with the unchanged lines around them."""
+
+    # Where its header says that it starts in the old file and in the new one, counted from 0.
+    old_start: int
     new_start: int
-    lines: tuple[tuple[bytes, bytes], ...]  # a mark and a line with its ending, if it has one
-    number: int  # the line of its header in the patch
-    is_short: bool = False  # it lacks some trailing context
-    heading: bytes = b""  # what follows its second `@@`, stripped: the line that opens its function
+    # Each line's mark, and its text with its ending. Only a file's last line can lack an ending.
+    lines: tuple[tuple[bytes, bytes], ...]
+    line_in_patch: int  # that of its header, counted from 1
+    is_short: bool = False  # it has lost some of its trailing context
+    heading: bytes = b""  # what follows its second `@@`: the line that opens its function
 
-    def side(self, without: bytes) -> list[bytes]:
-        return [line for mark, line in self.lines if mark != without]
+    @functools.cached_property
+    def old_lines(self) -> list[bytes]:
+        """The lines that the hunk expects to find. An insertion with no context has none."""
+        return self._marked(CONTEXT, REMOVED)
 
-    def context(self) -> tuple[int, int]:
-        """The number of lines before the first change and after the last."""
-        changed = [at for at, (mark, _) in enumerate(self.lines) if mark != CONTEXT] or [0]
-        return changed[0], len(self.lines) - 1 - changed[-1]
+    @functools.cached_property
+    def new_lines(self) -> list[bytes]:
+        """The lines that the hunk leaves in their place: its result."""
+        return self._marked(CONTEXT, ADDED)
+
+    @property
+    def added_lines(self) -> list[bytes]:
+        return self._marked(ADDED)
+
+    @property
+    def removed_lines(self) -> list[bytes]:
+        return self._marked(REMOVED)
+
+    @property
+    def has_context(self) -> bool:
+        return bool(self._marked(CONTEXT))
+
+    @property
+    def leading_context(self) -> int:
+        """The number of lines before the first change."""
+        return _count_leading_context(self.lines)
+
+    @property
+    def trailing_context(self) -> int:
+        """The number of lines after the last change."""
+        return _count_leading_context(self.lines[::-1])
 
     @property
     def ends_the_file(self) -> bool:
-        lead, trail = self.context()
-        return trail < lead and not self.is_short
+        """Whether its context stops early, as a diff's does when it meets the end of the file."""
+        return self.trailing_context < self.leading_context and not self.is_short
+
+    @property
+    def title(self) -> str:
+        """The hunk's name in a message."""
+        return f"the hunk on line {self.line_in_patch} of the patch"
 
     def edits(self) -> Iterator[Block]:
-        """Each run of changed lines, counted from the hunk's first line on either side."""
-        at = new_at = 0
-        for is_context, run in itertools.groupby(self.lines, lambda line: line[0] == CONTEXT):
+        """Yield each run of changed lines, counted from the hunk's first line on either side."""
+        start = 0
+        new_start = 0
+        for is_context, run in itertools.groupby(self.lines, key=_is_context):
             marks = [mark for mark, _ in run]
-            end = at + len(marks) - marks.count(ADDED)
-            new_end = new_at + len(marks) - marks.count(REMOVED)
+            end = start + len(marks) - marks.count(ADDED)
+            new_end = new_start + len(marks) - marks.count(REMOVED)
             if not is_context:
-                yield Block(at, end, new_at, new_end)
-            at, new_at = end, new_end
+                yield Block(start, end, new_start, new_end)
+            start, new_start = end, new_end
 
     def reversed(self) -> "Hunk":
-        swap = {CONTEXT: CONTEXT, REMOVED: ADDED, ADDED: REMOVED}
-        lines = tuple((swap[mark], line) for mark, line in self.lines)
+        """Return the hunk that undoes this one. It matches where this one has been applied."""
+        lines = tuple((_OPPOSITE_MARKS[mark], text) for mark, text in self.lines)
         return replace(self, old_start=self.new_start, new_start=self.old_start, lines=lines)
 
     def fuzzed(self, fuzz: int) -> "Hunk":
-        lead, trail = (min(fuzz, lines) for lines in self.context())
-        lines = self.lines[lead : len(self.lines) - trail]
-        return replace(self, old_start=self.old_start + lead, lines=lines, is_short=True)
+        """Return the hunk with up to `fuzz` lines of context taken off each end."""
+        start = min(fuzz, self.leading_context)
+        end = len(self.lines) - min(fuzz, self.trailing_context)
+        return replace(
+            self,
+            old_start=self.old_start + start,
+            lines=self.lines[start:end],
+            is_short=True,  # what is left of its context says nothing about the file's end
+        )
+
+    def _marked(self, *marks: bytes) -> list[bytes]:
+        return [text for mark, text in self.lines if mark in marks]
 
 
-class Leeway(NamedTuple):
-    """What the user allows beyond an exact and unambiguous match."""
+def _is_context(line: tuple[bytes, bytes]) -> bool:
+    mark, _ = line
+    return mark == CONTEXT
 
-    fuzz: int = 0
-    nearest: bool = False
+
+def _count_leading_context(lines: Sequence[tuple[bytes, bytes]]) -> int:
+    return len(list(itertools.takewhile(_is_context, lines)))
 
 
 class Placement(NamedTuple):
-    hunk: Hunk
-    at: int
-    leeway: str  # the leeway that it took, if any
+    """A hunk with the place in a file where it goes."""
+
+    hunk: Hunk  # fuzzed, if the match took fuzz
+    start: int  # the line of the file at which the hunk's first line lies, counted from 0
+    leeway: str = ""  # what it took beyond an exact and unambiguous match, in words for a note
+
+    @property
+    def end(self) -> int:
+        """The line after those that the hunk's old lines match."""
+        return self.start + len(self.hunk.old_lines)
 
     @property
     def changed_line(self) -> int:
-        return self.at + self.hunk.context()[0] + 1
-
-
-class Target:
-    """Lines match whatever their endings, so that an LF patch fits a CRLF file."""
-
-    def __init__(self, data: bytes) -> None:
-        self.lines = plain_text.lines(data)
-        self.keys = [line_key(line) for line in self.lines]
-        self.places = defaultdict(list)
-        for at, key in enumerate(self.keys):
-            self.places[key].append(at)
-
-    def matches(self, hunk: Hunk, start: int) -> list[int]:
-        old = [line_key(line) for line in hunk.side(without=ADDED)]
-        if not old:
-            return []
-        rarest = min(range(len(old)), key=lambda index: len(self.places[old[index]]))
-        places = (at - rarest for at in self.places[old[rarest]])
-        found = [at for at in places if at >= start and self.keys[at : at + len(old)] == old]
-        # Context that stops early means an end of the file, where that is among the matches.
-        if hunk.ends_the_file:
-            return [at for at in found if at + len(old) == len(self.keys)] or found
-        return found
-
-
-def line_key(line: bytes) -> bytes:
-    """A line as it is compared: with an LF ending, if it has an ending."""
-    return line.removesuffix(b"\r\n") + b"\n" if line.endswith(b"\r\n") else line
+        """The line of the hunk's first change, counted from 1 for a message."""
+        return self.start + self.hunk.leading_context + 1
 
 
 def apply(data: bytes, placements: Sequence[Placement]) -> bytes:
+    """Apply hunks at their places, which must be in order from top to bottom.
+
+    Unchanged lines are copied from the file and never from a hunk's context, so they keep their
+    line endings, and the context of two hunks may overlap.
+    """
     lines = plain_text.lines(data)
-    result: list[bytes] = []
-    done = 0
-    for hunk, at, _ in placements:
-        old = hunk.side(without=ADDED)
-        is_exact = lines[at : at + len(old)] == old
-        for mark, line in hunk.lines:
-            if mark != CONTEXT:
-                result += lines[done:at]
-                done = max(done, at + (mark == REMOVED))
-            if mark == ADDED:
-                result.append(
-                    line if is_exact else line_key(line).replace(b"\n", plain_text.newline(data))
-                )
-            else:
-                at += 1
-    result += lines[done:]
     ending = plain_text.newline(data)
-    return b"".join(
-        [line if line.endswith(b"\n") else line + ending for line in result[:-1]] + result[-1:]
-    )
+    patched: list[bytes] = []
+    copied_to = 0  # the file's lines above this one are copied or removed
+    for placement in placements:
+        hunk = placement.hunk
+        # A hunk that matches byte for byte means its line endings. Others get the file's.
+        is_exact = lines[placement.start : placement.end] == hunk.old_lines
+        for edit in hunk.edits():
+            added = hunk.new_lines[edit.new_slice]
+            if not is_exact:
+                added = [plain_text.with_newline(line, ending) for line in added]
+            patched += lines[copied_to : placement.start + edit.start]
+            patched += added
+            copied_to = max(copied_to, placement.start + edit.end)
+    patched += lines[copied_to:]
+
+    # A last line that had no ending may have lines after it now.
+    for index, line in enumerate(patched[:-1]):
+        if not line.endswith(b"\n"):
+            patched[index] = line + ending
+    return b"".join(patched)
 
 
-def _quoted(lines: Sequence[bytes]) -> str:
-    shown = [f"| {plain_text.decode(line).rstrip()}" for line in lines[:_MOST_LINES_SHOWN]]
-    return "\n".join(shown + ["| ..."] * (len(lines) > _MOST_LINES_SHOWN))
+def quote(hunks: Sequence[Hunk]) -> str:
+    """Show the first lines of some hunks in a message."""
+    lines = []
+    for hunk in hunks:
+        lines += [mark + text for mark, text in hunk.lines]
+    return quote_lines(lines)
 
 
-def shown(hunks: Sequence[Hunk]) -> str:
-    return _quoted([mark + line for hunk in hunks for mark, line in hunk.lines])
-
-
-def nearest_text(target: Target, hunk: Hunk) -> str:
-    """Each line of the hunk votes for where the hunk would start; rare lines count most."""
-    old = [line_key(line) for line in hunk.side(without=ADDED)]
-    votes: defaultdict[int, float] = defaultdict(float)
-    for index, line in enumerate(old[:50]):
-        similar = (
-            [line]
-            if target.places[line] or index > 5
-            else difflib.get_close_matches(line, list(target.places), 1)
-        )
-        for places in (target.places[key] for key in similar):
-            for at in places:
-                votes[max(at - index, 0)] += 1 / len(places)
-    if not votes:
-        return "\nnothing in the file is like it"
-    at = max(votes, key=lambda at: (round(votes[at], 3), -abs(at - hunk.old_start)))
-    nearest = [CONTEXT + line for line in target.lines[at : at + len(old)]]
-    return f"\nthe nearest text is on line {at + 1}:\n{_quoted(nearest)}"
+def quote_lines(lines: Sequence[bytes]) -> str:
+    """Show the first of these lines in a message, each after a bar."""
+    quoted = []
+    for line in lines[:_MOST_LINES_QUOTED]:
+        quoted.append(f"| {plain_text.decode(line).rstrip()}")
+    if len(lines) > _MOST_LINES_QUOTED:
+        quoted.append("| ...")
+    return "\n".join(quoted)

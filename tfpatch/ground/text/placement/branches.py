@@ -1,4 +1,8 @@
-"""Which branches of #if each line of C++ lies in. No condition is evaluated."""
+"""Finding which branches of `#if` each line of C++ lies in.
+
+One function often has the same statements for CUDA and for ROCm, so a scope alone does not tell
+where a change belongs. No condition is evaluated: a branch is known by its condition's words.
+"""
 
 import functools
 import re
@@ -6,56 +10,87 @@ from typing import NamedTuple
 
 from tfpatch.ground.text import plain_text
 
-_CONDITIONAL = re.compile(rb"[ \t]*#[ \t]*(if|elif|else|endif)(n?def)?\b(.*?)(?://|/\*|$)")
+_CONDITIONAL = re.compile(
+    rb"[ \t]*#[ \t]*(?P<keyword>if|elif|else|endif)(?P<suffix>n?def)?\b"
+    rb"(?P<condition>.*?)(?://|/\*|$)"
+)
 
 
 class Branch(NamedTuple):
+    """One branch of an `#if`. An `#else` is the opposite of the branch before it."""
+
     words: frozenset[bytes]  # of its condition
     is_negated: bool
 
+    def opposite(self) -> "Branch":
+        return Branch(self.words, is_negated=not self.is_negated)
+
     def resembles(self, other: "Branch") -> bool:
-        """Whether it may be the same branch, with a condition that was widened or narrowed."""
-        return self.is_negated == other.is_negated and bool(self.words & other.words)
+        """Tell whether it may be the same branch, with a condition that was widened or narrowed."""
+        return self.is_negated == other.is_negated and not self.words.isdisjoint(other.words)
+
+
+# The branches that are open at one place, outermost first.
+Nesting = tuple[Branch, ...]
 
 
 @functools.lru_cache(maxsize=16)
-def open_branches(data: bytes) -> list[tuple[Branch, ...]]:
-    """The branches that are open just above each line, and at the file's end."""
-    stack: tuple[Branch, ...] = ()
-    above = [stack]
+def open_branches(data: bytes) -> list[Nesting]:
+    """List the branches that are open just above each line, and then at the file's end."""
+    nesting: Nesting = ()
+    nestings = [nesting]
     for line in plain_text.lines(data):
-        if directive := _CONDITIONAL.match(line):
-            stack = _after(directive, stack)
-        above.append(stack)
-    return above
+        directive = _CONDITIONAL.match(line)
+        if directive:
+            nesting = _after(directive, nesting)
+        nestings.append(nesting)
+    return nestings
 
 
-def _after(directive: re.Match[bytes], stack: tuple[Branch, ...]) -> tuple[Branch, ...]:
-    keyword, suffix, condition = directive.groups()
+def _after(directive: re.Match[bytes], nesting: Nesting) -> Nesting:
+    """Work out which branches are open after a directive."""
+    keyword = directive["keyword"]
+    outer = nesting[:-1]
     if keyword == b"endif":
-        return stack[:-1]
+        return outer
     if keyword == b"else":
-        if not stack:
-            return stack
-        return (*stack[:-1], Branch(stack[-1].words, not stack[-1].is_negated))
-    words = frozenset(re.findall(rb"\w+", condition)) - {b"defined"}
-    is_negated = suffix == b"ndef" or condition.lstrip().startswith(b"!")
-    outer = stack if keyword == b"if" else stack[:-1]
-    return (*outer, Branch(words, is_negated))
+        if not nesting:
+            return nesting
+        return (*outer, nesting[-1].opposite())
+
+    condition = directive["condition"]
+    branch = Branch(
+        words=frozenset(re.findall(rb"\w+", condition)) - {b"defined"},
+        is_negated=directive["suffix"] == b"ndef" or condition.lstrip().startswith(b"!"),
+    )
+    if keyword == b"elif":
+        return (*outer, branch)
+    return (*nesting, branch)
 
 
-def is_other_branch(old: bytes, old_line: int, current: bytes, line: int) -> bool:
-    """Whether a line has left one of its branches for another that the old file had too."""
+def is_other_branch(*, old: bytes, old_line: int, current: bytes, line: int) -> bool:
+    """Tell whether a line has left one of its branches for another that the old file had too.
+
+    A condition that the old file had nowhere may be the old one under a new name, so it passes.
+    """
     meant = open_branches(old)[old_line]
     reached = open_branches(current)[line]
-    if meant == reached or not _without_like(meant, reached):
+    if meant == reached or not _unlike_any(meant, others=reached):
         return False
-    known = {branch for stack in set(open_branches(old)) for branch in stack}
-    for branch in _without_like(reached, meant):
-        if branch in known or Branch(branch.words, not branch.is_negated) in known:
+
+    old_branches: set[Branch] = set()
+    for nesting in set(open_branches(old)):
+        old_branches.update(nesting)
+    for entered in _unlike_any(reached, others=meant):
+        if entered in old_branches or entered.opposite() in old_branches:
             return True
     return False
 
 
-def _without_like(branches: tuple[Branch, ...], others: tuple[Branch, ...]) -> list[Branch]:
-    return [branch for branch in branches if not any(map(branch.resembles, others))]
+def _unlike_any(branches: Nesting, *, others: Nesting) -> list[Branch]:
+    """List the branches that resemble none of the others."""
+    unlike = []
+    for branch in branches:
+        if not any(map(branch.resembles, others)):
+            unlike.append(branch)
+    return unlike

@@ -1,268 +1,337 @@
-"""Three-way merge of BUILD files, rule by rule. Rules end alike, so only names tell them apart."""
+"""Three-way merge of BUILD files, rule by rule.
+
+Rules end alike, so only their names tell them apart. The three versions are split into statements
+(`build_statements`), and each statement that the patch removes, adds or edits is dealt with alone,
+wherever it now is in the file. An edited rule is merged by its lines if that gives the change that
+is meant, and otherwise by its attributes.
+"""
 
 import ast
 from collections import Counter
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text import plain_text, syntax
 from tfpatch.ground.text.diff.linediff import Block, differences
+from tfpatch.ground.text.placement import build_statements
+from tfpatch.ground.text.placement.build_statements import Key, Kind, Statements
 from tfpatch.ground.text.placement.carry import carry
 from tfpatch.ground.text.starlark import build_edits, build_file, rule_changes
-from tfpatch.ground.text.starlark.build_file import Call
-from tfpatch.ground.text.syntax import string_of
+from tfpatch.ground.text.starlark.build_file import BuildFile, Call
+from tfpatch.ground.text.starlark.rule_changes import RuleChange
 
-_END = ("end",)
 _LEAST_LIKENESS = 0.6  # of a statement that may have been renamed
-
-Key = tuple[Hashable, ...]
 
 
 class AbsentRule(NamedTuple):
-    """A rule that the patch edits, and that is not in this file."""
+    """A rule that the patch edits, and that is not in the current file."""
 
-    before: Call
-    after: Call
+    old: Call
+    new: Call
     edits: list[Block]
 
 
-@dataclass
-class Merged:
-    """Edits are known by their lines in the old file."""
+@dataclass(kw_only=True)
+class MergedBuild:
+    """A merged file, and what became of each edit. Edits are known by their old lines."""
 
     data: bytes = b""
     made: list[Block] = field(default_factory=list)
     upstream: list[Block] = field(default_factory=list)
-    absent: list[AbsentRule] = field(default_factory=list)
-    missing: list[Call] = field(default_factory=list)  # rules to remove that are not in this file
+    # Rules that this file no longer has. Only the caller can tell whether another package does.
+    absent_to_edit: list[AbsentRule] = field(default_factory=list)
+    absent_to_remove: list[Call] = field(default_factory=list)
 
 
-def _key(statement: ast.stmt) -> Key:
-    match statement:
-        case ast.Expr(ast.Call(ast.Name("load"), [file, *_])):
-            return "load", string_of(file)
-        case ast.Expr(ast.Call(function, _, keywords)):
-            name = next(
-                (string_of(keyword.value) for keyword in keywords if keyword.arg == "name"), None
-            )
-            if name and ast.unparse(function) == "alias":
-                return "alias", name  # often what a moved rule leaves behind
-            return ("rule", name) if name else ("call", ast.unparse(function))
-        case ast.Assign([ast.Name(name)]):
-            return "variable", name
-    return "other", type(statement).__name__
+class _Texts(NamedTuple):
+    """One statement in the three versions."""
+
+    old: bytes
+    new: bytes
+    current: bytes
 
 
-def _segments(data: bytes) -> list[tuple[Key, bytes]]:
-    """Each statement with the comments and blank lines above it."""
-    source = syntax.parse(data)
-    segments = []
-    start = 0
-    for statement in source.statements:
-        end = plain_text.next_line_start(data, source.end(statement))
-        if end > start:
-            segments.append((_key(statement), data[start:end]))
-        start = end
-    return [*segments, (_END, data[start:])]
+class _EditedRule(NamedTuple):
+    """One call in the three versions, with the patch's change as edits of its attributes."""
+
+    old: Call
+    new: Call
+    current: Call
+    change: RuleChange
 
 
-def _keyed(segments: list[tuple[Key, bytes]], model: dict[Key, bytes]) -> dict[Key, bytes]:
-    """Statements with no name of their own take the key of the model's one that they most resemble."""
-    counts = Counter(key for key, _ in segments) | Counter(key[:-1] for key in model)
-    keys: dict[int, Key] = {}
-    pairs = [
-        (-_likeness(body, other), at, index, known)
-        for at, (key, body) in enumerate(segments)
-        if counts[key] > 1
-        for index, (known, other) in enumerate(model.items())
-        if known[:-1] == key
-    ]
-    for unlikeness, at, _, known in sorted(pairs):
-        if unlikeness < -0.4 and at not in keys and known not in keys.values():
-            keys[at] = known
-    return {
-        keys.get(at) or (*key, 0 if counts[key] == 1 else (at, body)): body
-        for at, (key, body) in enumerate(segments)
-    }
+def merge_build(*, old: bytes, new: bytes, current: bytes, package: str) -> MergedBuild:
+    """Make in `current` the change from `old` to `new`. All three must have LF line endings.
 
-
-def _likeness(first: bytes, second: bytes) -> float:
-    ours, theirs = (set(body.split()) for body in (first, second))
-    return len(ours & theirs) / len(ours | theirs)
-
-
-def _meaning(segment: bytes) -> list[str]:
-    return [ast.dump(statement) for statement in syntax.parse(segment).statements]
-
-
-def _call(segment: bytes) -> Call | None:
-    return next(iter(build_file.parse(segment).calls), None)
-
-
-def merge_build(old: bytes, new: bytes, current: bytes, package: str) -> Merged:
-    """Make in `current` the change from `old` to `new`. All three have LF line ends."""
-    return _Merger(old, new, current, package).merge()
+    Raises Misfit if the tree and the patch conflict in a statement.
+    """
+    return _Merger(old=old, new=new, current=current, package=package).merge()
 
 
 class _Merger:
-    def __init__(self, old: bytes, new: bytes, current: bytes, package: str) -> None:
-        self._package = package
-        self._rules = build_file.parse(current).rules
-        self._before = _keyed(_segments(old), {})
-        self._after = _keyed(_segments(new), self._before)
-        self._current = _keyed(_segments(current), self._before)
-        self._bodies = dict(self._current)
-        self._order = list(self._current)
-        self._merged = Merged()
-        self._old_lines: dict[Key, range] = {}
-        line = 0
-        for key, body in self._before.items():
-            self._old_lines[key] = range(line, line + body.count(b"\n"))
-            line = self._old_lines[key].stop
+    """Works through the statements of one merge."""
 
-    def merge(self) -> Merged:
-        for key in self._before:
-            if key not in self._after:
+    def __init__(self, *, old: bytes, new: bytes, current: bytes, package: str) -> None:
+        self._package = package
+        self._current_rules = build_file.parse(current).rules
+        self._old = build_statements.split(old)
+        self._new = build_statements.split(new, old=self._old)
+        self._current = build_statements.split(current, old=self._old)
+        self._old_lines = _line_ranges(self._old)
+
+        # The result starts as the current file. A removed statement stays, with no text.
+        self._merged_texts = dict(self._current)
+        self._merged_order = list(self._current)
+        self._outcome = MergedBuild()
+
+    def merge(self) -> MergedBuild:
+        for key in self._old:
+            if key not in self._new:
                 self._remove(key)
-        previous: Key | None = None
-        old_line = 0
-        for key, body in self._after.items():
-            if key in self._before:
+
+        previous: Key | None = None  # the last statement of the new file that the result has
+        old_line = 0  # the place in the old file that the walk has reached
+        for key in self._new:
+            if key in self._old:
                 old_line = self._old_lines[key].stop
-                if body != self._before[key]:
+                if self._new[key] != self._old[key]:
                     self._edit(key)
             else:
-                is_made = self._add(key, previous)
-                self._record(Block(old_line, old_line, 0, 0), is_made)
-            if key in self._bodies and key[:-1] != _END:
+                is_made = self._add(key, after=previous)
+                self._record(Block(old_line, old_line, 0, 0), is_made=is_made)
+            if key in self._merged_texts and key.kind is not Kind.END:
                 previous = key
-        bodies = [self._bodies[key] for key in self._order if self._bodies[key]]
-        whole_lines = [body.removesuffix(b"\n") + b"\n" for body in bodies[:-1]]
-        self._merged.data = b"".join(whole_lines + bodies[-1:])
-        return self._merged
 
-    def _record(self, edit: Block, is_made: bool) -> None:
+        self._outcome.data = self._joined()
+        return self._outcome
+
+    def _joined(self) -> bytes:
+        parts: list[bytes] = []
+        for key in self._merged_order:
+            text = self._merged_texts[key]
+            if not text:
+                continue
+            # What was a file's last line may lack its ending.
+            if parts and not parts[-1].endswith(b"\n"):
+                parts.append(b"\n")
+            parts.append(text)
+        return b"".join(parts)
+
+    def _record(self, edit: Block, *, is_made: bool) -> None:
         if is_made:
-            self._merged.made.append(edit)
+            self._outcome.made.append(edit)
         else:
-            self._merged.upstream.append(edit)
+            self._outcome.upstream.append(edit)
 
     def _remove(self, key: Key) -> None:
-        body = self._before[key]
+        """Remove a statement that is as it was, or show that it is gone."""
+        old_text = self._old[key]
         lines = self._old_lines[key]
         self._record(Block(lines.start, lines.stop, 0, 0), is_made=key in self._current)
         if key in self._current:
-            if _meaning(self._current[key]) != _meaning(body):
-                raise Misfit(f"{_title(key)}, which the patch removes, has changed")
-            self._bodies[key] = b""
+            if _meaning(self._current[key]) != _meaning(old_text):
+                raise Misfit(f"{key.title}, which the patch removes, has changed")
+            self._merged_texts[key] = b""
             return
-        for other, other_body in self._current.items():
-            is_new = other not in self._before and other not in self._after
-            if is_new and _may_replace(key, body, other, other_body):
-                raise Misfit(
-                    f"{_title(key)}, which the patch removes, may live on as {_title(other)}"
-                )
-        if key[0] == "rule" and (call := _call(body)):
-            self._merged.missing.append(call)
 
-    def _add(self, key: Key, previous: Key | None) -> bool:
-        """Add a statement after `previous`. Returns False if the file has it already."""
-        body = self._after[key]
+        for other_key, other_text in self._current.items():
+            is_new_in_tree = other_key not in self._old and other_key not in self._new
+            if is_new_in_tree and _may_replace(key, old_text, other_key, other_text):
+                subject = f"{key.title}, which the patch removes,"
+                raise Misfit(f"{subject} may live on as {other_key.title}")
+        if key.kind is Kind.RULE:
+            call = _first_call(old_text)
+            if call:
+                self._outcome.absent_to_remove.append(call)
+
+    def _add(self, key: Key, *, after: Key | None) -> bool:
+        """Add a statement after another, or at the top. Returns False if the file has it."""
+        new_text = self._new[key]
         if key in self._current:
-            if _meaning(self._current[key]) != _meaning(body):
-                self._bodies[key] = _merged_load(key, b"", body, self._current[key], self._package)
-            return self._bodies[key] != self._current[key]
-        if any(other[:-1] == key[:-1] and held == body for other, held in self._current.items()):
-            return False
-        self._bodies[key] = body
-        self._order.insert(self._order.index(previous) + 1 if previous else 0, key)
+            current_text = self._current[key]
+            if _meaning(current_text) != _meaning(new_text):
+                texts = _Texts(old=b"", new=new_text, current=current_text)
+                self._merged_texts[key] = _merge_load(key, texts, self._package)
+            return self._merged_texts[key] != current_text
+
+        # A statement with no name of its own has another key if it is at another place.
+        for other_key, other_text in self._current.items():
+            if other_key.identity == key.identity and other_text == new_text:
+                return False
+
+        position = 0
+        if after is not None:
+            position = self._merged_order.index(after) + 1
+        self._merged_order.insert(position, key)
+        self._merged_texts[key] = new_text
         return True
 
     def _edit(self, key: Key) -> None:
-        old, new = self._before[key], self._after[key]
-        old_lines, new_lines = plain_text.lines(old), plain_text.lines(new)
-        edits = differences(old_lines, new_lines)
-        first_line = self._old_lines[key].start
+        """Merge a statement that the patch changes."""
         if key not in self._current:
-            if old.split() == new.split():
-                return  # only the gap above it changed, as when a neighbour is added
-            before, after = _call(old), _call(new)
-            if key[0] != "rule" or not before or not after:
-                raise Misfit(f"{_title(key)}, which the patch edits, is gone")
-            edits = [edit.shifted(first_line) for edit in edits]
-            self._merged.absent.append(AbsentRule(before, after, edits))
+            self._edit_absent(key)
             return
+        texts = _Texts(old=self._old[key], new=self._new[key], current=self._current[key])
+        rule = _edited_rule(texts)
+        if rule:
+            rule_changes.require_no_survivor(
+                rule.change,
+                rule.old,
+                rule.current,
+                self._package,
+                self._current_rules,
+            )
+        merged = _merge_statement(key, texts, rule, self._package)
+        self._merged_texts[key] = merged
+        self._record_edits(key, texts, merged)
 
-        current = self._current[key]
-        before, after, now = _call(old), _call(new), _call(current)
-        if before and after and now and (change := rule_changes.between(before, after)):
-            rule_changes.require_no_survivor(change, before, now, self._package, self._rules)
-        self._bodies[key] = _merged(key, old, new, current, self._package)
-        held = Counter(plain_text.lines(current))
-        result = Counter(plain_text.lines(self._bodies[key]))
-        for edit in edits:
-            added = new_lines[edit.new_start : edit.new_end]
-            changed = old_lines[edit.start : edit.end] + added
-            was_there = all(held[line] == result[line] for line in changed)
-            is_upstream = held == result or (was_there and all(held[line] for line in added))
-            is_reordered = held == result and self._bodies[key] != current
-            self._record(edit.shifted(first_line), is_made=is_reordered or not is_upstream)
+    def _edit_absent(self, key: Key) -> None:
+        """Hand an edited rule that the file no longer has to the caller."""
+        old_text, new_text = self._old[key], self._new[key]
+        if old_text.split() == new_text.split():
+            return  # only the gap above it changed, as when a neighbour is added
+        old_call = _first_call(old_text)
+        new_call = _first_call(new_text)
+        if key.kind is not Kind.RULE or not old_call or not new_call:
+            raise Misfit(f"{key.title}, which the patch edits, is gone")
+
+        first_line = self._old_lines[key].start
+        edits = differences(plain_text.lines(old_text), plain_text.lines(new_text))
+        edits_in_file = [edit.shifted(first_line) for edit in edits]
+        absent = AbsentRule(old=old_call, new=new_call, edits=edits_in_file)
+        self._outcome.absent_to_edit.append(absent)
+
+    def _record_edits(self, key: Key, texts: _Texts, merged: bytes) -> None:
+        """Record which of the patch's edits of a statement the merge has made.
+
+        A merge by attributes does not say, so this goes by how often each line occurs.
+        """
+        old_lines = plain_text.lines(texts.old)
+        new_lines = plain_text.lines(texts.new)
+        counts_before = Counter(plain_text.lines(texts.current))
+        counts_after = Counter(plain_text.lines(merged))
+        for edit in differences(old_lines, new_lines):
+            if counts_before == counts_after:
+                is_made = merged != texts.current  # it can only have put lines in a new order
+            else:
+                added = new_lines[edit.new_slice]
+                changed = old_lines[edit.old_slice] + added
+                was_touched = any(counts_before[line] != counts_after[line] for line in changed)
+                had_added_lines = all(line in counts_before for line in added)
+                is_made = was_touched or not had_added_lines
+            self._record(edit.shifted(self._old_lines[key].start), is_made=is_made)
 
 
-def _may_replace(key: Key, body: bytes, other: Key, other_body: bytes) -> bool:
-    """Whether a new statement may be an old one in other words, or under another name."""
-    if key[1:-1] == other[1:-1]:
-        return True
-    if key[0] == other[0] == "load":
-        return bool(build_file.parse(body).loads.keys() & build_file.parse(other_body).loads.keys())
-    return key[0] == other[0] and _likeness(body, other_body) >= _LEAST_LIKENESS
+def _line_ranges(statements: Statements) -> dict[Key, range]:
+    """Find the lines that each statement takes in its file."""
+    ranges = {}
+    start = 0
+    for key, text in statements.items():
+        end = start + text.count(b"\n")
+        ranges[key] = range(start, end)
+        start = end
+    return ranges
 
 
-def _title(key: Key) -> str:
-    return f"the {key[0]} {key[1]}" if key[:-1] != _END else "the end of the file"
+def _meaning(text: bytes) -> list[str]:
+    """Reduce a statement to a form that leaves out its comments and layout."""
+    return [ast.dump(statement) for statement in syntax.parse(text).statements]
 
 
-def _merged(key: Key, old: bytes, new: bytes, current: bytes, package: str) -> bytes:
-    """One statement that the patch edits: merged by its lines, or else by its attributes."""
-    if current in (old, new):
-        return new
-    by_lines: bytes | None
-    try:
-        by_lines = carry("", old, new, current).data
-        merged_call = _call(by_lines)
-    except Misfit:
-        by_lines = merged_call = None
-    before, after, now = _call(old), _call(new), _call(current)
-    change = rule_changes.between(before, after) if before and after else None
-    if not (change and before and after and now):
-        return _merged_load(key, old, new, current, package) if by_lines is None else by_lines
+def _first_call(text: bytes) -> Call | None:
+    """Read a statement as a call, if it is one other than a load."""
+    calls = build_file.parse(text).calls
+    if not calls:
+        return None
+    return calls[0]
+
+
+def _edited_rule(texts: _Texts) -> _EditedRule | None:
+    """Read a statement as a rule, if edits of attributes can express the patch's change of it."""
+    old = _first_call(texts.old)
+    new = _first_call(texts.new)
+    current = _first_call(texts.current)
+    if not (old and new and current):
+        return None
+    change = rule_changes.between(old, new)
+    if change is None:
+        return None
+    return _EditedRule(old=old, new=new, current=current, change=change)
+
+
+def _may_replace(key: Key, text: bytes, other_key: Key, other_text: bytes) -> bool:
+    """Tell whether another statement may be this one in other words, or under another name."""
+    if key.identity.name == other_key.identity.name:
+        return True  # such as a rule that became an alias
+    if key.kind is not other_key.kind:
+        return False
+    if key.kind is Kind.LOAD:
+        symbols = build_file.parse(text).loads.keys()
+        return not symbols.isdisjoint(build_file.parse(other_text).loads)
+    return build_statements.likeness(text, other_text) >= _LEAST_LIKENESS
+
+
+def _merge_statement(key: Key, texts: _Texts, rule: _EditedRule | None, package: str) -> bytes:
+    """Merge one statement that the patch edits: by its lines, or else by its meaning."""
+    if texts.current in (texts.old, texts.new):
+        return texts.new
+    by_lines = _merge_lines(texts)
+    if rule is None:
+        if by_lines is None:
+            return _merge_load(key, texts, package)
+        return by_lines
 
     # Lines keep comments and places, but can land in the wrong attribute or list an item twice.
-    if by_lines and merged_call and rule_changes.between(now, merged_call) == change:
-        return by_lines
-    for name in change.set:
-        if _value(now, name) not in (_value(before, name), _value(after, name)):
-            raise Misfit(f"`{name}` of {_title(key)} was changed both by the patch and in the tree")
-    if change.is_empty and old.split() != new.split():
-        raise Misfit(f"a comment of {_title(key)} was changed by the patch, and has no place now")
-    return rule_changes.apply(current, lambda build: build.calls[0], change, package)
+    if by_lines:
+        merged_call = _first_call(by_lines)
+        if merged_call and rule_changes.between(rule.current, merged_call) == rule.change:
+            return by_lines
+    return _merge_attributes(key, texts, rule, package)
 
 
-def _value(call: Call, attribute: str) -> str:
-    return ast.dump(call.attributes[attribute]) if attribute in call.attributes else ""
+def _merge_lines(texts: _Texts) -> bytes | None:
+    """Merge a statement as plain text. Returns None if that conflicts or breaks its syntax."""
+    try:
+        merged = carry(path="", old=texts.old, new=texts.new, current=texts.current).data
+        build_file.parse(merged)
+    except Misfit:
+        return None
+    return merged
 
 
-def _merged_load(key: Key, old: bytes, new: bytes, current: bytes, package: str) -> bytes:
-    """Symbols added to a load. Any other statement that comes here is a conflict."""
-    had, wanted = (build_file.parse(side).loads for side in (old, new))
-    if (
-        key[0] != "load"
-        or not had.keys() < wanted.keys()
-        or build_file.parse(new).load_calls[0].keywords
-    ):
-        raise Misfit(f"{_title(key)} was changed both by the patch and in the tree")
-    for symbol in sorted(wanted.keys() - had.keys()):
-        current = build_edits.add_load(current, wanted[symbol], symbol, package)
-    return current
+def _merge_attributes(key: Key, texts: _Texts, rule: _EditedRule, package: str) -> bytes:
+    """Make the patch's edits of attributes in the current rule."""
+    for name in rule.change.set:
+        expected_values = (_value(rule.old, name), _value(rule.new, name))
+        if _value(rule.current, name) not in expected_values:
+            raise Misfit(f"`{name}` of {key.title} was changed both by the patch and in the tree")
+    if rule.change.is_empty and texts.old.split() != texts.new.split():
+        raise Misfit(f"a comment of {key.title} was changed by the patch, and has no place now")
+    return rule_changes.apply(texts.current, _only_call, rule.change, package)
+
+
+def _only_call(statement: BuildFile) -> Call:
+    return statement.calls[0]
+
+
+def _value(call: Call, attribute: str) -> str | None:
+    """Reduce an attribute's value to a form that can be compared."""
+    if attribute not in call.attributes:
+        return None
+    return ast.dump(call.attributes[attribute])
+
+
+def _merge_load(key: Key, texts: _Texts, package: str) -> bytes:
+    """Add to a load the symbols that the patch adds. Any other change is a conflict here."""
+    old_symbols = build_file.parse(texts.old).loads.keys()
+    new = build_file.parse(texts.new)
+    only_adds_symbols = key.kind is Kind.LOAD and old_symbols < new.loads.keys()
+    # A keyword loads a symbol under another name, which `add_load` cannot write.
+    if not only_adds_symbols or new.load_calls[0].keywords:
+        raise Misfit(f"{key.title} was changed both by the patch and in the tree")
+
+    merged = texts.current
+    for symbol in sorted(new.loads.keys() - old_symbols):
+        merged = build_edits.add_load(merged, new.loads[symbol], symbol, package)
+    return merged
