@@ -7,11 +7,9 @@ from tfpatch.effects.checkout import baselines, stacks
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import BadInput, Refused
 from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.layout import cpp
 from tfpatch.model.layout.packages import Packages, Rule, changed_rules
 from tfpatch.model.ops import roles
 from tfpatch.model.tree import view
-from tfpatch.model.tree.view import contents
 
 
 class ChangedRule(NamedTuple):
@@ -97,24 +95,6 @@ class AppliedChanges:
                 for rule, _ in changed_rules(before, after, change.path):
                     sets_by_rule.setdefault(rule.label, []).append(plan.name)
         return sets_by_rule
-
-    @functools.cached_property
-    def new_ops(self) -> dict[str, str]:
-        """Each op that was not there before, with the file that defines it."""
-        new_ops = {}
-        for path in self.sources:
-            if not may_define_ops(path):
-                continue
-            old_definitions = cpp.op_definitions(contents(self.base, path))
-            for op in cpp.op_definitions(contents(self.tree, path)):
-                if op not in old_definitions:
-                    new_ops[op] = path
-        return new_ops
-
-
-def may_define_ops(path: str) -> bool:
-    """Return whether a REGISTER_OP in this file would be a part of TensorFlow itself."""
-    return roles.is_standard_source(path) and not roles.is_cpp_test(path)
 
 
 def _require_sets(checkout: Checkout) -> None:

@@ -30,7 +30,6 @@ from tfpatch.effects.bazel.holders import Holder
 from tfpatch.effects.bazel.options import BuildOptions, Scope
 from tfpatch.effects.bazel.runner import NO_FILTERS, Runner
 from tfpatch.effects.bazel.selection import Target
-from tfpatch.effects.bazel.tool import Bazel
 from tfpatch.effects.results.report import Command, Result, RunReport, TargetReport
 from tfpatch.ground.system.say import Say
 from tfpatch.ground.text.starlark.labels import Label
@@ -253,7 +252,3 @@ def _has_tests(chosen: Sequence[Target]) -> bool:
 
 def _patterns(chosen: Sequence[Target]) -> list[str]:
     return [str(target.label) for target in chosen]
-
-
-def find_bazel(changes: AppliedChanges, given: str | None) -> Bazel:  # TRANSITION: job.list_targets
-    return tree_bazel.find(changes.tree, changes.root, program=given)

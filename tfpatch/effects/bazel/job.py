@@ -1,9 +1,7 @@
 """The entry points of this package: build, test or list what the applied sets affect."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from tfpatch.effects.bazel import confirming, full, remote, runner, targets, tree_bazel
 from tfpatch.effects.bazel.applied_changes import AppliedChanges
@@ -84,17 +82,4 @@ def list_targets(
         left_out={str(label): reason for label, reason in selection.left_out.items()},
         unbuilt_files=targets.unbuilt_files(changes, selection, scope),
         doubts=doubts,
-    )
-
-
-# TRANSITION: use BuildOptions and build_or_test in place of Job and run
-@dataclass(frozen=True)
-class Job(BuildOptions):
-    command: str = "test"
-    scope: Any = field(default=Scope.OWN, kw_only=True)
-
-
-def run(job: Job, root: Path, read: Callable[[], AppliedChanges], say: Say) -> RunReport:
-    return build_or_test(
-        Command(job.command), read(), replace(job, scope=Scope(job.scope)), say=say
     )

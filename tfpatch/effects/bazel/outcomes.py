@@ -31,7 +31,7 @@ _SEVERITY = {CaseResult.SKIPPED: 0, CaseResult.PASSED: 1, CaseResult.FAILED: 2}
 def report_of(
     events: Events,
     targets: Mapping[Label, bool],
-    command: str,  # TRANSITION: will be Command
+    command: Command,
     *,
     is_own: Callable[[Label], bool] = lambda label: True,
 ) -> RunReport:
@@ -40,7 +40,6 @@ def report_of(
     `is_own` tells a set's own test, which fails if it runs no case. One of TensorFlow's is then
     only "not run", since many are for a GPU and some are benchmarks.
     """
-    command = Command(command)
     judge = _Judge(events, command, is_own)
     suites = events.test_suites()
 

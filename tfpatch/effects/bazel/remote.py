@@ -20,8 +20,6 @@ from tfpatch.effects.bazel.options import RemoteOptions
 from tfpatch.effects.bazel.tool import Bazel
 from tfpatch.ground.system.errors import BadInput, EnvironmentFault
 
-Remote = RemoteOptions  # TRANSITION: use options.RemoteOptions
-
 Headers = dict[str, list[str]]  # a header can be given more than once
 
 _FIRST_MAJOR_WITH_HELPERS = 6

@@ -46,7 +46,7 @@ class Runner:
     remote_flags: Sequence[str]
     users_flags: Sequence[str]  # they follow ours, and so have the last word
     users_patterns: Sequence[str] = ()  # targets to add to each command, or with `-` to leave out
-    say: Say | None = None  # gets Bazel's output, where tfpatch does not have the terminal
+    say: Say  # gets Bazel's output, where tfpatch does not have the terminal
 
     @property
     def only_analyses(self) -> bool:
@@ -58,7 +58,7 @@ class Runner:
         with tempfile.TemporaryDirectory() as scratch:
             events_file = Path(scratch, "events.json")
             arguments = self._arguments(patterns, flags, events_file=events_file)
-            if progress.is_shown() or not self.say:
+            if progress.is_shown():
                 status = self.bazel.stream(*arguments)
             else:
                 status = self.bazel.relay(*arguments, on_line=self.say)
@@ -121,11 +121,11 @@ def _read_events(events_file: Path, status: int, *, unseen_errors: Sequence[str]
 @contextmanager
 def opened(
     bazel: Bazel,
-    verb: str,  # TRANSITION: will be Command
+    verb: Command,
     remote_options: RemoteOptions,
     arguments: Sequence[str],
     *,
-    say: Say | None = None,  # TRANSITION: will be required
+    say: Say,
 ) -> Iterator[Runner]:
     """Make a runner, which can log in to the remote cache until the block ends.
 
@@ -147,7 +147,7 @@ def opened(
     with remote.connected(remote_options, bazel) as connection:
         yield Runner(
             bazel=connection.bazel,
-            verb=Command(verb),
+            verb=verb,
             remote_flags=connection.flags,
             users_flags=users_flags,
             users_patterns=users_patterns,

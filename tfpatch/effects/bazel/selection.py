@@ -1,11 +1,9 @@
 """The targets that a run will build, each with its reasons, and those that were passed over."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from tfpatch.effects.bazel.holders import Holder
 from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.ops import roles
 
 
 @dataclass(kw_only=True)
@@ -77,10 +75,3 @@ class Selection:
     def in_order(self) -> list[Target]:
         """List the targets in the order of their labels."""
         return [self.targets[label] for label in sorted(self.targets)]
-
-    def unbuilt_files(self, changes: Any, scope: Any) -> list[str]:  # TRANSITION: job.list_targets
-        built = {path for target in self.targets.values() for path in target.files}
-        paths = [path for path in sorted(changes.files) if path not in built]
-        if scope == "compile":
-            paths = [path for path in paths if roles.is_cpp(path)]
-        return [path for path in paths if not roles.is_build_file(path)]

@@ -10,8 +10,8 @@ from collections import defaultdict
 from tfpatch.effects.bazel import holders, macros, upstream_tests, wiring_edits
 from tfpatch.effects.bazel.applied_changes import AppliedChanges
 from tfpatch.effects.bazel.holders import Holder
-from tfpatch.effects.bazel.options import Scope as Scope  # TRANSITION
-from tfpatch.effects.bazel.selection import Selection as Selection  # TRANSITION
+from tfpatch.effects.bazel.options import Scope
+from tfpatch.effects.bazel.selection import Selection
 from tfpatch.ground.system import progress
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text.starlark.labels import Label
@@ -19,6 +19,7 @@ from tfpatch.model.layout import places
 from tfpatch.model.layout.packages import FILE_ATTRIBUTES, Rule
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import walk
+from tfpatch.plan.run import only_wiring
 
 
 @progress.step("choosing the targets")
@@ -62,8 +63,9 @@ def _own_scope(changes: AppliedChanges) -> Selection:
     selection = Selection()
     for rule, old_rule in changes.changed_rules:
         _add_changed_rule(changes, selection, rule=rule, old_rule=old_rule)
+    wired_files = _wired_files(changes)
     for path in changes.sources:
-        _add_holders(changes, selection, path)
+        _add_holders(changes, selection, path, is_wiring=path in wired_files)
     for path in sorted(changes.files):
         if roles.is_code(path) and not changes.tree.read(path):
             _add_former_holders(changes, selection, path)
@@ -95,10 +97,22 @@ def _add_changed_rule(
     _add_tests_of(changes, selection, library=rule)
 
 
-def _add_holders(changes: AppliedChanges, selection: Selection, path: str) -> None:
+def _wired_files(changes: AppliedChanges) -> set[str]:
+    """Name the existing files whose edits only wire new parts in, and so call for no other test."""
+    old_sources = {path for path in changes.sources if not changes.is_new(path)}
+    planned = wiring_edits.planned_changes(changes)
+    wired_files = set()
+    for change in planned.changed:
+        if change.path in old_sources and only_wiring.only_wires(change, planned, planned.new_ops):
+            wired_files.add(change.path)
+    return wired_files
+
+
+def _add_holders(
+    changes: AppliedChanges, selection: Selection, path: str, *, is_wiring: bool
+) -> None:
     """Add the rules that hold a changed file, and the tests of those whose code has changed."""
     is_new = changes.is_new(path)
-    is_wiring = not is_new and wiring_edits.only_wires(changes, path)
     verb = "added" if is_new else "changed"
     reason = f"holds {path}, {verb} by {changes.files[path]}"
 

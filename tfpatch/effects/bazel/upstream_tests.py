@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfpatch.effects.bazel import holders
-from tfpatch.effects.bazel.applied_changes import AppliedChanges, may_define_ops
+from tfpatch.effects.bazel.applied_changes import AppliedChanges
 from tfpatch.effects.bazel.holders import Holder
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import cpp, places
+from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import contents
 
 _REASONS_FOR_ANY_OP = {
@@ -49,8 +50,8 @@ def _wanted_labels(changes: AppliedChanges) -> dict[Label, str]:
 
 def _may_change_an_op(changes: AppliedChanges, path: str) -> bool:
     """Return whether the sets may change or remove the definition of an op in this file."""
-    if not may_define_ops(path):
-        return False
+    if not roles.is_standard_source(path) or roles.is_cpp_test(path):
+        return False  # a test's ops are in no graph that must still load
     old_definitions = cpp.op_definitions(contents(changes.base, path))
     if not old_definitions:
         return False

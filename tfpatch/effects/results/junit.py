@@ -92,9 +92,9 @@ def _cases_to_show(target: TargetReport) -> list[Case]:
     """
     if target.has_case(CaseResult.FAILED):
         return list(target.cases)
-    if target.result == Result.FAILED:
+    if target.result is Result.FAILED:
         result = CaseResult.FAILED
-    elif target.result == Result.NOT_RUN:
+    elif target.result is Result.NOT_RUN:
         result = CaseResult.SKIPPED
     else:
         return list(target.cases)
@@ -102,7 +102,7 @@ def _cases_to_show(target: TargetReport) -> list[Case]:
     return [*target.cases, Case(name=target.label, result=result, message=message)]
 
 
-def write(suites: Iterable[tuple[str, list[Case]]]) -> bytes:  # TRANSITION: Iterable[Suite]
+def write(suites: Iterable[Suite]) -> bytes:
     """Return the suites as a JUnit XML file."""
     root = ElementTree.Element("testsuites", name="tfpatch")
     every_case = []

@@ -7,10 +7,6 @@ in which nothing passed is "not run".
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
-
-from tfpatch.effects.results.logs import TAIL_LINES as TAIL_LINES  # TRANSITION: use logs
-from tfpatch.effects.results.logs import first_errors as first_errors  # TRANSITION: use logs
 
 
 class Command(StrEnum):
@@ -52,31 +48,18 @@ class CaseResult(StrEnum):
     SKIPPED = "skipped"
 
 
-@dataclass(frozen=True)  # TRANSITION: will be kw_only
+@dataclass(frozen=True, kw_only=True)
 class Case:
     """One case of a test, such as a method of a Python test class."""
 
     name: str
-    result: Any  # TRANSITION: will be CaseResult
+    result: CaseResult
     seconds: float = 0.0
     message: str = ""
     is_unfinished: bool = False  # the test ended during this case, which is a failure
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "result", CaseResult(self.result))  # TRANSITION: old constants
 
-    def as_document(self) -> dict[str, Any]:
-        """Return the case as `--json` prints it."""
-        return {
-            "name": self.name,
-            "result": self.result.value,
-            "seconds": self.seconds,
-            "message": self.message,
-            "is_unfinished": self.is_unfinished,
-        }
-
-
-@dataclass  # TRANSITION: will be kw_only
+@dataclass(kw_only=True)
 class TargetReport:
     """What became of one target. For `try`, a target is a source file or a test file."""
 
@@ -120,27 +103,12 @@ class TargetReport:
             self.cause = ""
             self.log_tail = ""
 
-    def as_document(self) -> dict[str, Any]:
-        """Return the target as `--json` prints it."""
-        return {
-            "label": self.label,
-            "is_test": self.is_test,
-            "result": self.result.value,
-            "cause": self.cause,
-            "cached": self.cached,
-            "seconds": self.seconds,
-            "cases": [case.as_document() for case in self.cases],
-            "log": self.log,
-            "log_tail": self.log_tail,
-            "is_required": self.is_required,
-        }
 
-
-@dataclass  # TRANSITION: will be kw_only
+@dataclass(kw_only=True)
 class RunReport:
     """All that one build or test run found. The run's steps add to it as they go."""
 
-    command: Any  # TRANSITION: will be Command
+    command: Command
     targets: list[TargetReport] = field(default_factory=list)
     # Failures that belong to no one target.
     problems: list[str] = field(default_factory=list)
@@ -151,16 +119,13 @@ class RunReport:
     # The sets' new names that were seen in the generated API.
     public_names: list[str] = field(default_factory=list)
     # The sets that `try` was asked for, each with the answer of `why_untested`.
-    sets: dict[str, Any] = field(default_factory=dict)  # TRANSITION: will be str | None
+    sets: dict[str, str | None] = field(default_factory=dict)
     # How many of Bazel's actions ran or were found in each place, such as "disk cache hit".
     actions: dict[str, int] = field(default_factory=dict)
     # The compiler's warnings about the sets' own code.
     warnings: list[str] = field(default_factory=list)
     # Code that the sets change and the run did not build, as where it had the wheel's version.
     missing_changes: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.command = Command(self.command)  # TRANSITION: callers still pass a string
 
     @property
     def tests(self) -> list[TargetReport]:
@@ -198,30 +163,14 @@ class RunReport:
         """The status with which the command line ends after this run."""
         return self.result.exit_status
 
-    def as_document(self) -> dict[str, Any]:
-        """Return the report as `--json` prints it. These keys are released, and must stay."""
-        return {
-            "result": self.result.value,
-            "command": self.command.value,
-            "targets": [target.as_document() for target in self.targets],
-            "problems": list(self.problems),
-            "not_covered": list(self.not_covered),
-            "wheel": self.wheel,
-            "public_names": list(self.public_names),
-            "sets": {name: reason or "" for name, reason in self.sets.items()},
-            "actions": dict(self.actions),
-            "warnings": list(self.warnings),
-            "missing_changes": list(self.missing_changes),
-        }
 
-
-def overall(results: Iterable[Any]) -> Result:  # TRANSITION: will be Iterable[Result]
+def overall(results: Iterable[Result]) -> Result:
     """Combine the results of several runs that were each asked for.
 
     One failure fails the whole. Otherwise the runs must agree: a pass beside a run that did not
     happen is "not run".
     """
-    distinct = {Result(result) for result in results}
+    distinct = set(results)
     if Result.FAILED in distinct:
         return Result.FAILED
     if len(distinct) == 1:
@@ -229,22 +178,10 @@ def overall(results: Iterable[Any]) -> Result:  # TRANSITION: will be Iterable[R
     return Result.NOT_RUN
 
 
-def why_untested(tests: Sequence[TargetReport]) -> Any:  # TRANSITION: will be str | None
+def why_untested(tests: Sequence[TargetReport]) -> str | None:
     """Say why none of a set's own tests speaks for it. Return None if one of them passed."""
     if any(test.result is Result.PASSED for test in tests):
         return None
     if not tests:
         return "it has no test that can run this way"
     return tests[0].cause or "its tests failed"
-
-
-# TRANSITION: use RunReport, TargetReport, Result, CaseResult and Result.exit_status
-Report = RunReport
-Outcome = TargetReport
-PASSED = Result.PASSED
-FAILED = Result.FAILED
-BUILT = Result.BUILT
-ANALYSED = Result.ANALYSED
-NOT_RUN = Result.NOT_RUN
-SKIPPED: Any = CaseResult.SKIPPED
-EXIT_STATUS: dict[str, int] = {result: result.exit_status for result in Result}
