@@ -1,13 +1,14 @@
-"""From an edit of a kernel to the tests' verdict."""
+"""The time from an edit of a kernel to the tests' verdict."""
 
 import json
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import TFPATCH, Row, median, run
+from benchmarks.timing import TFPATCH, Peer, Row, environment, median_seconds, run
 from tfpatch.effects.addon import toolchain
 from tfpatch.effects.wheel import probe
 from tfpatch.model.sets import locations
@@ -25,36 +26,74 @@ tf.test.main()
 """
 
 
-def rows(scratch: Path, python: str) -> Iterator[Row]:
-    folder = shutil.copytree(locations.bundled_folder() / "user_ops", scratch / "user_ops")
-    original = (folder / _KERNEL).read_text()
+def rows(python: str, *, scratch: Path) -> Iterator[Row]:
+    """Time `try` and `try --watch` with each compiler, beside the steps of TensorFlow's guide."""
+    folder = scratch / "user_ops"
+    shutil.copytree(locations.bundled_folder() / "user_ops", folder)
+    kernel = folder / _KERNEL
+    original = kernel.read_text()
 
     def edit() -> None:
-        (folder / _KERNEL).write_text(f"{original}\nlong Edited() {{ return {time.time_ns()}; }}\n")
+        # Each edit is new, so that no cache has its object.
+        kernel.write_text(f"{original}\nlong Edited() {{ return {time.time_ns()}; }}\n")
 
+    guide = _official_guide(kernel, python, edit=edit, scratch=scratch)
+    for compiler in _compilers():
+        name = Path(compiler).name
+        command = [TFPATCH, "try", str(folder), "--python", python, "--compiler", compiler]
+        run(*command)  # the first run precompiles the headers
+        yield Row(
+            work=f"`try` with {name}",
+            seconds=median_seconds(partial(run, *command), runs=3, before_each=edit),
+            peer=guide,
+            target_ratio=0.5,
+        )
+        yield Row(
+            work=f"`try --watch` with {name}",
+            seconds=_seconds_when_watching(command, edit=edit),
+            peer=guide,
+            target_ratio=None if compiler == "g++" else 0.1,
+        )
+
+
+def _compilers() -> list[str]:
+    """Return g++, which the guide uses, and clang if there is one."""
+    preferred = toolchain.find(None)
+    if preferred.is_clang:
+        return ["g++", preferred.command[0]]
+    return ["g++"]
+
+
+def _official_guide(kernel: Path, python: str, *, edit: Callable[[], None], scratch: Path) -> Peer:
+    """Time the loop that TensorFlow's guide "Create an op" describes."""
     wheel = probe.probe(python)
     (scratch / "guide_test.py").write_text(_GUIDES_TEST)
     flags = [f"-I{wheel.includes[0]}", *wheel.compile_flags, *wheel.link_flags[:2], "-O2"]
 
-    def as_in_the_guide() -> None:
-        run("g++", "-shared", folder / _KERNEL, "-o", "zero_out.so", "-fPIC", *flags, cwd=scratch)
+    def compile_and_test() -> None:
+        run("g++", "-shared", kernel, "-o", "zero_out.so", "-fPIC", *flags, cwd=scratch)
         run(python, "guide_test.py", cwd=scratch)
 
-    peer = "the official guide: g++, then Python", median(as_in_the_guide, 3, edit)
-    preferred = toolchain.find(None)
-    for compiler in dict.fromkeys(["g++", preferred.command[0] if preferred.is_clang else "g++"]):
-        command = [TFPATCH, "try", str(folder), "--python", python, "--compiler", compiler]
-        name = Path(compiler).name
-        run(*command)
-        yield Row(f"`try` with {name}", median(lambda c=command: run(*c), 3, edit), *peer, 0.5)  # type: ignore[misc]
-        with subprocess.Popen(
-            [*command, "--watch", "--json"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        ) as child:
+    seconds = median_seconds(compile_and_test, runs=3, before_each=edit)
+    return Peer(name="the official guide: g++, then Python", seconds=seconds)
 
-            def verdict(child: "subprocess.Popen[bytes]" = child) -> None:
-                assert child.stdout and json.loads(child.stdout.readline())["result"] == "passed"
 
-            verdict()
-            seconds = median(verdict, 5, edit)
-            child.terminate()
-        yield Row(f"`try --watch` with {name}", seconds, *peer, None if compiler == "g++" else 0.1)
+def _seconds_when_watching(command: list[str], *, edit: Callable[[], None]) -> float:
+    """Time a running `try --watch`, which prints one line of JSON for each verdict."""
+    with subprocess.Popen(
+        [*command, "--watch", "--json"],
+        env=environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as watcher:
+
+        def wait_for_verdict() -> None:
+            assert watcher.stdout
+            report = json.loads(watcher.stdout.readline())
+            assert report["result"] == "passed"
+
+        try:
+            wait_for_verdict()  # of the run with which it starts
+            return median_seconds(wait_for_verdict, runs=5, before_each=edit)
+        finally:
+            watcher.terminate()

@@ -11,7 +11,7 @@ from hypothesis import settings
 from packaging.version import Version
 
 from scenario import Project, git
-from tfpatch.effects.bazel.prebuilt import prepared
+from tfpatch.effects.bazel.prebuilt import bazels
 from tfpatch.effects.sample.layouts import LAYOUTS
 from tfpatch.effects.sample.write import write_sample
 from tfpatch.effects.wheel import install
@@ -129,7 +129,7 @@ def any_layout(request, make_project):
 def bazel(tmp_path_factory):
     """Bazel 6 or 7. If it is bazelisk, it needs no workspace in order to run one of those."""
     try:
-        return prepared.find_bazel(None, tmp_path_factory.mktemp("empty"))
+        return bazels.find_bazel(None, tmp_path_factory.mktemp("empty"))
     except EnvironmentFault:
         missing("Bazel")
 
