@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from conftest import program_named_by
 from scenario import Project
 from tfpatch.effects.bazel import tool
 from tfpatch.effects.bazel.prebuilt import bazels
@@ -17,6 +16,16 @@ from tfpatch.effects.sample.write import write_sample
 from tfpatch.ground.system import cache
 
 pytestmark = pytest.mark.bazel
+
+
+@pytest.fixture
+def bazelisk():
+    """The real program. Without it the tests are skipped, but in CI nothing may be."""
+    path = shutil.which(os.environ.get("TFPATCH_TEST_BAZELISK", ""))
+    if not path:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("TFPATCH_TEST_BAZELISK is missing")
+    return path
 
 
 def launcher_of(bazel):
@@ -29,11 +38,11 @@ def launcher_of(bazel):
     return f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'.encode()
 
 
-def leave_only_bazelisk_on_path(tmp_path, monkeypatch):
+def leave_only_bazelisk_on_path(bazelisk, tmp_path, monkeypatch):
     """Hide every other Bazel, and all that would tell bazelisk a version."""
     folder = tmp_path / "bin"
     folder.mkdir()
-    (folder / "bazelisk").symlink_to(program_named_by("TFPATCH_TEST_BAZELISK"))
+    (folder / "bazelisk").symlink_to(bazelisk)
     other_folders = [path for path in os.get_exec_path() if not Path(path, "bazel").exists()]
     monkeypatch.setenv("PATH", os.pathsep.join([str(folder), *other_folders]))
     monkeypatch.setenv("BAZELISK_HOME", str(tmp_path / "bazelisk"))
@@ -43,10 +52,10 @@ def leave_only_bazelisk_on_path(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def downloads(bazel, tmp_path, monkeypatch):
+def downloads(bazel, bazelisk, tmp_path, monkeypatch):
     """The versions that bazelisk has asked for. For each, it gets the tests' own Bazel."""
     launcher = launcher_of(bazel)  # before the environment changes
-    leave_only_bazelisk_on_path(tmp_path, monkeypatch)
+    leave_only_bazelisk_on_path(bazelisk, tmp_path, monkeypatch)
     versions = []
 
     class Releases(http.server.BaseHTTPRequestHandler):

@@ -5,10 +5,10 @@ import json
 import shutil
 import subprocess
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
-from conftest import PASSWORD
 from tfpatch.effects.bazel import remote
 from tfpatch.effects.bazel.options import RemoteOptions
 from tfpatch.ground.system import cache
@@ -16,8 +16,14 @@ from tfpatch.ground.system.errors import BadInput
 
 pytestmark = pytest.mark.bazel
 
-# The password, as it is written and as a header carries it.
-SECRETS = (PASSWORD.encode(), base64.b64encode(f"me:{PASSWORD}".encode()))
+PASSWORD = "hunter2"
+
+
+def secrets_of(address):
+    """Return an address's password, as it is written and as a header carries it."""
+    parts = urlsplit(address)
+    login = f"{parts.username}:{parts.password}"
+    return [parts.password.encode(), base64.b64encode(login.encode())]
 
 
 def bazels_logs(output_base):
@@ -37,7 +43,7 @@ def test_a_second_run_from_an_empty_output_base_compiles_nothing(
         options = ["--rev", "main", "--depth", "prebuilt", "--json"]
         result = project.run("matrix", "user_ops", *options, *arguments)
         for text in (result.raw, result.err.encode(), *bazels_logs(prebuilt_folder / "output")):
-            assert not any(secret in text for secret in SECRETS)
+            assert not any(secret in text for secret in secrets_of(cache_address))
         subprocess.run(["chmod", "-R", "u+w", prebuilt_folder], check=True)
         shutil.rmtree(prebuilt_folder)
         return result.json["actions"]
