@@ -1,62 +1,52 @@
-"""Edits made in a checkout, saved to the sets that own their files. Nothing is written until applying
-the changed sets is seen to give those very edits."""
+"""Saving the edits made in a checkout to the sets that own their files.
 
-import contextlib
+Nothing is written until applying the changed sets is seen to give those very edits.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from tfpatch.effects.authoring import capture_losses, ranges, set_files
+from tfpatch.effects.authoring import capture_losses, destinations, ranges, set_folder
+from tfpatch.effects.authoring.capture_losses import Loss
+from tfpatch.effects.authoring.destinations import Destination, Route
 from tfpatch.effects.authoring.folding import NEW_PATCH, Folding
-from tfpatch.effects.checkout import grounds, survey, transition
-from tfpatch.effects.checkout.grounds import Ground
+from tfpatch.effects.authoring.set_files import SetFiles, free_name
+from tfpatch.effects.checkout import baselines, status, transition
+from tfpatch.effects.checkout.baselines import FileBaseline
+from tfpatch.effects.checkout.journal import FolderChanges
 from tfpatch.effects.checkout.state import Checkout, Transition
 from tfpatch.ground.system import git, progress
-from tfpatch.ground.system.errors import BadInput, Refused, did_you_mean
+from tfpatch.ground.system.errors import BadInput, Refused
 from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.text.diff.merge import Collision, merge_files
 from tfpatch.model.layout import versions
-from tfpatch.model.sets import bare, library, locations, manifest
+from tfpatch.model.sets import bare, library, locations
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree.history import History
 from tfpatch.plan.planning.planner import DoesNotFit, plan_sets
-from tfpatch.plan.set_plan import SetPlan, Unit
+from tfpatch.plan.set_plan import SetPlan
 
 
-@dataclass(frozen=True)
-class Destination:
-    """A set, and perhaps one of its patches, which need not exist yet."""
+class CapturedFile(NamedTuple):
+    """Where the edit of one file went."""
 
-    name: str
-    patch: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.name}:{self.patch}" if self.patch else self.name
-
-
-Route = tuple[Change, Destination]
+    path: str  # in the tree
+    set_name: str
+    into: str  # a file of the set, or `[[edit]]`
 
 
 @dataclass
 class Capture:
-    sets: dict[str, PatchSet]  # as they are now
+    """A capture that is worked out and proven, but not yet written."""
+
+    sets: dict[str, PatchSet]  # as they were, by name
     changed: list[PatchSet] = field(default_factory=list)
-    rows: list[tuple[str, str, str]] = field(
-        default_factory=list
-    )  # a path, its set, and where in the set
-    transition: Transition | None = None
-    losses: list[capture_losses.Loss] = field(default_factory=list)
-
-
-def new_set(folder: Path) -> PatchSet:
-    set_files.require_free(folder)
-    contents = {
-        MANIFEST: File(
-            bare.manifest_text(bare.safe_name(folder.resolve().name), "1.0.0", {}, []).encode()
-        )
-    }
-    return manifest.parse(contents, str(folder.resolve()))
+    rows: list[CapturedFile] = field(default_factory=list)
+    transition: Transition | None = None  # to the checkout's state with the changed sets
+    losses: list[Loss] = field(default_factory=list)
 
 
 @progress.step("finding your edits")
@@ -65,239 +55,263 @@ def prepare(
     edits: Sequence[Change],
     into: str | None,
     out: Path | None,
-    copy: Path | None,
+    copy_to: Path | None,
 ) -> Capture:
-    """`out` is the folder for a new set; `copy` is the one for a copy of a bundled set."""
-    sets = transition.copies(checkout.sets)
-    plans = plan_sets(list(sets.values()), transition.base(checkout), History(checkout.root))
-    chosen = _named(into, sets) if into else None
-    if into and not chosen:
-        out = Path(into)
+    """Work out how the sets change to hold these edits. Nothing is written.
+
+    Args:
+        into: The user's `SET[:PATCH]`.
+        out: The folder for a new set.
+        copy_to: The folder into which a bundled set is copied, if one has to change.
+    """
+    sets = transition.stored_patch_sets(checkout.sets)
+    with History(checkout.root) as history:
+        plans = plan_sets(list(sets.values()), baselines.tree_without_sets(checkout), history)
+
+    chosen = None
+    if into:
+        chosen = destinations.parse(into, sets)
+        if chosen is None:
+            out = Path(into)
     if out:
-        fresh = new_set(out)
-        if fresh.name in sets:
-            raise BadInput(f"a set named {fresh.name} is applied already")
-        touched = {edit.path for edit in edits}
-        needs = [plan.name for plan in plans if touched & {change.path for change in plan.changes}]
-        sets[fresh.name], chosen = (
-            _requiring(fresh, [n for n in needs if not library.is_bare(sets[n])]),
-            Destination(fresh.name),
-        )
-        plans.append(SetPlan(fresh.name, fresh.version, ()))
-    routes = _routes(edits, chosen, sets, plans)
-    result = _folded(checkout, sets, plans, routes, copy)
-    if chosen and chosen.patch:
-        return result
-    # Other releases need the patches as they are, so try the edits as a patch of their own:
-    # for every release, and then for fewer and fewer.
-    release = versions.release(checkout.disk)
-    for releases in (
-        "",
-        f">={ranges.minor(release)}",
-        f"=={ranges.minor(release)}.*",
-        f"=={release}",
-    ):
-        if not result.losses:
-            break
-        with contextlib.suppress(Refused):
-            apart = _folded(checkout, sets, plans, _to_new_patches(routes, sets), copy, releases)
-            if len(apart.losses) < len(result.losses):
-                result = apart
-    return result
+        new_set = _empty_set(out, requires=_sets_under(edits, sets, plans))
+        if new_set.name in sets:
+            raise BadInput(f"a set named {new_set.name} is applied already")
+        sets[new_set.name] = new_set
+        plans.append(SetPlan(name=new_set.name, version=new_set.version, changes=()))
+        chosen = Destination(new_set.name)
 
-
-def _to_new_patches(routes: Sequence[Route], sets: dict[str, PatchSet]) -> list[Route]:
-    rerouted = []
-    for edit, destination in routes:
-        if destination.patch:
-            name = set_files.SetFiles(sets[destination.name].contents).free_name(NEW_PATCH)
-            destination = Destination(destination.name, name)
-        rerouted.append((edit, destination))
-    return rerouted
-
-
-def _folded(
-    checkout: Checkout,
-    sets: dict[str, PatchSet],
-    plans: Sequence[SetPlan],
-    routes: Sequence[Route],
-    copy: Path | None,
-    releases: str = "",
-) -> Capture:
-    """Folds each edit into its set, and proves the result."""
-    edits = [edit for edit, _ in routes]
-    result = Capture(sets)
-    for at, plan in enumerate(plans):
-        if own := [(edit, route) for edit, route in routes if route.name == plan.name]:
-            folding = Folding(sets[plan.name], plan, _head(checkout), checkout.disk, releases)
-            for edit, route in own:
-                ours = _without_others(checkout, edit, plans[: at + 1], plans[at + 1 :])
-                result.rows.append((edit.path, plan.name, folding.fold(ours, route.patch)))
-            result.changed.append(folding.finish(_source(checkout, sets[plan.name], copy)))
-    result.transition = _proven(checkout, result.changed, edits)
-    result.losses = capture_losses.losses(checkout, sets, result.changed, edits)
-    return result
+    routes = destinations.route(edits, chosen=chosen, sets=sets, plans=plans)
+    capturer = _Capturer(checkout=checkout, sets=sets, plans=plans, copy_to=copy_to)
+    if chosen and chosen.patch_name:
+        return capturer.capture(routes)
+    return capturer.capture_with_fewest_losses(routes)
 
 
 def carry_out(checkout: Checkout, capture: Capture) -> None:
-    """The sets and the checkout's state change in one transaction."""
-    elsewhere = []
-    for found in capture.changed:
-        old, folder = capture.sets[found.name], locations.folder_of(found.source)
-        own = [
-            {p: f for p, f in side.contents.items() if p != bare.MADE_UP_MANIFEST}
-            for side in (old, found)
-        ]
-        exists = old.source == found.source and any(
-            applied.name == found.name for applied in checkout.sets
-        )
-        elsewhere.append(
-            set_files.as_changes(
-                folder.parent if folder.is_file() else folder, own[0] if exists else {}, own[1]
+    """Write the changed sets and the checkout's state, in one transaction."""
+    if not capture.transition:
+        return
+    set_writes = []
+    for new_set in capture.changed:
+        set_writes.append(_writes_for(checkout, old=capture.sets[new_set.name], new=new_set))
+
+    # An untracked file from before the first set is recorded as None. If it was named, it now
+    # belongs to a set. All other edits from that time stay left out of later captures.
+    earlier_files = dict(checkout.earlier.files)
+    for row in capture.rows:
+        if row.path in earlier_files and earlier_files[row.path] is None:
+            del earlier_files[row.path]
+    checkout = replace(checkout, earlier=replace(checkout.earlier, files=earlier_files))
+
+    transition.carry_out(checkout, capture.transition, earlier={}, elsewhere=set_writes)
+
+
+def _writes_for(checkout: Checkout, *, old: PatchSet, new: PatchSet) -> FolderChanges:
+    """Describe what must be written to a set's folder."""
+    folder = locations.folder_of(new.source)
+    if folder.is_file():  # a bare patch
+        folder = folder.parent
+
+    # A new set, or the copy of a bundled one, has no files on disk yet.
+    old_files = {}
+    if old.source == new.source and new.name in checkout.surveys:
+        old_files = _files_on_disk(old)
+    return set_folder.as_changes(folder, old_files, _files_on_disk(new))
+
+
+def _files_on_disk(patch_set: PatchSet) -> dict[str, File]:
+    """Return a set's files, without the manifest that is made up for a bare set."""
+    files = dict(patch_set.contents)
+    files.pop(bare.MADE_UP_MANIFEST, None)
+    return files
+
+
+def _empty_set(folder: Path, *, requires: list[str]) -> PatchSet:
+    """Make a set with no entries, named after its folder."""
+    set_folder.require_free(folder)
+    folder = folder.resolve()
+    manifest_text = bare.manifest_text(bare.safe_name(folder.name), "1.0.0", {}, [])
+    files = SetFiles({MANIFEST: File(manifest_text.encode())})
+    if requires:
+        files.document["requires"] = requires
+    return files.as_set(str(folder))
+
+
+def _sets_under(
+    edits: Sequence[Change], sets: dict[str, PatchSet], plans: Sequence[SetPlan]
+) -> list[str]:
+    """Name the sets that change the edited files, which a new set of the edits must require."""
+    edited_paths = {edit.path for edit in edits}
+    names = []
+    for plan in plans:
+        if library.is_bare(sets[plan.name]):  # it could not be found by its name later
+            continue
+        if any(change.path in edited_paths for change in plan.changes):
+            names.append(plan.name)
+    return names
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Capturer:
+    """Folds routed edits into the sets of one checkout."""
+
+    checkout: Checkout
+    sets: dict[str, PatchSet]
+    plans: Sequence[SetPlan]  # in the order of the sets
+    copy_to: Path | None
+
+    def capture_with_fewest_losses(self, routes: Sequence[Route]) -> Capture:
+        """Capture the edits, in patches of their own if that keeps other revisions served."""
+        best = self.capture(routes)
+        if not best.losses:
+            return best
+
+        # Other releases need the patches as they are. So try the edits as a new patch, first for
+        # every release, and then for fewer and fewer.
+        release = versions.release(self.checkout.disk)
+        minor = ranges.minor(release)
+        routes_to_new_patches = [self._to_new_patch(route) for route in routes]
+        for releases in ("", f">={minor}", f"=={minor}.*", f"=={release}"):
+            try:
+                candidate = self.capture(routes_to_new_patches, releases=releases)
+            except Refused:
+                continue
+            if len(candidate.losses) < len(best.losses):
+                best = candidate
+            if not best.losses:
+                break
+        return best
+
+    def capture(self, routes: Sequence[Route], *, releases: str = "") -> Capture:
+        """Fold each edit into its set, and prove the result. New entries get this range."""
+        capture = Capture(self.sets)
+        for position, plan in enumerate(self.plans):
+            own_routes = [route for route in routes if route.destination.set_name == plan.name]
+            if not own_routes:
+                continue
+            patch_set = self.sets[plan.name]
+            folding = Folding(
+                patch_set,
+                plan=plan,
+                base=self._name_of_head(),
+                tree=self.checkout.disk,
+                releases=releases,
             )
+            for edit, destination in own_routes:
+                own_edit = self._as_seen_by_set(edit, position)
+                place = folding.fold(own_edit, patch_name=destination.patch_name)
+                capture.rows.append(CapturedFile(edit.path, plan.name, place))
+            capture.changed.append(folding.finish(self._writable_source(patch_set)))
+
+        edits = [route.edit for route in routes]
+        capture.transition = self._prove(capture.changed, edits)
+        capture.losses = capture_losses.find(
+            self.checkout, old_sets=self.sets, changed_sets=capture.changed, edits=edits
         )
-    if capture.transition:
-        # An untracked file that was named is a set's now. Earlier edits in other files stay left out.
-        captured = {path for path, _, _ in capture.rows}
-        files = {
-            path: file
-            for path, file in checkout.earlier.files.items()
-            if file or path not in captured
-        }
-        checkout = replace(checkout, earlier=replace(checkout.earlier, files=files))
-        transition.carry_out(checkout, capture.transition, earlier={}, elsewhere=elsewhere)
+        return capture
 
+    def _to_new_patch(self, route: Route) -> Route:
+        """Send an edit that was bound for an existing patch to a new patch of the same set."""
+        if not route.destination.patch_name:
+            return route
+        set_name = route.destination.set_name
+        patch_name = free_name(NEW_PATCH, taken=self.sets[set_name].contents)
+        return Route(route.edit, Destination(set_name, patch_name))
 
-def _requiring(fresh: PatchSet, names: Sequence[str]) -> PatchSet:
-    files = set_files.SetFiles(fresh.contents)
-    if names:
-        files.document["requires"] = list(names)
-    return files.as_set(fresh.source)
+    def _name_of_head(self) -> str | None:
+        commit = self.checkout.head.commit
+        if not commit:
+            return None
+        return git.stable_name(self.checkout.root, commit)
 
+    def _as_seen_by_set(self, edit: Change, position: int) -> Change:
+        """Restate an edit for the file as the set at this position leaves it.
 
-def _head(checkout: Checkout) -> str | None:
-    head = checkout.head.commit
-    return git.stable_name(checkout.root, head) if head else None
+        That file lacks the changes of later sets, and the user's edits from before the first set.
+        """
+        changes_so_far = _changes_to(edit.path, self.plans[: position + 1])
+        later_changes = _changes_to(edit.path, self.plans[position + 1 :])
+        head = self.checkout.head
+        has_earlier_edits = self.checkout.sets and self.checkout.earlier.files.get(edit.path)
 
-
-def _named(into: str, sets: dict[str, PatchSet]) -> Destination | None:
-    """None for the path of a set that is yet to be made."""
-    word, _, patch = into.partition(":")
-    for name, found in sets.items():
-        if word == name or locations.source_of(Path(word)) == found.source:
-            return Destination(name, patch or None)
-    if patch or ("/" not in word and not Path(word).exists()):
-        raise BadInput(
-            f"{word} is not applied{did_you_mean(word, sets)}",
-            hint=f"For a new set, write --into ./{word}.",
-        )
-    if (Path(word) / MANIFEST).exists():
-        raise BadInput(f"the set in {word} is not applied", hint="Apply it first; your edits stay.")
-    return None
-
-
-def _destination(patch_set: PatchSet, unit: Unit) -> Destination:
-    return Destination(
-        patch_set.name, patch_set.patches[unit.index].source if unit.kind == "patch" else None
-    )
-
-
-def _routes(
-    edits: Sequence[Change],
-    chosen: Destination | None,
-    sets: dict[str, PatchSet],
-    plans: Sequence[SetPlan],
-) -> list[Route]:
-    routes = []
-    unclear = []
-    for edit in edits:
-        units = (
-            (plan, unit)
-            for plan in plans
-            for unit in plan.units
-            if any(c.path == edit.path for c in unit.changes)
-        )
-        owners = list(dict.fromkeys(_destination(sets[plan.name], unit) for plan, unit in units))
-        if chosen:
-            owners = (
-                [chosen]
-                if chosen.patch
-                else [owner for owner in owners if owner.name == chosen.name] or [chosen]
-            )
-            owners = [chosen] if chosen in owners else owners
-        elif not owners and len(sets) == 1:
-            owners = [Destination(*sets)]
-        if len(owners) == 1:
-            routes.append((edit, owners[0]))
+        if changes_so_far:
+            before = changes_so_far[-1].after
+        elif has_earlier_edits and head.commit:
+            before = head.read(head.commit, edit.path)
+        elif later_changes:
+            before = later_changes[0].before
         else:
-            unclear.append(
-                f"{edit.path}: {'changed by ' + ', '.join(map(str, owners)) if owners else 'no set has it'}"
-            )
-    if unclear:
-        raise Refused(
-            "it is not clear where these edits belong; nothing was captured",
-            problems=unclear,
-            hint="Say where with --into SET or --into SET:PATCH, and name the paths. --out DIR makes a new set.",
-        )
-    return routes
+            before = edit.before
 
-
-def _without_others(
-    checkout: Checkout, edit: Change, upto: Sequence[SetPlan], later: Sequence[SetPlan]
-) -> Change:
-    """The edit as it would be had later sets not been applied, nor the file been edited before tfpatch."""
-    own, theirs = (
-        [c for plan in side for c in plan.changes if c.path == edit.path] for side in (upto, later)
-    )
-    before = own[-1].after if own else theirs[0].before if theirs else edit.before
-    if not own and checkout.sets and checkout.head.commit and checkout.earlier.files.get(edit.path):
-        before = checkout.head.read(checkout.head.commit, edit.path)
-    try:
-        return Change(edit.path, before, merge_files(edit.before, before, edit.after))
-    except Collision:
-        raise Refused(
-            f"{edit.path}: the edit rests on lines from {'a later set' if theirs else 'before the sets were applied'}",
-            hint="Capture it into the last set that changes the file, or commit the earlier edit first.",
-        ) from None
-
-
-def _source(checkout: Checkout, found: PatchSet, copy: Path | None) -> str:
-    if locations.is_bundled(found.source):
-        if not copy:
+        try:
+            after = merge_files(edit.before, before, edit.after)
+        except Collision:
+            origin = "a later set" if later_changes else "before the sets were applied"
             raise Refused(
-                f"{found.name} is bundled with tfpatch, and is never written to",
-                hint="Add --copy-to DIR to copy it to DIR/NAME and capture into the copy.",
+                f"{edit.path}: the edit rests on lines from {origin}",
+                hint="Capture it into the last set that changes the file, "
+                "or commit the earlier edit first.",
+            ) from None
+        return Change(edit.path, before, after)
+
+    def _writable_source(self, patch_set: PatchSet) -> str:
+        """Return where the changed set is to be written, or refuse."""
+        if locations.is_bundled(patch_set.source):
+            if not self.copy_to:
+                raise Refused(
+                    f"{patch_set.name} is bundled with tfpatch, and is never written to",
+                    hint="Add --copy-to DIR to copy it to DIR/NAME and capture into the copy.",
+                )
+            folder = self.copy_to / patch_set.name
+            set_folder.require_free(folder)
+            return str(folder.resolve())
+
+        # The edits were folded into the checkout's copy of the set. Writing that over a newer
+        # version would lose the user's work. None means that the source cannot be read.
+        for applied in self.checkout.sets:
+            if applied.name == patch_set.name and status.has_source_changed(applied) is not False:
+                raise Refused(
+                    f"{patch_set.source} has changed or gone since it was applied",
+                    hint="Apply it again; your edits stay.",
+                )
+        return patch_set.source
+
+    def _prove(self, changed_sets: Sequence[PatchSet], edits: Sequence[Change]) -> Transition:
+        """Plan to apply the changed sets, and refuse unless that leaves the edited files alone."""
+        # Tell the transition to expect the edited files from the sets. Otherwise it would keep
+        # the edits as the user's, and so hide any that the sets fail to make.
+        known = baselines.of_files(self.checkout, renewed=())
+        expected = {}
+        for edit in edits:
+            base = edit.before
+            if edit.path in known:
+                base = known[edit.path].base
+            expected[edit.path] = FileBaseline(base=base, expected=edit.after)
+
+        try:
+            result = transition.to_apply(
+                self.checkout, changed_sets, locations.bundled_folder(), expected
             )
-        set_files.require_free(copy / found.name)
-        return str((copy / found.name).resolve())
-    if any(
-        applied.name == found.name and survey.is_out_of_date(applied) is not False
-        for applied in checkout.sets
-    ):
-        raise Refused(
-            f"{found.source} has changed or gone since it was applied",
-            hint="Apply it again; your edits stay.",
-        )
-    return found.source
+        except DoesNotFit as error:
+            raise Refused(
+                "with these edits the sets would not apply; nothing was captured",
+                problems=error.problems,
+            ) from None
+
+        differing_paths = [write.path for write in result.writes if write.path in expected]
+        if differing_paths:
+            raise Refused(
+                "the set would not give these edits back exactly; nothing was captured",
+                problems=differing_paths,
+                hint="Capture them into a new set with --out DIR, or name the other paths.",
+            )
+        return result
 
 
-def _proven(checkout: Checkout, changed: Sequence[PatchSet], edits: Sequence[Change]) -> Transition:
-    known = grounds.of(checkout, renewed=())
-    adopted = {}
-    for edit in edits:
-        before = known[edit.path].before if edit.path in known else edit.before
-        adopted[edit.path] = Ground(before, edit.after)
-    try:
-        result = transition.to_apply(checkout, changed, locations.bundled_folder(), adopted)
-    except DoesNotFit as error:
-        raise Refused(
-            "with these edits the sets would not apply; nothing was captured",
-            problems=error.problems,
-        ) from None
-    if lost := [write.path for write in result.writes if write.path in adopted]:
-        raise Refused(
-            "the set would not give these edits back exactly; nothing was captured",
-            problems=lost,
-            hint="Capture them into a new set with --out DIR, or name the other paths.",
-        )
-    return result
+def _changes_to(path: str, plans: Sequence[SetPlan]) -> list[Change]:
+    """List, in order, what these plans do to one file."""
+    changes = []
+    for plan in plans:
+        changes += [change for change in plan.changes if change.path == path]
+    return changes

@@ -1,4 +1,4 @@
-"""The releases and commits that a set served before `capture` changed it, and serves no longer."""
+"""Finding the revisions that a set served before `capture` changed it, and serves no longer."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -17,127 +17,162 @@ from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree import view
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.view import Tree
-from tfpatch.plan.planning.planner import plan_as_far_as_possible
+from tfpatch.plan.planning.planner import plan_what_fits
 from tfpatch.plan.set_plan import combine
 
-_NEEDS_HISTORY = "in a shallow clone or a tarball"
+_INCLUDE_OR_IMPORT = re.compile(rb"^\s*(?:#\s*include|import|from)\b.*", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Loss:
     """A revision that a set no longer serves."""
 
-    name: str
+    name: str  # of the set
     revision: str
     reason: str
-    is_certain: bool = True  # False where the revision could not be tried
+    is_certain: bool = True  # False if the revision could not be tried
 
 
-def losses(
+def find(
     checkout: Checkout,
-    old: Mapping[str, PatchSet],
-    changed: Sequence[PatchSet],
+    *,
+    old_sets: Mapping[str, PatchSet],
+    changed_sets: Sequence[PatchSet],
     edits: Sequence[Change],
 ) -> list[Loss]:
-    """Tries the changed sets, and those that require them, on each revision that they may serve."""
+    """Try the changed sets, and those that require them, on each revision that they may serve."""
     if not checkout.head.commit:
         return []
-    new = {**old, **{patch_set.name: patch_set for patch_set in changed}}
-    applied = {found.name for found in checkout.sets}
-    history = History(checkout.root)
-    found = []
-    for name in filter(applied.__contains__, old):
-        old_stack, new_stack = _with_requirements(name, old), _with_requirements(name, new)
-        if old_stack == new_stack:
-            continue
-        found += _untried(checkout, old[name], new[name])
-        has_patches = any(patch_set.patches for patch_set in new_stack)
-        for revision in _revisions(checkout, old_stack, new_stack):
-            tree = history.tree(revision)
-            if not tree:
+    new_sets = dict(old_sets)
+    for patch_set in changed_sets:
+        new_sets[patch_set.name] = patch_set
+
+    losses = []
+    with History(checkout.root) as history:
+        for name in old_sets:
+            if name not in checkout.surveys:  # a new set has served nothing yet
                 continue
-            if reason := _reason(old_stack, new_stack, tree, history, edits):
-                found.append(Loss(name, revision, reason))
-            elif has_patches and (reason := _reason(old_stack, new_stack, tree, History(), edits)):
-                found.append(Loss(name, revision, f"{_NEEDS_HISTORY}: {reason}"))
-    return found
-
-
-def _untried(checkout: Checkout, old: PatchSet, new: PatchSet) -> list[Loss]:
-    """The bases of rewritten patches that this clone lacks."""
-    found = []
-    for patch in old.patches:
-        is_rewritten = old.contents[patch.source] != new.contents.get(patch.source)
-        if is_rewritten and patch.base and not git.resolve(checkout.root, f"{patch.base}^{{tree}}"):
-            reason = f"{patch.source} is rewritten, and this clone lacks that revision"
-            found.append(Loss(old.name, patch.base, reason, is_certain=False))
-    return found
+            comparison = _Comparison(
+                old=_with_requirements(name, old_sets),
+                new=_with_requirements(name, new_sets),
+                edits=edits,
+            )
+            if comparison.old == comparison.new:
+                continue
+            losses += _bases_out_of_reach(checkout, old=old_sets[name], new=new_sets[name])
+            for revision in comparison.revisions_to_try(checkout):
+                if reason := comparison.why_lost(revision, history):
+                    losses.append(Loss(name=name, revision=revision, reason=reason))
+    return losses
 
 
 def _with_requirements(name: str, sets: Mapping[str, PatchSet]) -> list[PatchSet]:
+    """Return a set after all that it requires, as far as those are among `sets`."""
     names = [name]
-    for needy in names:
-        for need in sets[needy].requires:
-            if need.name in sets and need.name not in names:
-                names.append(need.name)
-    absent = [need.name for needy in names for need in sets[needy].requires]
-    return library.in_order([sets[needy] for needy in names], absent=absent)
+    required_names = []
+    for requiring in names:  # the list grows meanwhile
+        for requirement in sets[requiring].requires:
+            required_names.append(requirement.name)
+            if requirement.name in sets and requirement.name not in names:
+                names.append(requirement.name)
+    stack = [sets[name] for name in names]
+    return library.in_order(stack, absent=required_names)
 
 
-def _revisions(checkout: Checkout, old: Sequence[PatchSet], new: Sequence[PatchSet]) -> list[str]:
-    """The patches' bases, the commits that the plans were made on, and the release tags."""
-    to_try = [patch.base for patch_set in old for patch in patch_set.patches if patch.base]
-    names = {patch_set.name for patch_set in old}
-    for applied in checkout.sets:
-        if applied.name in names and applied.inputs and applied.inputs.commit:
-            to_try.append(applied.inputs.commit)
-    # An edit within a set's own file is the daily loop, which should not wait for every release.
-    if list(map(_outline, old)) != list(map(_outline, new)):
-        to_try += revisions.release_tags(checkout.root, near=[versions.release(checkout.disk)])
-    return revisions.distinct(checkout.root, to_try, other_than="HEAD")
+def _bases_out_of_reach(checkout: Checkout, *, old: PatchSet, new: PatchSet) -> list[Loss]:
+    """Report the bases of rewritten patches that this clone lacks, and so cannot try."""
+    losses = []
+    for patch in old.patches:
+        is_rewritten = old.contents[patch.source] != new.contents.get(patch.source)
+        if is_rewritten and patch.base and not git.resolve_tree(checkout.root, patch.base):
+            reason = f"{patch.source} is rewritten, and this clone lacks that revision"
+            losses.append(Loss(name=old.name, revision=patch.base, reason=reason, is_certain=False))
+    return losses
 
 
-def _outline(patch_set: PatchSet) -> object:
-    """All of a set that decides where it fits. Of its own files, that is what they use."""
-    own = {file.source for file in patch_set.files}
-    uses = re.compile(rb"^\s*(?:#\s*include|import|from)\b.*", re.MULTILINE)
-    outline: dict[str, object] = dict(patch_set.contents)
-    for path in own & outline.keys():
-        outline[path] = uses.findall(patch_set.contents[path].data)
-    return outline
+@dataclass(frozen=True, kw_only=True)
+class _Comparison:
+    """One set with its requirements, before and after the capture."""
 
+    old: Sequence[PatchSet]
+    new: Sequence[PatchSet]
+    edits: Sequence[Change]  # that were captured
 
-def _reason(
-    old: Sequence[PatchSet],
-    new: Sequence[PatchSet],
-    tree: Tree,
-    history: History,
-    edits: Sequence[Change],
-) -> str | None:
-    """Why the new sets do not serve a tree that the old ones did, if that is so."""
-    try:
-        old_plans, old_misfits = plan_as_far_as_possible(old, tree, history)
-        if old_misfits:
+    def revisions_to_try(self, checkout: Checkout) -> list[str]:
+        """List the patches' bases, the commits that the plans were made on, and the releases."""
+        names = []
+        for patch_set in self.old:
+            names += [patch.base for patch in patch_set.patches if patch.base]
+
+        set_names = {patch_set.name for patch_set in self.old}
+        for applied in checkout.sets:
+            if applied.name in set_names and applied.inputs and applied.inputs.commit:
+                names.append(applied.inputs.commit)
+
+        # Editing a set's own file is the daily loop, which should not wait for every release.
+        if _what_decides_the_fit(self.old) != _what_decides_the_fit(self.new):
+            names += revisions.release_tags(checkout.root, near=[versions.release(checkout.disk)])
+        return revisions.distinct(checkout.root, names, other_than="HEAD")
+
+    def why_lost(self, revision: str, history: History) -> str | None:
+        """Say why the new sets do not serve a revision that the old ones did, if that is so."""
+        tree = history.tree(revision)
+        if not tree:
             return None
-        new_plans, new_misfits = plan_as_far_as_possible(new, tree, history)
-    except (BadInput, EnvironmentFault):
-        return None  # no TensorFlow tree, or one that the clone holds only in part
-    if new_misfits:
-        return new_misfits[0].splitlines()[0]
+        if reason := self._why_lost_on(tree, history):
+            return reason
 
-    result = view.after(tree, combine(new_plans))
-    captured = {edit.path: edit for edit in edits}
-    for change in combine(old_plans):
-        if _has_lost_an_edit(change, result, captured.get(change.path)):
-            return f"{change.path}: the set no longer makes an edit that this revision needs"
-    return None
+        # A patch may now depend on git's old files to find its place, which not every user has.
+        if not any(patch_set.patches for patch_set in self.new):
+            return None
+        if reason := self._why_lost_on(tree, History()):
+            return f"in a shallow clone or a tarball: {reason}"
+        return None
+
+    def _why_lost_on(self, tree: Tree, history: History) -> str | None:
+        try:
+            old = plan_what_fits(self.old, tree, history)
+            if old.misfits:
+                return None
+            new = plan_what_fits(self.new, tree, history)
+        except (BadInput, EnvironmentFault):
+            return None  # it is no TensorFlow tree, or the clone holds only a part of it
+        if new.misfits:
+            return str(new.misfits[0]).splitlines()[0]
+
+        new_tree = view.after(tree, combine(new.plans))
+        for old_change in combine(old.plans):
+            if self._has_lost_an_edit(old_change, new_tree):
+                return f"{old_change.path}: the set no longer makes an edit that this revision needs"
+        return None
+
+    def _has_lost_an_edit(self, old_change: Change, new_tree: Tree) -> bool:
+        """Tell whether the new sets fail to make an edit that the old ones made.
+
+        This happens because a rewritten patch leaves out the hunks that the checkout's release
+        had already. An edit that the user has undone in the checkout does not count.
+        """
+        undone = set()
+        for captured in self.edits:
+            if captured.path == old_change.path:
+                for edit in presence.locate(captured, captured.before):
+                    undone.add((edit.new, edit.old))
+
+        located = presence.locate(old_change, new_tree.read(old_change.path))
+        missing = presence.having(Presence.ABSENT, located)
+        return any((edit.old, edit.new) not in undone for edit in missing)
 
 
-def _has_lost_an_edit(change: Change, result: Tree, captured: Change | None) -> bool:
-    """A patch that is written anew leaves out the hunks that the checkout's release had already."""
-    # An edit that the checkout had from the set, and has no longer, was dropped on purpose.
-    dropped = set()
-    if captured:
-        dropped = {(edit.new, edit.old) for edit in presence.locate(captured, captured.before)}
-    missing = presence.having(Presence.ABSENT, presence.locate(change, result.read(change.path)))
-    return any((edit.old, edit.new) not in dropped for edit in missing)
+def _what_decides_the_fit(sets: Sequence[PatchSet]) -> list[dict[str, object]]:
+    """Return all of each set that decides where it fits.
+
+    Of a file that the set adds whole, that is only what the file includes or imports.
+    """
+    summaries = []
+    for patch_set in sets:
+        summary: dict[str, object] = dict(patch_set.contents)
+        for new_file in patch_set.files:
+            if file := patch_set.contents.get(new_file.source):
+                summary[new_file.source] = _INCLUDE_OR_IMPORT.findall(file.data)
+        summaries.append(summary)
+    return summaries

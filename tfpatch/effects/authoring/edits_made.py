@@ -1,4 +1,4 @@
-"""The edits that the user has made in a checkout since sets were applied to it.
+"""Finding the edits that the user has made in a checkout since sets were applied to it.
 
 HEAD's changes are not among them, nor are the edits that were there before the first set.
 """
@@ -6,9 +6,10 @@ HEAD's changes are not among them, nor are the edits that were there before the 
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfpatch.effects.checkout import grounds, presence, survey, uncommitted
-from tfpatch.effects.checkout.baseline import Baseline, with_surviving
+from tfpatch.effects.checkout import base_finder, baselines, presence, stacks, survey, uncommitted
+from tfpatch.effects.checkout.base_finder import BaseFinder
 from tfpatch.effects.checkout.state import Checkout
+from tfpatch.effects.checkout.uncommitted import Untracked
 from tfpatch.ground.system.errors import BadInput, Refused
 from tfpatch.ground.system.files import Change, File
 from tfpatch.model.sets.folder import MANIFEST
@@ -17,71 +18,80 @@ WITHOUT_GIT = "without git, only the files that sets changed are known"
 
 
 def with_edits_on_top(checkout: Checkout) -> Checkout:
-    """Lifts the user's edits off the sets' base. Applying a second set had taken them into it."""
+    """Return the checkout with the user's edits lying on top of the sets, where they can be seen.
+
+    If the user edited a file and then applied a second set that changes it, the edit became part of
+    that file's base. This takes such edits out of the bases again.
+    """
     if not checkout.head.commit:
         return checkout
-    baseline = Baseline(checkout, old_names={})
-    bases = {}
-    for path, history in survey.histories(checkout.sets).items():
-        base = history[0][1].before
+    finder = BaseFinder(checkout)
+    new_bases = {}
+    for path, stack in stacks.by_file(checkout.sets).items():
+        base = stack[0].change.before
         checkout.head.expect([base])
-        committed = baseline.committed(path)
-        # What a committed set has dropped since is missing from the base, and is no edit.
-        if committed and committed != base and not baseline.has_own_commit(path):
-            bases[path] = _with_earlier_edits(checkout, path, committed, base)
-    return survey.rebased(checkout, bases)
+        committed = finder.committed_without_sets(path)
+        # If a set was committed, the base may lack lines that the set has dropped since. Such a
+        # difference is no edit.
+        if committed and committed != base and not finder.has_own_commit(path):
+            new_bases[path] = _with_earlier_edits(checkout, path, committed=committed, now=base)
+    return survey.with_bases(checkout, new_bases)
 
 
 def edits_made(checkout: Checkout, paths: Sequence[str]) -> list[Change]:
-    """The edits under these paths, or everywhere.
+    """Return the edits at or below these paths, or everywhere if there are none.
 
-    A file that was untracked from before must be named, and so must one that `cleaned_away` lists.
+    Two kinds of file count only if they are named exactly: one that was untracked before the first
+    set, and one that `cleaned_away` lists.
     """
-    before = _of_other_files(checkout, paths)
-    for path, history in survey.histories(checkout.sets).items():
-        before[path] = history[-1][1].after
+    unedited = _unedited_files_of_no_set(checkout, paths)
+    for path, stack in stacks.by_file(checkout.sets).items():
+        unedited[path] = stack[-1].change.after
     for path in cleaned_away(checkout, paths):
-        del before[path]
-    changes = []
-    for path in sorted(before):
-        disk = checkout.disk.read(path)
-        if _is_under(path, paths) and disk != before[path]:
-            changes.append(Change(path, before[path], disk))
+        del unedited[path]
+
+    edits = []
+    for path in sorted(unedited):
+        on_disk = checkout.disk.read(path)
+        if _is_selected(path, paths) and on_disk != unedited[path]:
+            edits.append(Change(path, unedited[path], on_disk))
 
     for path in paths:
-        if not any(_is_under(change.path, [path]) for change in changes):
-            why = "" if checkout.head.commit else f"; {WITHOUT_GIT}"
-            raise BadInput(f"{path or '.'} has no edit to capture{why}")
-    return changes
+        _require_an_edit_below(checkout, path, edits)
+    return edits
 
 
 def cleaned_away(checkout: Checkout, paths: Sequence[str]) -> list[str]:
-    """The sets' new files that `git clean` may have deleted, but for those that are named.
+    """List the sets' new files that `git clean` may have deleted, except those that are named.
 
-    That command leaves none of a folder's untracked files. Capturing it would delete them from
-    the set, which may hold their only copy.
+    The sign of that command is a folder in which none of the sets' new files is left. Capturing
+    the deletions would remove the files from their set, which may hold the only copy.
     """
     if not checkout.head.commit:
         return []
     missing = []
     folders_with_survivors = set()
-    for path, history in survey.histories(checkout.sets).items():
-        if history[0][1].before or not history[-1][1].after:
+    for path, stack in stacks.by_file(checkout.sets).items():
+        is_new = not stack[0].change.before and stack[-1].change.after
+        if not is_new:
             continue
         if checkout.disk.read(path):
             folders_with_survivors.add(Path(path).parent)
-        elif path not in paths and _is_under(path, paths):
+        elif path not in paths and _is_selected(path, paths):
             missing.append(path)
     return sorted(path for path in missing if Path(path).parent not in folders_with_survivors)
 
 
 def refuse_conflicts(checkout: Checkout, edits: Sequence[Change]) -> None:
-    """A merge that git left unfinished holds upstream's lines, which are not the user's to save."""
-    unmerged = uncommitted.unmerged(checkout.root) if checkout.head.commit else set()
+    """Raise if git is in the middle of a merge, whose lines are not the user's to save."""
+    unmerged_paths = set[str]()
+    if checkout.head.commit:
+        unmerged_paths = uncommitted.unmerged_files(checkout.root)
+
     problems = []
     for edit in edits:
         line = presence.conflict_line(edit.after, edit.before)
-        if line and edit.path in unmerged:
+        if line and edit.path in unmerged_paths:
             problems.append(f"{edit.path}:{line}")
     if problems:
         raise Refused(
@@ -89,55 +99,96 @@ def refuse_conflicts(checkout: Checkout, edits: Sequence[Change]) -> None:
             problems=problems,
             hint="Resolve the conflicts first.",
         )
-    if edits and (command := uncommitted.unfinished(checkout.root)):
+
+    if not edits:
+        return
+    if command := uncommitted.unfinished_command(checkout.root):
         raise Refused(
-            f"`git {command}` is not finished, and its changes would pass for yours; nothing was captured",
+            f"`git {command}` is not finished, and its changes would pass for yours; "
+            "nothing was captured",
             hint=f"End it with `git {command} --continue` or `--abort` first.",
         )
 
 
-def _of_other_files(checkout: Checkout, paths: Sequence[str]) -> dict[str, File | None]:
-    """Each file that differs from HEAD and that no set has changed, as it was before the edits."""
-    earlier = checkout.earlier.files if checkout.sets else {}
-    earlier_folders = tuple(path for path in earlier if path.endswith("/") or not path)
-    not_edits = {*survey.histories(checkout.sets), *grounds.leftovers(checkout, checkout.standings)}
-    before: dict[str, File | None] = {}
-    for path, is_tracked in uncommitted.status(checkout.root, "all").items():
-        if path in not_edits or not _is_under(path, paths) or _is_part_of_a_set(checkout, path):
+def _require_an_edit_below(checkout: Checkout, path: str, edits: Sequence[Change]) -> None:
+    """Raise if the user named a path that has no edit, since that is probably a slip."""
+    if any(_is_below(edit.path, path) for edit in edits):
+        return
+    message = f"{path or '.'} has no edit to capture"
+    if not checkout.head.commit:
+        message += f"; {WITHOUT_GIT}"
+    raise BadInput(message)
+
+
+def _unedited_files_of_no_set(checkout: Checkout, paths: Sequence[str]) -> dict[str, File | None]:
+    """Return each file that differs from HEAD, and that no set changes, as it was unedited."""
+    files_of_sets = set(stacks.by_file(checkout.sets))
+    files_of_sets.update(baselines.of_leftovers(checkout, checkout.surveys))
+    head = checkout.head
+
+    unedited: dict[str, File | None] = {}
+    differing = uncommitted.differing_paths(checkout.root, untracked=Untracked.ALL)
+    for path, is_tracked in differing.items():
+        if path in files_of_sets or not _is_selected(path, paths):
             continue
-        was_there = path in earlier or path.startswith(earlier_folders)
-        if is_tracked and checkout.head.commit:
-            committed = checkout.head.read(checkout.head.commit, path)
-            before[path] = _with_earlier_edits(checkout, path, committed, checkout.disk.read(path))
-        elif earlier.get(path) or path in paths or not was_there:
-            before[path] = None
-    return before
+        if _is_in_a_sets_folder(checkout, path):
+            continue
+        if is_tracked and head.commit:
+            committed = head.read(head.commit, path)
+            on_disk = checkout.disk.read(path)
+            unedited[path] = _with_earlier_edits(checkout, path, committed=committed, now=on_disk)
+        elif path in paths or not _was_untracked_before(checkout, path):
+            unedited[path] = None
+    return unedited
 
 
-def _is_part_of_a_set(checkout: Checkout, path: str) -> bool:
-    """Whether a file belongs to a set that is kept in the tree, and so is no edit of TensorFlow."""
-    sources = {applied.source for applied in (*checkout.sets, *checkout.aside)}
-    for place in (Path(path), *Path(path).parents[:-1]):
+def _was_untracked_before(checkout: Checkout, path: str) -> bool:
+    """Tell whether an untracked file was there before the first set, alone or in its folder."""
+    if not checkout.sets:
+        return False
+    earlier_files = checkout.earlier.files
+    if path in earlier_files:
+        return earlier_files[path] is None
+    # git lists an untracked folder as one path, which is empty if it is the whole tree.
+    folders = [name for name in earlier_files if name.endswith("/") or not name]
+    return path.startswith(tuple(folders))
+
+
+def _is_in_a_sets_folder(checkout: Checkout, path: str) -> bool:
+    """Tell whether a file belongs to a set that is kept in the tree, and not to TensorFlow."""
+    sources = {applied.source for applied in checkout.known_sets}
+    place = Path(path)
+    while place.parts:
         if str(checkout.root / place) in sources or checkout.disk.read(f"{place}/{MANIFEST}"):
             return True
+        place = place.parent
     return False
 
 
 def _with_earlier_edits(
-    checkout: Checkout,
-    path: str,
-    committed: File | None,
-    now: File | None,
+    checkout: Checkout, path: str, *, committed: File | None, now: File | None
 ) -> File | None:
-    """HEAD's version of a file, with the edits from before the first set that it has `now`."""
+    """Return HEAD's version of a file, plus the edits from before the first set that `now` has."""
     earlier = checkout.earlier
     if not checkout.sets or path not in earlier.files:
         return committed
-    old_commit = checkout.head.existing(earlier.commit)
-    then = checkout.head.read(old_commit, path) if old_commit else committed
-    edits = Change(path, then, earlier.files[path])
-    return with_surviving(edits, committed, now, is_certain=bool(old_commit))
+
+    # The edits are known as a file, so the commit of that time is needed to tell them from HEAD's.
+    earlier_commit = checkout.head.existing(earlier.commit)
+    committed_then = committed
+    if earlier_commit:
+        committed_then = checkout.head.read(earlier_commit, path)
+    earlier_edits = Change(path, committed_then, earlier.files[path])
+    return base_finder.carry_earlier_edits(
+        earlier_edits, onto=committed, disk=now, is_certain=bool(earlier_commit)
+    )
 
 
-def _is_under(path: str, tops: Sequence[str]) -> bool:
-    return not tops or any(not top or f"{path}/".startswith(f"{top}/") for top in tops)
+def _is_selected(path: str, named_paths: Sequence[str]) -> bool:
+    """Tell whether a path is among those that the user named. Naming none selects all."""
+    return not named_paths or any(_is_below(path, named) for named in named_paths)
+
+
+def _is_below(path: str, top: str) -> bool:
+    """Tell whether a path is `top` or lies in it. An empty `top` is the tree's root."""
+    return not top or f"{path}/".startswith(f"{top}/")

@@ -1,222 +1,295 @@
-"""Folding one file's edit into one set, in the plainest form that holds it."""
+"""Folding the user's edits into one set, each in the plainest form that can hold it.
 
-import contextlib
+In order of preference, an edit goes into a file that the set adds, into a user wrapper, into
+`[[edit]]` entries, or into a patch. The caller proves that the result gives the edits back.
+"""
+
 import posixpath
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
-from tfpatch.effects.authoring import build_entries
+from tfpatch.effects.authoring import build_entries, patch_refresh
 from tfpatch.effects.authoring.set_files import SetFiles
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.files import SYMLINK, Change, File
 from tfpatch.ground.text import plain_text, python_edits, syntax
-from tfpatch.ground.text.diff import gitdiff, mail
+from tfpatch.ground.text.diff import gitdiff
 from tfpatch.ground.text.diff.merge import Collision, merge, merge_files
 from tfpatch.model.layout import places
-from tfpatch.model.layout.packages import BUILD_NAMES
-from tfpatch.model.sets import bare, folder, library, manifest
+from tfpatch.model.ops import roles
+from tfpatch.model.sets import bare, folder, library
 from tfpatch.model.sets.model import Patch, PatchSet
 from tfpatch.model.tree import view
 from tfpatch.model.tree.view import Tree
-from tfpatch.plan.planning import patch_paths
-from tfpatch.plan.set_plan import SetPlan, Unit
+from tfpatch.plan.set_plan import SetPlan, Unit, UnitKind
 
 NEW_PATCH = "captured.patch"
 
 
+class _Touch(NamedTuple):
+    """What one part of the set does to one file."""
+
+    unit: Unit
+    change: Change
+
+
 class Folding:
+    """Folds edits into a copy of one set. Call `fold` for each edit, and then `finish`."""
+
     def __init__(
-        self, patch_set: PatchSet, plan: SetPlan, base: str | None, tree: Tree, releases: str = ""
+        self, patch_set: PatchSet, *, plan: SetPlan, base: str | None, tree: Tree, releases: str
     ) -> None:
-        """`releases` is the range of the patches and edits that are added."""
-        self._releases = releases
-        self._set = patch_set
+        """Start from a set and its plan.
+
+        Args:
+            base: The revision to record for new patches.
+            tree: The tree with the set applied.
+            releases: The range to give new patches and edits. Empty stands for all releases.
+        """
+        self._patch_set = patch_set
         self._units = plan.units
         self._base = base
-        self._tree = view.before(tree, plan.changes)
+        self._tree_without_set = view.before(tree, plan.changes)
+        self._releases = releases
         self._files = SetFiles(patch_set.contents)
+        # What messages of existing patches should now do, by path.
         self._refreshed: dict[Unit, dict[str, Change]] = {}
         self._new_patches: dict[str, list[Change]] = {}
 
-    def fold(self, edit: Change, patch: str | None) -> str:
-        """`edit` starts from the file as this set leaves it. Returns where it went."""
-        touching = [(unit, c) for unit in self._units for c in unit.changes if c.path == edit.path]
-        if library.is_bare(self._set) and not patch:
-            patch = (
-                self._set.patches[-1].source if bare.SERIES not in self._set.contents else NEW_PATCH
-            )
-        if patch:
-            return self._into_patch(edit, patch)
-        first = touching[0][0] if touching else None
-        with contextlib.suppress(Collision):
-            if (
-                first
-                and first.kind == "file"
-                and (where := self._into_own_file(edit, first, touching[0][1]))
-            ):
-                return where
-        if where := self._into_new_file(edit) if not touching else self._into_wrapper(edit):
-            return where
-        is_text = edit.before and edit.after and edit.before.mode == edit.after.mode != SYMLINK
-        old, new = (side.data if side else b"" for side in (edit.before, edit.after))
-        entries = None
-        if is_text and posixpath.basename(edit.path) in BUILD_NAMES:
-            entries = build_entries.exact_edits(edit.path, posixpath.dirname(edit.path), old, new)
-        if not entries and is_text and any(unit.kind in ("wiring", "edit") for unit, _ in touching):
-            # A patch goes in before those, and could not be sure of leaving their lines where they are.
-            entries = build_entries.replacements(edit.path, old, new)
-        for entry in entries or ():
-            self._files.add_entry("edit", {**entry, "tensorflow": self._releases})
-        return "[[edit]]" if entries else self._into_patch(edit, self._files.free_name(NEW_PATCH))
+    def fold(self, edit: Change, *, patch_name: str | None) -> str:
+        """Fold in one edit, and return the place in the set where it went.
 
-    def _into_own_file(self, edit: Change, unit: Unit, added: Change) -> str | None:
-        source, file = (
-            self._set.files[unit.index].source,
-            merge_files(edit.before, added.after, edit.after),
-        )
-        if file and file.mode != SYMLINK:
-            self._files.files[source] = file
-        elif file is None and source.startswith("files/"):
-            del self._files.files[source]
+        `edit` starts from the file as this set leaves it. `patch_name` forces it into that patch.
+        """
+        if not patch_name and library.is_bare(self._patch_set):
+            patch_name = self._default_patch_of_bare_set()
+        if patch_name:
+            return self._into_patch(edit, patch_name)
+
+        touches = _touches(self._units, edit.path)
+        if touches:
+            place = self._into_own_file(edit, touches[0]) or self._into_user_wrapper(edit)
         else:
-            return None
-        return source
-
-    def _into_new_file(self, edit: Change) -> str | None:
-        if (
-            edit.before
-            or not edit.after
-            or edit.after.mode == SYMLINK
-            or folder.is_litter(edit.path)
-        ):
-            return None
-        self._files.files[f"files/{edit.path}"] = edit.after
-        return f"files/{edit.path}"
-
-    def _into_wrapper(self, edit: Change) -> str | None:
-        """An edit that lies wholly within a user wrapper goes to that wrapper's own file."""
-        if edit.path != places.USER_OPS_PY or not edit.before or not edit.after:
-            return None
-        old, new = plain_text.with_lf(edit.before.data), plain_text.with_lf(edit.after.data)
-        for table in self._files.document.get("op", ()):
-            if source := table.get("user_wrapper"):
-                file = self._files.files[source]
-                head, body, tail = old.partition(python_edits.appended_part(file.data))
-                if body and new.startswith(head) and new.endswith(tail):
-                    with contextlib.suppress(Collision):
-                        data = merge(body, new[len(head) : len(new) - len(tail)], file.data)
-                        # Blank lines at its ends, and imports at its start, would not come back in their places.
-                        if syntax.parses(data) and head + python_edits.appended_part(
-                            data
-                        ) + tail == (new if b"\r\n" in edit.before.data else edit.after.data):
-                            self._files.files[source] = replace(file, data=data)
-                            return str(source)
-        return None
-
-    def _into_patch(self, edit: Change, name: str) -> str:
-        names = (name, f"{name}.patch")
-        units = [
-            u
-            for u in self._units
-            if u.kind == "patch" and {*names} & _names_of(self._set.patches[u.index])
-        ]
-        if not units and any({*names} & _names_of(patch) for patch in self._set.patches):
-            raise Refused(f"{name} is for other releases, and stays as it is")
-        unit = next(
-            (u for u in reversed(units) if any(c.path == edit.path for c in u.changes)),
-            units[-1] if units else None,
-        )
-        last = (
-            self._units.index(unit)
-            if unit
-            else sum(u.kind in ("file", "patch") for u in self._units) - 1
-        )
-        later = [c for u in self._units[last + 1 :] for c in u.changes if c.path == edit.path]
-        here = later[0].before if later else edit.before
-        try:
-            after = merge_files(edit.before, here, edit.after)
-        except Collision:
-            raise Refused(
-                f"{edit.path}: the edit rests on lines that the set adds after {name}",
-                hint="Capture it into a new set with --out DIR.",
-            ) from None
-        if not unit:
-            name = name if name.endswith(bare.SUFFIXES) else f"{name}.patch"
-            self._new_patches.setdefault(name, []).append(Change(edit.path, here, after))
-            return name
-        before = next((c.before for c in unit.changes if c.path == edit.path), here)
-        self._refreshed.setdefault(unit, {})[edit.path] = Change(edit.path, before, after)
-        return self._set.patches[unit.index].source
+            place = self._into_new_file(edit)
+        if not place:
+            place = self._into_edit_entries(edit, touches)
+        if not place:
+            place = self._into_patch(edit, self._files.free_name(NEW_PATCH))
+        return place
 
     def finish(self, source: str) -> PatchSet:
-        files = self._files
+        """Write out the patches, and return the changed set, to be kept at `source`."""
         for index in {unit.index for unit in self._refreshed}:
-            patch = self._set.patches[index]
-            files.files[patch.source] = replace(
-                files.files[patch.source], data=self._rewritten(patch)
-            )
+            self._refresh_patch(self._patch_set.patches[index])
         for name, changes in self._new_patches.items():
-            name = files.free_name(name)
-            files.files[name] = File(gitdiff.render(changes))
-            if not library.is_bare(self._set):
-                files.add_entry(
-                    "patch", {"source": name, "base": self._base, "tensorflow": self._releases}
-                )
-            elif bare.SERIES in files.files:
-                for listing, row in (
-                    (bare.SERIES, name),
-                    (bare.MADE_UP_MANIFEST, f'\n[[patch]]\nsource = "{name}"'),
-                ):
-                    files.files[listing] = File(plain_text.append(files.files[listing].data, row))
-            else:
-                raise Refused(
-                    f"{self._set.name} is one patch file, and cannot gain another",
-                    hint="Use --out DIR.",
-                )
-        return manifest.parse(files.contents(), source)
+            self._add_patch(name, changes)
+        return self._files.as_set(source)
 
-    def _rewritten(self, patch: Patch) -> bytes:
-        """Only the edited files get new hunks. The message and the other files keep their bytes."""
-        parts = []
-        for unit in (
-            unit for unit in self._units if (unit.kind, unit.index) == ("patch", patch.index)
-        ):
-            diff, fresh = patch.diffs[unit.message], dict(self._refreshed.get(unit, {}))
-            resolved = patch_paths.resolve(diff, patch.strip, self._tree, None)
-            changes = {change.path: change for change in unit.changes} | fresh
-            is_plain = all(
-                f.is_git and not f.move and (f.new_name or f"b/{old}") == f"b/{new or old}"
-                for f, old, new in resolved
+    def _default_patch_of_bare_set(self) -> str:
+        """Name the patch for an edit of a bare set, which can hold nothing but patches."""
+        if bare.SERIES in self._patch_set.contents:
+            return NEW_PATCH
+        return self._patch_set.patches[-1].source
+
+    def _into_own_file(self, edit: Change, first_touch: _Touch) -> str | None:
+        """Change or delete the set's copy of a file that the set adds."""
+        if first_touch.unit.kind is not UnitKind.FILE:
+            return None
+        source = self._patch_set.files[first_touch.unit.index].source
+        # Later entries may have changed the file too. Their lines must stay out of the copy.
+        try:
+            file = merge_files(edit.before, first_touch.change.after, edit.after)
+        except Collision:
+            return None
+
+        if file and file.mode != SYMLINK:
+            self._files.files[source] = file
+            return source
+        # Any other source is named in the manifest, so it cannot just be deleted.
+        if file is None and source.startswith("files/"):
+            del self._files.files[source]
+            return source
+        return None
+
+    def _into_new_file(self, edit: Change) -> str | None:
+        """Put a new file into the set's `files/` folder."""
+        if edit.before or not edit.after:
+            return None
+        # A set cannot hold a link, and ignores files that look like litter.
+        if edit.after.mode == SYMLINK or folder.is_litter(edit.path):
+            return None
+        source = f"files/{edit.path}"
+        self._files.files[source] = edit.after
+        return source
+
+    def _into_user_wrapper(self, edit: Change) -> str | None:
+        """Put an edit that lies wholly within a user wrapper into that wrapper's own file."""
+        if edit.path != places.USER_OPS_PY or not edit.before or not edit.after:
+            return None
+        for op_table in self._files.document.get("op", ()):
+            source = op_table.get("user_wrapper")
+            if not source:
+                continue
+            wrapper = self._files.files[source]
+            data = _edited_wrapper(wrapper.data, old=edit.before.data, new=edit.after.data)
+            if data is not None:
+                self._files.files[source] = replace(wrapper, data=data)
+                return str(source)
+        return None
+
+    def _into_edit_entries(self, edit: Change, touches: list[_Touch]) -> str | None:
+        """Add `[[edit]]` entries, where those serve better than a patch."""
+        if not edit.before or not edit.after:
+            return None
+        if edit.before.mode != edit.after.mode or edit.after.mode == SYMLINK:
+            return None
+        old = edit.before.data
+        new = edit.after.data
+
+        entries = None
+        if roles.is_build_file(edit.path):
+            entries = build_entries.as_rule_edits(edit.path, old=old, new=new)
+        # A patch is applied before wiring and edits, and could change where those put their lines.
+        kinds = {touch.unit.kind for touch in touches}
+        if not entries and kinds & {UnitKind.WIRING, UnitKind.EDIT}:
+            entries = build_entries.as_replacements(edit.path, old=old, new=new)
+        if not entries:
+            return None
+
+        for entry in entries:
+            self._files.add_entry("edit", {**entry, "tensorflow": self._releases})
+        return "[[edit]]"
+
+    def _into_patch(self, edit: Change, name: str) -> str:
+        """Put an edit into the patch of this name, which may be a new one."""
+        unit = self._message_for(edit.path, name)
+        edit = self._as_seen_by_patch(edit, unit, name)
+        if unit is None:
+            if not name.endswith(bare.SUFFIXES):
+                name += ".patch"
+            self._new_patches.setdefault(name, []).append(edit)
+            return name
+
+        # The message's new change covers what it did to the file so far, and the edit.
+        touches = _touches([unit], edit.path)
+        if touches:
+            edit = replace(edit, before=touches[0].change.before)
+        self._refreshed.setdefault(unit, {})[edit.path] = edit
+        return self._patch_set.patches[unit.index].source
+
+    def _message_for(self, path: str, patch_name: str) -> Unit | None:
+        """Choose a message of the named patch: the last that changes the file, or else the last.
+
+        Return None if the set has no such patch.
+        """
+        units = []
+        for patch in self._patch_set.patches:
+            if _has_name(patch, patch_name):
+                units += self._units_of(patch)
+        if not units:
+            if any(_has_name(patch, patch_name) for patch in self._patch_set.patches):
+                raise Refused(f"{patch_name} is for other releases, and stays as it is")
+            return None
+
+        touches = _touches(units, path)
+        if touches:
+            return touches[-1].unit
+        return units[-1]
+
+    def _as_seen_by_patch(self, edit: Change, unit: Unit | None, patch_name: str) -> Change:
+        """Restate an edit for the file as it is just after `unit`, or else after all patches."""
+        if unit:
+            later_units = list(self._units[self._units.index(unit) + 1 :])
+        else:
+            kinds_after_patches = (UnitKind.WIRING, UnitKind.EDIT)
+            later_units = [other for other in self._units if other.kind in kinds_after_patches]
+
+        before = edit.before
+        later_touches = _touches(later_units, edit.path)
+        if later_touches:
+            before = later_touches[0].change.before
+        try:
+            after = merge_files(edit.before, before, edit.after)
+        except Collision:
+            raise Refused(
+                f"{edit.path}: the edit rests on lines that the set adds after {patch_name}",
+                hint="Capture it into a new set with --out DIR.",
+            ) from None
+        return Change(edit.path, before, after)
+
+    def _units_of(self, patch: Patch) -> list[Unit]:
+        """Return what each message of a patch does. A patch for other releases has none."""
+        units = []
+        for unit in self._units:
+            if unit.kind is UnitKind.PATCH and unit.index == patch.index:
+                units.append(unit)
+        return units
+
+    def _refresh_patch(self, patch: Patch) -> None:
+        data = patch_refresh.refreshed(
+            patch,
+            units=self._units_of(patch),
+            new_changes=self._refreshed,
+            tree=self._tree_without_set,
+        )
+        old_file = self._files.files[patch.source]
+        self._files.files[patch.source] = replace(old_file, data=data)
+
+    def _add_patch(self, wanted_name: str, changes: list[Change]) -> None:
+        name = self._files.free_name(wanted_name)
+        self._files.files[name] = File(gitdiff.render(changes))
+        if not library.is_bare(self._patch_set):
+            entry = {"source": name, "base": self._base, "tensorflow": self._releases}
+            self._files.add_entry("patch", entry)
+        elif bare.SERIES in self._files.files:
+            self._append_to(bare.SERIES, name)
+            self._append_to(bare.MADE_UP_MANIFEST, f'\n[[patch]]\nsource = "{name}"')
+        else:
+            raise Refused(
+                f"{self._patch_set.name} is one patch file, and cannot gain another",
+                hint="Use --out DIR.",
             )
-            if fresh and not (
-                is_plain
-                and changes.keys() - fresh.keys() <= {new or old for _, old, new in resolved}
-            ):
-                if patch.strip not in (None, 1):
-                    raise Refused(
-                        f"{patch.source} has `strip = {patch.strip}`; capture writes diffs for 1"
-                    )
-                bodies = [
-                    _render(change) for change in changes.values()
-                ]  # one diff cannot mix two styles of path
-            else:
-                bodies = [
-                    _render(fresh.pop(new or old or "")) if (new or old) in fresh else f.text
-                    for f, old, new in resolved
-                ]
-                bodies += map(_render, fresh.values())
-            if not any(bodies):
-                raise Refused(
-                    f"that would leave nothing of {patch.source}",
-                    hint="Remove the patch from the set instead.",
-                )
-            prose = mail.without_diffstat(diff.prose) if unit in self._refreshed else diff.prose
-            parts += [prose, *bodies, diff.tail]
-        return b"".join(parts)
+
+    def _append_to(self, path: str, text: str) -> None:
+        old_data = self._files.files[path].data
+        self._files.files[path] = File(plain_text.append(old_data, text))
 
 
-def _names_of(patch: Patch) -> set[str]:
-    return {patch.source, posixpath.basename(patch.source)}
+def _touches(units: Iterable[Unit], path: str) -> list[_Touch]:
+    """List, in order, what these units do to one file."""
+    touches = []
+    for unit in units:
+        for change in unit.changes:
+            if change.path == path:
+                touches.append(_Touch(unit, change))
+    return touches
 
 
-def _render(change: Change) -> bytes:
-    return gitdiff.render([change] if change.before != change.after else [])
+def _has_name(patch: Patch, name: str) -> bool:
+    """Tell whether the user means this patch. They may leave out its folder, and `.patch`."""
+    spellings = (patch.source, posixpath.basename(patch.source))
+    return name in spellings or f"{name}.patch" in spellings
+
+
+def _edited_wrapper(wrapper: bytes, *, old: bytes, new: bytes) -> bytes | None:
+    """Return the wrapper that would give the `new` user_ops.py, as `wrapper` gave the `old` one."""
+    new_with_lf = plain_text.with_lf(new)
+    appended = python_edits.appended_part(wrapper)
+    above, old_body, below = plain_text.with_lf(old).partition(appended)
+    if not old_body or not new_with_lf.startswith(above) or not new_with_lf.endswith(below):
+        return None
+
+    new_body = new_with_lf[len(above) : len(new_with_lf) - len(below)]
+    try:
+        edited = merge(old_body, new_body, wrapper)
+    except Collision:
+        return None
+    if not syntax.parses(edited):
+        return None
+
+    # Blank lines at the wrapper's ends, and imports at its start, would come back in other places.
+    expected = new_with_lf if b"\r\n" in old else new
+    if above + python_edits.appended_part(edited) + below != expected:
+        return None
+    return edited

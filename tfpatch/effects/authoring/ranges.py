@@ -1,78 +1,132 @@
-"""Release ranges, split between the release that a set was for and the one that it is ported to."""
+"""Arithmetic on version ranges, for a set that is ported from one release to another.
+
+`origin` is the release that it comes from, and `onto` the one that it is ported to. A range is a
+list of clauses, such as `>=2.13` and `<2.16`.
+"""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 from packaging.specifiers import Specifier, SpecifierSet
 from packaging.version import Version
 
 
 class Reach(IntEnum):
-    """How many releases a port speaks for."""
+    """How many releases a ported entry is meant for."""
 
     RELEASE = 1  # the new release alone
     MINOR = 2  # all that share its minor version
     ONWARD = 3  # all on its side of the old release
 
 
+class SplitRange(NamedTuple):
+    """The ranges of the two variants of an entry."""
+
+    old: str
+    new: str
+
+
 def minor(release: Version) -> str:
+    """Return a release's minor version, such as `2.16`."""
     return f"{release.major}.{release.minor}"
 
 
-def name_of(onto: Version, origin: Version) -> str:
-    """As much of the new release's number as tells it from the old one."""
-    return str(onto) if minor(onto) == minor(origin) else minor(onto)
-
-
-def _joined(clauses: list[str]) -> str:
-    return ",".join(sorted(dict.fromkeys(clauses), key=lambda clause: clause[0] != ">"))
-
-
-def _bounds(clause: Specifier) -> list[str]:
-    """`==2.15.*` and `~=2.15.0` as two bounds, so that one of them can move."""
-    if clause.operator not in ("==", "~=", "==="):
-        return [str(clause)]
-    start = clause.version.removesuffix(".*")
-    if clause.operator != "~=" and start == clause.version:
-        return [f">={start}", f"<={start}"]
-    *kept, last = Version(start).release[: -1 if clause.operator == "~=" else None]
-    return [f">={start}", f"<{'.'.join(map(str, [*kept, last + 1]))}"]
+def short_name(release: Version, *, beside: Version) -> str:
+    """Return as much of a release's number as tells it from another release."""
+    if minor(release) == minor(beside):
+        return str(release)
+    return minor(release)
 
 
 def widened(releases: SpecifierSet, onto: Version) -> str:
-    clauses = []
-    for clause in (bound for written in releases for bound in _bounds(written)):
-        if onto in SpecifierSet(clause):
-            clauses.append(clause)
-        elif not clause.startswith("!="):
-            clauses.append(
-                f">={minor(onto)}" if clause[0] == ">" else f"<{onto.major}.{onto.minor + 1}"
-            )
-    return _joined(clauses)
+    """Return the range, with its bounds moved just far enough to include `onto`."""
+    return _joined(_widened_clauses(releases, onto))
 
 
 def split(
-    releases: SpecifierSet,
-    origin: Version,
-    onto: Version,
-    reach: Reach = Reach.ONWARD,
-) -> tuple[str, str]:
-    """The range that keeps the old version of an entry, and that of its new one."""
-    old = [bound for written in releases for bound in _bounds(written)]
-    new = list(filter(None, widened(releases, onto).split(",")))
-    if reach is Reach.MINOR and minor(origin) != minor(onto):
-        old_side, new_side = f"!={minor(onto)}.*", f"=={minor(onto)}.*"
-    elif reach is not Reach.ONWARD:
-        old_side, new_side = f"!={onto}", f"=={onto}"
-        new = []
+    releases: SpecifierSet, origin: Version, onto: Version, reach: Reach = Reach.ONWARD
+) -> SplitRange:
+    """Divide an entry's range between the entry as it is, and its variant for `onto`."""
+    old_clauses = _clauses(releases)
+    new_clauses = _widened_clauses(releases, onto)
+
+    if reach is Reach.ONWARD:
+        old_limit, new_limit = _sides_of_the_boundary(origin, onto)
+        # Each range's new limit replaces the bound that it had on that side. The old range keeps
+        # a bound that is tighter, which is one that already excludes `onto`.
+        for clause in list(old_clauses):
+            if _side(clause) == _side(old_limit) and onto in SpecifierSet(clause):
+                old_clauses.remove(clause)
+        new_clauses = [clause for clause in new_clauses if _side(clause) != _side(new_limit)]
+    elif reach is Reach.MINOR and minor(origin) != minor(onto):
+        old_limit = f"!={minor(onto)}.*"
+        new_limit = f"=={minor(onto)}.*"
     else:
-        boundary = name_of(max(origin, onto), min(origin, onto))
-        below, above = f"<{boundary}", f">={boundary}"
-        old_side, new_side = (below, above) if origin < onto else (above, below)
-        # Each range's new bound replaces the one that it had on that side.
-        old = [
-            clause for clause in old if clause[0] != old_side[0] or onto not in SpecifierSet(clause)
-        ]
-        new = [clause for clause in new if clause[0] != new_side[0]]
+        old_limit = f"!={onto}"
+        new_limit = f"=={onto}"
+        new_clauses = []
+
     if onto in releases:
-        old.append(old_side)
-    return _joined(old), _joined([*new, new_side])
+        old_clauses.append(old_limit)
+    new_clauses.append(new_limit)
+    return SplitRange(old=_joined(old_clauses), new=_joined(new_clauses))
+
+
+def _sides_of_the_boundary(origin: Version, onto: Version) -> SplitRange:
+    """Cut all releases in two, at the later of these."""
+    boundary = short_name(max(origin, onto), beside=min(origin, onto))
+    if origin < onto:
+        return SplitRange(old=f"<{boundary}", new=f">={boundary}")
+    return SplitRange(old=f">={boundary}", new=f"<{boundary}")
+
+
+def _widened_clauses(releases: SpecifierSet, onto: Version) -> list[str]:
+    clauses = []
+    for clause in _clauses(releases):
+        if onto in SpecifierSet(clause):
+            clauses.append(clause)
+        elif _side(clause) == ">":
+            clauses.append(f">={minor(onto)}")
+        elif _side(clause) == "<":
+            clauses.append(f"<{onto.major}.{onto.minor + 1}")
+        # What remains is an exclusion of `onto`, which is dropped.
+    return clauses
+
+
+def _clauses(releases: SpecifierSet) -> list[str]:
+    """Return a range as lower bounds, upper bounds and exclusions."""
+    clauses = []
+    for specifier in releases:
+        clauses += _as_bounds(specifier)
+    return clauses
+
+
+def _as_bounds(specifier: Specifier) -> list[str]:
+    """Write `==2.15.*` or `~=2.15.0` as two bounds, so that one of them can move."""
+    if specifier.operator not in ("==", "~=", "==="):
+        return [str(specifier)]
+
+    start = specifier.version.removesuffix(".*")
+    is_wildcard = start != specifier.version
+    if specifier.operator != "~=" and not is_wildcard:
+        return [f">={start}", f"<={start}"]
+
+    fixed_numbers = list(Version(start).release)
+    if specifier.operator == "~=":  # its last number may vary
+        fixed_numbers.pop()
+    fixed_numbers[-1] += 1
+    end = ".".join(map(str, fixed_numbers))
+    return [f">={start}", f"<{end}"]
+
+
+def _side(clause: str) -> str:
+    """Return `>` for a lower bound, `<` for an upper bound, and `!` for an exclusion."""
+    return clause[0]
+
+
+def _joined(clauses: list[str]) -> str:
+    """Write clauses as a range, each once, with the lower bounds first."""
+    distinct = dict.fromkeys(clauses)
+    lower_bounds = [clause for clause in distinct if _side(clause) == ">"]
+    others = [clause for clause in distinct if _side(clause) != ">"]
+    return ",".join(lower_bounds + others)

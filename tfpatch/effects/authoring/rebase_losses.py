@@ -1,4 +1,4 @@
-"""The releases and commits that a set served before `rebase` ported it, and serves no longer."""
+"""Finding the revisions that a set served before `rebase` ported it, and serves no longer."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,71 +19,89 @@ from tfpatch.plan.set_plan import combine
 
 
 class Unserved(NamedTuple):
+    """A revision that the ported set no longer serves."""
+
     revision: str
     reason: str
 
 
-class Service:
-    """What a set does for each revision that the repository knows."""
+class LossFinder:
+    """Compares ported versions of a set with the original, on the repository's revisions.
 
-    def __init__(self, root: Path, history: History, sets: Sequence[PatchSet], port: Port) -> None:
-        """`sets` ends with the one that is ported, as it was."""
+    `sets` ends with the original, after the sets that it requires.
+    """
+
+    def __init__(
+        self, sets: Sequence[PatchSet], *, root: Path, history: History, port: Port
+    ) -> None:
         self._history = history
-        self._sets = sets
-        self._revisions = _revisions(root, sets[-1], port)
-        self._changes: dict[str, tuple[Change, ...] | None] = {}
+        self._required_sets = list(sets[:-1])
+        self._original = sets[-1]
+        self._revisions = _revisions_to_try(root, self._original, port)
+        # What the original does to each revision; None where it does not fit.
+        self._original_changes: dict[str, tuple[Change, ...] | None] = {}
 
     def lost_by(self, ported: PatchSet) -> list[Unserved]:
-        """The revisions that the set fitted, and that the ported set refuses or alters."""
-        lost = []
+        """List the revisions that the original fits, and that `ported` misfits or changes."""
+        losses = []
         for revision in self._revisions:
             tree = self._history.tree(revision)
+            if not tree:
+                continue
             try:
-                reason = tree and self._reason(revision, tree, ported)
+                reason = self._why_lost(revision, tree, ported)
             except (BadInput, EnvironmentFault):
-                continue  # no TensorFlow tree, or one that the clone holds only in part
+                continue  # it is no TensorFlow tree, or the clone holds only a part of it
             if reason:
-                lost.append(Unserved(revision, reason))
-        return lost
+                losses.append(Unserved(revision, reason))
+        return losses
 
-    def _reason(self, revision: str, tree: Tree, ported: PatchSet) -> str | None:
+    def _why_lost(self, revision: str, tree: Tree, ported: PatchSet) -> str | None:
         release = versions.release(tree)
-        old = self._sets[-1]
-        if release not in old.tensorflow or _serving(old, release) == _serving(ported, release):
+        if release not in self._original.tensorflow:
             return None
-        if revision not in self._changes:
-            plans, misfits = planner.plan_as_far_as_possible(self._sets, tree, self._history)
-            self._changes[revision] = None if misfits else combine(plans)
-        before = self._changes[revision]
-        if before is None:
+        # Planning is slow, so skip it where the port has left this release's entries alone.
+        if _entries_for(release, self._original) == _entries_for(release, ported):
             return None
-        new_sets = [*self._sets[:-1], ported]
-        plans, misfits = planner.plan_as_far_as_possible(new_sets, tree, self._history)
+        original_changes = self._changes_of_original(revision, tree)
+        if original_changes is None:
+            return None
+
+        plans, misfits = planner.plan_what_fits([*self._required_sets, ported], tree, self._history)
         if misfits:
-            return misfits[0].splitlines()[0]
-        if different := set(before) ^ set(combine(plans)):
-            return f"the set gives another {min(change.path for change in different)} there"
+            return str(misfits[0]).splitlines()[0]
+        differing = set(original_changes) ^ set(combine(plans))
+        if differing:
+            first_path = min(change.path for change in differing)
+            return f"the set gives another {first_path} there"
         return None
 
+    def _changes_of_original(self, revision: str, tree: Tree) -> tuple[Change, ...] | None:
+        if revision not in self._original_changes:
+            sets = [*self._required_sets, self._original]
+            plans, misfits = planner.plan_what_fits(sets, tree, self._history)
+            self._original_changes[revision] = None if misfits else combine(plans)
+        return self._original_changes[revision]
 
-def _serving(patch_set: PatchSet, release: Version) -> list[object]:
-    """All that a port can change of the entries for a release."""
-    facts: list[object] = []
+
+def _entries_for(release: Version, patch_set: PatchSet) -> list[object]:
+    """Describe the entries that a release gets, by all that a port can change of them."""
+    descriptions: list[object] = []
     for entry in planner.entries(patch_set):
         if not entry.serves(release):
             continue
         if isinstance(entry, Patch):
-            facts.append((entry.source, entry.base))
+            descriptions.append((entry.source, entry.base))
         elif isinstance(entry, Edit):
-            facts.append((entry.file, entry.rule, entry.add, entry.remove))
+            descriptions.append((entry.file, entry.rule, entry.add, entry.remove))
         elif isinstance(entry, NewFile):
-            facts.append(entry.file)
-    return facts
+            descriptions.append(entry.file)
+    return descriptions
 
 
-def _revisions(root: Path, patch_set: PatchSet, port: Port) -> list[str]:
-    """The origin, the patches' bases, the releases and HEAD: each commit once, and not the goal."""
+def _revisions_to_try(root: Path, patch_set: PatchSet, port: Port) -> list[str]:
+    """List the origin, the patches' bases, the releases and HEAD, but not the new release."""
     bases = [patch.base for patch in patch_set.patches if patch.base]
     tags = revisions.release_tags(root, near=[port.origin, port.onto])
-    to_try = [port.origin_name, *bases, *tags, "HEAD"]
-    return revisions.distinct(root, to_try, other_than=port.onto_name)
+    names = [port.origin_name, *bases, *tags, "HEAD"]
+    return revisions.distinct(root, names, other_than=port.onto_name)

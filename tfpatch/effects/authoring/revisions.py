@@ -1,4 +1,4 @@
-"""Choosing the revisions on which to try a set that `capture` or `rebase` changes."""
+"""Choosing the revisions on which to try a set that `capture` or `rebase` has changed."""
 
 import re
 from collections.abc import Iterable
@@ -11,33 +11,45 @@ from tfpatch.ground.system import git
 from tfpatch.model.layout import versions
 
 _RELEASE_TAG = re.compile(r"v\d+\.\d+\.\d+(-rc\d+)?")
+# Each tag costs two plans, and upstream has about 200 tags.
 _MOST_TAGS = 24
 
 
-def release_tags(root: Path, near: Iterable[Version]) -> list[str]:
-    """Lists one tag for each version, oldest first.
+def release_tags(root: Path, *, near: Iterable[Version]) -> list[str]:
+    """List one tag for each released version, oldest first.
 
-    Where those are many, a minor version gives only its last, unless it has one of `near`.
+    If those are too many, each minor version gives only its last tag. The minor versions of `near`
+    always give all of theirs.
     """
-    listing = git.line(root, "for-each-ref", "--format=%(refname:strip=2)", "refs/tags")
-    tags = sorted(filter(_RELEASE_TAG.fullmatch, listing.split()), key=Version)
-    by_version = {versions.plain(Version(tag)): tag for tag in tags}
-    if len(by_version) <= _MOST_TAGS:
-        return list(by_version.values())
+    tags = [tag for tag in git.tags(root) if _RELEASE_TAG.fullmatch(tag)]
+    tags.sort(key=Version)
+
+    # A later tag replaces an earlier one here, so a release wins over its candidates.
+    tag_by_version = {}
+    for tag in tags:
+        tag_by_version[versions.plain(Version(tag))] = tag
+    if len(tag_by_version) <= _MOST_TAGS:
+        return list(tag_by_version.values())
+
     near_minors = {ranges.minor(version) for version in near}
-    chosen = {}
-    for version, tag in by_version.items():
-        minor = ranges.minor(version)
-        chosen[str(version) if minor in near_minors else minor] = tag
-    return list(chosen.values())
+    last_tag_of_group = {}
+    for version, tag in tag_by_version.items():
+        group = ranges.minor(version)
+        if group in near_minors:
+            group = str(version)
+        last_tag_of_group[group] = tag
+    return list(last_tag_of_group.values())
 
 
-def distinct(root: Path, names: Iterable[str], other_than: str) -> list[str]:
-    """Keeps the first name of each commit that the repository has, but for one commit."""
-    left_out = git.resolve(root, f"{other_than}^{{commit}}")
-    by_commit: dict[str, str] = {}
+def distinct(root: Path, names: Iterable[str], *, other_than: str) -> list[str]:
+    """Keep the first name of each commit, leaving out `other_than` and what the clone lacks."""
+    left_out = git.resolve_commit(root, other_than)
+    name_by_commit: dict[str, str] = {}
     for name in dict.fromkeys(names):
-        commit = git.resolve(root, f"{name}^{{commit}}")
-        if commit and commit != left_out:
-            by_commit.setdefault(commit, git.stable_name(root, commit) if name == commit else name)
-    return list(by_commit.values())
+        commit = git.resolve_commit(root, name)
+        if not commit or commit == left_out or commit in name_by_commit:
+            continue
+        if name == commit:  # a tag says more to the user than an id
+            name = git.stable_name(root, commit)
+        name_by_commit[commit] = name
+    return list(name_by_commit.values())

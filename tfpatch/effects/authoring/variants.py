@@ -1,130 +1,164 @@
-"""A ported set: the old release keeps its entries, and the new one gets variants."""
+"""Writing a port into a set: the old release keeps its entries, and the new one gets variants."""
 
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from packaging.version import Version
 
 from tfpatch.effects.authoring import ranges
+from tfpatch.effects.authoring.entry_outcome import EntryOutcome, EntryResult, Portable
+from tfpatch.effects.authoring.porter import kind_of
 from tfpatch.effects.authoring.ranges import Reach
-from tfpatch.effects.authoring.rebase import KINDS, Outcome, Portable, Result
 from tfpatch.effects.authoring.set_files import SetFiles
 from tfpatch.ground.system.files import File
 from tfpatch.model.sets.model import NewFile, Patch, PatchSet
 
+_LAST = -1
+
 
 @dataclass(frozen=True, kw_only=True)
 class Port:
-    """The two ends of a rebase."""
+    """The two ends of a rebase, each as a release and as a revision."""
 
     origin: Version
     onto: Version
-    origin_name: str  # of the revision
+    origin_name: str
     onto_name: str
     onto_is_tagged: bool
 
 
 def with_variants(
-    patch_set: PatchSet, outcomes: Sequence[Outcome], port: Port, reach: Reach
+    patch_set: PatchSet, outcomes: Sequence[EntryOutcome], *, port: Port, reach: Reach
 ) -> PatchSet:
-    """The set, with what each outcome calls for. No new range goes beyond `reach`."""
-    writer = _Writer(patch_set, port, reach)
-    for outcome in reversed(outcomes):  # so that a new entry moves none that is still to come
+    """Return the set with the ranges and variants that the outcomes call for.
+
+    No new range goes beyond `reach`.
+    """
+    writer = _Writer(patch_set, port=port, reach=reach)
+    # Going backwards, a new entry never shifts the index of one that is still to come.
+    for outcome in reversed(outcomes):
         if isinstance(outcome.entry, Portable):
-            writer.record(outcome, outcome.entry)
+            writer.record(outcome.entry, outcome)
     return writer.finish()
 
 
 class _Writer:
-    def __init__(self, patch_set: PatchSet, port: Port, reach: Reach) -> None:
-        self._set = patch_set
+    """Edits a copy of the set's manifest, one outcome at a time."""
+
+    def __init__(self, patch_set: PatchSet, *, port: Port, reach: Reach) -> None:
+        self._patch_set = patch_set
         self._port = port
         self._reach = reach
         self._files = SetFiles(patch_set.contents)
-        self._late_patches: list[dict[str, str]] = []  # variants of files and edits
+        # Patches that stand in for a file or an edit. They go after all other patches.
+        self._late_patches: list[dict[str, str]] = []
         if port.onto not in patch_set.tensorflow:
             self._files.document["tensorflow"] = ranges.widened(patch_set.tensorflow, port.onto)
 
     def finish(self) -> PatchSet:
         for values in reversed(self._late_patches):
             self._files.add_entry("patch", values)
-        return self._files.as_set(self._set.source)
+        return self._files.as_set(self._patch_set.source)
 
-    def record(self, outcome: Outcome, entry: Portable) -> None:
+    def record(self, entry: Portable, outcome: EntryOutcome) -> None:
+        """Change one entry's range, and add its variant if it needs one."""
+        needs_no_variant = outcome.result in (EntryResult.FITS, EntryResult.UPSTREAM)
+        if _is_unlisted(entry) and needs_no_variant:
+            return
+
         onto = self._port.onto
         origin = outcome.origin or self._port.origin
-        if _is_unlisted(entry) and outcome.result in (Result.FITS, Result.UPSTREAM):
-            return
-        kind = KINDS[type(entry)]
-        index = self._listed_index(entry, origin)
+        kind = kind_of(entry).value
+        index = self._index_in_manifest(entry, origin)
         table = self._files.entry(kind, index)
+        # The origin is now known to be a base of the patch, which helps every later `apply`.
         if isinstance(entry, Patch) and not entry.base and entry.serves(self._port.origin):
             table["base"] = self._port.origin_name
-        if outcome.result is Result.FITS or self._stays(outcome, origin):
-            if outcome.result is Result.FITS and not entry.serves(onto):
+
+        if outcome.result is EntryResult.FITS:
+            if not entry.serves(onto):
                 table["tensorflow"] = ranges.widened(entry.tensorflow, onto)
             return
+        if self._keeps_its_range(outcome, origin):
+            return
 
-        written = table.unwrap()
-        if origin == onto:  # no range tells the two apart
+        old_values = table.unwrap()
+        if origin == onto:
+            # No range can tell two commits of one release apart, so the variant replaces the entry.
             del self._files.document[kind][index]
-            new_range, position = str(entry.tensorflow), entry.index - 1
+            new_range = str(entry.tensorflow)
+            after = entry.index - 1
         else:
-            reach = self._reach_of(outcome, origin)
-            table["tensorflow"], new_range = ranges.split(entry.tensorflow, origin, onto, reach)
-            position = entry.index
+            split = ranges.split(entry.tensorflow, origin, onto, self._reach_of(outcome, origin))
+            table["tensorflow"] = split.old
+            new_range = split.new
+            after = entry.index
+
         if outcome.edit:
-            values: dict[str, Any] = {**written, **outcome.edit, "tensorflow": new_range}
-            self._files.add_entry("edit", values, position)
-        elif outcome.result is Result.MERGED:
-            self._add_patch(entry, outcome.diff, ranges.name_of(onto, origin), new_range, position)
+            values = {**old_values, **outcome.edit, "tensorflow": new_range}
+            self._files.add_entry("edit", values, after=after)
+        elif outcome.result is EntryResult.MERGED:
+            folder = ranges.short_name(onto, beside=origin)
+            self._add_patch(entry, outcome.diff, folder=folder, releases=new_range, after=after)
 
-    def _stays(self, outcome: Outcome, origin: Version) -> bool:
-        """Whether an entry that is upstream keeps its range, and is found upstream at each apply.
+    def _keeps_its_range(self, outcome: EntryOutcome, origin: Version) -> bool:
+        """Tell whether an entry that is upstream should stay, and be found upstream at each apply.
 
-        Commits share their version, so one of them shows nothing of the others.
+        Many commits share one version. That one of them has the change says nothing of the others.
         """
-        if outcome.result is not Result.UPSTREAM or not outcome.fits_as_written:
+        if outcome.result is not EntryResult.UPSTREAM or not outcome.fits_as_written:
             return False
-        is_one_commit = self._reach is Reach.RELEASE and not self._port.onto_is_tagged
-        return origin == self._port.onto or is_one_commit
+        speaks_for_one_commit = self._reach is Reach.RELEASE and not self._port.onto_is_tagged
+        return origin == self._port.onto or speaks_for_one_commit
 
-    def _reach_of(self, outcome: Outcome, origin: Version) -> Reach:
-        """Later releases descend from X.Y.0, but not from a patch release."""
+    def _reach_of(self, outcome: EntryOutcome, origin: Version) -> Reach:
+        """Decide for how many releases one entry's outcome can be trusted."""
         onto = self._port.onto
+        # Later releases descend from X.Y.0, so they have whatever it has.
         if onto.micro == 0 and origin < onto:
             return self._reach
-        if outcome.result is Result.UPSTREAM or outcome.relies_on_upstream:
+        # They do not descend from a patch release, and older releases descend from neither.
+        if outcome.result is EntryResult.UPSTREAM or outcome.relies_on_upstream:
             return Reach.RELEASE
         if outcome.is_dropped:
             return min(self._reach, Reach.MINOR)
         return self._reach
 
-    def _listed_index(self, entry: Portable, origin: Version) -> int:
-        """The entry's place in the manifest. A file of `files/` is given one, and moves out."""
+    def _index_in_manifest(self, entry: Portable, origin: Version) -> int:
+        """Return the index of an entry's table. An unlisted file is first given a table."""
         if not isinstance(entry, NewFile):
             return entry.index
         if not _is_unlisted(entry):
-            return entry.index - sum(map(_is_unlisted, self._set.files))
-        source = self._files.free_name(f"{ranges.name_of(origin, self._port.onto)}/{entry.file}")
+            # Among a set's files, the unlisted ones come first.
+            unlisted_files = [file for file in self._patch_set.files if _is_unlisted(file)]
+            return entry.index - len(unlisted_files)
+
+        # All of `files/` goes to every release, so a file that gets a range must move out.
+        folder = ranges.short_name(origin, beside=self._port.onto)
+        source = self._files.free_name(f"{folder}/{entry.file}")
         self._files.files[source] = self._files.files.pop(entry.source)
         self._files.add_entry("file", {"source": source, "file": entry.file})
-        return -1
+        return _LAST
 
     def _add_patch(
-        self, entry: Portable, diff: bytes, folder: str, releases: str, after: int
+        self, entry: Portable, diff: bytes, *, folder: str, releases: str, after: int
     ) -> None:
-        name = entry.source if isinstance(entry, Patch) else f"{entry.file}.patch"
-        source = self._files.free_name(f"{folder}/{posixpath.basename(name)}")
+        """Add the patch that serves the new release in an entry's place."""
+        if isinstance(entry, Patch):
+            name = posixpath.basename(entry.source)
+        else:
+            name = f"{posixpath.basename(entry.file)}.patch"
+        source = self._files.free_name(f"{folder}/{name}")
         self._files.files[source] = File(diff)
+
         values = {"source": source, "base": self._port.onto_name, "tensorflow": releases}
         if isinstance(entry, Patch):
-            self._files.add_entry("patch", values, after)
+            self._files.add_entry("patch", values, after=after)
         else:
             self._late_patches.append(values)
 
 
 def _is_unlisted(entry: Portable) -> bool:
+    """Tell whether an entry is a file of the `files/` folder, which the manifest does not name."""
     return isinstance(entry, NewFile) and entry.origin == "files"
