@@ -97,27 +97,20 @@ def test_an_edit_goes_to_the_patch_that_owns_its_file(project):
     )
     second = project.diff_for({NOTES: numbered(30).replace("\n25\n", "\nXXV\n")}, ids=False)
     folder = project.write_set("mine", TWO_PATCHES, extra={"one.patch": first, "two.patch": second})
-    saved, original = project.at(folder), (folder / "patchset.toml").read_text()
+    saved = project.at(folder)
+    original = saved.read("patchset.toml")
     project.run("apply", folder)
     project.write("other.txt", "c\n")
     project.replace(NOTES, "three", "III")
-    assert (
-        f"{NOTES}: changed by mine:one.patch, mine:two.patch"
-        in project.run("capture", status=1).err
-    )
+    result = project.run("capture", status=1)
+    assert f"{NOTES}: changed by mine:one.patch, mine:two.patch" in result.err
     project.run("capture", "other.txt")
     assert saved.read("one.patch").endswith(first[first.index(f"diff --git a/{NOTES}") :])
     project.run("capture", "--into", "mine:one.patch")
     assert saved.read("one.patch").startswith("Why.\n")
-    assert (
-        "+III" in saved.read("one.patch"),
-        saved.read("two.patch"),
-        saved.read("patchset.toml"),
-    ) == (
-        True,
-        second,
-        original,
-    )
+    assert "+III" in saved.read("one.patch")
+    assert saved.read("two.patch") == second
+    assert saved.read("patchset.toml") == original
     assert_reproduces(project, folder)
 
 
@@ -184,16 +177,20 @@ def test_any_edit_is_reproduced_by_apply_and_undone_by_revert(project, tmp_path,
     project.run("apply", "--no-check", "user_ops", "standard_ops", "--patches", library)
     lines = project.read(path).splitlines(keepends=True)
     for place, removed, piece in splices:
-        at = int(place * len(lines))
-        lines[at : at + removed] = [piece]
-    project.write(path, "".join(lines))
-    if path in (KERNELS_BUILD, USER_OPS_PY) and "\r" in "".join(
-        lines
-    ):  # an [[edit]] cannot mix line endings
+        start = int(place * len(lines))
+        lines[start : start + removed] = [piece]
+    edited = "".join(lines)
+    project.write(path, edited)
+
+    is_wired = path in (KERNELS_BUILD, USER_OPS_PY)
+    if is_wired and "\r" in edited:  # an [[edit]] cannot mix line endings
         project.run("capture", "--out", library / "more")
         assert_reproduces(project, "user_ops", "standard_ops", "more", "--patches", library)
-    elif path in (NOTES, KERNEL) or syntax.parses("".join(lines).encode()):
-        project.run("capture", *["--into", "standard_ops"] * (path == NOTES))
+    elif path == NOTES:  # no set owns it
+        project.run("capture", "--into", "standard_ops")
+        assert_reproduces(project, "user_ops", "standard_ops", "--patches", library)
+    elif not is_wired or syntax.parses(edited.encode()):
+        project.run("capture")
         assert_reproduces(project, "user_ops", "standard_ops", "--patches", library)
     else:
         assert "syntax error" in project.run("capture", status=1).err

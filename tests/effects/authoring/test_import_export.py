@@ -53,15 +53,12 @@ def test_import_then_export_keeps_order_authors_and_messages(fork, tmp_path, kin
 
 
 def test_import_never_overwrites_and_refuses_what_is_no_series(fork, tmp_path):
-    assert (
-        "not an empty folder" in fork.run("import", "base..HEAD", "--out", fork.root, status=2).err
-    )
-    assert (
-        "neither a path nor a range" in fork.run("import", "nope..HEAD", "--out", "x", status=2).err
-    )
-    assert (
-        "holds no unified diff" in fork.run("import", fork.root / NOTES, "--out", "x", status=2).err
-    )
+    result = fork.run("import", "base..HEAD", "--out", fork.root, status=2)
+    assert "not an empty folder" in result.err
+    result = fork.run("import", "nope..HEAD", "--out", "x", status=2)
+    assert "neither a path nor a range" in result.err
+    result = fork.run("import", fork.root / NOTES, "--out", "x", status=2)
+    assert "holds no unified diff" in result.err
     assert not (tmp_path / "x").exists()
 
 
@@ -82,16 +79,14 @@ def test_import_names_the_files_that_it_passes_over(fork, tmp_path, has_series):
 
 def test_import_names_an_empty_commit_and_refuses_a_damaged_mail(fork, tmp_path):
     fork.git("commit", "-q", "--allow-empty", "-m", "Nothing")
-    assert (
-        fork.git("rev-parse", "HEAD")[:12] in fork.run("import", "base..HEAD", "--out", "mine").err
-    )
+    empty_commit = fork.git("rev-parse", "HEAD")[:12]
+    assert empty_commit in fork.run("import", "base..HEAD", "--out", "mine").err
+
     (tmp_path / "mailbox").write_text(
         fork.git("format-patch", "--stdout", "base").replace("@@ -1,3", "@@ 1,3")
     )
-    assert (
-        "0001-Zero-comes-first.patch:"
-        in fork.run("import", "mailbox", "--out", "other", status=2).err
-    )
+    result = fork.run("import", "mailbox", "--out", "other", status=2)
+    assert "0001-Zero-comes-first.patch:" in result.err
     assert not (tmp_path / "other").exists()
 
 
@@ -128,13 +123,15 @@ def test_bazel_applies_an_export_through_http_archive(project, tmp_path, bazel):
     stand_ins = {
         folder.name: f"stand_ins/{folder.name}" for folder in (user.root / "stand_ins").iterdir()
     }
-    # The archive is a local file, so nothing is downloaded; the flag that says so would refuse it too.
+    # The archive is a local file, so nothing is downloaded. The flag that forbids downloads
+    # would refuse it too, so it is not given.
     user.write(".bazelrc", "common --noenable_bzlmod\n")
     user.write(
         "WORKSPACE",
         support.workspace_text(stand_ins)
         + 'load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")\n'
-        + f'http_archive(name = "tf", urls = ["file://{tmp_path}/tf.tar.gz"], strip_prefix = "tf",\n{snippet})\n',
+        + f'http_archive(name = "tf", urls = ["file://{tmp_path}/tf.tar.gz"],\n'
+        + f'    strip_prefix = "tf",\n{snippet})\n',
     )
     bazel = bazel.within(user.root, f"--output_base={tmp_path}/base")
     try:

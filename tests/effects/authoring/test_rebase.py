@@ -21,11 +21,13 @@ def project(project):
 
 
 def release(project, files):
+    """Commit the files as TensorFlow 2.17, with the tag `new`."""
     project.commit({VERSION: project.read(VERSION).replace("16", "17"), **files})
     project.git("tag", "new")
 
 
 def patch_set(project, changes, head=""):
+    """Write a set with one patch for each file, which gives it this text."""
     patches = {
         f"{path.rpartition('/')[2]}.patch": project.diff_for({path: text})
         for path, text in changes.items()
@@ -75,14 +77,13 @@ def test_each_outcome_and_both_releases_are_served_with_no_history(project, tmp_
     assert without_history(project, tmp_path, "old").run("diff", folder).raw == on_old
     new = without_history(project, tmp_path, "new")
     new.run("apply", "--no-check", folder)
-    assert (new.read("merged"), new.read(KERNELS_BUILD)) == (
-        four.replace("6", "six"),
-        similar_rules("b", "a", "c", extra="b"),
-    )
+    assert new.read("merged") == four.replace("6", "six")
+    assert new.read(KERNELS_BUILD) == similar_rules("b", "a", "c", extra="b")
 
 
 @pytest.fixture
 def stopped(project):
+    """A rebase that waits at a conflict: the set, and snapshots of the tree and the set before."""
     folder = patch_set(project, {NOTES: numbered(9).replace("4", "ours"), "fits": numbered(10)})
     release(project, {NOTES: numbered(9).replace("4", "theirs")})
     project.append(NOTES, "uncommitted\n")
@@ -113,10 +114,10 @@ def test_abort_puts_everything_back(project, stopped):
 
 def test_skip_leaves_the_patch_to_the_old_release(project, stopped):
     project.run("rebase", "--skip")
-    assert [
-        "ours" in project.run("diff", stopped[0], "--rev", rev).out for rev in ("old", "new")
-    ] == [True, False]
-    assert patch_ranges(stopped[0]) == ["!=2.17.*", None]
+    folder, _ = stopped
+    assert "ours" in project.run("diff", folder, "--rev", "old").out
+    assert "ours" not in project.run("diff", folder, "--rev", "new").out
+    assert patch_ranges(folder) == ["!=2.17.*", None]
 
 
 def test_a_file_that_upstream_added_too_becomes_a_variant(project):
@@ -125,9 +126,8 @@ def test_a_file_that_upstream_added_too_becomes_a_variant(project):
     project.run("rebase", folder, "--onto", "new", "--from", "old", status=1)
     project.write("tensorflow/f.txt", "both\n")
     project.run("rebase", "--continue")
-    assert [
-        project.run("diff", folder, "--rev", rev).out.split()[-1] for rev in ("old", "new")
-    ] == ["+ours", "+both"]
+    assert project.run("diff", folder, "--rev", "old").out.endswith("+ours\n")
+    assert project.run("diff", folder, "--rev", "new").out.endswith("+both\n")
 
 
 @pytest.mark.parametrize("form", ["edit", "patch"])
@@ -140,18 +140,13 @@ def test_a_rule_that_has_moved_is_followed_with_its_labels(make_project, form):
     folder = old.write_set("mine", body, extra=extra)
     old.git("fetch", "-q", new.root, "main:next")
     assert "followed the rule manip_ops" in old.run("rebase", folder, "--onto", "next").out
-    assert [
-        entry["tensorflow"] for entry in tomllib.loads((folder / "patchset.toml").read_text())[form]
-    ] == [
-        "<2.16",
-        ">=2.16",
-    ]
+    entries = tomllib.loads((folder / "patchset.toml").read_text())[form]
+    assert [entry["tensorflow"] for entry in entries] == ["<2.16", ">=2.16"]
     for project in (old, new):
         project.run("apply", folder)
-        assert (
-            project.owner("tensorflow/python/ops/manip_grad.py").label
-            in project.owner("tensorflow/python/ops/manip_ops.py").deps
-        )
+        gradient_rule = project.owner("tensorflow/python/ops/manip_grad.py")
+        wrapper_rule = project.owner("tensorflow/python/ops/manip_ops.py")
+        assert gradient_rule.label in wrapper_rule.deps
 
 
 @pytest.mark.parametrize(
@@ -178,10 +173,8 @@ def test_porting_backwards_starts_from_the_nearest_base(project):
     project.at(folder).append("patchset.toml", 'base = "c"\n')
     project.run("rebase", folder, "--onto", "b")
     # From c, the variant for b would be refused, with no conflict to resolve.
-    assert (
-        project.run("rebase", folder, "--onto", "a", "--json", status=1).json.get("result")
-        == "conflict"
-    )
+    report = project.run("rebase", folder, "--onto", "a", "--json", status=1)
+    assert report.json.get("result") == "conflict"
 
 
 FOUR = numbered(9).replace("4", "four")
@@ -212,10 +205,8 @@ def test_a_fix_in_a_patch_release_is_retired_there_alone(project):
     tag(project, "2.16.3", {NOTES: FOUR})
     left_out = rebased(project, folder, "v2.16.3").json["left_out"]
     assert left_out == [{"part": "patch notes.txt.patch", "tensorflow": "!=2.16.3"}]
-    assert (
-        "patch notes.txt.patch: left out, as it is for TensorFlow !=2.16.3"
-        in project.run("diff", folder).err
-    )
+    result = project.run("diff", folder)
+    assert "patch notes.txt.patch: left out, as it is for TensorFlow !=2.16.3" in result.err
     project.git("checkout", "-q", "old")
     tag(project, "2.17.0")
     assert "+four" in project.run("diff", folder).out
@@ -315,9 +306,8 @@ def test_a_resolution_in_other_files_is_kept_and_earlier_edits_are_not(project):
 
 def test_a_resolution_that_drops_the_change_is_not_called_upstream(project, stopped):
     project.git("checkout", "-q", NOTES)
-    assert (
-        results(project.run("rebase", "--continue", "--json"))["patch notes.txt.patch"] == "skipped"
-    )
+    report = project.run("rebase", "--continue", "--json")
+    assert results(report)["patch notes.txt.patch"] == "skipped"
 
 
 def test_a_resolution_that_was_committed_is_not_passed_over(project, stopped):

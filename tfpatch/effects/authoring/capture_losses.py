@@ -143,7 +143,9 @@ class _Comparison:
         new_tree = view.after(tree, combine(new.plans))
         for old_change in combine(old.plans):
             if self._has_lost_an_edit(old_change, new_tree):
-                return f"{old_change.path}: the set no longer makes an edit that this revision needs"
+                return (
+                    f"{old_change.path}: the set no longer makes an edit that this revision needs"
+                )
         return None
 
     def _has_lost_an_edit(self, old_change: Change, new_tree: Tree) -> bool:

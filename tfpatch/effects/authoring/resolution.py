@@ -136,7 +136,9 @@ class ResolutionReader:
 
     def _notes_on_unknown_edits(self, taken: Files) -> list[str]:
         """Name the edited files that are left out because state format 1 had no snapshot."""
-        reason = "an older tfpatch began this rebase, and did not record whether it was edited before"
+        reason = (
+            "an older tfpatch began this rebase, and did not record whether it was edited before"
+        )
         differing = uncommitted.differing_paths(self.checkout.root, untracked=Untracked.NORMAL)
         left_out = sorted(differing.keys() - taken.keys())
         return [f"{path} is not part of the resolution: {reason}" for path in left_out]
