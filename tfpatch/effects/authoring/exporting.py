@@ -159,3 +159,6 @@ def _touched_files(exported: Sequence[ExportedPatch]) -> Iterator[tuple[str, Fil
                 yield change.path, change.before
             if change.after:
                 yield change.path, change.after
+
+
+Exported = ExportedPatch  # TRANSITION
