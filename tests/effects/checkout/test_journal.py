@@ -16,7 +16,7 @@ import pytest
 from scenario import KERNELS_BUILD, NOTES, add_dep, numbered
 from tfpatch.cli import main
 from tfpatch.effects.checkout import access, transition
-from tfpatch.effects.checkout.stored_json import Blobs, encode
+from tfpatch.effects.checkout.stored_json import Writer
 from tfpatch.ground.system.errors import EnvironmentFault, Refused
 from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.system.locks import locked
@@ -171,21 +171,21 @@ def test_a_fault_at_any_write_leaves_all_or_nothing(
 
 
 def test_a_journal_that_came_with_the_tree_has_no_say_outside_it(project, tmp_path):
-    blobs = Blobs({})
-    changes = blobs.dump_changes([Change("planted", File(b"x"), None)])
+    writer = Writer()
+    changes = writer.dump_changes([Change("planted", File(b"x"), None)])
     elsewhere = [{"root": str(tmp_path), "changes": changes}]
     body = {"changes": [], "elsewhere": elsewhere, "folder_id": "another"}
-    project.write(".tfpatch/journal.json", encode(body, blobs, format_number=1).decode())
+    project.write(".tfpatch/journal.json", writer.finish(body, format_number=1).decode())
     project.write(".tfpatch/state.json.new", "")
     project.run("status")
     assert not (tmp_path / "planted").exists()
 
 
 def test_undoing_leaves_a_file_that_was_edited_since(project):
-    blobs = Blobs({})
+    writer = Writer()
     added = [Change(path, None, File(b"ours")) for path in ("edited", "written")]
-    body = {"changes": blobs.dump_changes(added), "elsewhere": [], "folder_id": ""}
-    project.write(".git/tfpatch/journal.json", encode(body, blobs, format_number=1).decode())
+    body = {"changes": writer.dump_changes(added), "elsewhere": [], "folder_id": ""}
+    project.write(".git/tfpatch/journal.json", writer.finish(body, format_number=1).decode())
     project.write(".git/tfpatch/state.json.new", "")
     project.write("written", "ours")
     project.write("edited", "the user's")

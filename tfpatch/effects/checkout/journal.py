@@ -24,7 +24,7 @@ from typing import NamedTuple
 
 from tfpatch.effects.checkout import state_file, stored_json
 from tfpatch.effects.checkout.state import Checkout
-from tfpatch.effects.checkout.stored_json import Blobs
+from tfpatch.effects.checkout.stored_json import Writer
 from tfpatch.ground.system.errors import EnvironmentFault, Refused
 from tfpatch.ground.system.files import SYMLINK, Change, File
 from tfpatch.model.tree.folder import read_file
@@ -57,7 +57,7 @@ def commit(checkout: Checkout, changes: Sequence[Change], elsewhere: Elsewhere =
     in_tree = FolderChanges(checkout.root, exact_changes)
     groups = [FolderChanges(*group) for group in elsewhere]  # TRANSITION
     try:
-        _transact(folder, state_file.encode(checkout), in_tree=in_tree, elsewhere=groups)
+        _transact(checkout, in_tree=in_tree, elsewhere=groups)
     except OSError as error:
         if (folder / JOURNAL).exists() or (folder / _STAGED_STATE).exists():
             hint = "Mend that; the next tfpatch command then settles the tree."
@@ -97,12 +97,14 @@ def recover(root: Path, folder: Path) -> str | None:
 
 
 def _transact(
-    folder: Path, new_state: bytes, *, in_tree: FolderChanges, elsewhere: Sequence[FolderChanges]
+    checkout: Checkout, *, in_tree: FolderChanges, elsewhere: Sequence[FolderChanges]
 ) -> None:
     """Take the four steps."""
+    folder = checkout.state_folder
+    writer = Writer()
     try:
-        _stage_state(folder, new_state)
-        _write_journal(folder, in_tree, elsewhere)
+        _stage_state(folder, state_file.encode(checkout, writer))
+        _write_journal(folder, writer, in_tree=in_tree, elsewhere=elsewhere)
         for group in (*elsewhere, in_tree):
             _write(group.root, group.changes)
         os.replace(folder / _STAGED_STATE, folder / state_file.NAME)
@@ -120,16 +122,15 @@ def _stage_state(folder: Path, new_state: bytes) -> None:
 
 
 def _write_journal(
-    folder: Path, in_tree: FolderChanges, elsewhere: Sequence[FolderChanges]
+    folder: Path, writer: Writer, *, in_tree: FolderChanges, elsewhere: Sequence[FolderChanges]
 ) -> None:
-    blobs = Blobs({})
-    tree_records = blobs.dump_changes(in_tree.changes)
+    tree_records = writer.dump_changes(in_tree.changes)
     other_records = []
     for group in elsewhere:
-        changes = blobs.dump_changes(group.changes)
+        changes = writer.dump_changes(group.changes)
         other_records.append({"root": str(group.root), "changes": changes})
     body = {"changes": tree_records, "elsewhere": other_records, "folder_id": _identity(folder)}
-    journal = File(stored_json.encode(body, blobs, format_number=FORMAT))
+    journal = File(writer.finish(body, format_number=FORMAT))
 
     # It is staged too, so that no command ever finds half a journal.
     staged = _staging_path(folder, JOURNAL)
@@ -138,12 +139,12 @@ def _write_journal(
 
 
 def _read_journal(root: Path, folder: Path) -> list[FolderChanges]:
-    with stored_json.reading(folder / JOURNAL, newest_format=FORMAT) as (document, blobs):
-        groups = [FolderChanges(root, blobs.load_changes(document["changes"]))]
+    with stored_json.reading(folder / JOURNAL, newest_format=FORMAT) as (document, reader):
+        groups = [FolderChanges(root, reader.load_changes(document["changes"]))]
         # A journal that came with a copied or downloaded tree has no say outside that tree.
         if document["folder_id"] == _identity(folder):
             for record in document["elsewhere"]:
-                changes = blobs.load_changes(record["changes"])
+                changes = reader.load_changes(record["changes"])
                 groups.append(FolderChanges(Path(record["root"]), changes))
     return groups
 

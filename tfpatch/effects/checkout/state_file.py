@@ -20,7 +20,7 @@ from tfpatch.effects.checkout.state import (
     StoppedRebase,
     StopSnapshot,
 )
-from tfpatch.effects.checkout.stored_json import Blobs, Json
+from tfpatch.effects.checkout.stored_json import Json, Reader, Writer
 from tfpatch.ground.system import git
 from tfpatch.ground.system.files import File
 from tfpatch.model.tree.folder import FolderTree
@@ -52,22 +52,21 @@ def is_saved(checkout: Checkout) -> bool:
     path = checkout.state_folder / NAME
     if not path.exists():
         return not checkout.has_state
-    return path.read_bytes() == encode(checkout)
+    return path.read_bytes() == encode(checkout, Writer())
 
 
-def encode(checkout: Checkout) -> bytes:
+def encode(checkout: Checkout, writer: Writer) -> bytes:
     """Return the contents of the state file for a checkout."""
-    blobs = Blobs({})
     body = {
         "root": str(checkout.root),
         "head": _dump_position(checkout.position),
-        "sets": [_dump_set(applied, blobs) for applied in checkout.sets],
-        "aside": [_dump_set(applied, blobs) for applied in checkout.aside],
-        "earlier": blobs.dump_files(checkout.earlier.files),
+        "sets": [_dump_set(applied, writer) for applied in checkout.sets],
+        "aside": [_dump_set(applied, writer) for applied in checkout.aside],
+        "earlier": writer.dump_files(checkout.earlier.files),
         "earlier_commit": checkout.earlier.commit,
-        "rebase": _dump_rebase(checkout.rebase, blobs),
+        "rebase": _dump_rebase(checkout.rebase, writer),
     }
-    return stored_json.encode(body, blobs, format_number=FORMAT)
+    return writer.finish(body, format_number=FORMAT)
 
 
 def _dump_position(position: Position | None) -> Json | None:
@@ -76,7 +75,7 @@ def _dump_position(position: Position | None) -> Json | None:
     return {"commit": position.commit, "reflog_length": position.reflog_length}
 
 
-def _dump_set(applied: AppliedSet, blobs: Blobs) -> Json:
+def _dump_set(applied: AppliedSet, writer: Writer) -> Json:
     plan = applied.plan
     steps = []
     for step in plan.steps:
@@ -85,13 +84,13 @@ def _dump_set(applied: AppliedSet, blobs: Blobs) -> Json:
         "name": plan.name,
         "version": plan.version,
         "source": applied.source,
-        "contents": blobs.dump_files(applied.contents),
-        "changes": blobs.dump_changes(plan.changes),
+        "contents": writer.dump_files(applied.contents),
+        "changes": writer.dump_changes(plan.changes),
         "steps": steps,
         "notes": plan.notes,
         "tests": plan.tests,
         "inputs": _dump_inputs(applied.inputs),
-        "dormant": blobs.dump_changes(applied.dormant),
+        "dormant": writer.dump_changes(applied.dormant),
         "commits": applied.commits,
     }
 
@@ -108,19 +107,19 @@ def _dump_inputs(inputs: PlanInputs | None) -> Json | None:
     }
 
 
-def _dump_rebase(rebase: StoppedRebase | None, blobs: Blobs) -> Json | None:
+def _dump_rebase(rebase: StoppedRebase | None, writer: Writer) -> Json | None:
     if rebase is None:
         return None
     stop = None
     if rebase.stop:
-        stop = {"commit": rebase.stop.commit, "files": blobs.dump_files(rebase.stop.files)}
-    contents = blobs.dump_files(rebase.contents)
+        stop = {"commit": rebase.stop.commit, "files": writer.dump_files(rebase.stop.files)}
+    contents = writer.dump_files(rebase.contents)
     resolutions: Json = {}
     for part, files in rebase.resolutions.items():
         if files is None:
             resolutions[part] = None
         else:
-            resolutions[part] = blobs.dump_files(files)
+            resolutions[part] = writer.dump_files(files)
     return {
         "source": rebase.source,
         "contents": contents,
@@ -129,7 +128,7 @@ def _dump_rebase(rebase: StoppedRebase | None, blobs: Blobs) -> Json | None:
         "onto": rebase.onto,
         "resolutions": resolutions,
         "pending": rebase.pending,
-        "saved": blobs.dump_files(rebase.saved),
+        "saved": writer.dump_files(rebase.saved),
         "stop": stop,
     }
 
@@ -147,14 +146,14 @@ def load(root: Path, folder: Path) -> Checkout:
     if not path.exists():
         return Checkout(root=root, state_folder=folder, disk=disk, head=Head(root, recorded=None))
 
-    with stored_json.reading(path, newest_format=FORMAT) as (document, blobs):
+    with stored_json.reading(path, newest_format=FORMAT) as (document, reader):
         if document["format"] == 1:
             _upgrade_format_1(document)
         _follow_moved_tree(document, root)
         position = _load_position(document["head"])
         earlier = EarlierEdits(
             commit=_checked_commit(document["earlier_commit"]),
-            files=blobs.load_files(document["earlier"]),
+            files=reader.load_files(document["earlier"]),
         )
         return Checkout(
             root=root,
@@ -162,10 +161,10 @@ def load(root: Path, folder: Path) -> Checkout:
             disk=disk,
             head=Head(root, recorded=position, saved_at=int(path.stat().st_mtime)),
             position=position,
-            sets=[_load_set(record, blobs) for record in document["sets"]],
-            aside=[_load_set(record, blobs) for record in document["aside"]],
+            sets=[_load_set(record, reader) for record in document["sets"]],
+            aside=[_load_set(record, reader) for record in document["aside"]],
             earlier=earlier,
-            rebase=_load_rebase(document["rebase"], blobs),
+            rebase=_load_rebase(document["rebase"], reader),
         )
 
 
@@ -200,7 +199,7 @@ def _load_position(record: Json | None) -> Position | None:
     return Position(commit=commit, reflog_length=length)
 
 
-def _load_set(record: Json, blobs: Blobs) -> AppliedSet:
+def _load_set(record: Json, reader: Reader) -> AppliedSet:
     _require_strings([record["name"], record["version"], record["source"]])
     for key in ("notes", "tests", "commits"):
         _require_strings(record[key])
@@ -212,7 +211,7 @@ def _load_set(record: Json, blobs: Blobs) -> AppliedSet:
     plan = SetPlan(
         name=record["name"],
         version=record["version"],
-        changes=blobs.load_changes(record["changes"]),
+        changes=reader.load_changes(record["changes"]),
         steps=tuple(steps),
         notes=tuple(record["notes"]),
         tests=tuple(record["tests"]),
@@ -220,16 +219,16 @@ def _load_set(record: Json, blobs: Blobs) -> AppliedSet:
     return AppliedSet(
         plan=plan,
         source=record["source"],
-        contents=_load_contents(record["contents"], blobs),
+        contents=_load_contents(record["contents"], reader),
         inputs=_load_inputs(record["inputs"]),
-        dormant=blobs.load_changes(record["dormant"]),
+        dormant=reader.load_changes(record["dormant"]),
         commits=tuple(record["commits"]),
     )
 
 
-def _load_contents(records: Json, blobs: Blobs) -> dict[str, File]:
+def _load_contents(records: Json, reader: Reader) -> dict[str, File]:
     """Load the copy of a set. Unlike other stored files, each of these must exist."""
-    return {path: blobs.load_file(record) for path, record in records.items()}
+    return {path: reader.load_file(record) for path, record in records.items()}
 
 
 def _load_inputs(record: Json | None) -> PlanInputs | None:
@@ -244,7 +243,7 @@ def _load_inputs(record: Json | None) -> PlanInputs | None:
     )
 
 
-def _load_rebase(record: Json | None, blobs: Blobs) -> StoppedRebase | None:
+def _load_rebase(record: Json | None, reader: Reader) -> StoppedRebase | None:
     if not record:
         return None
     resolutions: dict[str, Files | None] = {}
@@ -252,27 +251,27 @@ def _load_rebase(record: Json | None, blobs: Blobs) -> StoppedRebase | None:
         if files is None:
             resolutions[part] = None
         else:
-            resolutions[part] = blobs.load_files(files)
+            resolutions[part] = reader.load_files(files)
     return StoppedRebase(
         source=record["source"],
-        contents=_load_contents(record["contents"], blobs),
+        contents=_load_contents(record["contents"], reader),
         library=record["library"],
         origin=record["from"],
         onto=record["onto"],
         resolutions=resolutions,
         pending=record["pending"],
-        saved=blobs.load_files(record["saved"]),
-        stop=_load_stop(record.get("stop"), blobs),  # format 1 lacks it
+        saved=reader.load_files(record["saved"]),
+        stop=_load_stop(record.get("stop"), reader),  # format 1 lacks it
     )
 
 
-def _load_stop(record: Json | None, blobs: Blobs) -> StopSnapshot | None:
+def _load_stop(record: Json | None, reader: Reader) -> StopSnapshot | None:
     if not record:
         return None
     commit = record["commit"] or ""  # empty where there was no HEAD
     if commit:
         _checked_commit(commit)
-    return StopSnapshot(commit=commit, files=blobs.load_files(record["files"]))
+    return StopSnapshot(commit=commit, files=reader.load_files(record["files"]))
 
 
 def _checked_commit(value: str | None) -> str | None:

@@ -10,7 +10,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import EXECUTABLE, REGULAR, SYMLINK, Change, File
@@ -21,25 +21,33 @@ _MODES = (REGULAR, EXECUTABLE, SYMLINK)
 _PERMISSIONS = range(0o10000)
 
 
-class Blobs:
-    """A document's table of contents by hash. It turns files and changes into records, and back.
+class _Blob(NamedTuple):
+    """A file's contents, ready to go into a document."""
 
-    The methods that load raise ValueError for a record that cannot be right.
+    digest: str
+    json_text: str
+
+
+class Writer:
+    """Writes documents, one after another. Dump a document's files and changes, then `finish` it.
+
+    The state and the journal of one transaction hold nearly the same files, often megabytes of
+    them. With one writer for both, each file is hashed and escaped only once.
     """
 
-    def __init__(self, table: Json) -> None:
-        self.table = table
+    def __init__(self) -> None:
+        self._known_blobs: dict[bytes, _Blob] = {}  # by their contents
+        self._table: dict[str, str] = {}  # the JSON of this document's blobs, by digest
 
     def dump_file(self, file: File | None) -> Json | None:
-        """Add a file's contents to the table, and return the record that refers to them."""
+        """Add a file's contents to the document, and return the record that refers to them."""
         if file is None:
             return None
-        digest = hashlib.sha256(file.data).hexdigest()
-        try:
-            self.table[digest] = {"text": file.data.decode()}
-        except UnicodeDecodeError:
-            self.table[digest] = {"base64": base64.b64encode(file.data).decode()}
-        return {"blob": digest, "mode": file.mode, "permissions": file.permissions}
+        if file.data not in self._known_blobs:
+            self._known_blobs[file.data] = _as_blob(file.data)
+        blob = self._known_blobs[file.data]
+        self._table[blob.digest] = blob.json_text
+        return {"blob": blob.digest, "mode": file.mode, "permissions": file.permissions}
 
     def dump_files(self, files: Mapping[str, File | None]) -> Json:
         return {path: self.dump_file(file) for path, file in files.items()}
@@ -52,10 +60,38 @@ class Blobs:
             records.append({"path": change.path, "before": before, "after": after})
         return records
 
+    def finish(self, body: Json, *, format_number: int) -> bytes:
+        """Return the bytes of the document that has these keys, and start a new one."""
+        members = []
+        for digest, json_text in self._table.items():
+            members.append(f'"{digest}": {json_text}')
+        self._table = {}
+        # The blobs are JSON already, so they are spliced in as the last key.
+        start = json.dumps({"format": format_number, **body}).removesuffix("}")
+        return f'{start}, "blobs": {{{", ".join(members)}}}}}'.encode()
+
+
+def _as_blob(data: bytes) -> _Blob:
+    try:
+        record = {"text": data.decode()}
+    except UnicodeDecodeError:
+        record = {"base64": base64.b64encode(data).decode()}
+    return _Blob(digest=hashlib.sha256(data).hexdigest(), json_text=json.dumps(record))
+
+
+class Reader:
+    """Turns a document's records back into files and changes.
+
+    Its methods raise ValueError for a record that cannot be right.
+    """
+
+    def __init__(self, blobs: Json) -> None:
+        self._blobs = blobs
+
     def load_file(self, record: Json) -> File:
         """Return the file that a record refers to, after checking its hash and its mode."""
         digest = record["blob"]
-        blob = self.table[digest]
+        blob = self._blobs[digest]
         if "text" in blob:
             data = blob["text"].encode()
         else:
@@ -92,15 +128,9 @@ class Blobs:
         return self.load_file(record)
 
 
-def encode(body: Json, blobs: Blobs, *, format_number: int) -> bytes:
-    """Return the bytes of a document. `blobs` must be the table that `body` was dumped with."""
-    document = {"format": format_number, **body, "blobs": blobs.table}
-    return json.dumps(document).encode()
-
-
 @contextmanager
-def reading(path: Path, *, newest_format: int) -> Iterator[tuple[Json, Blobs]]:
-    """Read a document, and give it with its blobs.
+def reading(path: Path, *, newest_format: int) -> Iterator[tuple[Json, Reader]]:
+    """Read a document, and give it with a reader for its records.
 
     Whatever is amiss in it is reported as damage, whether it shows here or in the caller's block.
     So the caller can take the document's shape for granted.
@@ -114,7 +144,7 @@ def reading(path: Path, *, newest_format: int) -> Iterator[tuple[Json, Blobs]]:
                 f"and this tfpatch reads up to format {newest_format}",
                 hint="Upgrade tfpatch.",
             )
-        yield document, Blobs(document["blobs"])
+        yield document, Reader(document["blobs"])
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise BadInput(
             f"{path} is damaged: {type(error).__name__}: {error}",
