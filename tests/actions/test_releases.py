@@ -150,7 +150,8 @@ def test_a_release_runs_none_of_its_code(upstream, own_cache, project, tmp_path)
     ["https://me:a/b@host/x", "https://host/x?token=b", "https://b@host/x"],
 )
 def test_an_address_is_shown_without_credentials(address):
-    assert store.shown(f"cannot reach {address} now") == "cannot reach https://host/x now"
+    message = store.without_credentials(f"cannot reach {address} now")
+    assert message == "cannot reach https://host/x now"
 
 
 def test_with_no_network_it_says_so_in_one_line(upstream, own_cache):

@@ -1,7 +1,5 @@
 """The rules on which options of a build go together. Nothing slow is imported here."""
 
-import shutil
-
 from tfpatch.actions.boundary import WrongUsage
 from tfpatch.effects.bazel.options import BuildOptions, Scope
 
@@ -47,9 +45,16 @@ def require_consistent(options: BuildOptions, *, for_tests: bool) -> None:
 
     if for_tests and options.scope is Scope.COMPILE:
         raise WrongUsage("--scope compile has no tests. Use it with bazel-build.")
-    if options.python and not shutil.which(options.python):
+    if options.python and not _is_program(options.python):
         raise WrongUsage(f"--python: {options.python} is not a program.")
     if options.wheel and not options.prebuilt:
         raise WrongUsage("--wheel needs --prebuilt.")
     if options.python and not (options.prebuilt or options.configure):
         raise WrongUsage("--python needs --prebuilt or --configure.")
+
+
+def _is_program(name: str) -> bool:
+    # shutil loads three compression libraries, and every `apply` imports this module.
+    import shutil
+
+    return shutil.which(name) is not None

@@ -8,6 +8,7 @@ from pathlib import Path
 from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
 from tfpatch.effects.authoring import capture, edits_made
+from tfpatch.effects.authoring.capture import CapturedFile
 from tfpatch.effects.authoring.capture_losses import Loss
 from tfpatch.effects.checkout import access
 from tfpatch.ground.system.errors import BadInput
@@ -16,21 +17,12 @@ from tfpatch.model.sets import locations
 
 
 @dataclass(frozen=True, kw_only=True)
-class CapturedEdit:
-    """Where edits of one file went. A file's edits can go to several places."""
-
-    path: str
-    set: str
-    into: str  # the patch or file of that set
-
-
-@dataclass(frozen=True, kw_only=True)
 class CaptureResult:
     """What was captured, or would be in a dry run."""
 
     tree: Path
     dry_run: bool
-    edits: list[CapturedEdit]
+    edits: list[CapturedFile]  # the edits of one file can go to several places
     file_count: int
     folders_by_set: dict[str, Path]  # of the sets that changed
     losses: list[Loss]  # the revisions that those sets fitted before, and no longer do
@@ -62,9 +54,9 @@ def capture_edits(
         cleaned_paths = edits_made.cleaned_away(checkout, paths_in_tree)
         edits_made.refuse_conflicts(checkout, edits)
 
-        prepared = capture.Capture({})
+        prepared = capture.Capture(sets={})
         if edits:
-            prepared = capture.prepare(checkout, edits, into, out, copy_to)
+            prepared = capture.prepare(checkout, edits, into=into, out=out, copy_to=copy_to)
         if not dry_run:
             capture.carry_out(checkout, prepared)
 
@@ -77,7 +69,7 @@ def capture_edits(
     return CaptureResult(
         tree=checkout.root,
         dry_run=dry_run,
-        edits=[CapturedEdit(path=path, set=name, into=into) for path, name, into in prepared.rows],
+        edits=list(prepared.rows),
         file_count=len(edits),
         folders_by_set=folders_by_set,
         losses=list(prepared.losses),

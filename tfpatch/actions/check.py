@@ -15,6 +15,7 @@ from tfpatch.effects.checkout.state import Checkout
 from tfpatch.effects.checkout.uncommitted import Untracked
 from tfpatch.ground.system import git
 from tfpatch.ground.system.errors import EnvironmentFault
+from tfpatch.model.layout import places
 from tfpatch.model.layout.root import find_root
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree.history import History
@@ -25,9 +26,6 @@ from tfpatch.plan.check.result import CheckResult
 from tfpatch.plan.check.run import check_ops
 from tfpatch.plan.check.sets import check_applied, check_planned
 from tfpatch.plan.subject import Subject
-
-# Uncommitted files elsewhere, such as a user's notes at the root, are no part of the build.
-_CHECKED_FOLDERS = ("tensorflow/", "third_party/")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,7 +132,9 @@ def _tree_before_any_change(checkout: Checkout) -> Overlay:
     """Return the tree with neither its sets nor its uncommitted edits."""
     base = baselines.tree_without_sets(checkout)
     for path, is_in_head in _uncommitted_paths(checkout.root).items():
-        if not path.startswith(_CHECKED_FOLDERS):
+        # Files elsewhere, such as a user's notes at the root, are no part of the build.
+        top_folder, _, below = path.partition("/")
+        if not below or top_folder not in places.SOURCE_ROOTS:
             continue
         # A file that a set adds counts as new, even if it has been committed since.
         if path in base.files and base.files[path] is None:

@@ -14,7 +14,7 @@ from tfpatch.actions.results.changes import Changes
 from tfpatch.actions.set_choice import SetChoice
 from tfpatch.actions.wheels import WheelOptions
 from tfpatch.actions.workspace import Workspace
-from tfpatch.effects.authoring import set_files
+from tfpatch.effects.authoring import set_folder
 from tfpatch.effects.bazel import tool
 from tfpatch.effects.bazel.options import BuildOptions, RemoteOptions
 from tfpatch.effects.bazel.prebuilt import bazels
@@ -50,7 +50,7 @@ def run_demo(
     the tests start, which can take minutes.
     """
     if out:
-        set_files.require_free(out)
+        set_folder.require_free(out)
 
     with cache.reserved(reporter.say, "demo", "sample") as cache_folder:
         bazel_version = _usable_bazel_version(bazel, cache_folder, reporter)

@@ -7,8 +7,8 @@ from pathlib import Path
 from tfpatch.actions.planned_sets import plan_without_applying
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import SetChoice
-from tfpatch.effects.authoring import exporting, set_files
-from tfpatch.effects.authoring.exporting import Exported
+from tfpatch.effects.authoring import exporting, set_folder
+from tfpatch.effects.authoring.exporting import ExportedPatch
 from tfpatch.ground.system.errors import BadInput, Refused
 
 
@@ -59,7 +59,7 @@ def export_to_folder(
     else:
         files = exporting.for_git_am(patches)
 
-    set_files.create(out, files)
+    set_folder.create(out, files)
     return Export(format=export_format, folder=out, files=list(files), snippet=snippet)
 
 
@@ -73,7 +73,7 @@ def export_as_mailbox(
 
 def _as_patches(
     tree: Path | None, choice: SetChoice, *, rev: str | None, reporter: Reporter
-) -> list[Exported]:
+) -> list[ExportedPatch]:
     planned = plan_without_applying(tree, choice, rev=rev, reporter=reporter)
     if not planned.sets:
         raise BadInput("no sets are applied", hint="Name one, or give --mode.")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfpatch.actions.reporter import Reporter
-from tfpatch.effects.authoring import importing, set_files
+from tfpatch.effects.authoring import importing, set_folder
 from tfpatch.effects.authoring.importing import Series
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.model.layout.root import find_root
@@ -50,8 +50,10 @@ def import_series(
         raise BadInput(f"{source} is neither a path nor a range of commits such as v2.16.1..HEAD")
 
     name = name or bare.safe_name(out.resolve().name)
-    patch_set = importing.as_set(series.patches, name, base, releases, out)
-    set_files.create(out, patch_set.contents)
+    patch_set = importing.as_set(
+        series.patches, name=name, base=base, releases=releases, folder=out
+    )
+    set_folder.create(out, patch_set.contents)
 
     for item, reason in series.passed_over.items():
         reporter.note(f"passed over {item}: {reason}")

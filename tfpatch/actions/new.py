@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfpatch.actions.reporter import Reporter
-from tfpatch.effects.authoring import set_files
+from tfpatch.effects.authoring import set_folder
 from tfpatch.effects.authoring.new import write
-from tfpatch.effects.authoring.new.design import design
+from tfpatch.effects.authoring.new.design import design_op
 from tfpatch.effects.checkout import access
 from tfpatch.ground.system.errors import BadInput, Problem, Refused
 from tfpatch.model.layout.root import find_root
-from tfpatch.model.sets.model import PatchSet
+from tfpatch.model.sets.model import OpKind, PatchSet, WrapperKind
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.revision import RevisionTree
 from tfpatch.plan.check.sets import check_planned
@@ -22,7 +22,7 @@ class OpRequest:
     """The op that a user asks for."""
 
     name: str
-    kind: str = "standard"  # where the C++ goes
+    kind: str = OpKind.STANDARD  # where the C++ goes
     wrapper: str | None = None  # where the Python goes. The default is as `kind`
     # These three are written as in REGISTER_OP, such as "x: T".
     inputs: tuple[str, ...] = ()
@@ -54,15 +54,17 @@ def write_new_op(
 
     Where there is a tree to ask, an op that would clash with one of TensorFlow's is refused.
     """
-    op = design(
+    op = design_op(
         request.name,
-        request.kind,
-        request.wrapper or request.kind,
-        (request.inputs, request.outputs, request.attrs),
-        request.xla,
-        request.gradient,
+        kind=OpKind(request.kind),
+        wrapper=WrapperKind(request.wrapper or request.kind),
+        inputs=request.inputs,
+        outputs=request.outputs,
+        attributes=request.attrs,
+        has_xla=request.xla,
+        has_gradient=request.gradient,
     )
-    old_set = write.existing(out)
+    old_set = write.existing_set(out)
     new_set = write.with_op(old_set, op, out)
 
     root = _find_optional_tree(tree, rev, reporter)
@@ -78,9 +80,9 @@ def write_new_op(
             )
 
     if old_set:
-        files = set_files.update(out, old_set.contents, new_set.contents)
+        files = set_folder.update(out, old=old_set.contents, new=new_set.contents)
     else:
-        set_files.create(out, new_set.contents)
+        set_folder.create(out, new_set.contents)
         files = sorted(new_set.contents)
     return NewOp(op=request.name, set_name=new_set.name, folder=out, files=files)
 

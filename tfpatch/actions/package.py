@@ -92,7 +92,7 @@ def _deliver(
     built = packaging.package
     if built is None:
         return PackageRun(
-            result=Result(packaging.result), test=packaging.report, obstacle=packaging.obstacle
+            result=packaging.result, test=packaging.report, obstacle=packaging.obstacle
         )
 
     contents_by_path = {out / built.file_name: built.contents}
@@ -106,7 +106,7 @@ def _deliver(
     if packaging.report.result is Result.NOT_RUN:
         reporter.warn("the package loads, and is untested: the sets have no test that ran")
     return PackageRun(
-        result=Result(packaging.result),
+        result=packaging.result,
         test=packaging.report,
         files=tuple(contents_by_path),
         data_files=tuple(built.data_files),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tfpatch.actions.reporter import Reporter
 from tfpatch.effects.authoring import rebasing
+from tfpatch.effects.authoring.entry_outcome import EntryResult
 from tfpatch.effects.authoring.rebase_losses import Unserved
 from tfpatch.effects.authoring.rebasing import Effects, Progress
 from tfpatch.effects.checkout import access
@@ -39,7 +40,7 @@ class PortedPart:
     """What became of one patch, file or edit of the set."""
 
     name: str
-    result: str  # in words, such as "already upstream"
+    result: EntryResult
     notes: list[str]
     conflicts: list[str]  # the files that have one
 
@@ -81,7 +82,9 @@ def start_rebase(
     with _opened_unless_bare(root, reporter) as checkout:
         library_folder = locations.choose_library(patches)
         patch_set = library.by_word(word, library_folder)
-        rebase = rebasing.begin(root, patch_set, onto, origin, library_folder)
+        rebase = rebasing.begin(
+            root, patch_set, onto=onto, origin=origin, library_folder=library_folder
+        )
         return _conclude(checkout, rebasing.advance(root, rebase), dry_run=dry_run)
 
 

@@ -7,7 +7,7 @@ from tfpatch.actions import release_ranges
 from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import SetChoice
-from tfpatch.effects.authoring import set_files
+from tfpatch.effects.authoring import set_folder
 from tfpatch.effects.releases import pins, store
 from tfpatch.effects.releases.pins import Pin, Pins
 from tfpatch.ground.system.files import File
@@ -38,8 +38,8 @@ def check_out_release(
     """Get a pinned release on first use. A checkout that is there keeps the user's edits."""
     all_pins = pins.load(pins_file, repository)
     pin = all_pins.find(version)
-    root, commit = store.checkout(pin, all_pins.repository, reporter.say)
-    return ReleaseCheckout(release=pin.tag, commit=commit, tree=root)
+    worktree = store.checkout(pin, all_pins.repository, reporter.say)
+    return ReleaseCheckout(release=pin.tag, commit=worktree.commit, tree=worktree.root)
 
 
 def list_pins(
@@ -78,7 +78,7 @@ def list_pins(
         written = list(remembered_commits)
     return PinListing(
         path=all_pins.path,
-        repository=store.shown(all_pins.repository),
+        repository=store.without_credentials(all_pins.repository),
         releases=listed,
         written=written,
     )
@@ -86,4 +86,4 @@ def list_pins(
 
 def _write_commits(all_pins: Pins, commits_by_tag: dict[str, str]) -> None:
     new_file = File(pins.with_commits(all_pins, commits_by_tag))
-    set_files.update(all_pins.path.parent, old={}, new={all_pins.path.name: new_file})
+    set_folder.update(all_pins.path.parent, old={}, new={all_pins.path.name: new_file})

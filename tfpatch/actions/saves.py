@@ -15,10 +15,10 @@ from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import SetChoice
 from tfpatch.actions.wheels import SetsToCompile
 from tfpatch.ground.system.errors import BadInput, Refused, TfpatchError
+from tfpatch.model.ops import roles
 from tfpatch.model.sets import locations
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import PatchSet
-from tfpatch.plan.run.kinds import is_code
 
 _STDOUT = 1
 _STDERR = 2
@@ -73,7 +73,7 @@ def _inputs_of(patch_set: PatchSet, report_file: Path | None) -> object:
     # Code that the manifest does not name may still be included or imported.
     code = {}
     for name, file in patch_set.contents.items():
-        if name == MANIFEST or is_code(name):
+        if name == MANIFEST or roles.is_cpp(name) or roles.is_python(name):
             code[name] = file
     return replace(patch_set, files=(), contents=code), tree_files
 

@@ -70,7 +70,7 @@ def command(
 
 
 def _show(result: CaptureResult) -> None:
-    rows = [(edit.path, f"-> {edit.set}: {edit.into}") for edit in result.edits]
+    rows = [(edit.path, f"-> {edit.set_name}: {edit.into}") for edit in result.edits]
     output.table(rows, indent="  ")
 
     verb = "Would capture" if result.dry_run else "Captured"
@@ -81,7 +81,7 @@ def _show(result: CaptureResult) -> None:
 def _result_json(result: CaptureResult) -> Json:
     files = []
     for edit in result.edits:
-        files.append({"path": edit.path, "set": edit.set, "into": edit.into})
+        files.append({"path": edit.path, "set": edit.set_name, "into": edit.into})
 
     sets = []
     for name, folder in result.folders_by_set.items():

@@ -18,9 +18,10 @@ from tfpatch.cli.options import common, sets, trees
 from tfpatch.cli.options.groups import group
 from tfpatch.cli.output import Json
 from tfpatch.cli.verb import Verb
+from tfpatch.effects.authoring.entry_outcome import EntryResult
 from tfpatch.ground.system.errors import ExitStatus
 
-_RESULT_WIDTH = len("already upstream")
+_RESULT_WIDTH = max(len(result) for result in EntryResult)
 _DETAIL_INDENT = " " * (_RESULT_WIDTH + 4)
 
 
