@@ -53,9 +53,6 @@ class BaseFinder:
             file = self._without_own_edits(layer, file, are_all_own=is_unmoved and layer.is_live)
         return file
 
-    def committed(self, path: str) -> File | None:  # TRANSITION: use committed_without_sets
-        return self.committed_without_sets(path)
-
     def has_own_commit(self, path: str) -> bool:
         """Whether a file was committed here while one of its sets was applied."""
         for layer in self._applied_stacks.get(path, []):

@@ -25,14 +25,6 @@ class FileBaseline(NamedTuple):
     base: File | None  # without the sets
     expected: File | None  # with the sets, had the user not edited it
 
-    @property
-    def before(self) -> File | None:  # TRANSITION: use base
-        return self.base
-
-    @property
-    def left(self) -> File | None:  # TRANSITION: use expected
-        return self.expected
-
 
 # By path.
 Baselines = Mapping[str, FileBaseline]

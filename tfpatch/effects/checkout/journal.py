@@ -43,10 +43,9 @@ class FolderChanges(NamedTuple):
     changes: Sequence[Change]
 
 
-Elsewhere = Sequence[tuple[Path, Sequence[Change]]]  # TRANSITION: use Sequence[FolderChanges]
-
-
-def commit(checkout: Checkout, changes: Sequence[Change], elsewhere: Elsewhere = ()) -> None:
+def commit(
+    checkout: Checkout, changes: Sequence[Change], elsewhere: Sequence[FolderChanges] = ()
+) -> None:
     """Make the changes in the tree, and save `checkout` as its state, all or nothing.
 
     The changes `elsewhere`, which are to sets' folders, are part of the same transaction.
@@ -55,9 +54,8 @@ def commit(checkout: Checkout, changes: Sequence[Change], elsewhere: Elsewhere =
     # Undoing must give back the true bytes of a file that was read with other line ends.
     exact_changes = [checkout.disk.as_on_disk(change) for change in changes]
     in_tree = FolderChanges(checkout.root, exact_changes)
-    groups = [FolderChanges(*group) for group in elsewhere]  # TRANSITION
     try:
-        _transact(checkout, in_tree=in_tree, elsewhere=groups)
+        _transact(checkout, in_tree=in_tree, elsewhere=elsewhere)
     except OSError as error:
         if (folder / JOURNAL).exists() or (folder / _STAGED_STATE).exists():
             hint = "Mend that; the next tfpatch command then settles the tree."

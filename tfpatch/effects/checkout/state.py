@@ -3,7 +3,6 @@
 `state_file` stores and loads them.
 """
 
-import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -53,7 +52,7 @@ class AppliedSet:
         return self.plan.changes + self.dormant
 
 
-@dataclass(frozen=True)  # TRANSITION: kw_only
+@dataclass(frozen=True, kw_only=True)
 class StopSnapshot:
     """The checkout as a rebase left it at a conflict. It tells what the user has changed since."""
 
@@ -62,7 +61,7 @@ class StopSnapshot:
     files: Files
 
 
-@dataclass(frozen=True)  # TRANSITION: kw_only
+@dataclass(frozen=True, kw_only=True)
 class StoppedRebase:
     """A `tfpatch rebase` that has stopped at a conflict, and waits for the user."""
 
@@ -90,22 +89,6 @@ class SetSurvey:
     missing_edits: Mapping[str, Change]  # by file, the edits that are simply not there
     tangled_lines: Mapping[str, int]  # by file, where the set cannot be told from other changes
     conflict_lines: Mapping[str, int]  # by file, the first conflict marker that git has left
-
-    @property
-    def gone(self) -> tuple[str, ...]:  # TRANSITION: use gone_files
-        return self.gone_files
-
-    @property
-    def modified(self) -> tuple[str, ...]:  # TRANSITION: use modified_files
-        return self.modified_files
-
-    @property
-    def overridden(self) -> tuple[str, ...]:  # TRANSITION: use overridden_files
-        return self.overridden_files
-
-    @property
-    def upstream(self) -> tuple[str, ...]:  # TRANSITION: use upstream_files
-        return self.upstream_files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,10 +128,6 @@ class Checkout:
         """Whether there is anything to remember."""
         return bool(self.sets or self.aside or self.rebase)
 
-    @property
-    def standings(self) -> Mapping[str, SetSurvey]:  # TRANSITION: use surveys
-        return self.surveys
-
 
 class SetOutcome(StrEnum):
     """What `apply` or `revert` does to one set."""
@@ -168,18 +147,3 @@ class Transition:
     sets: list[AppliedSet]  # all that are applied afterwards, in order
     writes: list[Change]  # each from the file that is on disk now
     outcomes: dict[str, SetOutcome]  # by name, for the sets that the command is about
-
-
-Stop = StopSnapshot  # TRANSITION
-Rebase = StoppedRebase  # TRANSITION
-Standing = SetSurvey  # TRANSITION
-
-
-def state_folder(root: Path) -> Path:  # TRANSITION: use state_file.folder_of
-    folder: Path = importlib.import_module(f"{__package__}.state_file").folder_of(root)
-    return folder
-
-
-def load(root: Path, folder: Path) -> Checkout:  # TRANSITION: use access.reread
-    checkout: Checkout = importlib.import_module(f"{__package__}.access")._read(root, folder)
-    return checkout

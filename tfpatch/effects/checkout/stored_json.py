@@ -25,7 +25,7 @@ class _Blob(NamedTuple):
     """A file's contents, ready to go into a document."""
 
     digest: str
-    json_text: str
+    encoded: bytes  # as JSON
 
 
 class Writer:
@@ -37,7 +37,7 @@ class Writer:
 
     def __init__(self) -> None:
         self._known_blobs: dict[bytes, _Blob] = {}  # by their contents
-        self._table: dict[str, str] = {}  # the JSON of this document's blobs, by digest
+        self._table: dict[str, bytes] = {}  # this document's encoded blobs, by digest
 
     def dump_file(self, file: File | None) -> Json | None:
         """Add a file's contents to the document, and return the record that refers to them."""
@@ -46,7 +46,7 @@ class Writer:
         if file.data not in self._known_blobs:
             self._known_blobs[file.data] = _as_blob(file.data)
         blob = self._known_blobs[file.data]
-        self._table[blob.digest] = blob.json_text
+        self._table[blob.digest] = blob.encoded
         return {"blob": blob.digest, "mode": file.mode, "permissions": file.permissions}
 
     def dump_files(self, files: Mapping[str, File | None]) -> Json:
@@ -62,13 +62,16 @@ class Writer:
 
     def finish(self, body: Json, *, format_number: int) -> bytes:
         """Return the bytes of the document that has these keys, and start a new one."""
-        members = []
-        for digest, json_text in self._table.items():
-            members.append(f'"{digest}": {json_text}')
-        self._table = {}
         # The blobs are JSON already, so they are spliced in as the last key.
-        start = json.dumps({"format": format_number, **body}).removesuffix("}")
-        return f'{start}, "blobs": {{{", ".join(members)}}}}}'.encode()
+        other_keys = json.dumps({"format": format_number, **body}).removesuffix("}")
+        parts = [other_keys.encode(), b', "blobs": {']
+        separator = ""
+        for digest, encoded in self._table.items():
+            parts += [f'{separator}"{digest}": '.encode(), encoded]
+            separator = ", "
+        parts.append(b"}}")
+        self._table = {}
+        return b"".join(parts)
 
 
 def _as_blob(data: bytes) -> _Blob:
@@ -76,7 +79,7 @@ def _as_blob(data: bytes) -> _Blob:
         record = {"text": data.decode()}
     except UnicodeDecodeError:
         record = {"base64": base64.b64encode(data).decode()}
-    return _Blob(digest=hashlib.sha256(data).hexdigest(), json_text=json.dumps(record))
+    return _Blob(digest=hashlib.sha256(data).hexdigest(), encoded=json.dumps(record).encode())
 
 
 class Reader:

@@ -14,10 +14,8 @@ from tfpatch.effects.checkout.judging import JudgedChange, Verdict, judge
 from tfpatch.effects.checkout.stacks import Layer
 from tfpatch.effects.checkout.state import AppliedSet, Checkout, Files, SetSurvey
 from tfpatch.ground.system import progress
-from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.text.diff.merge import Collision, merge_files
-from tfpatch.model.sets import bare, locations
 from tfpatch.model.tree.view import Overlay, Tree
 
 # An edit with one of these verdicts shows that its set is still in the tree.
@@ -309,21 +307,3 @@ def _moved_onto(stack: Sequence[Layer], new_base: File | None) -> list[Layer]:
         after = merge_files(old_base, new_base, change.after)
         moved.append(Layer(applied, Change(change.path, before, after)))
     return moved
-
-
-settled = refresh  # TRANSITION
-rebased = with_bases  # TRANSITION
-
-
-def histories(sets: Sequence[AppliedSet]) -> dict[str, list[tuple[str, Change]]]:
-    """TRANSITION: use stacks.by_file."""
-    by_file = stacks.by_file(sets).items()
-    return {path: [(applied.name, change) for applied, change in stack] for path, stack in by_file}
-
-
-def is_out_of_date(applied: AppliedSet) -> bool | None:
-    """TRANSITION: use status.has_source_changed."""
-    try:
-        return bare.has_changed(locations.folder_of(applied.source), applied.contents)
-    except BadInput:
-        return None

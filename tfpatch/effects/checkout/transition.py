@@ -35,7 +35,7 @@ from tfpatch.effects.checkout.state import (
     Transition,
 )
 from tfpatch.ground.system.errors import BadInput, Refused, did_you_mean
-from tfpatch.ground.system.say import Say
+from tfpatch.ground.system.say import Say, say_nothing
 from tfpatch.model.layout import versions
 from tfpatch.model.sets import library, manifest
 from tfpatch.model.sets.bare import MADE_UP_MANIFEST
@@ -68,7 +68,7 @@ def to_apply(
     library_folder: Path,
     adopted: Baselines | None = None,
     *,
-    note: Say | None = None,  # TRANSITION: it becomes required
+    note: Say = say_nothing,
 ) -> Transition:
     """Plan the application of the chosen sets, and of those that they require.
 
@@ -78,10 +78,7 @@ def to_apply(
     applied_sets = stored_patch_sets(checkout.sets)
     aside_sets = stored_patch_sets(checkout.aside)
     known_sets = aside_sets | applied_sets
-    if note:
-        with_required = library.with_requirements(chosen, known_sets, library_folder, note=note)
-    else:  # TRANSITION
-        with_required = library.with_requirements(chosen, known_sets, library_folder)
+    with_required = library.with_requirements(chosen, known_sets, library_folder, note=note)
     requested = {}
     outcomes = {}
     for patch_set in with_required:
@@ -145,8 +142,9 @@ def to_forget(checkout: Checkout) -> Transition:
 def carry_out(
     checkout: Checkout,
     transition: Transition,
+    *,
     earlier: Files | None = None,
-    elsewhere: journal.Elsewhere = (),
+    elsewhere: Sequence[journal.FolderChanges] = (),
 ) -> None:
     """Write a transition's files and the new state, and the changes to sets `elsewhere`.
 
@@ -168,16 +166,12 @@ def carry_out(
         aside=aside,
     )
     if transition.writes or elsewhere or not state_file.is_saved(new_state):
-        journal.commit(new_state, transition.writes, elsewhere)
+        journal.commit(new_state, transition.writes, elsewhere=elsewhere)
 
 
 def stored_patch_sets(sets: Sequence[AppliedSet]) -> dict[str, PatchSet]:
     """Read the copies of these sets that the state keeps, by name. Their folders are not needed."""
     return {applied.name: manifest.parse(applied.contents, applied.source) for applied in sets}
-
-
-copies = stored_patch_sets  # TRANSITION
-base = baselines.tree_without_sets  # TRANSITION
 
 
 def _earlier_edits(

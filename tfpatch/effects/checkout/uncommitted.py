@@ -144,13 +144,3 @@ def committed_file(root: Path, commit: str, path: str) -> File | None:
 def _split_rows(listing: bytes) -> list[str]:
     """Split what git has printed with `-z`. Each row ends in a NUL."""
     return os.fsdecode(listing).split("\0")[:-1]
-
-
-def status(root: Path, untracked: str) -> dict[str, bool]:  # TRANSITION: use differing_paths
-    return differing_paths(root, untracked=Untracked(untracked))
-
-
-unmerged = unmerged_files  # TRANSITION
-unfinished = unfinished_command  # TRANSITION
-staged = staged_files  # TRANSITION
-committed = committed_file  # TRANSITION

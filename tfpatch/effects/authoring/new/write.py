@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tfpatch.effects.authoring import set_files
+from tfpatch.effects.authoring import set_files, set_folder
 from tfpatch.effects.authoring.new import api_def_files, cpp_files, op_test_files, python_files
 from tfpatch.effects.authoring.new.design import OpDesign
 from tfpatch.ground.system.errors import Refused
@@ -18,7 +18,7 @@ _FIRST_VERSION = "0.1.0"
 def existing_set(folder: Path) -> PatchSet | None:
     """Return the set in a folder, to which an op can be added. None if the folder is free."""
     if not (folder / MANIFEST).exists():
-        set_files.require_free(folder)
+        set_folder.require_free(folder)
         return None
     patch_set = library.load(folder)
     if locations.is_bundled(patch_set.source):
