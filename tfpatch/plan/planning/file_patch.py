@@ -38,7 +38,7 @@ class FilePatch(NamedTuple):
 
     def note_upstream(self, hunk: Hunk, *, line: int | None = None, is_whole: bool = True) -> None:
         """Tell the user that a hunk, or a part of it, is skipped because the file has it."""
-        self.draft.upstream.add(self.patch.index)
+        self.draft.upstream_patches.add(self.patch.index)
         place = self.path
         if line is not None:
             place += f":{line}"

@@ -59,7 +59,7 @@ def _apply_message(draft: Draft, patch: Patch, diff: Diff, old_files: OldFiles) 
 
     if not upstream_paths:
         return
-    draft.upstream.add(patch.index)
+    draft.upstream_patches.add(patch.index)
     if len(upstream_paths) == len(resolved_diffs):
         draft.note("it is already upstream")
     else:
