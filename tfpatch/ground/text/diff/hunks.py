@@ -147,19 +147,21 @@ def apply(data: bytes, placements: Sequence[Placement]) -> bytes:
         # A hunk that matches byte for byte means its line endings. Others get the file's.
         is_exact = lines[placement.start : placement.end] == hunk.old_lines
         for edit in hunk.edits():
-            added = hunk.new_lines[edit.new_slice]
-            if not is_exact:
-                added = [plain_text.with_newline(line, ending) for line in added]
-            patched += lines[copied_to : placement.start + edit.start]
-            patched += added
+            _extend(patched, lines[copied_to : placement.start + edit.start], ending)
+            for line in hunk.new_lines[edit.new_slice]:
+                if not is_exact:
+                    line = plain_text.with_newline(line, ending)
+                _extend(patched, [line], ending)
             copied_to = max(copied_to, placement.start + edit.end)
-    patched += lines[copied_to:]
-
-    # A last line that had no ending may have lines after it now.
-    for index, line in enumerate(patched[:-1]):
-        if not line.endswith(b"\n"):
-            patched[index] = line + ending
+    _extend(patched, lines[copied_to:], ending)
     return b"".join(patched)
+
+
+def _extend(lines: list[bytes], more: list[bytes], ending: bytes) -> None:
+    """Add lines to a list. If its last line had no ending, that line gets one."""
+    if more and lines and not lines[-1].endswith(b"\n"):
+        lines[-1] += ending
+    lines += more
 
 
 def quote(hunks: Sequence[Hunk]) -> str:
