@@ -5,6 +5,8 @@ import pty
 import subprocess
 import sys
 
+from tfpatch.ground.system import progress
+
 # The step ends when the test closes its input, so nothing here depends on the machine's speed.
 SLOW_STEP = """
 import sys
@@ -27,6 +29,13 @@ def test_a_pipe_gets_plain_lines_for_slow_steps_only():
         line = child.stderr.readline().decode()
     assert line.startswith("polishing [bold] (1 of 4, ")
     assert line.endswith(" s) the lens\n")
+
+
+def test_a_library_shows_no_progress():
+    assert not progress.is_shown()
+    with progress.shown():
+        assert progress.is_shown()
+    assert not progress.is_shown()
 
 
 def test_a_terminal_gets_a_bar_and_its_cursor_back():

@@ -50,9 +50,6 @@ def without_credentials(text: str) -> str:
     return re.sub(_ADDRESS, r"\g<scheme>\g<place>", text, flags=re.VERBOSE)
 
 
-shown = without_credentials  # TRANSITION: use without_credentials
-
-
 def folder() -> Path:
     """Return the shared repository, which may not exist yet."""
     return cache.folder("releases", "objects") / "repository.git"

@@ -16,7 +16,7 @@ from pathlib import Path
 import platformdirs
 
 from tfpatch.ground.system.locks import locked
-from tfpatch.ground.system.say import Say as Say  # TRANSITION: use say.Say
+from tfpatch.ground.system.say import Say
 
 PARTS = {
     "wheels": "TensorFlow's pip packages",

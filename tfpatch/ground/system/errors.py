@@ -8,7 +8,7 @@ import copy
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 
 class ExitStatus(IntEnum):
@@ -21,19 +21,8 @@ class ExitStatus(IntEnum):
     INTERRUPTED = 130  # 128 + SIGINT, as shells report it
 
 
-class _AlsoText(str):  # TRANSITION: use str(problem); this base class will go
-    def __new__(cls, text: str, **facts: Any) -> Self:
-        problem = object.__new__(_Facts)
-        vars(problem).update(text=text, **facts)
-        return super().__new__(cls, Problem.__str__(problem))  # type: ignore[arg-type]
-
-
-class _Facts:  # TRANSITION: goes with _AlsoText
-    set_name = entry = manifest_line = None
-
-
 @dataclass(frozen=True)
-class Problem(_AlsoText):
+class Problem:
     """One thing that is wrong. Each attribute but `text` is None where it is not known.
 
     `str(problem)` is the line that the command line prints: the set and the entry, then the text.

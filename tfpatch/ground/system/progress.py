@@ -170,7 +170,7 @@ def _frame(steps: list[Step]) -> "Table":
     return table
 
 
-_display = _Display(is_on=True, may_animate=True)  # TRANSITION: off, once the CLI uses shown()
+_display = _Display(is_on=False, may_animate=True)
 
 
 def _start_afresh() -> None:

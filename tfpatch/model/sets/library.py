@@ -5,11 +5,9 @@ in the library, or the path of a set's folder, a patch file or a quilt series.
 """
 
 import os
-import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from tfpatch.ground.system.errors import BadInput, Refused, did_you_mean
 from tfpatch.ground.system.say import Say
@@ -25,10 +23,6 @@ MODES = {
     "xla": ("xla",),
     "all": ("user_ops", "standard_ops", "xla"),
 }
-
-
-def _print_note(note: str) -> None:  # TRANSITION: pass `note=`; this default will go
-    print(f"note: {note}", file=sys.stderr)
 
 
 def load(folder: Path) -> PatchSet:
@@ -107,12 +101,10 @@ def select(
     modes: Iterable[str],
     library: Path,
     *,
-    note: Say = _print_note,
+    note: Say,
     bare_options: BareOptions = bare.NO_OPTIONS,
-    **for_bare: Any,  # TRANSITION: use bare_options
 ) -> list[PatchSet]:
     """Return the sets of these modes and words, each once. `note` gets their patches' notes."""
-    bare_options = BareOptions(**for_bare) if for_bare else bare_options  # TRANSITION
     named_sets = [by_word(word, library, bare_options=bare_options) for word in words]
     if not any(map(is_bare, named_sets)):
         _refuse_bare_options(bare_options)
@@ -150,17 +142,16 @@ def resolve(
     modes: Iterable[str],
     library: Path,
     *,
-    note: Say = _print_note,
+    note: Say,
     bare_options: BareOptions = bare.NO_OPTIONS,
-    **for_bare: Any,  # TRANSITION: use bare_options
 ) -> list[PatchSet]:
     """Return the named sets and all that they require, in order."""
-    chosen = select(words, modes, library, note=note, bare_options=bare_options, **for_bare)
+    chosen = select(words, modes, library, note=note, bare_options=bare_options)
     return in_order(with_requirements(chosen, applied={}, library=library, note=note))
 
 
 def resolve_or_all(
-    words: Sequence[str], modes: Sequence[str], library: Path, *, note: Say = _print_note
+    words: Sequence[str], modes: Sequence[str], library: Path, *, note: Say
 ) -> list[PatchSet]:
     """Return what `resolve` does or, if no set is named, every set in the library."""
     if not words and not modes:
@@ -175,7 +166,7 @@ def with_requirements(
     applied: Mapping[str, PatchSet],
     library: Path,
     *,
-    note: Say = _print_note,
+    note: Say,
 ) -> list[PatchSet]:
     """Return the chosen sets and all that they require. An applied set that will do is kept."""
     wanted = {patch_set.name: patch_set for patch_set in chosen}

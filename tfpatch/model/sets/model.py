@@ -66,13 +66,13 @@ class Patch(Entry):
     nearest: bool = False  # whether a hunk that matches in several places takes the nearest
 
 
-@dataclass(frozen=True)  # TRANSITION: kw_only
+@dataclass(frozen=True, kw_only=True)
 class Op(Entry):
     """An op to wire into the build. A path that is None is looked for among the set's files."""
 
     name: str
-    kind: OpKind | str = OpKind.STANDARD  # TRANSITION: only OpKind
-    wrapper: WrapperKind | str = WrapperKind.STANDARD  # TRANSITION: only WrapperKind
+    kind: OpKind = OpKind.STANDARD
+    wrapper: WrapperKind = WrapperKind.STANDARD
     definition: str | None = None
     kernels: tuple[str, ...] | None = None
     module: str | None = None  # the file of a standard wrapper
@@ -84,7 +84,7 @@ class Op(Entry):
     unused_outputs: Unused | None = None
 
 
-@dataclass(frozen=True)  # TRANSITION: kw_only
+@dataclass(frozen=True, kw_only=True)
 class XlaKernel(Entry):
     """An XLA kernel for an op. Paths that are None are looked for among the set's files."""
 
@@ -131,7 +131,7 @@ class Requirement:
         return f"{self.name}{self.versions}"
 
 
-@dataclass(frozen=True)  # TRANSITION: kw_only
+@dataclass(frozen=True, kw_only=True)
 class PatchSet:
     """A named change to TensorFlow, which is applied and reverted as a whole."""
 

@@ -35,18 +35,7 @@ class FolderTree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._files: dict[str, File | None] = {}
-        self._listed_folders: set[str] = set()
         self._before_conversion: dict[str, File] = {}  # the files that `read_with_lf` changed
-
-    @property
-    def consulted(self) -> list[str]:
-        """The files and folders that have been asked for, whether or not they exist."""
-        return [*self._files, *self._listed_folders]
-
-    @property
-    def files_read(self) -> list[str]:
-        """The files that have been asked for, whether or not they exist."""
-        return list(self._files)
 
     def read(self, path: str) -> File | None:
         if path not in self._files:
@@ -54,7 +43,6 @@ class FolderTree:
         return self._files[path]
 
     def entries(self, folder: str) -> list[str]:
-        self._listed_folders.add(folder)
         names = []
         try:
             with os.scandir(self.root / folder) as listing:
