@@ -1,29 +1,42 @@
-"""What an op or a Python function looks like in TensorFlow's public API."""
+"""What an op or a Python function looks like in TensorFlow's public API.
+
+For an op, this follows TensorFlow's generator of Python wrappers, from the op's definition and its
+api_defs. For a function, it reads the `@tf_export` decorators.
+"""
 
 import ast
 import keyword
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text import plain_text, syntax, textproto
 from tfpatch.ground.text.textproto import Message
-from tfpatch.model.layout import naming, places
-from tfpatch.model.layout.cpp import OpDefinition, op_definitions, spec_name
+from tfpatch.model.layout import attr_defaults, cpp, naming, places, python_code
+from tfpatch.model.layout.cpp import OpDefinition
 from tfpatch.model.tree.view import Tree, contents
 
-# The generator's list dates from Python 2.
-_RESERVED = {*keyword.kwlist, "print", "exec"} - {"async", "await", "nonlocal"}
-_ATTR = re.compile(r"[^:]*:?((?:\{[^}]*\}|>=|[^=])*)=?(.*)", re.DOTALL)  # the type, and any default
+API_VERSIONS = (1, 2)
+
+# The folders of api_defs. Each language's overrides the base.
 BASE_API = "base_api"
 PYTHON_API = "python_api"
 API_DEF_FOLDERS = (BASE_API, PYTHON_API, "java_api")
-_DTYPE_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
+
+# The generator puts an underscore after these. Its list dates from Python 2.
+_RESERVED_WORDS = {*keyword.kwlist, "print", "exec"} - {"async", "await", "nonlocal"}
+# This accepts any text, unlike `specs.attribute`. An `=` in braces or in `>=` starts no default.
+_KIND_AND_DEFAULT = re.compile(r"[^:]*:?((?:\{[^}]*\}|>=|[^=])*)=?(.*)", re.DOTALL)
+
+snake_case = naming.snake_case  # TRANSITION: use naming.snake_case
+attr_default = attr_defaults.as_python  # TRANSITION: use attr_defaults.as_python
 
 
 @dataclass(frozen=True)
 class Signature:
+    """The arguments of a Python function."""
+
     arguments: tuple[str, ...]
     defaults: tuple[str, ...]  # of the last arguments, as `str` shows them
     varargs: str | None = None
@@ -32,207 +45,277 @@ class Signature:
 
 @dataclass(frozen=True)
 class Export:
+    """A public name in one version of the API."""
+
     api_version: int
-    name: str  # below `tf.`
-    signature: Signature | None  # None where source cannot tell, as for a class
+    name: str  # below `tf.`, such as `nn.relu`
+    signature: Signature | None = None  # None where source cannot tell, as for a class
     line: int = field(default=1, compare=False)
 
     @property
     def key(self) -> tuple[int, str]:
+        """What two exports share if they clash."""
         return self.api_version, self.name
 
     @property
+    def namespace(self) -> list[str]:
+        """The parts of the name but the last."""
+        return self.name.split(".")[:-1]
+
+    @property
     def last(self) -> str:
+        """The last part of the name."""
         return self.name.rpartition(".")[2]
 
 
-snake_case = naming.snake_case  # TRANSITION: use naming.snake_case
+# api_defs.
 
 
 def api_def_folder(folder: str) -> str:
+    """Return the path of one of API_DEF_FOLDERS."""
     return f"{places.API_DEFS}/{folder}"
 
 
-def api_def_path(op: str, folder: str = "base_api") -> str:
-    return f"{places.API_DEFS}/{folder}/api_def_{op}.pbtxt"
+def api_def_path(op: str, folder: str = BASE_API) -> str:
+    """Return the path at which TensorFlow looks for an op's api_def."""
+    return f"{api_def_folder(folder)}/api_def_{op}.pbtxt"
 
 
 def api_defs(tree: Tree, op: str) -> list[Message]:
-    """The base definition, then the Python one that overrides it."""
-    found = []
-    for path in (api_def_path(op), api_def_path(op, "python_api")):
+    """Return an op's base api_def, and then the Python one that overrides it, where they exist."""
+    messages = []
+    for folder in (BASE_API, PYTHON_API):
+        path = api_def_path(op, folder)
         try:
-            found += textproto.parse(plain_text.decode(contents(tree, path))).messages("op")
+            file = textproto.parse(plain_text.decode(contents(tree, path)))
         except Misfit as error:
-            raise Misfit(f"{path}: {error.message}") from error
-    return [message for message in found if message.value("graph_op_name") == op]
+            raise error.in_file(path) from error
+        for message in file.messages("op"):
+            if message.value("graph_op_name") == op:
+                messages.append(message)
+    return messages
+
+
+def _last_values(definitions: Sequence[Message], name: str) -> list[str]:
+    """Return a field's values in the last api_def that gives it."""
+    for definition in reversed(definitions):
+        if definition.values(name):
+            return definition.values(name)
+    return []
+
+
+# Ops.
 
 
 def op_exports(op: OpDefinition, definitions: list[Message]) -> list[Export]:
-    """The names that the generated wrapper exports."""
-    visibility = ["VISIBLE", *(value for d in definitions for value in d.values("visibility"))][-1]
+    """Return the names that an op's generated wrapper exports. `definitions` are its api_defs."""
+    visibility = ["VISIBLE", *_last_values(definitions, "visibility")][-1]
     if visibility == "SKIP" or op.name.startswith("_"):
         return []
+
+    names = [(version, f"raw_ops.{op.name}") for version in API_VERSIONS]
+    if visibility != "HIDDEN":
+        names += _endpoint_names(op, definitions)
     signature = op_signature(op, definitions)
-    exports = [Export(version, f"raw_ops.{op.name}", signature, op.line) for version in (1, 2)]
-    if visibility == "HIDDEN":
-        return exports
-    endpoints = next(
-        (d.messages("endpoint") for d in reversed(definitions) if d.messages("endpoint")), None
-    )
-    op_is_dropped = any(d.value("deprecation_version") in ("1", "2") for d in definitions)
-    for endpoint in endpoints or [Message([("name", op.name)])]:
-        is_dropped = op_is_dropped or endpoint.value("deprecation_version") in ("1", "2")
-        name = snake_case(endpoint.value("name"))
-        exports += [
-            Export(version, name, signature, op.line) for version in (1, 2)[: 2 - is_dropped]
-        ]
-    return exports
+    return [Export(version, name, signature, op.line) for version, name in names]
+
+
+def _endpoint_names(op: OpDefinition, definitions: list[Message]) -> Iterator[tuple[int, str]]:
+    """Yield the API version and name of each endpoint. By default an op has one, its own name."""
+    endpoints = [Message([("name", op.name)])]
+    for definition in definitions:
+        endpoints = definition.messages("endpoint") or endpoints
+
+    op_is_only_in_v1 = any(map(_is_dropped_from_v2, definitions))
+    for endpoint in endpoints:
+        name = naming.snake_case(endpoint.value("name"))
+        yield 1, name
+        if not op_is_only_in_v1 and not _is_dropped_from_v2(endpoint):
+            yield 2, name
+
+
+def _is_dropped_from_v2(message: Message) -> bool:
+    return message.value("deprecation_version") in ("1", "2")
 
 
 def op_signature(op: OpDefinition, definitions: list[Message]) -> Signature | None:
+    """Return the signature of an op's generated function, or None where source cannot tell."""
     if not op.is_literal:
         return None
-    renames = {
-        argument.value("name"): argument.value("rename_to")
-        for definition in definitions
-        for argument in definition.messages("in_arg") + definition.messages("attr")
-        if argument.value("rename_to")
-    }
-    order = next(
-        (d.values("arg_order") for d in reversed(definitions) if d.values("arg_order")), None
-    )
-    required = order or [spec_name(spec) for spec in op.inputs]
-    inferred = {word for spec in op.inputs for word in re.findall(r"\w+", spec.partition(":")[2])}
-    attrs = (attr for definition in definitions for attr in definition.messages("attr"))
-    overrides = {
-        attr.value("name"): value for attr in attrs for value in attr.messages("default_value")
-    }
+
+    required = _last_values(definitions, "arg_order") or list(map(cpp.spec_name, op.inputs))
     optional = {}
+    inferred = _words_in_types_of_inputs(op)
     for spec in op.attrs:
-        kind, default = _ATTR.findall(spec)[0]
-        if override := overrides.get(spec_name(spec)):
-            default = (
-                repr(override.value("s"))
-                if override.values("s")
-                else override.value(kind.strip()[:1]) or "?"
-            )
-        if spec_name(spec) in inferred:
+        name = cpp.spec_name(spec)
+        if name in inferred:
             continue
+        kind, default = _KIND_AND_DEFAULT.findall(spec)[0]
+        default = _overriding_default(definitions, name, kind.strip()) or default
         if not default:
-            required.append(spec_name(spec))
-        elif (value := attr_default(kind.strip(), default.strip())) is not None:
-            optional[spec_name(spec)] = value
-        else:
+            required.append(name)
+            continue
+        value = attr_defaults.as_python(kind.strip(), default.strip())
+        if value is None:
             return None
-    names = (renames.get(name, name) for name in (*required, *optional, "name"))
-    return Signature(
-        tuple(name + "_" * (name in _RESERVED) for name in names), (*optional.values(), "None")
-    )
+        optional[name] = value
+
+    # Every generated function ends with `name=None`.
+    arguments = _python_names([*required, *optional, "name"], definitions)
+    return Signature(arguments=arguments, defaults=(*optional.values(), "None"))
 
 
-def attr_default(kind: str, written: str) -> str | None:
-    try:
-        return str(_attr_value(kind, written))
-    except (ValueError, SyntaxError, Misfit):
+def _words_in_types_of_inputs(op: OpDefinition) -> set[str]:
+    """Return what may be attributes that the function infers from its inputs, as `N` and `T`."""
+    words = set()
+    for spec in op.inputs:
+        _, _, input_type = spec.partition(":")
+        words.update(re.findall(r"\w+", input_type))
+    return words
+
+
+def _overriding_default(definitions: Sequence[Message], name: str, kind: str) -> str | None:
+    """Return the default that an api_def gives to an attribute, written as a spec would have it."""
+    values = []
+    for definition in definitions:
+        for attr in definition.messages("attr"):
+            if attr.value("name") == name:
+                values += attr.messages("default_value")
+    if not values:
         return None
+    if values[-1].values("s"):
+        return repr(values[-1].value("s"))
+    # An AttrValue's field is named by the first letter of its kind. "?" reads as no known value.
+    return values[-1].value(kind[:1]) or "?"
 
 
-class _DType(str):
-    def __repr__(self) -> str:
-        return f"tf.{self[9:-2]}"
+def _python_names(names: Sequence[str], definitions: Sequence[Message]) -> tuple[str, ...]:
+    """Return the names that the generated function gives to these inputs and attributes."""
+    renames = {}
+    for definition in definitions:
+        for argument in definition.messages("in_arg") + definition.messages("attr"):
+            if argument.value("rename_to"):
+                renames[argument.value("name")] = argument.value("rename_to")
+
+    python_names = []
+    for name in names:
+        python_name = renames.get(name, name)
+        if python_name in _RESERVED_WORDS:
+            python_name += "_"
+        python_names.append(python_name)
+    return tuple(python_names)
 
 
-def _attr_value(kind: str, written: str) -> object:
-    """The Python value that the generator writes for an attribute's default."""
-    if kind.startswith("list"):
-        items = re.findall(r"""'[^']*'|"[^"]*"|\{.*?\}|[^\s,\[\]]+""", written)
-        return [_attr_value(kind[kind.index("(") + 1 :].strip(), item) for item in items]
-    if written.startswith("DT_"):
-        name = written[3:].lower()
-        return _DType(f"<dtype: '{_DTYPE_NAMES.get(name, name)}'>")
-    if kind.startswith("bool"):
-        return written.lower() in ("true", "t", "1")
-    if kind.startswith("float"):
-        number = f"{float(written.rstrip('fF') if written[-2:-1] != 'n' else written):.6g}"
-        return int(number) if number.lstrip("-").isdigit() else float(number)
-    if kind.startswith("shape"):
-        shape = textproto.parse(written[1:-1])
-        return (
-            None
-            if shape.value("unknown_rank")
-            else [int(d.value("size")) for d in shape.messages("dim")]
-        )
-    return ast.literal_eval(written)
+# Python functions and classes.
 
 
 def python_exports(data: bytes, using: str = "") -> list[Export]:
-    """The names that `@tf_export` gives to a module's functions and classes, or to those that use a word."""
-    source = syntax.parse(data)
-    return [
-        Export(version, name, _function_signature(statement), decorator.lineno)
-        for statement in source.statements
-        if isinstance(statement, ast.FunctionDef | ast.ClassDef)
-        if not using or _uses(source, statement, using)
-        for decorator in statement.decorator_list
-        for version, name in _exported_names(decorator)
-    ]
+    """Return the names that `@tf_export` gives in a module, or raise Misfit if it does not parse.
+
+    With `using`, only functions and classes count that have that name, or use it as an attribute.
+    """
+    source = python_code.module(data).source
+    exports = []
+    for statement in source.statements:
+        if not isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            continue
+        if using and not _uses(source, statement, using):
+            continue
+        for decorator in statement.decorator_list:
+            for version, name in _exported_names(decorator):
+                signature = _function_signature(statement)
+                exports.append(Export(version, name, signature, decorator.lineno))
+    return exports
 
 
 def _uses(source: syntax.Source, statement: ast.stmt, word: str) -> bool:
-    may_use = source.data.find(word.encode(), source.start(statement), source.end(statement)) >= 0
-    return may_use and any(
-        word in (getattr(n, "attr", ""), getattr(n, "name", "")) for n in ast.walk(statement)
-    )
+    """Whether a statement defines something of this name, or uses it as an attribute."""
+    if word.encode() not in source.text_of(statement):  # which spares walking most of them
+        return False
+    for node in ast.walk(statement):
+        if word in (getattr(node, "attr", None), getattr(node, "name", None)):
+            return True
+    return False
 
 
-def _exported_names(decorator: ast.expr) -> Iterator[tuple[int, str]]:
-    if (
-        isinstance(decorator, ast.Call)
-        and ast.unparse(decorator.func).split(".")[-1] == "tf_export"
-    ):
-        names = [name for argument in decorator.args for name in syntax.strings_in(argument)]
-        v1 = next((syntax.strings_in(k.value) for k in decorator.keywords if k.arg == "v1"), names)
-        yield from [(1, name) for name in v1] + [(2, name) for name in names]
+def _exported_names(decorator: ast.expr) -> list[tuple[int, str]]:
+    """Return the API version and name of each export of a decorator, if it is `tf_export`."""
+    if not isinstance(decorator, ast.Call) or python_code.last_name(decorator.func) != "tf_export":
+        return []
+    v2_names = []
+    for argument in decorator.args:
+        v2_names += syntax.strings_in(argument)
+    v1_names = v2_names
+    for given in decorator.keywords:
+        if given.arg == "v1":
+            v1_names = syntax.strings_in(given.value)
+    return [(1, name) for name in v1_names] + [(2, name) for name in v2_names]
 
 
 def _function_signature(function: ast.FunctionDef | ast.ClassDef) -> Signature | None:
+    """Return a function's signature, or None for a class or where a default is computed."""
     if isinstance(function, ast.ClassDef):
         return None
     arguments = function.args
     defaults = []
-    for node in filter(None, [*arguments.defaults, *arguments.kw_defaults]):
-        if dtype := re.fullmatch(r"_?dtypes\.(\w+)", ast.unparse(node)):
-            defaults.append(f"<dtype: '{_DTYPE_NAMES.get(dtype[1], dtype[1])}'>")
+    for node in (*arguments.defaults, *arguments.kw_defaults):
+        if node is None:  # a keyword-only argument with no default
             continue
-        try:
-            defaults.append(str(ast.literal_eval(node)))
-        except (ValueError, TypeError):
+        default = _shown_default(node)
+        if default is None:
             return None
+        defaults.append(default)
+
+    named = (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
     return Signature(
-        tuple(
-            argument.arg
-            for argument in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
-        ),
-        tuple(defaults),
-        arguments.vararg.arg if arguments.vararg else None,
-        arguments.kwarg.arg if arguments.kwarg else None,
+        arguments=tuple(argument.arg for argument in named),
+        defaults=tuple(defaults),
+        varargs=arguments.vararg.arg if arguments.vararg else None,
+        keywords=arguments.kwarg.arg if arguments.kwarg else None,
     )
 
 
+def _shown_default(node: ast.expr) -> str | None:
+    """Return how `str` shows a default that is a literal or a dtype, or None for any other."""
+    match node:
+        case ast.Attribute(ast.Name("dtypes" | "_dtypes"), dtype):
+            return attr_defaults.dtype_as_python(dtype)
+    try:
+        return str(ast.literal_eval(node))
+    except (ValueError, TypeError):
+        return None
+
+
+# Changes.
+
+
 def added_exports(base: Tree, tree: Tree, paths: list[str], op_name: str = "") -> list[Export]:
-    """The public names that these files give in `tree` and did not give in `base`, and those of the named op."""
+    """Return the public names that these files give in `tree` and did not give in `base`.
+
+    Those of the named op count as added even where the base has them.
+    """
     exports = []
     for path in paths:
-        old, new = contents(base, path), contents(tree, path)
+        old = contents(base, path)
+        new = contents(tree, path)
         if path.endswith(".py") and b"tf_export" in new:
-            known = {(export.api_version, export.name) for export in python_exports(old)}
-            own = python_exports(new, using=snake_case(op_name)) if op_name else []
-            exports += [
-                e for e in python_exports(new) if e in own or (e.api_version, e.name) not in known
-            ]
+            exports += _added_python_exports(old, new, op_name)
         elif path.endswith(".cc"):
-            for name, op in op_definitions(new).items():
-                if name == op_name or name not in op_definitions(old):
+            old_ops = cpp.op_definitions(old)
+            for name, op in cpp.op_definitions(new).items():
+                if name == op_name or name not in old_ops:
                     exports += op_exports(op, api_defs(tree, name))
     return exports
+
+
+def _added_python_exports(old: bytes, new: bytes, op_name: str) -> list[Export]:
+    old_keys = {export.key for export in python_exports(old)}
+    of_the_op = []
+    if op_name:
+        of_the_op = python_exports(new, using=naming.snake_case(op_name))
+
+    added = []
+    for export in python_exports(new):
+        if export.key not in old_keys or export in of_the_op:
+            added.append(export)
+    return added

@@ -1,63 +1,68 @@
-"""What a C++ file of TensorFlow includes, and the ops and kernels that it registers."""
+"""What a C++ file of TensorFlow includes, and the ops and kernels that it registers.
+
+Every branch of a condition is read, so a kernel counts if any build has it. `registrations` gives
+only those that a build certainly has.
+"""
 
 import functools
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tfpatch.ground.text.cpp import preprocessor
 from tfpatch.ground.text.cpp.preprocessor import Macro, enclosed, literal
+from tfpatch.model.layout import cpp_calls
+from tfpatch.model.layout.cpp_calls import Chain, FunctionCall
 
-_GPU = re.compile(r"(?!!).*(GOOGLE_CUDA|TENSORFLOW_USE_ROCM|GOOGLE_TENSORRT)")
+XLA = "XLA"  # it stands for the device of an XLA kernel
 XLA_MACRO = "REGISTER_XLA_OP"
 KERNEL_MACROS = ("REGISTER_KERNEL_BUILDER", "REGISTER_SYSTEM_KERNEL_BUILDER", XLA_MACRO)
-_C_OP, _C_KERNEL = "TF_NewOpDefinitionBuilder", "TF_NewKernelBuilder"
-XLA = "XLA"
+_OP_MACROS = ("REGISTER_OP", "REGISTER_SYSTEM_OP")
+_C_API_OP = "TF_NewOpDefinitionBuilder"
+_C_API_KERNEL = "TF_NewKernelBuilder"
+# A file that registers anything, even through a macro of its own, has one of these.
+_SIGNS_OF_REGISTRATION = (b"REGISTER", b"GENERATE", _C_API_OP.encode(), _C_API_KERNEL.encode())
+
+_GPU_CONDITION = r"(?!!).*(GOOGLE_CUDA|TENSORFLOW_USE_ROCM|GOOGLE_TENSORRT)"
 # As much of the framework's macros for resource handles as gives the op's name.
 _HANDLE_MACROS = b"""
 #define REGISTER_RESOURCE_HANDLE_OP(T) REGISTER_OP(#T "HandleOp").MORE()
-#define REGISTER_RESOURCE_HANDLE_KERNEL(T) REGISTER_KERNEL_BUILDER(Name(#T "HandleOp").Device(DEVICE_CPU), Handle)
+#define REGISTER_RESOURCE_HANDLE_KERNEL(T) \\
+    REGISTER_KERNEL_BUILDER(Name(#T "HandleOp").Device(DEVICE_CPU), Handle)
 """
 
 
 class Include(NamedTuple):
+    """An `#include`."""
+
     path: str
-    for_gpu: bool  # under a condition that only a GPU build meets
-
-
-def includes(data: bytes) -> dict[Include, int]:
-    """Each with its line."""
-    found = preprocessor.parse(data).includes
-    return {
-        Include(include.path, any(map(_GPU.match, include.conditions))): include.line
-        for include in found
-    }
+    for_gpu: bool  # it is under a condition that only a GPU build meets
 
 
 @dataclass(frozen=True)
 class OpDefinition:
-    """The specs as REGISTER_OP has them, such as "x: T"."""
+    """An op, with its specs as REGISTER_OP has them, such as "x: T"."""
 
     name: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attrs: tuple[str, ...]
-    is_literal: (
-        bool  # False where a condition, a variable or a macro from elsewhere, supplies a part
-    )
-    methods: frozenset[str] = frozenset()
+    # False where a condition, a variable or a macro from another file supplies a part.
+    is_literal: bool
+    methods: frozenset[str] = frozenset()  # all that are called, such as SetShapeFn
     line: int = field(default=0, compare=False)
-    is_conditional: bool = False
+    is_conditional: bool = False  # the whole registration is under an `#if`
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Kernel:
+    """A kernel's registration. One stands for those that differ only in their types."""
+
     op: str
     device: str  # such as CPU, GPU or XLA; "" where source does not tell
-    host_memory: tuple[str, ...]
-    constrained: tuple[str, ...]  # the attributes of its type constraints
-    implementation: str  # the class
+    host_memory: tuple[str, ...] = ()  # the arguments that stay on the host
+    constrained: tuple[str, ...] = ()  # the attributes of its type constraints
+    implementation: str = ""  # the class
     line: int = field(compare=False)
 
     @property
@@ -65,184 +70,218 @@ class Kernel:
         return self.device == XLA
 
 
-class MethodCall(NamedTuple):
-    """`.method<template>(arguments)`"""
-
-    method: str
-    template: list[str]
-    arguments: list[str]
+def includes(data: bytes) -> dict[Include, int]:
+    """Return a file's includes, each with its line."""
+    lines = {}
+    for include in preprocessor.parse(data).includes:
+        for_gpu = any(re.match(_GPU_CONDITION, condition) for condition in include.conditions)
+        lines[Include(include.path, for_gpu)] = include.line
+    return lines
 
 
 class Code:
-    """A file with its macros expanded. `headers` hold more macros."""
+    """A file with its macros expanded. `headers` are the texts of files that hold more macros."""
 
     def __init__(self, data: bytes, headers: tuple[bytes, ...]) -> None:
         self._source = preprocessor.parse(data)
-        # One type stands for all those that a TF_CALL macro goes through.
-        macros = {
-            name.decode(): Macro(name.decode(), ("m",), ("m", "(", "T", ")"))
-            for name in set(re.findall(rb"\bTF_CALL_\w+", b"".join((data, *headers))))
-        }
-        for item in (
-            item
-            for header in (_HANDLE_MACROS, *headers)
-            for item in preprocessor.parse(header).items
-        ):
-            if isinstance(item, Macro):
-                preprocessor.define(macros, item)
+        macros = _type_macros(data, *headers)
+        for header in (_HANDLE_MACROS, *headers):
+            for macro in _macros_in(header):
+                preprocessor.define(macros, macro)
         tokens = preprocessor.expand(self._source, macros)
         self.words = [token.text for token in tokens]
-        self.lines = [token.line for token in tokens]
+        self.lines = [token.line for token in tokens]  # of each word
 
-    def _calls(self, *names: str) -> Iterator[tuple[int, list[str], int]]:
-        for at, word in enumerate(self.words[:-1]):
-            if word in names and self.words[at + 1] == "(":
-                yield at, *enclosed(self.words, at + 1)
+    def _string(self, words: list[str]) -> str | None:
+        """Return the string that an argument gives, as a literal or as one of the constants."""
+        string = literal(words)
+        if not string and len(words) == 1:
+            return self._constants.get(words[0])
+        return string
 
     @functools.cached_property
     def _constants(self) -> dict[str, str | None]:
+        """The string in each `name = "...";` or `name[] = "...";`, and None for other values."""
         words = self.words
-        assignments = (
-            at for at in range(3, len(words) - 2) if words[at] == "=" and words[at + 2] == ";"
-        )
-        return {
-            words[at - 3 if words[at - 1] == "]" else at - 1]: literal([words[at + 1]])
-            for at in assignments
-        }
+        constants = {}
+        for equals in range(3, len(words) - 2):
+            if words[equals] == "=" and words[equals + 2] == ";":
+                is_array = words[equals - 1] == "]"
+                name = words[equals - 3] if is_array else words[equals - 1]
+                constants[name] = literal([words[equals + 1]])
+        return constants
 
-    def _string(self, words: list[str]) -> str | None:
-        return literal(words) or (self._constants.get(words[0]) if len(words) == 1 else None)
+    # Ops
 
     @functools.cached_property
     def ops(self) -> list[OpDefinition]:
-        found = []
-        for start, arguments, end in self._calls("REGISTER_OP", "REGISTER_SYSTEM_OP"):
-            calls, end = chain(self.words, end)
-            specs = [
-                [literal(inner) for method, _, inner in calls if method == m]
-                for m in ("Input", "Output", "Attr")
-            ]
-            inputs, outputs, attrs = (tuple(filter(None, values)) for values in specs)
-            methods, line = frozenset(call.method for call in calls), self.lines[start]
-            is_literal = (
-                all(map(all, specs))
-                and not any(map(str.isupper, methods))
-                and ";" in self.words[end : end + 1]
-            )
-            is_literal &= len(set(map(self._source.conditions.get, self.lines[start:end]))) == 1
-            if name := self._string(arguments):
-                is_conditional = line in self._source.conditions
-                found.append(
-                    OpDefinition(
-                        name, inputs, outputs, attrs, is_literal, methods, line, is_conditional
-                    )
-                )
-        return found + list(self._c_api_ops())
+        """The ops that the file defines, but for those whose name cannot be read."""
+        definitions = []
+        for call in cpp_calls.calls_of(self.words, *_OP_MACROS):
+            name = self._string(call.arguments)
+            if name:
+                definitions.append(self._definition(name, call))
+        for call in cpp_calls.calls_of(self.words, _C_API_OP):
+            name = self._string(call.arguments)
+            if name:
+                definitions.append(self._c_api_definition(name, call))
+        return definitions
 
-    def _c_api_ops(self) -> Iterator[OpDefinition]:
-        """Statements build these, and any may be in a loop or a helper, so none counts as literal."""
-        for start, arguments, _ in self._calls(_C_OP):
-            if name := self._string(arguments):
-                line = self.lines[start]
-                is_conditional = line in self._source.conditions
-                yield OpDefinition(
-                    name, (), (), (), is_literal=False, line=line, is_conditional=is_conditional
-                )
+    def _definition(self, name: str, call: FunctionCall) -> OpDefinition:
+        chain = cpp_calls.chain_at(self.words, call.end)
+        line = self.lines[call.start]
+        return OpDefinition(
+            name=name,
+            inputs=_literal_specs(chain, "Input"),
+            outputs=_literal_specs(chain, "Output"),
+            attrs=_literal_specs(chain, "Attr"),
+            is_literal=self._is_literal(call, chain),
+            methods=frozenset(method_call.method for method_call in chain.calls),
+            line=line,
+            is_conditional=line in self._source.conditions,
+        )
+
+    def _is_literal(self, call: FunctionCall, chain: Chain) -> bool:
+        """Whether source shows the whole of a definition."""
+        for method in ("Input", "Output", "Attr"):
+            if not all(map(literal, chain.arguments_of(method))):
+                return False
+        ends_here = self.words[chain.end : chain.end + 1] == [";"]
+        lines = self.lines[call.start : chain.end]
+        conditions = {self._source.conditions.get(line) for line in lines}
+        return ends_here and not chain.has_unknown_macro and len(conditions) == 1
+
+    def _c_api_definition(self, name: str, call: FunctionCall) -> OpDefinition:
+        # Statements build such an op, and any may be in a loop or a helper, so none is read.
+        line = self.lines[call.start]
+        return OpDefinition(
+            name=name,
+            inputs=(),
+            outputs=(),
+            attrs=(),
+            is_literal=False,
+            line=line,
+            is_conditional=line in self._source.conditions,
+        )
+
+    # Kernels
 
     @functools.cached_property
     def kernels(self) -> list[Kernel]:
-        found = []
-        for start, arguments, _ in self._calls(*KERNEL_MACROS):
-            if "Name" in arguments:
-                name, at = enclosed(arguments, arguments.index("Name") + 1)
-                calls, at = chain(arguments, at)
-                if op := self._string(name):
-                    is_xla = self.words[start] == XLA_MACRO
-                    found.append(_kernel(op, calls, arguments[at + 1 :], is_xla, self.lines[start]))
-        for start, arguments, _ in self._calls(_C_KERNEL):
-            written, device, *_ = [*" ".join(arguments).split(" , "), ""]
-            if op := self._string([written]):
-                found.append(
-                    Kernel(op, _device(device.rpartition(" ")[2]), (), (), "", self.lines[start])
-                )
-        return list(dict.fromkeys(found))
+        """The kernels that the file registers, but for those whose op's name cannot be read."""
+        kernels = []
+        for call in cpp_calls.calls_of(self.words, *KERNEL_MACROS):
+            kernels.append(self._kernel(call))
+        for call in cpp_calls.calls_of(self.words, _C_API_KERNEL):
+            kernels.append(self._c_api_kernel(call))
+        return list(dict.fromkeys(filter(None, kernels)))
+
+    def _kernel(self, call: FunctionCall) -> Kernel | None:
+        builder = cpp_calls.kernel_builder(call.arguments)
+        if builder is None:
+            return None
+        op = self._string(builder.name)
+        if not op:
+            return None
+
+        # Such as `ns::RollOp<CPUDevice, T>`.
+        qualified_class, _, _ = "".join(builder.implementation).partition("<")
+        return Kernel(
+            op=op,
+            device=XLA if call.function == XLA_MACRO else _device_of(builder.chain),
+            host_memory=_first_strings(builder.chain, "HostMemory"),
+            constrained=_first_strings(builder.chain, "TypeConstraint"),
+            implementation=qualified_class.rpartition(":")[2],
+            line=self.lines[call.start],
+        )
+
+    def _c_api_kernel(self, call: FunctionCall) -> Kernel | None:
+        """Read `TF_NewKernelBuilder(op, device, ...)`."""
+        op_argument, _, others = " ".join(call.arguments).partition(" , ")
+        device_argument, _, _ = others.partition(" , ")
+        op = self._string([op_argument])
+        if not op:
+            return None
+        last_word = device_argument.rpartition(" ")[2]  # of `tensorflow :: DEVICE_CPU`
+        return Kernel(op=op, device=_device(last_word), line=self.lines[call.start])
 
     def class_body(self, name: str) -> tuple[list[str], list[int]]:
-        """Its words and their lines; none where another file defines it."""
-        for at, word in enumerate(self.words[:-1]):
-            if word in ("class", "struct") and self.words[at + 1] == name:
-                opening = next(
-                    (i for i in range(at, len(self.words)) if self.words[i] in ("{", ";")), at
-                )
-                body, end = enclosed(self.words, opening)
-                if body:
-                    return body, self.lines[opening + 1 : end - 1]
+        """Return the words in a class, and their lines. There are none if it is defined elsewhere."""
+        for position, word in enumerate(self.words[:-1]):
+            if word not in ("class", "struct") or self.words[position + 1] != name:
+                continue
+            opening = position
+            while opening < len(self.words) and self.words[opening] not in ("{", ";"):
+                opening += 1
+            body, end = enclosed(self.words, opening)
+            if body:  # a forward declaration has none
+                return body, self.lines[opening + 1 : end - 1]
         return [], []
 
 
-def chain(words: list[str], at: int) -> tuple[list[MethodCall], int]:
-    """Read the calls `.Method<T>(arguments)` from here on. Gives the index after them too."""
-    calls = []
-    while words[at : at + 1] == ["."] and (
-        opening := next((i for i in range(at, len(words)) if words[i] == "("), 0)
-    ):
-        method, template = words[at + 1], words[at + 3 : opening - 1]
-        arguments, at = enclosed(words, opening)
-        calls.append(MethodCall(method, template, arguments))
-    return calls, at
+def _type_macros(*texts: bytes) -> dict[str, Macro]:
+    """Define each TF_CALL macro in these texts to go through one type, which stands for all."""
+    macros = {}
+    for text in texts:
+        for written in re.findall(rb"TF_CALL_\w+", text):
+            name = written.decode()
+            macros[name] = Macro(name, parameters=("m",), body=("m", "(", "T", ")"))
+    return macros
+
+
+@functools.lru_cache(maxsize=128)
+def _macros_in(header: bytes) -> list[Macro]:
+    return [item for item in preprocessor.parse(header).items if isinstance(item, Macro)]
+
+
+def _literal_specs(chain: Chain, method: str) -> tuple[str, ...]:
+    """Return the argument of each call of a method, where that is a string."""
+    specs = map(literal, chain.arguments_of(method))
+    return tuple(filter(None, specs))
+
+
+def _first_strings(chain: Chain, method: str) -> tuple[str, ...]:
+    """Return the first argument of each call of a method, where that is a string."""
+    strings = [literal(arguments[:1]) for arguments in chain.arguments_of(method)]
+    return tuple(filter(None, strings))
+
+
+def _device_of(chain: Chain) -> str:
+    for arguments in chain.arguments_of("Device"):
+        if arguments:
+            return _device(arguments[-1])
+    return ""
 
 
 def _device(word: str) -> str:
-    return word.removeprefix("DEVICE_").strip('"') if word.startswith(("DEVICE_", '"')) else ""
-
-
-def _kernel(op: str, calls: list[MethodCall], rest: list[str], is_xla: bool, line: int) -> Kernel:
-    def strings(wanted: str) -> tuple[str, ...]:
-        return tuple(
-            filter(None, (literal(call.arguments[:1]) for call in calls if call.method == wanted))
-        )
-
-    device = _device(
-        next(
-            (call.arguments[-1] for call in calls if call.method == "Device" and call.arguments), ""
-        )
-    )
-    implementation = "".join(rest).partition("<")[0].rpartition(":")[2]
-    return Kernel(
-        op,
-        XLA if is_xla else device,
-        strings("HostMemory"),
-        strings("TypeConstraint"),
-        implementation,
-        line,
-    )
-
-
-def may_register(data: bytes) -> bool:
-    """A quick test that spares reading most files as C++."""
-    return any(
-        word in data for word in (b"REGISTER", b"GENERATE", _C_OP.encode(), _C_KERNEL.encode())
-    )
+    """Return the device that `DEVICE_CPU` or `"CPU"` names, and "" for a variable."""
+    if word.startswith(("DEVICE_", '"')):
+        return word.removeprefix("DEVICE_").strip('"')
+    return ""
 
 
 @functools.lru_cache(maxsize=512)
 def code(data: bytes, headers: tuple[bytes, ...] = ()) -> Code:
+    """Read a C++ file. The result is shared, so callers must not change it."""
     return Code(data, headers)
 
 
+def may_register(data: bytes) -> bool:
+    """Whether a file may register an op or a kernel. This spares reading most files as C++."""
+    return any(sign in data for sign in _SIGNS_OF_REGISTRATION)
+
+
 def op_definitions(data: bytes) -> dict[str, OpDefinition]:
-    if (b"REGISTER_" in data and b"_OP" in data) or _C_OP.encode() in data:
-        return {op.name: op for op in code(data).ops}
-    return {}
+    """Return the ops that a file defines, by name."""
+    may_use_a_macro = b"REGISTER_" in data and b"_OP" in data
+    if not may_use_a_macro and _C_API_OP.encode() not in data:
+        return {}
+    return {op.name: op for op in code(data).ops}
 
 
 def mentions(data: bytes, op: str) -> bool:
-    """Whether the op's name is a string in the code. Registrations through macros count that way too."""
+    """Whether an op's name is a string in the code, as it is where an unknown macro registers it."""
     return op.encode() in data and f'"{op}"' in code(data).words
-
-
-def spec_name(spec: str) -> str:
-    return spec.partition(":")[0].strip()
 
 
 def as_written(op: str) -> str:
@@ -250,8 +289,6 @@ def as_written(op: str) -> str:
     return op.removesuffix("HandleOp")
 
 
-def source_of_header(include: str) -> str:
-    """Return the file that an include stands for: the header, or the proto that generates it."""
-    if include.endswith(".pb.h"):
-        return include.removesuffix(".pb.h") + ".proto"
-    return include
+def spec_name(spec: str) -> str:
+    """Return the name in a spec: "x: T" gives "x"."""
+    return spec.partition(":")[0].strip()

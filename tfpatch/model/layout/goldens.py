@@ -1,4 +1,8 @@
-"""The files in which TensorFlow records its public API."""
+"""The goldens: the text protos in which TensorFlow records its public API, one for a namespace.
+
+They are searched as text. Upstream's test writes them all in one layout, and parsing the large
+ones would cost more than the rest of a check.
+"""
 
 import re
 
@@ -6,34 +10,46 @@ from tfpatch.model.layout import places
 from tfpatch.model.layout.api import Export, Signature
 from tfpatch.model.tree.view import Tree, contents
 
+# A member of the namespace starts with this line.
+_MEMBER = b'\n    name: "%s"'
+_LONGEST_ENTRY = 8000  # bytes
+
 
 def path(api_version: int, namespace: list[str]) -> str:
-    return f"{places.GOLDENS}/v{api_version}/{'.'.join(['tensorflow', *namespace])}.pbtxt"
+    """Return the path of the golden for a namespace below `tf`."""
+    module = ".".join([places.TOP, *namespace])
+    return f"{places.GOLDENS}/v{api_version}/{module}.pbtxt"
 
 
 def path_of(export: Export) -> str:
-    return path(export.api_version, export.name.split(".")[:-1])
+    """Return the path of the golden that should list a public name."""
+    return path(export.api_version, export.namespace)
 
 
 def entry(tree: Tree, export: Export) -> str | None:
-    """The line that describes a name, which gives its arguments or its type."""
+    """Return the line that gives a public name's arguments or type, or None if it is not listed."""
     data = contents(tree, path_of(export))
-    at = data.find(f'\n    name: "{export.last}"'.encode())
-    return (
-        None
-        if at < 0
-        else b"".join(data[at : at + 8000].split(b"\n", 3)[2:3]).decode(errors="replace").strip()
-    )
+    start = data.find(_MEMBER % export.last.encode())
+    if start < 0:
+        return None
+    _, _, after_the_name = data[start + 1 : start + _LONGEST_ENTRY].partition(b"\n")
+    line, _, _ = after_the_name.partition(b"\n")
+    return line.decode(errors="replace").strip()
 
 
 def siblings(tree: Tree, export: Export) -> list[str]:
-    names = re.findall(rb'\n    name: "(\w+)"', contents(tree, path_of(export)))
-    return [export.name.removesuffix(export.last) + name.decode() for name in names]
+    """Return the full names of all that the goldens list in the namespace of a public name."""
+    members = re.findall(_MEMBER % rb"(\w+)", contents(tree, path_of(export)))
+    return [".".join([*export.namespace, member.decode()]) for member in members]
 
 
 def argspec(signature: Signature) -> str:
-    """As the compatibility test writes it, escaped for a text proto."""
-    defaults = f"{list(signature.defaults)}, " if signature.defaults else "None"
-    rest = f"varargs={signature.varargs}, keywords={signature.keywords}, defaults={defaults}"
-    plain = f"args={list(signature.arguments)}, {rest}"
+    """Return a signature as the compatibility test writes it, escaped for a text proto."""
+    defaults = "None"
+    if signature.defaults:
+        defaults = f"{list(signature.defaults)}, "  # upstream leaves this comma
+    plain = (
+        f"args={list(signature.arguments)}, varargs={signature.varargs}, "
+        f"keywords={signature.keywords}, defaults={defaults}"
+    )
     return re.sub(r"""['"\\]""", r"\\\g<0>", plain)

@@ -85,3 +85,10 @@ def generated_module(group: str) -> str:
 def is_generated_module(name: str) -> bool:
     """Whether a module's name, without its package, is that of a generated one."""
     return name.startswith(_GENERATED_MODULE_PREFIX)
+
+
+def source_of_header(include: str) -> str:
+    """Return the file that an include stands for: the header, or the proto that generates it."""
+    if include.endswith(".pb.h"):
+        return include.removesuffix(".pb.h") + ".proto"
+    return include

@@ -3,153 +3,236 @@
 import functools
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.starlark.build_file import Glob
 from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.layout import places
-from tfpatch.model.layout.packages import Packages, Rule, glob_matches, preference, stem
+from tfpatch.model.layout import naming, places
+from tfpatch.model.layout.packages import Packages
+from tfpatch.model.layout.rules import Rule, glob_matches, preference
 from tfpatch.model.tree.view import contents, parents
 
-_HEADERS = ("hdrs", "textual_hdrs")
-# Their parts have rules too, but code outside core that uses those links the framework in twice.
-_UMBRELLAS = (
-    "framework",
-    "lib",
-    "test",
-    "core_cpu",
-    "testlib",
-    "framework_internal",
-    "lib_internal",
-)
-_ABSL_EXCEPTIONS = {
-    **dict.fromkeys(["attributes", "macros", "optimization", "thread_annotations"], "core_headers"),
-    "hash": "hash",
-}
-_PYTHON_PACKAGES = {
-    "numpy": r"//third_party/py/numpy(:numpy)?",
-    "six": r"@six_archive//:six",
-    "absl": r"@absl_py//absl(/[a-z]+)?(:[a-z]+)?",
-}
-_KNOWN_FROM = (
-    "tensorflow/core",
+_HEADER_ATTRIBUTES = ("hdrs", "textual_hdrs")
+# The packages whose BUILD files teach the labels of outside libraries.
+_TEACHING_PACKAGES = (
+    places.CORE,
     places.KERNELS,
     places.XLA_KERNELS,
     places.PYTHON,
     places.PYTHON_OPS,
 )
+_OUTSIDE_LABEL = r'"((?:@|//third_party/)[^"]+)"'
+
+# Patterns for the labels that outside libraries have had.
+_EIGEN_LABELS = r"@eigen_archive//:eigen3|//third_party/eigen3:eigen3"
+_PYTHON_PACKAGE_LABELS = {
+    "numpy": r"//third_party/py/numpy(:numpy)?",
+    "six": r"@six_archive//:six",
+    "absl": r"@absl_py//absl(/[a-z]+)?(:[a-z]+)?",
+}
+_GTEST = Label.parse("@com_google_googletest//:gtest")
+# Any other header of Abseil is offered by the target of its own name, or of its folder's.
+_ABSL_CORE_HEADERS = ("attributes", "macros", "optimization", "thread_annotations")
 
 
 class Owners:
+    """Finds the libraries that offer headers and Python modules."""
+
     def __init__(self, packages: Packages) -> None:
         self.packages = packages
+        self._matching_labels: dict[str, list[Label]] = {}
+        # For a version of a package's rules and a header: the umbrella that offers it, if any.
+        self._umbrellas: dict[tuple[object, ...], str | None] = {}
+
+    # Outside libraries
 
     @functools.cached_property
     def known_labels(self) -> list[Label]:
-        """Outside code is not in the tree, so its labels are learnt from the tree's own use of them."""
-        source = "".join(
-            plain_text.decode(contents(self.packages.tree, f"{folder}/BUILD"))
-            for folder in _KNOWN_FROM
-        )
-        written = re.findall(r'^[^#\n]*?"((?:@|//third_party/)[^"]+)"', source, re.MULTILINE)
-        return [Label.parse(label) for label in sorted(set(written))]
+        """The labels of outside libraries. They are not in the tree, so its own use tells them."""
+        written = set()
+        for package in _TEACHING_PACKAGES:
+            source = plain_text.decode(contents(self.packages.tree, f"{package}/BUILD"))
+            written.update(_outside_labels_in(source))
+        return [Label.parse(label) for label in sorted(written)]
 
     def _known(self, pattern: str) -> list[Label]:
-        return [label for label in self.known_labels if re.fullmatch(pattern, str(label))]
+        """Return the known labels that match a pattern."""
+        if pattern not in self._matching_labels:
+            labels = [label for label in self.known_labels if re.fullmatch(pattern, str(label))]
+            self._matching_labels[pattern] = labels
+        return self._matching_labels[pattern]
+
+    def of_outside_header(self, include: str) -> Label | None:
+        """Return the label for a header of Eigen, googletest or Abseil, or None for any other."""
+        if "/Eigen/" in f"/{include}":
+            # Where a tree uses both labels, the archive's sorts last and is the newer.
+            return next(reversed(self._known(_EIGEN_LABELS)), None)
+        if include.startswith(("gtest/", "gmock/")):
+            return _GTEST
+        if include.startswith("absl/"):
+            return self._of_absl_header(include)
+        return None
+
+    def _of_absl_header(self, include: str) -> Label | None:
+        folder = posixpath.dirname(include)
+        name = naming.stem(include)
+        if name in _ABSL_CORE_HEADERS:
+            name = "core_headers"
+        for target in (name, posixpath.basename(folder)):
+            label = Label("com_google_absl", folder, target)
+            if label in self.known_labels:
+                return label
+        return None
+
+    def of_outside_module(self, name: str) -> Label | None:
+        """Return the label for `tensorflow` itself, NumPy, six or Abseil, or None for any other."""
+        if name == places.TOP or re.match(r"tensorflow\.compat\.v[12]\b", name):
+            return places.TENSORFLOW_PY
+        top, *submodules = name.split(".")
+        if top not in _PYTHON_PACKAGE_LABELS:
+            return None
+        for label in self._known(_PYTHON_PACKAGE_LABELS[top]):
+            # Abseil has a target for each of its modules.
+            if top != "absl" or label.name in submodules:
+                return label
+        return None
+
+    # Headers of the tree
 
     def header_path(self, include: str, source: str) -> str | None:
-        """The file in the tree that an include means. For a generated header, that is its proto."""
-        include = re.sub(r"\.pb\.h$", ".proto", include)
+        """Return the file of the tree that a source's include means, if the tree has it.
+
+        For a header that is generated from a proto, that is the proto.
+        """
+        include = naming.source_of_header(include)
         for folder in (posixpath.dirname(source), "", *self.packages.vendored.values()):
             path = posixpath.normpath(posixpath.join(folder, include))
-            if not path.startswith(("../", "/", "third_party/eigen3")) and self.packages.tree.read(
-                path
-            ):
+            is_outside = path.startswith(("../", "/", places.EIGEN))
+            if not is_outside and self.packages.tree.read(path):
                 return path
         return None
 
-    def of_outside_header(self, include: str) -> Label | None:
-        if re.search(r"(^|/)Eigen/", include):
-            return next(
-                iter(self._known(r"@eigen_archive//:eigen3|//third_party/eigen3:eigen3")[-1:]), None
-            )
-        if include.startswith(("gtest/", "gmock/")):
-            return Label.parse("@com_google_googletest//:gtest")
-        if include.startswith("absl/"):
-            folder, name = posixpath.dirname(include), stem(include)
-            for target in (_ABSL_EXCEPTIONS.get(name, name), posixpath.basename(folder)):
-                label = Label("com_google_absl", folder, target)
-                if label in self.known_labels:
-                    return label
-        return None
-
     def of_header(self, path: str) -> list[Rule]:
-        """The libraries that offer a header of the tree, best first."""
+        """Return the libraries that offer a header of the tree, the best first."""
         if path.endswith(".proto"):
             return []
-        label = self.packages.label_of(path)
-        core = self.packages.rules("tensorflow/core")
-        if path.startswith("tensorflow/core/") and not path.startswith(places.KERNELS):
-            for name in _UMBRELLAS:
-                if name in core and self._offers(core[name], label, _HEADERS):
-                    return [core[name]]
-        found = [rule for rule in self.packages.owners(path, *_HEADERS) if rule.compiles]
-        for folder in [] if found or label.repository else parents(label.package):
-            libraries = (rule for rule in self.packages.rules(folder).values() if rule.compiles)
-            if found := [rule for rule in libraries if self._offers(rule, label, _HEADERS)]:
-                break
-        return sorted(found, key=preference(path))
+        header = self.packages.label_of(path)
+        if path.startswith(f"{places.CORE}/") and not path.startswith(places.KERNELS):
+            umbrella = self._umbrella_for(header)
+            if umbrella:
+                return [umbrella]
 
-    def of_proto(self, path: str) -> Label | None:
-        label = self.packages.label_of(path)
-        if re.match(r"tensorflow/core/(framework|protobuf|example|util|lib)/", path):
-            return Label.parse("//tensorflow/core:protos_all_cc")
-        rules = (rule for rule in self.packages.owners(path) if "proto_library" in rule.kind)
-        return next((label._replace(name=f"{rule.label.name}_cc") for rule in rules), None)
+        libraries = _compiling(self.packages.owners(path, *_HEADER_ATTRIBUTES))
+        if not libraries and not header.repository:
+            libraries = self._offering_from_above(header)
+        return sorted(libraries, key=preference(path))
 
-    def _offers(self, rule: Rule, header: Label, attributes: tuple[str, ...]) -> bool:
+    def _umbrella_for(self, header: Label) -> Rule | None:
+        """Return the first of core's umbrella libraries that offers a header."""
+        core_rules = self.packages.rules(places.CORE)
+        umbrellas = [core_rules[name] for name in places.UMBRELLAS if name in core_rules]
+
+        # Every op includes the same few headers, and the answer changes only with these calls and
+        # with the filegroups in the header's own package.
+        home = self.packages.build_path(header.package)
+        home_data = contents(self.packages.tree, home or "")
+        key = (header, home_data, *(rule.call for rule in umbrellas))
+        if key not in self._umbrellas:
+            offering = (rule for rule in umbrellas if self._offers(rule, header))
+            self._umbrellas[key] = next((rule.label.name for rule in offering), None)
+
+        name = self._umbrellas[key]
+        return core_rules[name] if name else None
+
+    def _offering_from_above(self, header: Label) -> list[Rule]:
+        """Return the libraries that offer a header in the nearest package above its own."""
+        for package in parents(header.package):
+            libraries = _compiling(self.packages.rules(package).values())
+            offering = [rule for rule in libraries if self._offers(rule, header)]
+            if offering:
+                return offering
+        return []
+
+    def _offers(
+        self, rule: Rule, header: Label, attributes: tuple[str, ...] = _HEADER_ATTRIBUTES
+    ) -> bool:
+        """Whether a rule lists a header: by name, by a glob or through a filegroup."""
+        is_in_package = rule.label.sibling(header.name) == header
         for item in rule.file_items(*attributes):
             if isinstance(item, Glob):
-                if header[:2] == rule.label[:2] and glob_matches(item, header.name):
+                if is_in_package and glob_matches(item, header.name):
                     return True
-            elif (label := rule.label.sibling(item)) == header:
+                continue
+            label = rule.label.sibling(item)
+            if label == header or self._is_group_with(label, header):
                 return True
-            elif "." not in label.name and f"{header.package}/".startswith(f"{label.package}/"):
-                group = self.packages.rule(label)
-                if group and "filegroup" in group.kind and self._offers(group, header, ("srcs",)):
-                    return True
         return False
 
-    def of_outside_module(self, name: str) -> Label | None:
-        top, *rest = name.split(".")
-        if name == "tensorflow" or re.match(r"tensorflow\.compat\.v[12]\b", name):
-            return places.TENSORFLOW_PY
-        known = self._known(_PYTHON_PACKAGES[top]) if top in _PYTHON_PACKAGES else []
-        return next((label for label in known if top != "absl" or label.name in rest), None)
+    def _is_group_with(self, label: Label, header: Label) -> bool:
+        """Whether a label is that of a filegroup which lists a header."""
+        is_a_file = "." in label.name
+        is_above_the_header = f"{header.package}/".startswith(f"{label.package}/")
+        if is_a_file or not is_above_the_header:
+            return False
+        group = self.packages.rule(label)
+        if group is None or "filegroup" not in group.kind:
+            return False
+        return self._offers(group, header, attributes=("srcs",))
+
+    def of_proto(self, path: str) -> Label | None:
+        """Return the library with a proto's C++, if a rule builds the proto."""
+        if path.startswith(places.CORE_PROTO_FOLDERS):
+            return places.CORE_PROTOS
+        for rule in self.packages.owners(path):
+            if "proto_library" in rule.kind:
+                return rule.label._replace(name=f"{rule.label.name}_cc")
+        return None
+
+    # Python modules of the tree
 
     def of_module(self, name: str) -> list[Rule]:
-        """The libraries that offer a dotted name, which may end in a member of a module. Best first."""
-        if path := self.module_path(name):
-            libraries = (rule for rule in self.packages.owners(path, "srcs") if rule.compiles)
+        """Return the libraries that offer a module, or a member of one, the best first."""
+        path = self.module_path(name)
+        if path:
+            libraries = _compiling(self.packages.owners(path, "srcs"))
             return sorted(libraries, key=preference(path))
-        return [
-            rule for module in (name, name.rpartition(".")[0]) for rule in self._generators(module)
-        ]
+        return self._generators(name) + self._generators(_parent_of(name))
 
     def module_path(self, name: str) -> str | None:
-        paths = (module.replace(".", "/") + ".py" for module in (name, name.rpartition(".")[0]))
-        return next(
-            (path for path in paths if not path.startswith("/") and self.packages.tree.read(path)),
-            None,
-        )
+        """Return the file of a module, or of the module that has this member, if the tree has it."""
+        for module in (name, _parent_of(name)):
+            path = naming.module_file(module)
+            is_relative_import = path.startswith("/")
+            if not is_relative_import and self.packages.tree.read(path):
+                return path
+        return None
 
-    def _generators(self, module: str) -> Iterator[Rule]:
-        path = module.replace(".", "/").lstrip("/") + ".py"
-        if stem(path).startswith("gen_"):
-            rules = self.packages.rules(self.packages.label_of(path).package).values()
-            yield from (
-                rule
-                for rule in rules
-                if rule.is_generated_wrapper and places.generated_module(rule) == module
-            )
+    def _generators(self, module: str) -> list[Rule]:
+        """Return the rules that generate a module from an op library."""
+        path = naming.module_file(module).lstrip("/")
+        if not naming.is_generated_module(naming.stem(path)):
+            return []
+        wrappers = self.packages.generated_wrappers(self.packages.label_of(path).package)
+        return [rule for rule in wrappers if places.generated_module(rule) == module]
+
+
+def _outside_labels_in(source: str) -> list[str]:
+    """Return the first outside label on each line of a BUILD file, but for those in comments."""
+    labels = []
+    previous_line_start = -1
+    for match in re.finditer(_OUTSIDE_LABEL, source):
+        line_start = source.rfind("\n", 0, match.start()) + 1
+        is_in_comment = "#" in source[line_start : match.start()]
+        if line_start != previous_line_start and not is_in_comment:
+            labels.append(match[1])
+        previous_line_start = line_start
+    return labels
+
+
+def _compiling(rules: Iterable[Rule]) -> list[Rule]:
+    return [rule for rule in rules if rule.compiles]
+
+
+def _parent_of(dotted_name: str) -> str:
+    return dotted_name.rpartition(".")[0]

@@ -119,6 +119,18 @@ _PIP_PACKAGE_NAMES = ("wheel", "build_pip_package")
 _CC_TEST_MACRO_NAMES = ("tf_cc_test",)
 _PY_TEST_MACRO_NAMES = ("tf_py_strict_test", "tf_py_test")
 
+# Core's libraries that gather others, the best first. Their parts have rules too, but code outside
+# core that depends on those links the framework in twice.
+UMBRELLAS = (
+    "framework",
+    "lib",
+    "test",
+    "core_cpu",
+    "testlib",
+    "framework_internal",
+    "lib_internal",
+)
+
 _PY_TEST_MACRO = re.compile(r"(tf|cuda|gpu|sycl)_py_(strict_)?tests?|py_tests")
 _PY_TEST_PARAMETERS = re.compile(r"^def tf_py_test\((.*?)\):", re.MULTILINE | re.DOTALL)
 # Some rule should build each source in these.

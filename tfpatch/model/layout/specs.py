@@ -1,55 +1,64 @@
-"""REGISTER_OP's notation for inputs, outputs and attributes."""
+"""REGISTER_OP's notation for inputs, outputs and attributes, such as `x: N * T`."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tfpatch.ground.system.errors import Misfit, did_you_mean
 from tfpatch.model.layout.cpp import OpDefinition
 
-DTYPES = (
-    *(
-        "float",
-        "double",
-        "half",
-        "bfloat16",
-        "complex64",
-        "complex128",
-        "bool",
-        "string",
-        "resource",
-        "variant",
-    ),
-    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-    *("qint8", "quint8", "qint16", "quint16", "qint32"),
-)
+FLOATS = ("float", "double", "half", "bfloat16")
+COMPLEX = ("complex64", "complex128")
+INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+QUANTIZED = ("qint8", "quint8", "qint16", "quint16", "qint32")
+DTYPES = (*FLOATS, *COMPLEX, "bool", "string", "resource", "variant", *INTEGERS, *QUANTIZED)
 TYPE_CLASSES = ("type", "numbertype", "realnumbertype", "quantizedtype")
-_SPELLINGS = {
+
+# TensorFlow takes these spellings too.
+_SYNONYMS = {
     "float32": "float",
     "float64": "double",
     "float16": "half",
     "numerictype": "numbertype",
     "realnumerictype": "realnumbertype",
 }
+# Only some releases have these, so they are accepted but never suggested.
 _NEWER_DTYPE = re.compile(r"u?int[124]|float[468]_\w+|\w+_ref")
+# The kinds of attribute that are not a type.
 _PLAIN_KINDS = ("string", "int", "float", "bool", "shape", "tensor", "func")
-_DEFAULTS = {
+# What a default looks like, for the kinds where a mistake is easy to see.
+_DEFAULT_PATTERNS = {
     "int": r"-?\s*(0[xX][\da-fA-F]+|\d+)",
     "bool": "[Tt]rue|[Ff]alse|[tf01]",
     "string": "['\"].*",
     "type": r"DT_\w+|\d+",
 }
+
 _ARGUMENT = re.compile(
-    r"\s*([a-z][a-z0-9_]*)\s*:\s*(Ref\s*\()?\s*(?:(\w+)\s*\*\s*)?(\w+)\s*(?(2)\))\s*"
+    r"""\s* (?P<name>[a-z][a-z0-9_]*) \s* : \s*
+        (?P<ref>Ref\s*\()? \s*
+        (?: (?P<count>\w+) \s* \* \s* )?
+        (?P<type>\w+) \s*
+        (?(ref)\)) \s*""",
+    re.VERBOSE,
 )
 _ATTRIBUTE = re.compile(
-    r"\s*([A-Za-z_]\w*)\s*:\s*(list\s*\()?\s*(\w+|\{.*?\})\s*(?(2)\))\s*(?:>=\s*(-?\d+))?\s*(?:=\s*(\S.*))?",
-    re.DOTALL,
+    r"""\s* (?P<name>[A-Za-z_]\w*) \s* : \s*
+        (?P<list>list\s*\()? \s*
+        (?P<kind>\w+|\{.*?\}) \s*
+        (?(list)\)) \s*
+        (?: >= \s* (?P<minimum>-?\d+) )? \s*
+        (?: = \s* (?P<default>\S.*) )?""",
+    re.VERBOSE | re.DOTALL,
 )
+_CHOICE = re.compile(r"""'[^']*'|"[^"]*"|\w+""")
 
 
 @dataclass(frozen=True)
 class Argument:
+    """An input or an output."""
+
     name: str
     type: str  # a dtype, or an attribute
     count: str | None  # the attribute that gives a list's length
@@ -58,70 +67,123 @@ class Argument:
 
 @dataclass(frozen=True)
 class Attribute:
+    """An attribute, with the values that it takes."""
+
     name: str
     kind: str  # "type", or one of the plain kinds
     is_list: bool
     choices: tuple[str, ...]  # quoted strings, dtypes, or classes of types
     minimum: int | None
-    default: str | None
+    default: str | None  # as it is written
 
 
 def is_dtype(name: str) -> bool:
+    """Whether some release has a dtype of this name."""
     return name in DTYPES or bool(_NEWER_DTYPE.fullmatch(name))
 
 
 def argument(spec: str) -> Argument:
-    if not (match := _ARGUMENT.fullmatch(spec)):
+    """Parse the spec of an input or an output, or raise Misfit."""
+    match = _ARGUMENT.fullmatch(spec)
+    if not match:
         raise Misfit(f'{spec!r} is not like "x: float" or "x: N * T", with a name in lower case')
-    return Argument(match[1], _SPELLINGS.get(match[4], match[4]), match[3], bool(match[2]))
+    return Argument(
+        name=match["name"],
+        type=_usual_spelling(match["type"]),
+        count=match["count"],
+        is_ref=bool(match["ref"]),
+    )
 
 
 def attribute(spec: str) -> Attribute:
-    if not (match := _ATTRIBUTE.fullmatch(spec)):
+    """Parse the spec of an attribute, or raise Misfit."""
+    match = _ATTRIBUTE.fullmatch(spec)
+    if not match:
         raise Misfit(f'{spec!r} is not like "n: int = 1" or "T: {{float, double}}"')
-    name, is_list, kind, minimum, default = match.groups()
-    written = [] if kind in _PLAIN_KINDS else re.findall(r"""'[^']*'|"[^"]*"|\w+""", kind)
-    choices = tuple(_SPELLINGS.get(choice, choice) for choice in written)
+
+    kind = match["kind"]
+    choices: tuple[str, ...] = ()
     if kind not in _PLAIN_KINDS:
-        kind = "string" if choices and choices[0][0] in "'\"" else "type"
-    for choice in choices if kind == "type" else ():
-        if choice not in (*DTYPES, *TYPE_CLASSES) and not _NEWER_DTYPE.fullmatch(choice):
-            raise Misfit(
-                f"{spec!r}: {choice} is no type{did_you_mean(choice, DTYPES + TYPE_CLASSES + _PLAIN_KINDS)}"
-            )
-    return Attribute(name, kind, bool(is_list), choices, int(minimum) if minimum else None, default)
+        choices = tuple(map(_usual_spelling, _CHOICE.findall(kind)))
+        if choices and choices[0].startswith(("'", '"')):
+            kind = "string"
+        else:
+            kind = "type"
+            _require_types(spec, choices)
+
+    return Attribute(
+        name=match["name"],
+        kind=kind,
+        is_list=bool(match["list"]),
+        choices=choices,
+        minimum=int(match["minimum"]) if match["minimum"] else None,
+        default=match["default"],
+    )
+
+
+def _usual_spelling(name: str) -> str:
+    return _SYNONYMS.get(name, name)
+
+
+def _require_types(spec: str, choices: Sequence[str]) -> None:
+    for choice in choices:
+        if not is_dtype(choice) and choice not in TYPE_CLASSES:
+            suggestion = did_you_mean(choice, DTYPES + TYPE_CLASSES + _PLAIN_KINDS)
+            raise Misfit(f"{spec!r}: {choice} is no type{suggestion}")
 
 
 def problems(op: OpDefinition) -> Iterator[str]:
-    """What would make TensorFlow abort when it loads the op."""
+    """Say each thing in a definition that would make TensorFlow abort when it loads the op."""
     try:
         attributes = [attribute(spec) for spec in op.attrs]
-        inputs, outputs = ([argument(spec) for spec in specs] for specs in (op.inputs, op.outputs))
+        arguments = [argument(spec) for spec in (*op.inputs, *op.outputs)]
     except Misfit as error:
         yield error.message
         return
+    # A part that source does not show may declare an attribute, or replace one.
     if not op.is_literal:
         return
-    names = [part.name for parts in (attributes, inputs, outputs) for part in parts]
-    yield from (
-        f"the name {name} is used twice" for name in dict.fromkeys(names) if names.count(name) > 1
-    )
-    yield from (
-        f"an attribute may not be named {a.name}, as a type is"
-        for a in attributes
-        if a.name in DTYPES
-    )
-    for a in attributes:
-        if (
-            a.default
-            and not a.is_list
-            and not re.fullmatch(_DEFAULTS.get(a.kind, ".*"), a.default.strip(), re.DOTALL)
-        ):
-            yield f"{a.name}: {a.default} is not a default for the kind {a.kind}"
-    types = [*DTYPES, *(a.name for a in attributes if a.kind == "type")]
-    counts = [a.name for a in attributes if a.kind == "int" and not a.is_list]
-    for part in (*inputs, *outputs):
-        if part.type not in types and not _NEWER_DTYPE.fullmatch(part.type):
-            yield f"{part.name}: {part.type} is neither a type nor a type attribute{did_you_mean(part.type, types)}"
-        if part.count and part.count not in counts:
-            yield f"{part.name}: there is no int attribute {part.count}{did_you_mean(part.count, counts)}"
+    yield from _name_problems(attributes, arguments)
+    yield from _default_problems(attributes)
+    yield from _reference_problems(attributes, arguments)
+
+
+def _name_problems(attributes: Sequence[Attribute], arguments: Sequence[Argument]) -> Iterator[str]:
+    uses = Counter(attr.name for attr in attributes)
+    uses.update(arg.name for arg in arguments)
+    for name, count in uses.items():
+        if count > 1:
+            yield f"the name {name} is used twice"
+    for attr in attributes:
+        if attr.name in DTYPES:
+            yield f"an attribute may not be named {attr.name}, as a type is"
+
+
+def _default_problems(attributes: Sequence[Attribute]) -> Iterator[str]:
+    for attr in attributes:
+        pattern = _DEFAULT_PATTERNS.get(attr.kind)
+        if not attr.default or attr.is_list or not pattern:
+            continue
+        if not re.fullmatch(pattern, attr.default.strip(), re.DOTALL):
+            yield f"{attr.name}: {attr.default} is not a default for the kind {attr.kind}"
+
+
+def _reference_problems(
+    attributes: Sequence[Attribute], arguments: Sequence[Argument]
+) -> Iterator[str]:
+    """Say which arguments refer to an attribute that the op lacks."""
+    types = list(DTYPES)
+    counts = []
+    for attr in attributes:
+        if attr.kind == "type":
+            types.append(attr.name)
+        elif attr.kind == "int" and not attr.is_list:
+            counts.append(attr.name)
+
+    for arg in arguments:
+        if arg.type not in types and not is_dtype(arg.type):
+            suggestion = did_you_mean(arg.type, types)
+            yield f"{arg.name}: {arg.type} is neither a type nor a type attribute{suggestion}"
+        if arg.count and arg.count not in counts:
+            suggestion = did_you_mean(arg.count, counts)
+            yield f"{arg.name}: there is no int attribute {arg.count}{suggestion}"

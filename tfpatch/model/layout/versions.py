@@ -6,54 +6,71 @@ from packaging.version import Version
 
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.text import plain_text
+from tfpatch.model.layout import places
 from tfpatch.model.tree.view import Tree, contents
 
+# The files that have held the release's number, newest first. Each pattern gives its three parts.
 _RELEASE_PATTERNS = {
-    "tensorflow/tf_version.bzl": r"""^TF_VERSION\s*=\s*["'](\d+)\.(\d+)\.(\d+)""",
-    "tensorflow/core/public/version.h": r".*?".join(
-        rf"^#define TF_{part}_VERSION\s+(\d+)" for part in ("MAJOR", "MINOR", "PATCH")
+    places.VERSION_BZL: r"""^TF_VERSION\s*=\s*["'](\d+)\.(\d+)\.(\d+)""",
+    places.VERSION_HEADER: (
+        r"^#define TF_MAJOR_VERSION\s+(\d+).*?"
+        r"^#define TF_MINOR_VERSION\s+(\d+).*?"
+        r"^#define TF_PATCH_VERSION\s+(\d+)"
     ),
-    "tensorflow/tensorflow.bzl": r"""^VERSION\s*=\s*["'](\d+)\.(\d+)\.(\d+)""",
+    places.TENSORFLOW_BZL: r"""^VERSION\s*=\s*["'](\d+)\.(\d+)\.(\d+)""",
 }
+
+_QUOTED_VERSION = r"'(\d+\.\d+\.\d+)'"
+# Before there was a .bazelversion, the configure script gave a range in one of these ways.
+_BAZEL_RANGE_PATTERNS = (
+    rf"_TF_MIN_BAZEL_VERSION = {_QUOTED_VERSION}\s+_TF_MAX_BAZEL_VERSION = {_QUOTED_VERSION}",
+    rf"check_bazel_version\({_QUOTED_VERSION},\s*{_QUOTED_VERSION}\)",
+)
+
+
+def _text(tree: Tree, path: str) -> str:
+    return plain_text.decode(contents(tree, path))
 
 
 def release(tree: Tree) -> Version:
-    """Without its suffix: 2.16.0rc1 and 2.16.0-dev count as 2.16.0."""
+    """Return a tree's release, without its suffix: 2.16.0rc1 and 2.16.0-dev count as 2.16.0."""
     for path, pattern in _RELEASE_PATTERNS.items():
-        if match := re.search(
-            pattern, plain_text.decode(contents(tree, path)), re.MULTILINE | re.DOTALL
-        ):
+        match = re.search(pattern, _text(tree, path), re.MULTILINE | re.DOTALL)
+        if match:
             return Version(".".join(match.groups()))
     raise BadInput(f"this is not a TensorFlow tree: no version in {', '.join(_RELEASE_PATTERNS)}")
 
 
 def plain(version: Version) -> Version:
-    """As `release` gives it."""
+    """Return a version without its suffix, so that it compares with what `release` gives."""
     return Version(version.base_version)
 
 
 def bazel_range(tree: Tree) -> tuple[Version, Version] | None:
-    """The lowest and highest Bazel that the tree asks for."""
-    if match := re.search(
-        r"^\s*(\d+\.\d+\.\d+)", plain_text.decode(contents(tree, ".bazelversion")), re.MULTILINE
-    ):
-        return Version(match[1]), Version(match[1])
-    script = plain_text.decode(contents(tree, "configure.py"))
-    number = r"'(\d+\.\d+\.\d+)'"
-    match = re.search(
-        rf"_TF_MIN_BAZEL_VERSION = {number}\s+_TF_MAX_BAZEL_VERSION = {number}", script
-    )
-    match = match or re.search(rf"check_bazel_version\({number},\s*{number}\)", script)
-    return (Version(match[1]), Version(match[2])) if match else None
+    """Return the lowest and the highest Bazel that a tree asks for, if it says."""
+    pinned = re.search(r"^\s*(\d+\.\d+\.\d+)", _text(tree, ".bazelversion"), re.MULTILINE)
+    if pinned:
+        return Version(pinned[1]), Version(pinned[1])
+
+    script = _text(tree, places.CONFIGURE_SCRIPT)
+    for pattern in _BAZEL_RANGE_PATTERNS:
+        match = re.search(pattern, script)
+        if match:
+            return Version(match[1]), Version(match[2])
+    return None
 
 
 def supported_pythons(tree: Tree) -> list[str]:
     """List the versions of Python 3 that the tree's pip package declares, oldest first."""
-    setup = plain_text.decode(contents(tree, "tensorflow/tools/pip_package/setup.py"))
-    return sorted(set(re.findall(r"Language :: Python :: (3\.\d+)", setup)), key=Version)
+    declared = re.findall(r"Language :: Python :: (3\.\d+)", _text(tree, places.SETUP_PY))
+    return sorted(set(declared), key=Version)
 
 
 def hermetic_pythons(tree: Tree) -> list[str]:
     """List the versions of Python that Bazel can download for the tree. Before 2.14, none."""
-    matches = (re.fullmatch(r"requirements_lock_3_(\d+)\.txt", name) for name in tree.entries(""))
-    return sorted((f"3.{match[1]}" for match in matches if match), key=Version)
+    pythons = []
+    for name in tree.entries(""):
+        lock_file = re.fullmatch(r"requirements_lock_3_(\d+)\.txt", name)
+        if lock_file:
+            pythons.append(f"3.{lock_file[1]}")
+    return sorted(pythons, key=Version)

@@ -93,7 +93,7 @@ class OpIndex(SourceIndex):
         """Return a package's wrapper rules, by the name of each library that they wrap."""
         if package not in self._wrapper_rules:
             rules: dict[str, Rule] = {}
-            for rule in self.packages.rules(package).values():
+            for rule in self.packages.generated_wrappers(package):
                 for library_name in places.wrapped_library_names(rule):
                     rules.setdefault(library_name, rule)
             self._wrapper_rules[package] = rules

@@ -116,7 +116,7 @@ class SourceIndex:
         needed = set()
         for include in cpp.includes(self.read(path)):
             # The compiler looks beside the file first, and then at the root.
-            written = cpp.source_of_header(include.path)
+            written = naming.source_of_header(include.path)
             beside = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
             needed.add(beside if self.is_own(beside) else posixpath.normpath(written))
         if roles.is_standard_header(path):
