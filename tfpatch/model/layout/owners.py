@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterable
 
 from tfpatch.ground.text import plain_text
-from tfpatch.ground.text.starlark.build_file import Glob
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import naming, places
 from tfpatch.model.layout.packages import Packages
-from tfpatch.model.layout.rules import Rule, glob_matches, preference
+from tfpatch.model.layout.rules import Rule, preference
 from tfpatch.model.tree.view import contents, parents
 
 _HEADER_ATTRIBUTES = ("hdrs", "textual_hdrs")
@@ -42,8 +41,6 @@ class Owners:
     def __init__(self, packages: Packages) -> None:
         self.packages = packages
         self._matching_labels: dict[str, list[Label]] = {}
-        # For a version of a package's rules and a header: the umbrella that offers it, if any.
-        self._umbrellas: dict[tuple[object, ...], str | None] = {}
 
     # Outside libraries
 
@@ -131,19 +128,10 @@ class Owners:
     def _umbrella_for(self, header: Label) -> Rule | None:
         """Return the first of core's umbrella libraries that offers a header."""
         core_rules = self.packages.rules(places.CORE)
-        umbrellas = [core_rules[name] for name in places.UMBRELLAS if name in core_rules]
-
-        # Every op includes the same few headers, and the answer changes only with these calls and
-        # with the filegroups in the header's own package.
-        home = self.packages.build_path(header.package)
-        home_data = contents(self.packages.tree, home or "")
-        key = (header, home_data, *(rule.call for rule in umbrellas))
-        if key not in self._umbrellas:
-            offering = (rule for rule in umbrellas if self._offers(rule, header))
-            self._umbrellas[key] = next((rule.label.name for rule in offering), None)
-
-        name = self._umbrellas[key]
-        return core_rules[name] if name else None
+        for name in places.UMBRELLAS:
+            if name in core_rules and self._offers(core_rules[name], header):
+                return core_rules[name]
+        return None
 
     def _offering_from_above(self, header: Label) -> list[Rule]:
         """Return the libraries that offer a header in the nearest package above its own."""
@@ -158,22 +146,19 @@ class Owners:
         self, rule: Rule, header: Label, attributes: tuple[str, ...] = _HEADER_ATTRIBUTES
     ) -> bool:
         """Whether a rule lists a header: by name, by a glob or through a filegroup."""
-        is_in_package = rule.label.sibling(header.name) == header
-        for item in rule.file_items(*attributes):
-            if isinstance(item, Glob):
-                if is_in_package and glob_matches(item, header.name):
-                    return True
-                continue
-            label = rule.label.sibling(item)
-            if label == header or self._is_group_with(label, header):
-                return True
-        return False
+        is_own_package = (header.repository, header.package) == rule.label[:2]
+        if is_own_package and rule.holds(header.name, *attributes):
+            return True
+        listed = rule.labels(*attributes)
+        if header in listed:
+            return True
+        # A name without a dot is not a file's.
+        return any(self._is_group_with(label, header) for label in listed if "." not in label.name)
 
     def _is_group_with(self, label: Label, header: Label) -> bool:
         """Whether a label is that of a filegroup which lists a header."""
-        is_a_file = "." in label.name
         is_above_the_header = f"{header.package}/".startswith(f"{label.package}/")
-        if is_a_file or not is_above_the_header:
+        if not is_above_the_header:
             return False
         group = self.packages.rule(label)
         if group is None or "filegroup" not in group.kind:
