@@ -76,9 +76,14 @@ def api_def_folder(folder: str) -> str:
     return f"{places.API_DEFS}/{folder}"
 
 
+def api_def_name(op: str) -> str:
+    """Return the name of the file with an op's api_def."""
+    return f"api_def_{op}.pbtxt"
+
+
 def api_def_path(op: str, folder: str = BASE_API) -> str:
     """Return the path at which TensorFlow looks for an op's api_def."""
-    return f"{api_def_folder(folder)}/api_def_{op}.pbtxt"
+    return f"{api_def_folder(folder)}/{api_def_name(op)}"
 
 
 def api_defs(tree: Tree, op: str) -> list[Message]:

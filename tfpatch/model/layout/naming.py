@@ -43,6 +43,24 @@ def package_file(module: str) -> str:
     return posixpath.join(module.replace(".", "/"), "__init__.py")
 
 
+def stub_file(module: str) -> str:
+    """Return the path of the type stub that a tree keeps for a compiled module."""
+    return module.replace(".", "/") + ".pyi"
+
+
+def extension_file(module: str) -> str:
+    """Return the path at which the build puts a compiled module."""
+    return module.replace(".", "/") + ".so"
+
+
+def proto_of_module(module: str) -> str | None:
+    """Return the proto from which a module is generated, if its name says that it is."""
+    for suffix in ("_pb2", "_pb2_grpc"):
+        if module.endswith(suffix):
+            return module.removesuffix(suffix).replace(".", "/") + ".proto"
+    return None
+
+
 # A group is the ops of one file. `manip_ops.cc` is built by `manip_ops_op_lib`, from which the
 # rule `manip_ops_gen` generates the module `gen_manip_ops`.
 

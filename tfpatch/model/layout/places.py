@@ -55,6 +55,11 @@ KERNEL_FOLDERS = (KERNELS, USER_OPS, XLA_KERNELS, C_KERNELS)
 CORE_PROTO_FOLDERS = tuple(
     f"{CORE}/{name}/" for name in ("framework", "protobuf", "example", "util", "lib")
 )
+# The Python packages that are source. Other names below `tensorflow` are the generated public API.
+SOURCE_PACKAGES = tuple(
+    f"{TOP}.{name}."
+    for name in ("python", "core", "compiler", "contrib", "tools", "dtensor.python", "lite.python")
+)
 # The start of each path that only a build, or upstream's CI, reads.
 BUILD_SCRIPTS = ("configure", "ci/", ".github/", "tensorflow/tools/ci_build/", f"{PIP_PACKAGE}/")
 

@@ -1,94 +1,114 @@
-"""Arguments that hide a builtin which their own Python function calls."""
+"""Arguments that hide a builtin which their own Python function calls, as one named `len` does."""
 
 import ast
+import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.model.layout import api, specs
 from tfpatch.model.layout.cpp import OpDefinition
-from tfpatch.model.ops.anatomy import Anatomy
-from tfpatch.model.tree.view import contents
-from tfpatch.plan.check.findings import ERROR, WARNING, Finding
-from tfpatch.plan.check.python import definitions_of
-from tfpatch.plan.check.subject import Subject
+from tfpatch.plan.findings import Finding, Severity
+from tfpatch.plan.subject import Subject
 
-# What TensorFlow's generator may call in an op's function. It renames keywords, and not these.
-_OF_THE_GENERATOR = ("dict", "isinstance", "len", "list", "tuple")
-# An argument named `filter`, `map` or `type` may well be a function.
-_NEVER_PASSED = (
-    *_OF_THE_GENERATOR,
-    "abs",
-    "all",
-    "any",
-    "float",
-    "int",
-    "max",
-    "min",
-    "range",
-    "str",
-    "sum",
+if TYPE_CHECKING:  # most plain patches are checked without the model of ops, which loads slowly
+    from tfpatch.model.ops.anatomy import Anatomy
+
+_CODE = "hidden-builtin"
+# What TensorFlow's generator may call in an op's function. It renames keywords, but not these.
+_CALLED_BY_THE_GENERATOR = ("dict", "isinstance", "len", "list", "tuple")
+# Nobody passes a function as one of these, as they well may for `filter`, `map` or `type`.
+_NEVER_A_CALLBACK = (
+    *_CALLED_BY_THE_GENERATOR,
+    *("abs", "all", "any", "float", "int", "max", "min", "range", "str", "sum"),
 )
 
 
-def in_generated_function(subject: Subject, op: Anatomy) -> Iterator[Finding]:
-    definitions = definitions_of(subject, op.name)
-    signature = api.op_signature(op.definition, definitions)
-    if not signature or not api.op_exports(op.definition, definitions):
+def in_generated_function(subject: Subject, op: "Anatomy") -> Iterator[Finding]:
+    """Check the arguments of the function that TensorFlow generates for an op."""
+    api_defs = subject.api_defs_of(op.name)
+    signature = api.op_signature(op.definition, api_defs)
+    if not signature or not api.op_exports(op.definition, api_defs):
         return
     try:
-        called = _always_called(op.definition)
-    except Misfit:  # that is a bad-op-spec
+        always_called = _always_called(op.definition)
+    except Misfit:  # another check reports a bad spec
         return
-    fix = "Rename it, or give it a `rename_to` in the op's api_def."
+
     for name in signature.arguments:
-        if name in called:
-            cause = f"the argument {name} of {op.name} hides a builtin that its Python calls"
-            yield Finding(
-                "hidden-builtin",
-                op.path,
-                op.definition.line,
-                cause,
-                fix,
-                ERROR if op.generated else WARNING,
-            )
-        elif name in _OF_THE_GENERATOR and not subject.is_released(op.name):
-            cause = f"the argument {name} of {op.name} hides a builtin that its Python may call"
-            yield Finding("hidden-builtin", op.path, op.definition.line, cause, fix, WARNING)
+        if name in always_called:
+            verb = "calls"
+            severity = Severity.ERROR if op.generated else Severity.WARNING
+        elif name in _CALLED_BY_THE_GENERATOR and not subject.is_released(op.name):
+            verb = "may call"
+            severity = Severity.WARNING
+        else:
+            continue
+        yield Finding(
+            code=_CODE,
+            file=op.path,
+            line=op.definition.line,
+            cause=f"the argument {name} of {op.name} hides a builtin that its Python {verb}",
+            fix="Rename it, or give it a `rename_to` in the op's api_def.",
+            severity=severity,
+        )
 
 
 def _always_called(op: OpDefinition) -> set[str]:
-    """The builtins with which the generated function checks and flattens this op's lists."""
+    """Return the builtins with which the generated function checks and flattens an op's lists."""
     inputs = [specs.argument(spec) for spec in op.inputs]
     if any(argument.count for argument in inputs):
         return {"isinstance", "len", "list", "tuple"}
+
+    input_types = {argument.type for argument in inputs}
     called = set()
     for attribute in map(specs.attribute, op.attrs):
-        if attribute.is_list and any(argument.type == attribute.name for argument in inputs):
-            called.add("list")
-        elif attribute.is_list:
-            called |= {"isinstance", "list", "tuple"}
+        if not attribute.is_list:
+            continue
+        called.add("list")
+        if attribute.name not in input_types:  # then the caller passes it, and it is checked
+            called |= {"isinstance", "tuple"}
     return called
 
 
 def in_module(subject: Subject, path: str) -> Iterator[Finding]:
     """Check the calls that a changed module has gained."""
-    source, old = subject.read(path).splitlines(), set(contents(subject.base, path).splitlines())
-    for function in subject.module(path).nodes:
+    suspect_lines = _new_lines_that_name_a_builtin(subject, path)
+    if not suspect_lines:  # which spares parsing the module
+        return
+    for function in subject.module(path).all_statements:
         if not isinstance(function, ast.FunctionDef):
             continue
-        hiding = {argument.arg for argument in (*function.args.args, *function.args.kwonlyargs)}
-        hiding.intersection_update(_NEVER_PASSED)
-        for node in ast.walk(function) if hiding else ():
-            if not isinstance(node, ast.Call):
-                continue
-            name = ast.unparse(node.func)
-            if name in hiding and source[node.lineno - 1] not in old:
-                cause = f"{function.name} calls its own argument {name}, and not the builtin"
+        for name, line in _calls_of_own_arguments(function):
+            if line in suspect_lines:
                 yield Finding(
-                    "hidden-builtin",
-                    path,
-                    node.lineno,
-                    cause,
-                    "Rename the argument.",
-                    WARNING,
+                    code=_CODE,
+                    file=path,
+                    line=line,
+                    cause=f"{function.name} calls its own argument {name}, and not the builtin",
+                    fix="Rename the argument.",
+                    severity=Severity.WARNING,
                 )
+
+
+def _new_lines_that_name_a_builtin(subject: Subject, path: str) -> set[int]:
+    """Return the numbers of the lines that a module has gained, and that may call a builtin."""
+    builtin = re.compile(rf"\b({'|'.join(_NEVER_A_CALLBACK)})\b".encode())
+    old_lines = set(subject.read_base(path).splitlines())
+    numbers = set()
+    for number, line in enumerate(subject.read(path).splitlines(), start=1):
+        if line not in old_lines and builtin.search(line):
+            numbers.add(number)
+    return numbers
+
+
+def _calls_of_own_arguments(function: ast.FunctionDef) -> Iterator[tuple[str, int]]:
+    """Yield the name and line of each call of an argument that is named as a builtin."""
+    arguments = {argument.arg for argument in (*function.args.args, *function.args.kwonlyargs)}
+    hiding = arguments.intersection(_NEVER_A_CALLBACK)
+    if not hiding:
+        return
+    for node in ast.walk(function):
+        match node:
+            case ast.Call(ast.Name(name)) if name in hiding:
+                yield name, node.lineno

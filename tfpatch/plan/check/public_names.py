@@ -1,221 +1,213 @@
-"""Names under `tf.`: those that an op exports, and those that a test uses."""
+"""Names under `tf.`: that each is exported once, and that those which a test uses exist."""
 
-import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from tfpatch.ground.system.errors import Misfit, did_you_mean
-from tfpatch.model.layout import api, cpp, goldens, places, versions
+from tfpatch.ground.system.errors import did_you_mean
+from tfpatch.model.layout import goldens, places, versions
 from tfpatch.model.layout.api import Export
-from tfpatch.model.ops.anatomy import Anatomy, is_test
-from tfpatch.model.tree.view import Tree, contents
-from tfpatch.plan.check.findings import ERROR, WARNING, Finding, line_of
-from tfpatch.plan.check.python import definitions_of
-from tfpatch.plan.check.subject import Subject
+from tfpatch.model.ops import roles
+from tfpatch.plan import exports
+from tfpatch.plan.exports import Exported
+from tfpatch.plan.findings import Finding, line_of
+from tfpatch.plan.subject import Subject
 
-Exports = list[tuple[str, Export]]  # each with its file
-
-# The goldens list these in part, or not at all.
-_NOT_LISTED = re.compile(
+# The goldens list these namespaces in part, or not at all.
+_NOT_IN_GOLDENS = (
     r"compat|contrib|keras|estimator|summary|python|core|compiler|tools|lite|tsl|examples|_\w*"
 )
-_API = re.compile(r"tensorflow(?:\.compat\.v([12]))*\.(.+)")
+# In `tensorflow.compat.v1.compat.v2.x`, the last version counts.
+_PUBLIC_NAME = r"tensorflow(?:\.compat\.v(?P<version>[12]))*\.(?P<name>.+)"
 
 
-def of_op(subject: Subject, op: Anatomy) -> Exports:
-    is_listed = goldens.entry(subject.base, Export(2, f"raw_ops.{op.name}", None)) is not None
-    # Upstream leaves the generated modules of a few of its ops out of the package.
-    has_python = (op.generated or op.wrappers) and (is_listed or not subject.is_released(op.name))
-    found = [
-        (op.path, e)
-        for e in api.op_exports(op.definition, definitions_of(subject, op.name))
-        if has_python
-    ]
-    for path in filter(subject.module, op.wrappers):
-        found += [
-            (path, export)
-            for export in api.python_exports(subject.read(path), api.snake_case(op.name))
-        ]
-    return found
+class _Place(NamedTuple):
+    path: str
+    line: int
 
 
-def _in_file(tree: Tree, path: str) -> list[Export]:
-    data = contents(tree, path)
-    try:
-        if path.endswith(".cc"):
-            return [
-                e
-                for op in cpp.op_definitions(data).values()
-                for e in api.op_exports(op, api.api_defs(tree, op.name))
-            ]
-        return api.python_exports(data) if path.endswith(".py") and b"tf_export" in data else []
-    except Misfit:
-        return []  # another check reports the syntax
+# Names that are exported.
 
 
-@functools.lru_cache(maxsize=2)
-def _in_changed_files(subject: Subject, in_base: bool = False) -> Exports:
-    tree = subject.base if in_base else subject.tree
-    return [
-        (path, export)
-        for path in subject.changed
-        if not is_test(path)
-        for export in _in_file(tree, path)
-    ]
+def exported_once(subject: Subject, names: Sequence[Exported]) -> Iterator[Finding]:
+    """Check that no two of these exports give one name, and that none takes a stock name."""
+    places_by_key: dict[tuple[int, str], list[_Place]] = defaultdict(list)
+    for path, export in names:
+        places_by_key[export.key].append(_Place(path, export.line))
+    exporting_files = {name.path for name in names}
+
+    for path, export in names:
+        here = _Place(path, export.line)
+        others = [place for place in places_by_key[export.key] if place != here]
+        if not others:
+            others = _stock_exporters(subject, export, but_for=here)
+        if not others:
+            continue
+        # Where an op and its wrapper give one name, only the wrapper gets the finding.
+        if not roles.is_python(path) and any(other.path in exporting_files for other in others):
+            continue
+        yield _exported_twice(export, here=here, other=others[0])
 
 
-def added(subject: Subject) -> Exports:
-    old = [(path, export.key) for path, export in _in_changed_files(subject, in_base=True)]
-    found = []
-    for path, export in _in_changed_files(subject):
-        if (path, export.key) in old:
-            old.remove((path, export.key))
-        else:
-            found.append((path, export))
-    return found
+def _stock_exporters(subject: Subject, export: Export, *, but_for: _Place) -> list[_Place]:
+    """Return the other places that export a name which TensorFlow had before the changes."""
+    if export.name.startswith("raw_ops.") or goldens.entry(subject.base, export) is None:
+        return []
+    for earlier in exports.in_changed_files(subject, in_base=True):
+        if earlier.export.key == export.key:  # it stays in a changed file, or moves between two
+            return []
+
+    others = [place for place in _python_exporters(subject, export) if place != but_for]
+    if others or not subject.is_changed(but_for.path):
+        return others
+    # Something else, such as another op, exports it. Its golden is the nearest sign of that.
+    golden = goldens.path_of(export)
+    return [_Place(golden, line_of(subject.read(golden), f'"{export.last}"'))]
 
 
-def _exporters(subject: Subject, export: Export) -> Exports:
-    """The Python that exports a name, anywhere in the tree."""
-    quoted = re.compile(rb"""tf_export\([^)]*["']%s["']""" % re.escape(export.name.encode())).search
-    paths = (
-        p
-        for p in subject.index.holding([places.PYTHON], ".py", export.name)
-        if quoted(subject.read(p))
+def _python_exporters(subject: Subject, export: Export) -> list[_Place]:
+    """Return each place in TensorFlow's Python that exports a name."""
+    name = re.escape(export.name.encode())
+    in_decorator = re.compile(rb"""tf_export\([^)]*["']%s["']""" % name)
+    exporters = []
+    for path in subject.index.modules_with(export.name, [places.PYTHON]):
+        if not in_decorator.search(subject.read(path)):  # which spares parsing it
+            continue
+        for other in exports.in_file(subject.tree, path):
+            if other.key == export.key:
+                exporters.append(_Place(path, other.line))
+    return exporters
+
+
+def _exported_twice(export: Export, *, here: _Place, other: _Place) -> Finding:
+    fix = "Choose another name."
+    if roles.is_standard_source(here.path) or roles.is_standard_source(other.path):
+        fix = "Mark the op `visibility: HIDDEN` in python_api."
+    return Finding(
+        code="exported-twice",
+        file=here.path,
+        line=here.line,
+        cause=f"tf.{export.name} is also exported, as {other.path}:{other.line} shows",
+        fix=fix,
     )
-    return [
-        (path, other)
-        for path in paths
-        for other in _in_file(subject.tree, path)
-        if other.key == export.key
-    ]
 
 
-def exported_once(subject: Subject, exports: Exports) -> Iterator[Finding]:
-    places_of: dict[tuple[int, str], dict[tuple[str, int], None]] = defaultdict(dict)
-    for path, export in exports:
-        places_of[export.key][path, export.line] = None
-    was_here = {export.key for _, export in _in_changed_files(subject, in_base=True)}
-    for path, export in exports:
-        others = [place for place in places_of[export.key] if place != (path, export.line)]
-        is_stock = goldens.entry(subject.base, export) is not None and export.key not in was_here
-        if not others and is_stock and not export.name.startswith("raw_ops."):
-            others = [
-                (p, e.line)
-                for p, e in _exporters(subject, export)
-                if (p, e.line) != (path, export.line)
-            ]
-            if not others and path in subject.changed:
-                others = [
-                    (
-                        goldens.path_of(export),
-                        line_of(subject.read(goldens.path_of(export)), f'"{export.last}"'),
-                    )
-                ]
-        if others and (
-            path.endswith(".py") or not any(other in dict(exports) for other, _ in others)
-        ):
-            is_generated = path.endswith(".cc") or others[0][0].endswith(".cc")
-            fix = (
-                "Mark the op `visibility: HIDDEN` in python_api."
-                if is_generated
-                else "Choose another name."
-            )
-            cause = f"tf.{export.name} is also exported, as {others[0][0]}:{others[0][1]} shows"
-            yield Finding("exported-twice", path, export.line, cause, fix)
-
-
-def _is_left_out(subject: Subject, path: str) -> bool:
-    """Whether the goldens lacked all the ops of this file before, as they do where its module is not shipped."""
-    if not path.endswith(".cc"):
-        return False
-    old = [op for op in cpp.op_definitions(contents(subject.base, path)) if not op.startswith("_")]
-    entries = (goldens.entry(subject.base, Export(2, f"raw_ops.{op}", None)) for op in old)
-    return path in subject.changed and bool(old) and all(entry is None for entry in entries)
-
-
-def listed(subject: Subject, exports: Exports) -> Iterator[Finding]:
-    for path, export in exports:
-        init_files, variable = places.API_INIT_FILES[export.api_version]
-        init_file = "/".join([*export.name.split(".")[:-1], "__init__.py"])
-        golden, entry = goldens.path_of(export), goldens.entry(subject.tree, export)
-        if f'"{init_file}"'.encode() not in subject.read(init_files):
-            cause = f"tf.{export.name} needs {init_file} in {variable}, or API generation fails"
-            yield Finding("namespace-missing", path, export.line, cause, f"Add it in {init_files}.")
-        elif subject.tree.read(golden) and entry is None:
-            cause = f"tf.{export.name} is not in {golden}, so api_compatibility_test fails"
-            severity = WARNING if _is_left_out(subject, path) else ERROR
-            yield Finding("golden-missing", path, export.line, cause, "Add its entry.", severity)
-        elif entry and entry.startswith("argspec") and export.signature and path in subject.changed:
-            wanted = f'argspec: "{goldens.argspec(export.signature)}"'
-            if entry != wanted:
-                cause = f"the arguments of tf.{export.name} are not those in {golden}"
-                severity = (
-                    ERROR if path.endswith(".cc") else WARNING
-                )  # a decorator may change a function's
-                yield Finding(
-                    "golden-differs", path, export.line, cause, f"Write {wanted} there.", severity
-                )
+# Names that are used.
 
 
 def used(subject: Subject, path: str) -> Iterator[Finding]:
-    uses = [
-        (use, match) for use in subject.module(path).uses if (match := _API.fullmatch(use.name))
-    ]
-    if not uses:
-        return
-    default = min(versions.release(subject.tree).major, 2)
-    own = {export.key for _, export in _in_changed_files(subject)}
-    own |= {export.key for export in _in_file(subject.tree, places.USER_OPS_PY)}
-    goldens_are_whole = goldens.entry(subject.base, Export(2, "constant", None)) is not None
-    for use, match in uses:
-        version = int(match[1] or default)
-        if name := _first_unknown(subject, own, version, match[2]):
-            if version == 2 and not _first_unknown(subject, own, 1, match[2]):
-                cause = f"tf.{match[2]} is exported for the v1 API only"
-                yield Finding(
-                    "v1-only-name", path, use.line, cause, f"Write tf.compat.v1.{match[2]}."
-                )
-            elif goldens_are_whole or _is_near(name, frozenset(other for _, other in own)):
-                known = [other for _, other in own] + goldens.siblings(
-                    subject.base, Export(version, name, None)
-                )
-                cause = f"tf.{name} is not exported{did_you_mean(name, known)}"
-                yield Finding(
-                    "not-exported", path, use.line, cause, "Use the name that tf_export gives."
-                )
-
-
-@functools.lru_cache(maxsize=64)  # an op's tests use the same few names again and again
-def _is_near(name: str, others: frozenset[str]) -> bool:
-    return bool(did_you_mean(name, others))
-
-
-def _first_unknown(
-    subject: Subject, own: set[tuple[int, str]], version: int, dotted: str
-) -> str | None:
-    """Stock names are those in the goldens from before the change, which a stale entry cannot fool."""
-    parts = dotted.split(".")
-    for depth in range(1, len(parts) + 1):
-        export = Export(version, ".".join(parts[:depth]), None)
-        if export.key in own or _NOT_LISTED.fullmatch(parts[0]):
-            return None
-        is_new_namespace = any(
-            v == version and name.startswith(f"{export.name}.") for v, name in own
-        )
-        entry = goldens.entry(subject.base, export)
-        if entry is None and not is_new_namespace:
-            has_golden = subject.base.read(goldens.path_of(export)) or any(
-                v == version and name.rpartition(".")[0] == ".".join(parts[: depth - 1])
-                for v, name in own
+    """Check that each name under `tf.` that a module uses is exported."""
+    for use in subject.module(path).uses:
+        match = re.fullmatch(_PUBLIC_NAME, use.name)
+        if not match:
+            continue
+        public_api = _PublicApi.of(subject)
+        name = match["name"]
+        version = int(match["version"] or public_api.default_version)
+        unknown = public_api.first_unknown(version, name)
+        if not unknown:
+            continue
+        if version == 2 and not public_api.first_unknown(1, name):
+            yield Finding(
+                code="v1-only-name",
+                file=path,
+                line=use.line,
+                cause=f"tf.{name} is exported for the v1 API only",
+                fix=f"Write tf.compat.v1.{name}.",
             )
-            is_raw_op = parts[0] == "raw_ops" and subject.index.definitions(parts[depth - 1])
-            return (
-                export.name
-                if has_golden and not is_raw_op and not _exporters(subject, export)
-                else None
+        elif public_api.is_certainly_missing(unknown):
+            suggestion = public_api.suggestion(version, unknown)
+            yield Finding(
+                code="not-exported",
+                file=path,
+                line=use.line,
+                cause=f"tf.{unknown} is not exported{suggestion}",
+                fix="Use the name that tf_export gives.",
             )
-        if entry is not None and "module" not in entry:
+
+
+class _PublicApi:
+    """The public names of a tree under check: the stock ones, and those that its changes export.
+
+    Stock names are read from the goldens as they were before the changes, so that an entry left
+    over from a renamed function does not count.
+    """
+
+    @classmethod
+    def of(cls, subject: Subject) -> "_PublicApi":
+        """Return the one that all the files of a subject share."""
+        if cls not in subject.memo:
+            subject.memo[cls] = cls(subject)
+        public_api: _PublicApi = subject.memo[cls]
+        return public_api
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self.default_version = min(versions.release(subject.tree).major, 2)
+
+        own = [name.export for name in exports.in_changed_files(subject)]
+        own += exports.in_file(subject.tree, places.USER_OPS_PY)
+        self._own_keys = {export.key for export in own}
+        self._own_names = {export.name for export in own}
+        # The namespaces that hold an own name directly, and all those that lead to one.
+        self._own_homes = set()
+        self._own_namespaces = set()
+        for export in own:
+            self._own_homes.add((export.api_version, ".".join(export.namespace)))
+            for depth in range(1, len(export.namespace) + 1):
+                self._own_namespaces.add((export.api_version, ".".join(export.namespace[:depth])))
+
+        # Tests use the same few names again and again.
+        self._first_unknown: dict[tuple[int, str], str | None] = {}
+        self._is_near_an_own_name: dict[str, bool] = {}
+
+    def first_unknown(self, version: int, name: str) -> str | None:
+        """Return the shortest start of a dotted name that nothing exports, if that is known."""
+        if (version, name) not in self._first_unknown:
+            self._first_unknown[version, name] = self._follow(version, name.split("."))
+        return self._first_unknown[version, name]
+
+    def _follow(self, version: int, parts: list[str]) -> str | None:
+        if re.fullmatch(_NOT_IN_GOLDENS, parts[0]):
             return None
-    return None
+        for depth in range(1, len(parts) + 1):
+            export = Export(api_version=version, name=".".join(parts[:depth]))
+            if export.key in self._own_keys:
+                return None
+            entry = goldens.entry(self._subject.base, export)
+            if entry is None and export.key not in self._own_namespaces:
+                return export.name if self._is_unknown(export) else None
+            # The members of a class or of any other value are not followed.
+            if entry is not None and "module" not in entry:
+                return None
+        return None
+
+    def _is_unknown(self, export: Export) -> bool:
+        """Whether a name that the goldens lack is in a namespace that they, or the changes, list."""
+        has_golden = self._subject.base.read(goldens.path_of(export)) is not None
+        home = (export.api_version, ".".join(export.namespace))
+        if not has_golden and home not in self._own_homes:
+            return False
+        # The goldens may be behind the source.
+        if export.name.split(".")[0] == "raw_ops" and self._subject.index.definitions(export.last):
+            return False
+        return not _python_exporters(self._subject, export)
+
+    def is_certainly_missing(self, name: str) -> bool:
+        """Whether to report an unknown name.
+
+        A small tree, such as the sample, has goldens for only a few names. There, only a name that
+        looks like a slip for one of the changes' own is reported.
+        """
+        always_present = Export(api_version=2, name="constant")
+        if goldens.entry(self._subject.base, always_present) is not None:
+            return True
+        if name not in self._is_near_an_own_name:
+            self._is_near_an_own_name[name] = bool(did_you_mean(name, self._own_names))
+        return self._is_near_an_own_name[name]
+
+    def suggestion(self, version: int, name: str) -> str:
+        """Return a clause that suggests the nearest exported name, or "" where none is near."""
+        stock = goldens.siblings(self._subject.base, Export(api_version=version, name=name))
+        return did_you_mean(name, [*self._own_names, *stock])
