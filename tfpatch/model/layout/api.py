@@ -238,7 +238,8 @@ def _uses(source: syntax.Source, statement: ast.stmt, word: str) -> bool:
     if word.encode() not in source.text_of(statement):  # which spares walking most of them
         return False
     for node in ast.walk(statement):
-        if word in (getattr(node, "attr", None), getattr(node, "name", None)):
+        names = (getattr(node, "attr", None), getattr(node, "name", None))
+        if word in names:
             return True
     return False
 

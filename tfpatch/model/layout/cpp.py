@@ -206,7 +206,7 @@ class Code:
         return Kernel(op=op, device=_device(last_word), line=self.lines[call.start])
 
     def class_body(self, name: str) -> tuple[list[str], list[int]]:
-        """Return the words in a class, and their lines. There are none if it is defined elsewhere."""
+        """Return the words in a class, and their lines: none, if another file defines it."""
         for position, word in enumerate(self.words[:-1]):
             if word not in ("class", "struct") or self.words[position + 1] != name:
                 continue
@@ -280,7 +280,7 @@ def op_definitions(data: bytes) -> dict[str, OpDefinition]:
 
 
 def mentions(data: bytes, op: str) -> bool:
-    """Whether an op's name is a string in the code, as it is where an unknown macro registers it."""
+    """Whether an op's name is a string in the code, as where an unknown macro registers it."""
     return op.encode() in data and f'"{op}"' in code(data).words
 
 

@@ -185,7 +185,7 @@ class Owners:
         return self._generators(name) + self._generators(_parent_of(name))
 
     def module_path(self, name: str) -> str | None:
-        """Return the file of a module, or of the module that has this member, if the tree has it."""
+        """Return the tree's file for a module, or for the module that has this member."""
         for module in (name, _parent_of(name)):
             path = naming.module_file(module)
             is_relative_import = path.startswith("/")

@@ -41,7 +41,7 @@ def _parent_in(statement: ImportStatement) -> str:
     return f"{'.' * statement.level}{statement.module}."
 
 
-def last_name(expression: ast.expr) -> str | None:
+def last_name(expression: ast.AST) -> str | None:
     """Return the last part of a dotted name: `ops.RegisterGradient` gives `RegisterGradient`."""
     match expression:
         case ast.Name(name) | ast.Attribute(attr=name):
@@ -142,10 +142,8 @@ class Module:
         """Whether the module may have members that `bound_names` lacks."""
         if "__getattr__" in self.bound_names:
             return True
-        for node in self.nodes:
-            if isinstance(node, ast.expr) and last_name(node) in ("globals", "exec", "modules"):
-                return True
-        return False
+        names_used = {last_name(node) for node in self.nodes}
+        return not names_used.isdisjoint(["globals", "exec", "modules"])
 
     @functools.cached_property
     def uses(self) -> list[Use]:
@@ -188,7 +186,7 @@ class Module:
     @functools.cached_property
     def gradients(self) -> dict[str, ast.FunctionDef]:
         """The top-level function that is decorated as each op's gradient."""
-        gradients = {}
+        gradients: dict[str, ast.FunctionDef] = {}
         for function in self._functions:
             for decorator in function.decorator_list:
                 if isinstance(decorator, ast.Call) and _is_register_gradient(decorator):

@@ -1,4 +1,4 @@
-"""An op as `check` sees it: the parts that the source itself shows, and the rules that build them."""
+"""An op as `check` sees it: the parts that its source shows, and the rules that build them."""
 
 import functools
 from collections.abc import Sequence

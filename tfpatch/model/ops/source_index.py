@@ -258,7 +258,7 @@ class SourceIndex:
         return self._registrations[path]
 
     def _headers_with_macros(self, path: str) -> tuple[bytes, ...]:
-        """Return the text of each header that may register something for a file, innermost first."""
+        """Return the text of each included header that may register something, innermost first."""
         if path not in self._macro_headers:
             reached = [path]
             for file in reached:  # which grows

@@ -184,7 +184,7 @@ class _PublicApi:
         return None
 
     def _is_unknown(self, export: Export) -> bool:
-        """Whether a name that the goldens lack is in a namespace that they, or the changes, list."""
+        """Whether nothing exports a name that the goldens lack, as far as source can tell."""
         has_golden = self._subject.base.read(goldens.path_of(export)) is not None
         home = (export.api_version, ".".join(export.namespace))
         if not has_golden and home not in self._own_homes:
