@@ -5,12 +5,12 @@ reads a version number. A rule that has moved between releases is found by askin
 builds a stock op, `Roll` of `manip_ops`, which serves as the model for new ones.
 """
 
+import functools
 import posixpath
 import re
 from dataclasses import dataclass
 
 from tfpatch.ground.system.errors import Misfit
-from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import naming
 from tfpatch.model.layout.packages import Packages, Rule
@@ -136,8 +136,8 @@ UMBRELLAS = (
     "lib_internal",
 )
 
-_PY_TEST_MACRO = re.compile(r"(tf|cuda|gpu|sycl)_py_(strict_)?tests?|py_tests")
-_PY_TEST_PARAMETERS = re.compile(r"^def tf_py_test\((.*?)\):", re.MULTILINE | re.DOTALL)
+_PY_TEST_MACRO = r"(tf|cuda|gpu|sycl)_py_(strict_)?tests?|py_tests"
+_PY_TEST_PARAMETERS = rb"^def tf_py_test\((.*?)\):"
 # Some rule should build each source in these.
 _FOLDERS_OF_OP_CODE = (f"{KERNELS}/", f"{OPS}/", f"{USER_OPS}/", f"{XLA_KERNELS}/", f"{PYTHON}/")
 
@@ -263,7 +263,7 @@ def _first_loaded_beside(rule: Rule, names: tuple[str, ...]) -> Macro:
 
 def is_py_test_macro(kind: str) -> bool:
     """Whether a kind of rule is tf_py_test, or a macro that hands its attributes on to that."""
-    return bool(_PY_TEST_MACRO.fullmatch(kind))
+    return bool(re.fullmatch(_PY_TEST_MACRO, kind))
 
 
 def deps_attribute(packages: Packages, rule: Rule) -> str:
@@ -277,9 +277,13 @@ def deps_attribute(packages: Packages, rule: Rule) -> str:
 
 def py_test_deps_attribute(packages: Packages) -> str:
     """Return the attribute that takes tf_py_test's deps. Old releases have `additional_deps`."""
-    source = plain_text.decode(contents(packages.tree, TENSORFLOW_BZL))
-    parameters = _PY_TEST_PARAMETERS.search(source)
-    if parameters and "additional_deps" in parameters[1]:
+    return _py_test_deps_attribute_in(contents(packages.tree, TENSORFLOW_BZL))
+
+
+@functools.lru_cache(maxsize=4)  # it is asked for each test, and the file is large
+def _py_test_deps_attribute_in(macros: bytes) -> str:
+    parameters = re.search(_PY_TEST_PARAMETERS, macros, re.MULTILINE | re.DOTALL)
+    if parameters and b"additional_deps" in parameters[1]:
         return "additional_deps"
     return "deps"
 
@@ -309,11 +313,16 @@ def wraps(rule: Rule, library: Label) -> bool:
 
 def generated_module(rule: Rule) -> str:
     """Return the dotted name of the Python module that a wrapper rule writes."""
-    package = rule.label.package
-    group = naming.group_of_wrapper_rule(rule.label.name)
+    return _generated_module(rule.label, stated_output=rule.call.string("out"))
+
+
+@functools.lru_cache(maxsize=1024)  # an import is compared with every wrapper of its package
+def _generated_module(label: Label, *, stated_output: str | None) -> str:
+    package = label.package
+    group = naming.group_of_wrapper_rule(label.name)
     default_output = f"{naming.generated_module(group)}.py"
     # The private macro writes beside its BUILD file only once python/ops is a package of its own.
     if package != PYTHON_OPS:
         default_output = f"ops/{default_output}"
-    output = rule.call.string("out") or default_output
+    output = stated_output or default_output
     return naming.module_name(posixpath.join(package, output))
