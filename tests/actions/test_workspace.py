@@ -221,6 +221,20 @@ def test_the_process_is_left_as_it_was(project, workspace, monkeypatch, capfdbin
     assert capfdbinary.readouterr() == (b"", b"")
 
 
+def test_a_slow_step_shows_no_progress(project):
+    script = """
+import time, tfpatch
+from tfpatch.ground.system import progress
+
+progress._QUIET_SECONDS = progress._SHORTEST_STEP_SECONDS = 0
+with progress.step("waiting"):
+    tfpatch.Workspace.open("tensorflow").apply("user_ops")
+    time.sleep(3 * progress._SECONDS_BETWEEN_FRAMES)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert (done.stdout, done.stderr) == (b"", b"")
+
+
 def test_notes_go_to_the_callback(project):
     notes = []
     Workspace.open(project.root, on_note=notes.append).apply(patch_with_a_note(project))

@@ -91,8 +91,10 @@ def command(
       tfpatch matrix ./my_op --tree ~/tensorflow
       tfpatch matrix --mode all --release 2.21 --depth try --junit results.xml
     """
+    # A repository goes before TFPATCH_TREE, and after a --tree that was typed.
     if revisions.repository and not trees.is_tree_typed():
         revisions = replace(revisions, tree=None)
+
     output_files.make_way(junit)
     output_files.make_way(json_file)
 
