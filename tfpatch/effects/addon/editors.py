@@ -10,7 +10,7 @@ from tfpatch.model.sets import locations
 from tfpatch.model.sets.model import PatchSet
 
 
-def compile_commands(sets: Sequence[PatchSet], wheel: Wheel, toolchain: Toolchain) -> str:
+def compile_commands(*, sets: Sequence[PatchSet], wheel: Wheel, toolchain: Toolchain) -> str:
     """Write the command for each source that `try` compiles, as it lies in the user's set."""
     set_folders = {}
     arguments = list(toolchain.command)

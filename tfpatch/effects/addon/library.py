@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tfpatch.effects.addon import cuda, linking
 from tfpatch.effects.addon.objects import Compiled, Compiler
-from tfpatch.effects.addon.settings import BUNDLED_FOLDER, TIMEOUT_SECONDS, Settings
+from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.results import logs
 from tfpatch.effects.results.report import Result, RunReport, TargetReport
 from tfpatch.effects.wheel.probe import Wheel
@@ -19,8 +19,6 @@ from tfpatch.ground.system import cache, machine, progress
 from tfpatch.ground.system.say import Say
 from tfpatch.model.ops import roles
 from tfpatch.plan.run.description import RunDescription
-
-__all__ = ["BUNDLED_FOLDER", "TIMEOUT_SECONDS", "Settings"]  # TRANSITION: use settings
 
 # The folder of a build that holds a copy of each of the sets' files, at its path in the tree.
 STAGE = "stage"

@@ -82,6 +82,7 @@ def import_name(given: str) -> str:
 
 
 def make(
+    *,
     name: str,
     sets: Sequence[PatchSet],
     named: Collection[str],

@@ -9,7 +9,7 @@ TIMEOUT_SECONDS = 300
 BUNDLED_FOLDER = "libraries"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """How to compile the sets, and how long to wait for their tests."""
 

@@ -21,6 +21,7 @@ _NEVER_COVERED = "BUILD rules and other wiring, real API generation, and TensorF
 
 
 def run(
+    *,
     sets: Sequence[PatchSet],
     named: Collection[str],
     worker: Worker,

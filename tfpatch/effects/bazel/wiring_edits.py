@@ -3,6 +3,7 @@
 import ast
 
 from tfpatch.effects.bazel.applied_changes import AppliedChanges
+from tfpatch.model.layout import naming
 from tfpatch.model.layout.packages import DEP_ATTRIBUTES, FILE_ATTRIBUTES, Rule
 from tfpatch.plan.run import on_tree, only_wiring
 from tfpatch.plan.run.planned_changes import PlannedChanges
@@ -29,7 +30,7 @@ def only_lists_more(old: Rule, new: Rule) -> bool:
     if old.kind != new.kind:
         return False
     for attribute in {*old.call.attributes, *new.call.attributes}:
-        if attribute == "op_lib_names":
+        if attribute == naming.OP_LIB_NAMES:
             continue  # each name in it is a rule of its own
         if attribute in (*DEP_ATTRIBUTES, *FILE_ATTRIBUTES):
             is_kept = set(old.labels(attribute)) <= set(new.labels(attribute))

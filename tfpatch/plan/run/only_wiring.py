@@ -171,5 +171,4 @@ def _is_new_module(module: str, planned: PlannedChanges) -> bool:
 
 def _files_of(module: str) -> tuple[str, str]:
     """Return the two files that a module's name can stand for."""
-    path = module.replace(".", "/")
-    return f"{path}.py", f"{path}/__init__.py"
+    return naming.module_file(module), naming.package_file(module)

@@ -12,7 +12,6 @@ from packaging.version import Version
 
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.files import EXECUTABLE, REGULAR
-from tfpatch.ground.text.diff.hunks import ADDED, REMOVED
 from tfpatch.ground.text.diff.patchfile import Diff, FileDiff
 from tfpatch.model.layout import places
 from tfpatch.model.sets import locations
@@ -195,11 +194,9 @@ def _change_by_diff(path: str, file_diff: FileDiff, *, set_name: str) -> Changed
     added_lines: list[bytes] = []
     removed_lines: list[bytes] = []
     for hunk in file_diff.hunks:
-        old_lines = [text for mark, text in hunk.lines if mark != ADDED]
-        new_lines = [text for mark, text in hunk.lines if mark != REMOVED]
-        passages.append(Passage(before=b"".join(old_lines), after=b"".join(new_lines)))
-        added_lines += [text for mark, text in hunk.lines if mark == ADDED]
-        removed_lines += [text for mark, text in hunk.lines if mark == REMOVED]
+        passages.append(Passage(before=b"".join(hunk.old_lines), after=b"".join(hunk.new_lines)))
+        added_lines += hunk.added_lines
+        removed_lines += hunk.removed_lines
     return ChangedFile(
         path=path,
         set_name=set_name,

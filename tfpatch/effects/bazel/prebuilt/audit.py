@@ -199,4 +199,4 @@ def _is_in_tree(changes: AppliedChanges, label: Label) -> bool:
 
 
 def _position(rule: Rule) -> str:
-    return f"{rule.build_path}:{rule.call.node.lineno}: {rule.label}"
+    return f"{rule.build_path}:{rule.build.line_of(rule.call)}: {rule.label}"

@@ -1,11 +1,13 @@
 """The tree's real rules, as TensorFlow's own macros expand them."""
 
+import functools
 import posixpath
 import re
 import shutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 from tfpatch.effects.bazel.tool import Answer, Bazel, label_set
@@ -13,6 +15,12 @@ from tfpatch.ground.system import cache
 from tfpatch.ground.system.records import Record
 from tfpatch.ground.text.starlark.labels import Label
 
+# The attributes of a rule that are kept.
+_ATTRIBUTES = {
+    *("generator_name", "deps", "actual"),
+    *("srcs", "hdrs", "textual_hdrs", "defines", "alwayslink"),  # of a library
+    *("main", "data", "args"),  # of a test
+}
 # Each message of Bazel's starts a line with one of these, and may have a traceback below it.
 _START_OF_MESSAGE = re.compile(r"^(?=ERROR|WARNING|INFO|DEBUG|Loading)", re.MULTILINE)
 
@@ -27,6 +35,7 @@ class Node:
     attributes: Mapping[str, list[str]]  # the lists hold every branch of a `select`
 
     def values(self, attribute: str) -> list[str]:
+        assert attribute in _ATTRIBUTES, "only those attributes are kept"
         return self.attributes.get(attribute, [])
 
     def labels(self, *attributes: str) -> list[Label]:
@@ -35,7 +44,7 @@ class Node:
             labels += map(Label.parse, self.values(attribute))
         return labels
 
-    @property
+    @functools.cached_property
     def deps(self) -> list[Label]:
         """The rule's deps, or an alias's target."""
         return self.labels("deps", "actual")
@@ -53,16 +62,20 @@ class Queries:
             shutil.rmtree(folder, ignore_errors=True)
             self._folder.mkdir(parents=True)
 
-    def ask(self, expression: str, *flags: str) -> Answer:
+    def ask(self, expression: str, *flags: str, keep: Callable[[Answer], Any]) -> Any:
+        """Run a query, and return what `keep` takes from its answer, which JSON must hold.
+
+        Only that is recorded. A whole answer has megabytes, and would slow down each later run.
+        """
         record = Record(self._folder / f"{cache.key(expression, flags)}.json")
         remembered = record.load()
         if remembered:
-            return Answer(**remembered.value)
+            return remembered.value
 
         inputs = record.begin()
-        answer = self._bazel.query(expression, *flags)
-        record.save(vars(answer), inputs)
-        return answer
+        value = keep(self._bazel.query(expression, *flags))
+        record.save(value, inputs)
+        return value
 
 
 class Graph:
@@ -72,19 +85,16 @@ class Graph:
         """Load the package of each of these labels. One that does not load has no nodes."""
         self._queries = queries
         packages = label_set({label._replace(name="all") for label in labels})
-        answer = queries.ask(packages, "--output=xml", "--xml:default_values=false")
-        self.errors = answer.errors
-        self.nodes: dict[Label, Node] = {}
-        if answer.text.strip():
-            for element in ElementTree.fromstring(answer.text).iter("rule"):
-                node = _read_node(element)
-                self.nodes[node.label] = node
+        flags = ("--output=xml", "--xml:default_values=false")
+        answer = queries.ask(packages, *flags, keep=_rules_and_errors)
+        self.errors: str = answer["errors"]
+        self.nodes = {node.label: node for node in map(_as_node, answer["rules"])}
         self._declarations = {node.declared_as for node in self.nodes.values()}
 
     def labels(self, expression: str) -> set[Label]:
         """Ask for the targets that a query expression selects."""
-        answer = self._queries.ask(expression, "--order_output=no")
-        return set(map(Label.parse, answer.text.split()))
+        labels = self._queries.ask(expression, "--order_output=no", keep=_listed_labels)
+        return set(map(Label.parse, labels))
 
     def reached(self, start: Label, candidates: Collection[Label]) -> set[Label]:
         """Ask on which of the candidates a rule depends, at any depth."""
@@ -117,25 +127,42 @@ class Graph:
         return errors
 
 
-def _read_node(rule: ElementTree.Element) -> Node:
-    """Read one <rule> of a query's XML."""
+def _listed_labels(answer: Answer) -> list[str]:
+    return answer.text.split()
+
+
+def _rules_and_errors(answer: Answer) -> dict[str, Any]:
+    """Read an answer in XML. It is empty if no package loaded."""
+    rules = []
+    if answer.text.strip():
+        for element in ElementTree.fromstring(answer.text).iter("rule"):
+            rules.append(_read_rule(element))
+    return {"rules": rules, "errors": answer.errors}
+
+
+def _read_rule(rule: ElementTree.Element) -> dict[str, Any]:
+    """Take from one <rule> its label, its kind, and the attributes that a run uses."""
     attributes = {}
     for child in rule:
-        # <rule-input> and <rule-output> only repeat what the attributes say.
-        if child.tag.startswith("rule-") or "name" not in child.attrib:
+        name = child.get("name")
+        if name not in _ATTRIBUTES:
             continue
         values = []
         for element in child.iter():
             if "value" in element.attrib:
                 values.append(element.attrib["value"])
-        attributes[child.attrib["name"]] = values
+        attributes[name] = values
+    return {"label": rule.attrib["name"], "kind": rule.attrib["class"], "attributes": attributes}
 
-    label = Label.parse(rule.attrib["name"])
+
+def _as_node(rule: Mapping[str, Any]) -> Node:
+    label = Label.parse(rule["label"])
+    attributes = rule["attributes"]
     # Bazel records the `name` that was given to the outermost macro, if there was one.
     macros_name = "".join(attributes.get("generator_name", []))
     return Node(
         label=label,
-        kind=rule.attrib["class"],
+        kind=rule["kind"],
         declared_as=label._replace(name=macros_name or label.name),
         attributes=attributes,
     )

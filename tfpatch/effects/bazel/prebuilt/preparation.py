@@ -19,6 +19,7 @@ from tfpatch.ground.system.say import Say
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import versions
 from tfpatch.model.layout.packages import Rule
+from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import contents
 from tfpatch.plan.run import describing
 from tfpatch.plan.run.description import RunDescription
@@ -167,7 +168,7 @@ class _TargetChoice:
             if path:
                 paths.append(path)
         for path in paths:
-            if path.endswith(f"/{test.declared_as.name}.py"):
+            if path.endswith(f"/{test.declared_as.name}{roles.PYTHON_ENDING}"):
                 return path
         return paths[0] if paths else None
 

@@ -14,6 +14,7 @@ from tfpatch.effects.wheel.probe import INSIDE
 from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.starlark.buildifier import quoted
 from tfpatch.ground.text.starlark.labels import Label
+from tfpatch.model.layout import places
 
 # Each outside .bzl file, with the symbols that are loaded from it.
 Loads = dict[Label, set[str]]
@@ -31,7 +32,7 @@ _BUILT_IN = (
     "bazel_tools",
     "local_config_cc",
     "local_config_platform",
-    "org_tensorflow",
+    places.WORKSPACE_NAME,
     "platforms",
     "tfpatch",
 )
@@ -121,7 +122,7 @@ def _stand_in_file(symbols: Iterable[str]) -> bytes:
 
 def workspace_text(folders: Mapping[str, str]) -> str:
     """Write a WORKSPACE file that finds each of these repositories in its folder."""
-    text = 'workspace(name = "org_tensorflow")\n'
+    text = f"workspace(name = {quoted(places.WORKSPACE_NAME)})\n"
     for name, folder in sorted(folders.items()):
         text += "\nlocal_repository(\n"
         text += f"    name = {quoted(name)},\n"

@@ -15,10 +15,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from tfpatch.effects.bazel.prebuilt import repository, support
-from tfpatch.effects.bazel.prebuilt.bazels import usable_version
 from tfpatch.ground.system import cache
-
-__all__ = ["usable_version", "write"]  # TRANSITION: use bazels.usable_version
 
 # The tree's own setup would download, and Bazel's links lead into the outputs of a full build.
 _NOT_LINKED = ("WORKSPACE", "MODULE.bazel", "bazel-", ".")
