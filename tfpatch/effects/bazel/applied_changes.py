@@ -1,22 +1,14 @@
 """What a checkout's applied sets do to its files and rules."""
 
 import functools
-from typing import NamedTuple
 
 from tfpatch.effects.checkout import baselines, stacks
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import BadInput, Refused
 from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.layout.packages import Packages, Rule, changed_rules
+from tfpatch.model.layout.packages import ChangedRule, Packages, Rule, changed_rules
 from tfpatch.model.ops import roles
 from tfpatch.model.tree import view
-
-
-class ChangedRule(NamedTuple):
-    """A rule that was added or edited."""
-
-    rule: Rule
-    old_rule: Rule | None  # None if it was added
 
 
 class AppliedChanges:
@@ -66,10 +58,9 @@ class AppliedChanges:
     @functools.cached_property
     def changed_rules(self) -> list[ChangedRule]:
         """Each added or edited rule, with what it was before."""
-        changed = []
+        changed: list[ChangedRule] = []
         for path in sorted(self.files):
-            for rule, old_rule in changed_rules(self.base_packages, self.packages, path):
-                changed.append(ChangedRule(rule=rule, old_rule=old_rule))
+            changed += changed_rules(self.base_packages, self.packages, path)
         return changed
 
     def tests(self) -> list[Rule]:
