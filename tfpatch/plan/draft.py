@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfpatch.ground.system.errors import Misfit, Problem, did_you_mean
 from tfpatch.ground.system.files import SYMLINK, Change, File
@@ -66,34 +66,26 @@ class Draft:
         self.upstream_patches: builtins.set[int] = (
             set()
         )  # by index: those of which the tree had a part
+        self.memo: dict[object, Any] = {}  # for what a wiring rule keeps from one op to the next
 
         self._origin = ""  # of the entry that is being worked on
         self._steps: list[Step] = []
         self._notes: list[_Note] = []
         self._units: list[Unit] = []
         self._before_unit: dict[str, File | None] = {}
-        self._done: builtins.set[object] = set()
 
     @property
     def set(self) -> PatchSet:  # TRANSITION: use patch_set
         return self.patch_set
 
     @property
-    def misfits(self) -> list[Problem]:  # TRANSITION: use problems
-        return self.problems
-
-    @property
     def upstream(self) -> builtins.set[int]:  # TRANSITION: use upstream_patches
         return self.upstream_patches
-
-    @property
-    def remarks(self) -> list[str]:  # TRANSITION: use note_texts
-        return self.note_texts
 
     # The log
 
     @contextmanager
-    def unit(self, entry: Entry | None, message: int = 0, prose: bytes = b"") -> Iterator[None]:
+    def unit(self, entry: Entry | None, *, message: int = 0, prose: bytes = b"") -> Iterator[None]:
         """Record the changes made within as one unit. All the wiring is one, and has no entry."""
         self._before_unit = {}
         yield
@@ -140,13 +132,6 @@ class Draft:
     def step_count(self) -> int:
         """The number of edits so far."""
         return len(self._steps)
-
-    def is_first_time(self, task: object) -> bool:
-        """Return True once for each task, so that work which ops share is not done for each."""
-        if task in self._done:
-            return False
-        self._done.add(task)
-        return True
 
     def plan(self) -> SetPlan:
         """Return the plan as it stands."""

@@ -7,7 +7,7 @@ from enum import StrEnum
 from tfpatch.ground.system.files import Change
 
 
-@dataclass(frozen=True)  # TRANSITION: give the fields by keyword
+@dataclass(frozen=True, kw_only=True)
 class Step:
     """One edit of one file, and the entry of the set that asked for it."""
 
@@ -36,7 +36,7 @@ class Unit:
     changes: tuple[Change, ...]
 
 
-@dataclass(frozen=True)  # TRANSITION: give the fields by keyword
+@dataclass(frozen=True, kw_only=True)
 class SetPlan:
     """What one set does to the tree as the sets before it left it."""
 

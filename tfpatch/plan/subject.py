@@ -4,10 +4,11 @@ Neither tree changes during a check, so a Subject keeps all that it works out.
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tfpatch.ground.system.errors import Misfit
+from tfpatch.ground.system.files import File
 from tfpatch.ground.text import plain_text, textproto
 from tfpatch.ground.text.starlark import build_file
 from tfpatch.ground.text.starlark.build_file import BuildFile
@@ -37,11 +38,28 @@ class Unreadable(Exception):
         )
 
 
+class _ListedOnce:
+    """A view of a tree that lists each folder once. Every op asks for the same few."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._listings: dict[str, list[str]] = {}
+
+    def read(self, path: str) -> File | None:
+        return self._tree.read(path)
+
+    def entries(self, folder: str) -> list[str]:
+        if folder not in self._listings:
+            self._listings[folder] = self._tree.entries(folder)
+        return self._listings[folder].copy()
+
+
 class _CheckedPackages(Packages):
     """The packages of a tree that no longer changes. A syntax error raises Unreadable."""
 
     def __init__(self, tree: Tree) -> None:
         super().__init__(tree)
+        self._known_rules: dict[tuple[str, str], Mapping[str, Rule]] = {}
         self._known_owners: dict[tuple[str, ...], list[Rule]] = {}
 
     def build_file(self, path: str) -> BuildFile:
@@ -49,6 +67,12 @@ class _CheckedPackages(Packages):
             return build_file.parse(contents(self.tree, path))
         except Misfit as error:
             raise Unreadable(path, error) from error
+
+    def rules(self, package: str, repository: str = "") -> Mapping[str, Rule]:
+        key = (package, repository)
+        if key not in self._known_rules:
+            self._known_rules[key] = super().rules(package, repository)
+        return self._known_rules[key]
 
     def owners(self, path: str, *attributes: str) -> list[Rule]:
         key = (path, *attributes)
@@ -92,15 +116,16 @@ class Subject:
     """A tree under check. `paths` are those in which it may differ from `base`."""
 
     def __init__(self, tree: Tree, base: Tree, paths: Iterable[str]) -> None:
-        self.tree = tree
-        self.base = base
+        self.tree: Tree = _ListedOnce(tree)
+        self.base: Tree = _ListedOnce(base)
         self.differing = [path for path in sorted(paths) if tree.read(path) != base.read(path)]
         self.changed = list(filter(tree.read, self.differing))  # without the deleted ones
-        self.packages: Packages = _CheckedPackages(tree)
-        self.base_packages = Packages(base)
+        self.packages: Packages = _CheckedPackages(self.tree)
+        self.base_packages = Packages(self.base)
         self.owners = Owners(self.packages)
         self.memo: dict[object, Any] = {}  # for what several checks work out alike
         self._changed = frozenset(self.changed)
+        self._modules: dict[str, python_code.Module] = {}
         self._searches: dict[tuple[tuple[Label, ...], str], _DepSearch] = {}
 
     # Files
@@ -123,10 +148,12 @@ class Subject:
 
     def module(self, path: str) -> python_code.Module:
         """Return a Python file, parsed, or raise Unreadable."""
-        try:
-            return python_code.module(self.read(path))
-        except Misfit as error:
-            raise Unreadable(path, error) from error
+        if path not in self._modules:
+            try:
+                self._modules[path] = python_code.module(self.read(path))
+            except Misfit as error:
+                raise Unreadable(path, error) from error
+        return self._modules[path]
 
     def api_def_messages(self, path: str) -> list[Message]:
         """Return the `op` blocks of an api_def file, or raise Unreadable."""

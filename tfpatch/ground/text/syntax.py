@@ -69,10 +69,18 @@ def _parse_statements(body: bytes) -> list[ast.stmt]:
         raise Misfit(f"cannot be parsed: {error or 'nested too deeply'}") from error
 
 
-@functools.lru_cache(maxsize=32)
+# A set of many ops has hundreds of small modules, each of which is asked for several times. The
+# syntax tree of a large file takes megabytes, so only a few of those are kept.
+_LARGE_FILE_BYTES = 8_000
+_parse_small = functools.lru_cache(maxsize=1024)(Source)
+_parse_large = functools.lru_cache(maxsize=32)(Source)
+
+
 def parse(data: bytes) -> Source:
     """Parse a text, or raise Misfit. The result is shared, so callers must not change it."""
-    return Source(data)
+    if len(data) < _LARGE_FILE_BYTES:
+        return _parse_small(data)
+    return _parse_large(data)
 
 
 def parses(data: bytes) -> bool:

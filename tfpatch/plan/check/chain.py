@@ -41,15 +41,10 @@ class Link:
 
 
 def chain_of(result: CheckResult, op: Anatomy) -> list[Link]:
-    """Return the chain of one of the ops that a result checked."""
+    """Return the chain of one of the ops that a result checked, with its errors marked on it."""
     findings = [finding for finding, ops in result.findings.items() if op.name in ops]
-    return chain(result.subject, op, findings)
-
-
-def chain(subject: Subject, op: Anatomy, findings: Iterable[Finding]) -> list[Link]:
-    """Return an op's chain, with the errors among these findings marked on it."""
     try:
-        return _ChainBuilder(subject, op, findings).build()
+        return _ChainBuilder(result.subject, op, findings).build()
     except (Unreadable, Misfit):
         return [
             Link(role="definition", name=op.path, broken_by=[]),

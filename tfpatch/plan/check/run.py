@@ -15,8 +15,6 @@ from tfpatch.plan.check.result import CheckResult
 from tfpatch.plan.findings import Finding
 from tfpatch.plan.subject import Subject
 
-Result = CheckResult  # TRANSITION: use result.CheckResult
-
 # The codes that checking one rule gives, and checking its whole file does not.
 _CODES_OF_ONE_RULE = ("unknown-label", "not-visible", "not-loaded", "wrong-attribute")
 

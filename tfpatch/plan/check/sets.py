@@ -47,6 +47,7 @@ def check_applied(
     subject: Subject,
     sets: Sequence[PatchSet],
     plans: Sequence[SetPlan],
+    *,
     only_ops: Sequence[str] = (),
     as_gate: bool = False,
 ) -> CheckResult:

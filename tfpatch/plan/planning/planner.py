@@ -65,9 +65,6 @@ def plan_what_fits(sets: Sequence[PatchSet], base: Tree, history: History) -> Pa
     return PartialPlan(plans=[draft.plan() for draft in drafts], misfits=misfits)
 
 
-plan_as_far_as_possible = plan_what_fits  # TRANSITION: use plan_what_fits
-
-
 def entries(patch_set: PatchSet) -> list[Entry]:
     """Return all of a set's entries, in the order of work."""
     return [

@@ -36,9 +36,15 @@ class DepsAreListed(WiringRule):
 
         # A patch of the set may have put more imports beside those of the ops.
         if draft.is_new(parts.definition):
-            for importer in (places.STANDARD_OPS_PY, places.GRADIENTS_PY):
-                if importer in draft.tree.files and draft.is_first_time((self, importer)):
-                    deps.complete(draft, importer)
+            self._complete_importers(draft)
+
+    def _complete_importers(self, draft: Draft) -> None:
+        if self in draft.memo:  # once serves all ops
+            return
+        draft.memo[self] = True
+        for importer in (places.STANDARD_OPS_PY, places.GRADIENTS_PY):
+            if importer in draft.tree.files:
+                deps.complete(draft, importer)
 
     def satisfy_xla(self, draft: Draft, kernel: XlaKernel, parts: XlaParts) -> None:
         self._complete(draft, parts.kernels, kernel.deps.get("kernels", ()))

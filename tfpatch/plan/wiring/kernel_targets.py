@@ -115,8 +115,12 @@ def _main_file(draft: Draft, paths: Sequence[str]) -> str:
 
 def _taken_by_prefix(draft: Draft, package: str, prefix: str) -> list[str]:
     """Return, sorted, the names in a package's folder that a `prefix` could take."""
+    key = (_taken_by_prefix, package)
+    if key not in draft.memo:  # the folder has thousands of files, and wiring adds none to it
+        draft.memo[key] = draft.tree.entries(package)
+
     names = []
-    for name in draft.tree.entries(package):
+    for name in draft.memo[key]:
         if name.startswith(prefix) and "test" not in name:
             names.append(name)
     return names

@@ -45,8 +45,9 @@ class OpLibraryIsLinked(LinkRule):
             return
         library = places.compiler_of(draft.packages, parts.definition)
         aggregate = places.all_ops(draft.packages)
-        if not _reaches(draft, [aggregate.label], library, under=library.label.package):
-            deps.depend(draft, aggregate, [library])
+        linked = _Linked.of(draft, roots=(aggregate.label,), under=library.label.package)
+        if library.label not in linked.labels:
+            linked.add(library, aggregate)
 
     def check_op(self, subject: Subject, op: Anatomy) -> Iterator[Finding]:
         if not op.library or not op.path.startswith((places.OPS, places.USER_OPS)):
@@ -117,12 +118,13 @@ class KernelsAreLinked(_KernelLinkRule):
 
     def _link(self, draft: Draft, library: Rule) -> None:
         aggregate = places.all_kernels(draft.packages)
-        roots = [aggregate.label, places.ALL_KERNELS]  # the latter lists a few kernels itself
-        if _reaches(draft, roots, library, under=places.KERNELS):
+        roots = (aggregate.label, places.ALL_KERNELS)  # the latter lists a few kernels itself
+        linked = _Linked.of(draft, roots=roots, under=places.KERNELS)
+        if library.label in linked.labels:
             return
         if library.label.package != places.KERNELS:
-            aggregate = _local_aggregate(draft, roots, library.label.package) or aggregate
-        deps.depend(draft, aggregate, [library])
+            aggregate = linked.aggregate_in(library.label.package) or aggregate
+        linked.add(library, aggregate)
 
     def aggregate(self, subject: Subject) -> Rule:
         return places.all_kernels(subject.packages)
@@ -164,26 +166,41 @@ def _libraries_of_new_files(draft: Draft, paths: Sequence[str]) -> list[Rule]:
     return list(libraries.values())
 
 
-def _reaches(draft: Draft, roots: Sequence[Label], library: Rule, *, under: str) -> bool:
-    """Return whether a root depends on the library, through packages that start with `under`."""
-    return library.label in _reached(draft, roots, under=under)
+class _Linked:
+    """All that some roots depend on, through packages that start with `under`.
 
+    The search visits a thousand rules. So it is made once for all ops, and kept up by `add`.
+    """
 
-def _reached(draft: Draft, roots: Sequence[Label], *, under: str) -> set[Label]:
-    labels = set()
-    for root in roots:
-        labels |= draft.packages.reached(root, under)
-    return labels
+    def __init__(self, draft: Draft, roots: tuple[Label, ...], under: str) -> None:
+        self._draft = draft
+        self._under = under
+        self.labels: set[Label] = set()
+        for root in roots:
+            self.labels |= draft.packages.reached(root, under)
 
+    @classmethod
+    def of(cls, draft: Draft, *, roots: tuple[Label, ...], under: str) -> "_Linked":
+        """Return the draft's own search from these roots."""
+        key = (cls, roots, under)
+        if key not in draft.memo:
+            draft.memo[key] = cls(draft, roots, under)
+        linked: _Linked = draft.memo[key]
+        return linked
 
-def _local_aggregate(draft: Draft, roots: Sequence[Label], package: str) -> Rule | None:
-    """Return a sub-package's own aggregate: its largest linked library that has only deps."""
-    reached = _reached(draft, roots, under=places.KERNELS)
-    groups = []
-    for rule in draft.packages.rules(package).values():
-        if rule.label in reached and rule.kind == "cc_library" and not list(rule.file_items()):
-            groups.append(rule)
-    return max(groups, key=lambda rule: len(rule.deps), default=None)
+    def add(self, library: Rule, aggregate: Rule) -> None:
+        """Link a library, by listing it in an aggregate that is linked."""
+        deps.depend(self._draft, aggregate, [library])
+        self.labels |= self._draft.packages.reached(library.label, self._under)
+
+    def aggregate_in(self, package: str) -> Rule | None:
+        """Return a package's own aggregate: its largest linked library that has only deps."""
+        groups = []
+        for rule in self._draft.packages.rules(package).values():
+            is_group = rule.kind == "cc_library" and not list(rule.file_items())
+            if is_group and rule.label in self.labels:
+                groups.append(rule)
+        return max(groups, key=lambda rule: len(rule.deps), default=None)
 
 
 # For checking

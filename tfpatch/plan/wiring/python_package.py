@@ -83,11 +83,10 @@ class PythonIsGenerated(WiringRule):
 def _generator_of(draft: Draft, parts: Parts) -> Rule | None:
     """Return the rule beside the model op's that generates this op's Python, if there is one."""
     library = places.compiler_of(draft.packages, parts.definition).label
-    model = places.model_module(draft.packages)
-    rules = draft.packages.rules(model.label.package)
-    for call in model.build.calls:
-        if call.name and "wrapper" in call.kind and places.wraps(rules[call.name], library):
-            return rules[call.name]
+    package = places.model_module(draft.packages).label.package
+    for generator in draft.packages.generated_wrappers(package):
+        if places.wraps(generator, library):
+            return generator
     return None
 
 

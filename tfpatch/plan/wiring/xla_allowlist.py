@@ -66,15 +66,14 @@ def _with_op(data: bytes, op: str) -> bytes:
         return data
     known = _LIST.search(data)
     assert known
-    names = list(_NAME.finditer(data, *known.span("names")))
-    if not names:
-        raise places.unknown_layout("name in GetKnownXLAAllowlistOp")
 
-    following = names[-1]  # the closing brace may share that line, so never go after it
-    for name in names:
-        if name[1] > op.encode():
-            following = name
+    # Where no name is later, it goes before the last: the closing brace may share that line.
+    offset = None
+    for name in _NAME.finditer(data, *known.span("names")):
+        offset = name.start()
+        if name[1].decode() > op:
             break
-    offset = following.start()
+    if offset is None:
+        raise places.unknown_layout("name in GetKnownXLAAllowlistOp")
     indent = " " * (offset - plain_text.line_start(data, offset))
     return plain_text.splice(data, offset, offset, f'"{op}",\n{indent}')
