@@ -220,6 +220,21 @@ def test_adding_an_import(before, after):
     assert python_edits.add_import(before.encode(), "from a import m") == after.encode()
 
 
+IMPORTS = st.from_regex(r"(import [ab]|from [ab](\.[ab])? import [abc*])", fullmatch=True)
+
+
+@given(
+    module=st.sampled_from(["", "import b", '"""Doc."""\r\nfrom a import (\r\nb)\r\nx = 1\r\n']),
+    lines=st.lists(IMPORTS, max_size=6),
+)
+def test_many_imports_land_where_each_would_in_a_module_parsed_anew(module, lines):
+    editor = python_edits.ImportEditor(module.encode())
+    for line in lines:
+        expected = python_edits.add_import(editor.data, line)
+        editor.add(line)
+        assert editor.data == expected
+
+
 def test_an_import_is_found_at_any_depth():
     code = b"try:\n  import a\nexcept E:\n  def f():\n    from b import c\n"
     assert python_edits.imported_names(code) == ["a", "b.c"]

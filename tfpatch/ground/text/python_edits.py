@@ -1,6 +1,7 @@
 """Adds imports and definitions to Python modules, and leaves every other byte alone."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -42,27 +43,84 @@ def imported_names(data: bytes) -> list[str]:
 
 def add_import(data: bytes, line: str) -> bytes:
     """Add an import beside those most like it, in order, unless the module has it already."""
-    statement_text = line.strip()
-    parsed = syntax.Source(statement_text.encode()).statements
-    if len(parsed) != 1 or not isinstance(parsed[0], Import):
-        raise Misfit(f"{line!r} is not one import statement")
-    wanted = _bindings(parsed[0])
+    editor = ImportEditor(data)
+    editor.add(line)
+    return editor.data
 
-    source = syntax.parse(data)
-    first_names: dict[ast.stmt, str] = {}  # each import of the module, with the name it sorts by
-    present: set[_Binding] = set()
-    for statement in source.statements:
-        if isinstance(statement, Import):
-            bindings = _bindings(statement)
-            first_names[statement] = bindings[0].name
-            present.update(bindings)
 
-    if present.issuperset(wanted):
-        return data
-    if not first_names:
-        return _add_first_import(source, statement_text)
-    offset = _place_among(source, first_names, name=wanted[0].name)
-    return plain_text.insert_lines(data, offset, f"{statement_text}\n")
+class _PlacedImport(NamedTuple):
+    """A top-level import statement, by the whole lines that it takes."""
+
+    name: str  # its first name, by which it is sorted
+    start: int
+    end: int
+
+
+class ImportEditor:
+    """Adds imports to a module, which is parsed only once. `data` is the module as it is now."""
+
+    def __init__(self, data: bytes) -> None:
+        self._read(data)
+
+    def _read(self, data: bytes) -> None:
+        source = syntax.parse(data)
+        self.data = data
+        self._imports: list[_PlacedImport] = []
+        self._present: set[_Binding] = set()
+        for statement in source.statements:
+            if isinstance(statement, Import):
+                bindings = _bindings(statement)
+                start = _first_line(source, statement)
+                end = plain_text.next_line_start(data, source.end(statement))
+                self._imports.append(_PlacedImport(bindings[0].name, start=start, end=end))
+                self._present.update(bindings)
+
+    def add(self, line: str) -> None:
+        """Add one import statement, unless the module has all of its names."""
+        text = line.strip()
+        parsed = syntax.Source(text.encode()).statements
+        if len(parsed) != 1 or not isinstance(parsed[0], Import):
+            raise Misfit(f"{line!r} is not one import statement")
+        bindings = _bindings(parsed[0])
+        if self._present.issuperset(bindings):
+            return
+        if not self._imports:
+            self._read(_add_first_import(syntax.parse(self.data), text))
+            return
+
+        name = bindings[0].name
+        offset = self._place_for(name)
+        self._insert(f"{text}\n", name=name, offset=offset)
+        self._present.update(bindings)
+
+    def _place_for(self, name: str) -> int:
+        """Return the offset at which an import of `name` keeps its closest relatives in order."""
+        parts = name.split(".")
+        by_kinship = defaultdict(list)
+        for placed in self._imports:
+            by_kinship[_kinship(parts, placed.name.split("."))].append(placed)
+        relatives: list[_PlacedImport] = by_kinship[max(by_kinship)]
+
+        for relative in reversed(relatives):
+            # Python wants nothing above an import from __future__.
+            if relative.name <= name or relative.name.startswith("__future__"):
+                return relative.end
+        return relatives[0].start
+
+    def _insert(self, text: str, *, name: str, offset: int) -> None:
+        data = plain_text.insert_lines(self.data, offset, text)
+        if offset == len(self.data):  # the last line may have had no end, and so have grown too
+            self._read(data)
+            return
+
+        growth = len(data) - len(self.data)
+        imports = [placed for placed in self._imports if placed.start < offset]
+        later = self._imports[len(imports) :]
+        imports.append(_PlacedImport(name, start=offset, end=offset + growth))
+        for placed in later:
+            imports.append(_PlacedImport(placed.name, placed.start + growth, placed.end + growth))
+        self._imports = imports
+        self.data = data
 
 
 def _add_first_import(source: syntax.Source, statement_text: str) -> bytes:
@@ -76,23 +134,6 @@ def _add_first_import(source: syntax.Source, statement_text: str) -> bytes:
         offset = plain_text.next_line_start(data, source.end(first))
         return plain_text.insert_lines(data, offset, f"\n{statement_text}\n")
     return plain_text.insert_lines(data, _first_line(source, first), f"{statement_text}\n\n")
-
-
-def _place_among(source: syntax.Source, first_names: dict[ast.stmt, str], name: str) -> int:
-    """Return the offset at which an import of `name` keeps its closest relatives in order."""
-    parts = name.split(".")
-    kinships = {
-        statement: _kinship(parts, other.split(".")) for statement, other in first_names.items()
-    }
-    closest = max(kinships.values())
-    relatives = [statement for statement in kinships if kinships[statement] == closest]
-
-    for statement in reversed(relatives):
-        other = first_names[statement]
-        # Python wants nothing above an import from __future__.
-        if other <= name or other.startswith("__future__"):
-            return plain_text.next_line_start(source.data, source.end(statement))
-    return _first_line(source, relatives[0])
 
 
 def _kinship(ours: Sequence[str], theirs: Sequence[str]) -> tuple[bool, int, bool]:

@@ -187,19 +187,18 @@ def _with_entry(data: bytes, side: _Side, op: str, entry: str) -> bytes:
     function = _FUNCTIONS[side]
     pattern = rf"{function}\(.*?OpIndexInfo, (?P<size>\d+)> a = \{{\{{(?P<rows>.*?)\}}\}};"
     table = re.search(pattern.encode(), data, re.DOTALL)
-    rows = list(_ROW.finditer(data, *table.span("rows"))) if table else []
-    if not table or not rows:
+    if not table or not _ROW.search(data, *table.span("rows")):
         raise places.unknown_layout(f"table in {function}")
 
     name = op.encode()
-    for row in rows:
-        if row["op"] == name:
-            return plain_text.splice(data, *row.span("entry"), f"{entry},")
+    if b'{"%s"' % name in table["rows"]:
+        for row in _ROW.finditer(data, *table.span("rows")):
+            if row["op"] == name:
+                return plain_text.splice(data, *row.span("entry"), f"{entry},")
 
-    following = rows[-1]  # that row is out of order on purpose, and stays last
-    for row in rows:
-        if row["op"] > name:
-            following = row
+    # Where no row is later, it goes before the last, which is out of order on purpose.
+    for following in _ROW.finditer(data, *table.span("rows")):
+        if following["op"] > name:
             break
     line = f"{following['indent'].decode()}{entry},\n"
     data = plain_text.insert_lines(data, following.start(), line)

@@ -188,7 +188,7 @@ def _is_left_out(subject: Subject, path: str) -> bool:
 
 def _with_entry(data: bytes, kind: str, name: str, detail: str) -> bytes:
     """Add an entry to a golden. Members come before methods, and each are sorted by name."""
-    if f'{{\n    name: "{name}"'.encode() in plain_text.with_lf(data):
+    if f'\n    name: "{name}"'.encode() in data:
         return data
     offset = data.rfind(b"\n}") + 1
     if not offset:

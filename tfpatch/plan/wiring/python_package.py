@@ -7,9 +7,8 @@ through an importer: standard_ops.py for a wrapper, and gradients_impl.py for a 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
-from tfpatch.ground.text import python_edits
+from tfpatch.ground.text.python_edits import ImportEditor
 from tfpatch.ground.text.starlark.buildifier import Value
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import api, naming, places
@@ -161,7 +160,16 @@ def _add_import(draft: Draft, importer: str, statement: str, *, comment: str = "
     line = statement
     if comment:
         line = f"{statement}  # {comment}"
-    draft.edit(importer, statement, partial(python_edits.add_import, line=line))
+
+    def with_import(data: bytes) -> bytes:
+        key = (ImportEditor, importer)  # each op adds a line, so the file stays parsed
+        if key not in draft.memo or draft.memo[key].data != data:
+            draft.memo[key] = ImportEditor(data)
+        editor: ImportEditor = draft.memo[key]
+        editor.add(line)
+        return editor.data
+
+    draft.edit(importer, statement, with_import)
 
 
 def _is_imported(subject: Subject, path: str, importer: str) -> bool:
