@@ -1,6 +1,5 @@
 """One set's plan while it is being worked out: an overlay on the tree, and a log of its edits."""
 
-import builtins
 import functools
 import posixpath
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -63,9 +62,7 @@ class Draft:
 
         self.problems: list[Problem] = []  # the entries that do not fit
         self.tests: list[str] = []
-        self.upstream_patches: builtins.set[int] = (
-            set()
-        )  # by index: those of which the tree had a part
+        self.upstream_patches: set[int] = set()  # by index: those of which the tree had a part
         self.memo: dict[object, Any] = {}  # for what a wiring rule keeps from one op to the next
 
         self._origin = ""  # of the entry that is being worked on
@@ -77,10 +74,6 @@ class Draft:
     @property
     def set(self) -> PatchSet:  # TRANSITION: use patch_set
         return self.patch_set
-
-    @property
-    def upstream(self) -> builtins.set[int]:  # TRANSITION: use upstream_patches
-        return self.upstream_patches
 
     # The log
 

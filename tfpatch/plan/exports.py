@@ -48,7 +48,7 @@ def _wrapper_names(subject: Subject, op: Anatomy) -> list[Exported]:
 
 def has_raw_op(tree: Tree, op: str) -> bool:
     """Return whether a tree's goldens list the op under `tf.raw_ops`."""
-    export = Export(api_version=2, name=f"raw_ops.{op}", signature=None)
+    export = Export(api_version=2, name=f"raw_ops.{op}")
     return goldens.entry(tree, export) is not None
 
 
@@ -102,11 +102,6 @@ def added_in_python(subject: Subject) -> list[Exported]:
 def init_file(namespace: list[str]) -> str:
     """Return the entry by which `api_init_files` lists a namespace, which is given in parts."""
     return "/".join([*namespace, "__init__.py"])
-
-
-def namespace_of(export: Export) -> list[str]:
-    """Return the parts of a name's namespace: `linalg.sparse.add` gives linalg and sparse."""
-    return export.name.split(".")[:-1]
 
 
 def lists_namespace(tree: Tree, api_version: int, namespace: list[str]) -> bool:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 from tfpatch.ground.system.errors import Problem
 from tfpatch.ground.text.starlark.labels import Label
@@ -15,7 +14,7 @@ class Severity(StrEnum):
     WARNING = "warning"
 
 
-@dataclass(frozen=True)  # TRANSITION: give the fields by keyword
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """One mistake. Equal findings are reported once."""
 
@@ -24,7 +23,7 @@ class Finding:
     line: int  # from 1
     cause: str
     fix: str
-    severity: Severity | Any = Severity.ERROR  # TRANSITION: only Severity
+    severity: Severity = Severity.ERROR
 
     # What `cause` says in words, for the code that acts on a finding.
     about: str = ""  # the one op that it concerns, in a file that serves many

@@ -129,10 +129,8 @@ def _macro_is_in_its_file(subject: Subject, rule: Rule) -> Iterator[Finding]:
         if rule.kind not in symbols:
             continue
         file = rule.label.sibling(file_name or "")
-        folder = subject.packages.folder(file.repository, file.package)
-        if folder is None:  # it is in an outside repository
-            continue
-        if not _defines(subject, posixpath.join(folder, file.name), rule.kind):
+        path = subject.packages.file_path(file)  # None in an outside repository
+        if path and not _defines(subject, path, rule.kind):
             yield Finding(
                 code="not-loaded",
                 file=rule.build_path,

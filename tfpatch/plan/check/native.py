@@ -224,7 +224,3 @@ def op_exists(subject: Subject, op: str, *, path: str, line: int, user: str) -> 
         cause=f"this is {user} for {op}, which nothing registers{did_you_mean(op, others)}",
         fix="Mend the name, or add the op with REGISTER_OP.",
     )
-
-
-def is_among_all_ops(subject: Subject, op: Anatomy) -> bool:  # TRANSITION: use Subject's
-    return subject.is_among_all_ops(op.path)

@@ -26,12 +26,12 @@ FileCheck = Callable[[Subject, str], Iterable[Finding]]
 
 def _names_of_op(subject: Subject, op: Anatomy) -> Iterator[Finding]:
     names = exports.of_op(subject, op)
-    yield from public_names.exported_once(subject, [*names])
+    yield from public_names.exported_once(subject, names)
     yield from python.goldens_have_the_arguments(subject, names)
 
 
 def _added_names(subject: Subject) -> Iterator[Finding]:
-    yield from public_names.exported_once(subject, [*exports.added(subject)])
+    yield from public_names.exported_once(subject, exports.added(subject))
     yield from python.goldens_have_the_arguments(subject, exports.added_in_python(subject))
 
 

@@ -11,8 +11,6 @@ from tfpatch.plan.exports import Exported
 from tfpatch.plan.findings import Finding, Severity
 from tfpatch.plan.subject import Subject
 
-definitions_of = Subject.api_defs_of  # TRANSITION: use Subject.api_defs_of
-
 
 def test_runs(subject: Subject, path: str) -> Iterator[Finding]:
     """Find a test that is its rule's main file, and never starts a test runner."""
@@ -47,8 +45,7 @@ def goldens_have_the_arguments(subject: Subject, names: Iterable[Exported]) -> I
     for path, export in names:
         if not export.signature or not subject.is_changed(path):
             continue
-        namespace = exports.namespace_of(export)
-        if not exports.lists_namespace(subject.tree, export.api_version, namespace):
+        if not exports.lists_namespace(subject.tree, export.api_version, export.namespace):
             continue  # that is reported first
 
         entry = goldens.entry(subject.tree, export)

@@ -7,15 +7,12 @@ import posixpath
 from collections.abc import Iterator
 
 from tfpatch.ground.system.errors import did_you_mean
-from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import naming, places
 from tfpatch.model.layout.packages import Rule
 from tfpatch.model.ops import roles
 from tfpatch.plan.findings import Finding, Severity
 from tfpatch.plan.subject import Subject
 from tfpatch.plan.wiring import building, dep_lists
-
-USER_LIBRARY = naming.USER_OP_LIBRARY  # TRANSITION: use naming.USER_OP_LIBRARY
 
 
 def placement(subject: Subject, path: str) -> Iterator[Finding]:
@@ -118,7 +115,3 @@ def includes_exist(subject: Subject, path: str) -> Iterator[Finding]:
             fix="Mend the path, unless it is generated.",
             severity=Severity.WARNING,
         )
-
-
-def kernel_roots(subject: Subject) -> list[Label]:  # TRANSITION: use Subject.kernel_roots
-    return subject.kernel_roots()

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text import python_edits
 from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.layout import cpp, places
+from tfpatch.model.layout import cpp, places, visibility
 from tfpatch.model.layout.packages import Rule, within
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import contents
@@ -20,7 +20,6 @@ Use = str | cpp.Include
 # The targets that offer something, best first. None means that it needs no dep.
 Candidates = Sequence[Dep] | None
 
-_PRIVATE = Label.parse("//visibility:private")
 _GPU_HEADER = re.compile("gpu|cuda|rocm|stream_executor")
 _GPU_HEADER_FROM_THE_MACRO = re.compile(
     r"^third_party/gpus/|stream_executor\.h|util/(gpu|cuda)_(kernel|launch|device|cuda)|^[^/]*$"
@@ -91,12 +90,12 @@ def _make_visible(draft: Draft, rule: Rule, package: str) -> None:
     # The attribute replaces the package's default, so those who could see the rule are listed too.
     viewers = []
     for label in draft.packages.visibility(rule):
-        if label.package != _PRIVATE.package:
+        if label.package != visibility.PRIVATE.package:
             viewers.append(label)
     viewers.append(Label(repository="", package=package, name="__pkg__"))
 
-    if _PRIVATE in rule.labels("visibility"):  # Bazel refuses it beside other labels
-        draft.remove_item(rule, "visibility", str(_PRIVATE))
+    if visibility.PRIVATE in rule.labels("visibility"):  # Bazel refuses it beside other labels
+        draft.remove_item(rule, "visibility", str(visibility.PRIVATE))
     draft.add_items(rule, "visibility", viewers)
 
 

@@ -83,9 +83,8 @@ class NamespacesAreListed(_PublicNameRule):
     code = Code("namespace-missing", "A new namespace is not in `api_init_files`")
 
     def satisfy_name(self, draft: Draft, export: Export) -> None:
-        namespace = exports.namespace_of(export)
-        for depth in range(1, len(namespace) + 1):
-            self._add_namespace(draft, export.api_version, namespace[:depth])
+        for depth in range(1, len(export.namespace) + 1):
+            self._add_namespace(draft, export.api_version, export.namespace[:depth])
 
     def _add_namespace(self, draft: Draft, api_version: int, namespace: list[str]) -> None:
         path, variable = places.API_INIT_FILES[api_version]
@@ -100,11 +99,10 @@ class NamespacesAreListed(_PublicNameRule):
 
     def check_name(self, subject: Subject, name: Exported) -> Iterator[Finding]:
         export = name.export
-        namespace = exports.namespace_of(export)
-        if exports.lists_namespace(subject.tree, export.api_version, namespace):
+        if exports.lists_namespace(subject.tree, export.api_version, export.namespace):
             return
         path, variable = places.API_INIT_FILES[export.api_version]
-        init_file = exports.init_file(namespace)
+        init_file = exports.init_file(export.namespace)
         yield self.finding(
             file=name.path,
             line=export.line,
@@ -151,8 +149,7 @@ class NamesAreInGoldens(_PublicNameRule):
 
     def check_name(self, subject: Subject, name: Exported) -> Iterator[Finding]:
         export = name.export
-        namespace = exports.namespace_of(export)
-        if not exports.lists_namespace(subject.tree, export.api_version, namespace):
+        if not exports.lists_namespace(subject.tree, export.api_version, export.namespace):
             return  # that is reported first
         if not _lacks_entry(subject.tree, export):
             return

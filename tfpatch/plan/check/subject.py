@@ -1,5 +1,0 @@
-"""TRANSITION: use tfpatch.plan.subject."""
-
-from tfpatch.plan.subject import Subject, Unreadable
-
-__all__ = ["Subject", "Unreadable"]
