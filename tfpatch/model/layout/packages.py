@@ -17,7 +17,6 @@ from tfpatch.ground.text.starlark import build_file
 from tfpatch.ground.text.starlark.build_file import BuildFile
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import naming, visibility
-from tfpatch.model.layout.naming import stem  # TRANSITION: use naming.stem
 from tfpatch.model.layout.rules import (
     DEP_ATTRIBUTES,
     FILE_ATTRIBUTES,
@@ -36,7 +35,6 @@ __all__ = [
     "Rule",
     "changed_rules",
     "preference",
-    "stem",
     "within",
 ]
 
@@ -174,14 +172,6 @@ class Packages:
             if rule.is_test:
                 return rule
         return None
-
-    # TRANSITION: use places.is_orphan
-    def is_orphan(self, path: str) -> bool:
-        is_code = re.fullmatch(
-            r"tensorflow/(core/(kernels|ops|user_ops)|compiler/tf2xla/kernels|python)/.*\.(cc|py)",
-            path,
-        )
-        return bool(is_code) and not path.endswith("/__init__.py") and not self.compiler_of(path)
 
     def reached(self, start: Label, under: str) -> set[Label]:
         """Return a rule and all that it depends on, through packages that start with `under`."""

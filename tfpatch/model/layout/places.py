@@ -141,8 +141,6 @@ _PY_TEST_PARAMETERS = rb"^def tf_py_test\((.*?)\):"
 # Some rule should build each source in these.
 _FOLDERS_OF_OP_CODE = (f"{KERNELS}/", f"{OPS}/", f"{USER_OPS}/", f"{XLA_KERNELS}/", f"{PYTHON}/")
 
-module_name = naming.module_name  # TRANSITION: use naming.module_name
-
 
 @dataclass(frozen=True)
 class Macro:

@@ -12,9 +12,6 @@ from tfpatch.model.ops.parts import Evidence, OpParts, Scope
 from tfpatch.model.ops.roles import Role
 from tfpatch.model.ops.source_index import Definition, KernelsByFile, SourceIndex
 
-KERNEL_FOLDERS = places.KERNEL_FOLDERS  # TRANSITION: use places.KERNEL_FOLDERS
-is_test = roles.is_test_code  # TRANSITION: use roles.is_test_code
-
 
 @dataclass(frozen=True, kw_only=True)
 class Anatomy:
@@ -122,9 +119,6 @@ class OpIndex(SourceIndex):
             if name not in base_names and roles.is_api_def(path):
                 paths.append(path)
         return paths
-
-
-Index = OpIndex  # TRANSITION: use OpIndex
 
 
 def _kernels_of(op_parts: OpParts, *, for_xla: bool) -> KernelsByFile:

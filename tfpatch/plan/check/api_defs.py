@@ -10,8 +10,6 @@ from tfpatch.model.ops.anatomy import Anatomy
 from tfpatch.plan.findings import Finding, Severity, line_of
 from tfpatch.plan.subject import Subject
 
-op_of = roles.op_of_api_def  # TRANSITION: use roles.op_of_api_def
-
 
 def placement(subject: Subject, path: str) -> Iterator[Finding]:
     """Check that a file named as an api_def lies where TensorFlow looks, and that its op exists."""

@@ -6,8 +6,7 @@ but for a kernel, since the set may wire it with an `[[edit]]`.
 """
 
 import posixpath
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tfpatch.ground.system.errors import Misfit, did_you_mean
@@ -21,9 +20,6 @@ from tfpatch.model.sets.model import Op, XlaKernel
 from tfpatch.plan.draft import Draft
 
 _STATED_OR_NAMED = Evidence.STATED | Evidence.NAME
-
-# TRANSITION: use xla_parts
-KERNEL_ENDING = r"(_gpu|_cpu|_impl|_kernels?|_functor)*(\.cu)?\.(cc|h)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,17 +40,6 @@ class XlaParts:
 
     kernels: tuple[str, ...]
     tests: tuple[str, ...]
-
-
-# TRANSITION: use xla_parts, or model.ops.parts.concerns
-def named_after(op: str, paths: Sequence[str], folder: str, ending: str) -> tuple[str, ...]:
-    pattern = re.compile(rf"{folder}/(.*/)?{naming.snake_case(op)}(_ops?)?{ending}")
-    return tuple(path for path in paths if pattern.fullmatch(path))
-
-
-# TRANSITION: use op_parts
-def find(draft: Draft, op: Op, own_paths: Sequence[str]) -> Parts:
-    return op_parts(draft, op, index_of(draft, own_paths))
 
 
 def index_of(draft: Draft, own_paths: Iterable[str]) -> SourceIndex:
