@@ -9,6 +9,7 @@ from tfpatch.model.ops import parts, roles
 from tfpatch.model.ops.parts import Evidence, Scope, Stated
 from tfpatch.model.ops.roles import Role
 from tfpatch.model.ops.source_index import SourceIndex
+from tfpatch.model.ops.text_search import TextSearch
 from tfpatch.model.tree.view import EmptyTree, Overlay
 
 DEFINITION = f"{places.OPS}/foo_op.cc"
@@ -163,3 +164,14 @@ def test_a_benchmark_that_names_the_op_is_not_built_into_its_kernel(project):
     manifest = '[[op]]\nname = "Foo"\nwrapper = "none"\n'
     project.run("apply", "--no-check", project.write_set("foo", manifest, files))
     assert project.packages.compiler_of(f"tensorflow/{benchmark}") is None
+
+
+def test_a_search_gives_the_same_answers_once_it_has_an_index():
+    texts = {"b": b"Op1(x)", "a": b'"MyOp10" Op1\xff', "c": b"op1 O p1"}
+    search = TextSearch(texts)
+    for number in range(100):
+        search.paths_with(f"Absent{number}")
+
+    for string in ("Op1", "Op10", "p1", "x", '"MyOp10"', "O p1"):
+        expected = [path for path, text in texts.items() if string.encode() in text]
+        assert search.paths_with(string) == expected

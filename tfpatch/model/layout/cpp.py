@@ -266,6 +266,7 @@ def code(data: bytes, headers: tuple[bytes, ...] = ()) -> Code:
     return Code(data, headers)
 
 
+@functools.lru_cache(maxsize=1024)
 def may_register(data: bytes) -> bool:
     """Whether a file may register an op or a kernel. This spares reading most files as C++."""
     return any(sign in data for sign in _SIGNS_OF_REGISTRATION)

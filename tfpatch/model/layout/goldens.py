@@ -4,6 +4,7 @@ They are searched as text. Upstream's test writes them all in one layout, and pa
 ones would cost more than the rest of a check.
 """
 
+import functools
 import re
 
 from tfpatch.model.layout import places
@@ -28,8 +29,12 @@ def path_of(export: Export) -> str:
 
 def entry(tree: Tree, export: Export) -> str | None:
     """Return the line that gives a public name's arguments or type, or None if it is not listed."""
-    data = contents(tree, path_of(export))
-    start = data.find(_MEMBER % export.last.encode())
+    return _entry_in(contents(tree, path_of(export)), export.last)
+
+
+@functools.lru_cache(maxsize=64)  # several checks ask for one name, and the goldens are large
+def _entry_in(data: bytes, member: str) -> str | None:
+    start = data.find(_MEMBER % member.encode())
     if start < 0:
         return None
     _, _, after_the_name = data[start + 1 : start + _LONGEST_ENTRY].partition(b"\n")

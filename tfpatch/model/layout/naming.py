@@ -100,6 +100,11 @@ def generated_module(group: str) -> str:
     return _GENERATED_MODULE_PREFIX + group
 
 
+def group_of_generated_module(name: str) -> str:
+    """Return the group that a module is generated for: `gen_manip_ops` gives `manip_ops`."""
+    return name.removeprefix(_GENERATED_MODULE_PREFIX)
+
+
 def is_generated_module(name: str) -> bool:
     """Whether a module's name, without its package, is that of a generated one."""
     return name.startswith(_GENERATED_MODULE_PREFIX)

@@ -198,7 +198,7 @@ class Owners:
         path = naming.module_file(module).lstrip("/")
         if not naming.is_generated_module(naming.stem(path)):
             return []
-        wrappers = self.packages.generated_wrappers(self.packages.label_of(path).package)
+        wrappers = self.packages.possible_generators(path)
         return [rule for rule in wrappers if places.generated_module(rule) == module]
 
 

@@ -102,8 +102,7 @@ class Packages:
 
     def build_path(self, folder: str) -> str | None:
         """Return the path of a folder's BUILD file, or None where the folder is no package."""
-        for name in BUILD_NAMES:
-            path = posixpath.join(folder, name)
+        for path in _build_paths_in(folder):
             if self.tree.read(path):
                 return path
         return None
@@ -150,6 +149,17 @@ class Packages:
         if not isinstance(rules, PackageRules):  # there is no such package
             return []
         return rules.generated_wrappers()
+
+    def possible_generators(self, path: str) -> list[Rule]:
+        """Return the wrapper rules that may write a module: its namesake, and those with `out`."""
+        label = self.label_of(path)
+        rules = self.rules(label.package)
+        if not isinstance(rules, PackageRules):  # there is no such package
+            return []
+        names = [naming.wrapper_rule(naming.group_of_generated_module(naming.stem(path)))]
+        names += [call.name for call in rules.build.calls_with("out") if call.name]
+        candidates = [rules[name] for name in dict.fromkeys(names) if name in rules]
+        return [rule for rule in candidates if rule.is_generated_wrapper]
 
     def owners(self, path: str, *attributes: str) -> list[Rule]:
         """Return the rules of a file's package that hold it, in these attributes or in any."""
@@ -199,6 +209,11 @@ class Packages:
     def is_visible(self, rule: Rule, package: str) -> bool:
         """Whether a package of the main repository may depend on a rule."""
         return visibility.is_visible(rule, package, find_rule=self.rule)
+
+
+@functools.lru_cache(maxsize=1024)  # nearly every question starts with this
+def _build_paths_in(folder: str) -> tuple[str, ...]:
+    return tuple(posixpath.join(folder, name) for name in BUILD_NAMES)
 
 
 @functools.lru_cache(maxsize=64)  # so that one version of a file gives the same Rule objects

@@ -311,16 +311,11 @@ def wraps(rule: Rule, library: Label) -> bool:
 
 def generated_module(rule: Rule) -> str:
     """Return the dotted name of the Python module that a wrapper rule writes."""
-    return _generated_module(rule.label, stated_output=rule.call.string("out"))
-
-
-@functools.lru_cache(maxsize=1024)  # an import is compared with every wrapper of its package
-def _generated_module(label: Label, *, stated_output: str | None) -> str:
-    package = label.package
-    group = naming.group_of_wrapper_rule(label.name)
+    package = rule.label.package
+    group = naming.group_of_wrapper_rule(rule.label.name)
     default_output = f"{naming.generated_module(group)}.py"
     # The private macro writes beside its BUILD file only once python/ops is a package of its own.
     if package != PYTHON_OPS:
         default_output = f"ops/{default_output}"
-    output = stated_output or default_output
+    output = rule.call.string("out") or default_output
     return naming.module_name(posixpath.join(package, output))

@@ -29,8 +29,13 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
 
 
 class _HeldFiles(NamedTuple):
+    """The files of a rule: those that it names, and those that its globs take."""
+
     names: frozenset[str]
     globs: tuple[Glob, ...]
+
+    def include(self, name: str) -> bool:
+        return name in self.names or any(glob_matches(glob, name) for glob in self.globs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +110,7 @@ class Rule:
 
     def holds(self, name: str, *attributes: str) -> bool:
         """Whether the rule has a file, given by its path within the rule's package."""
-        held = self._held_files(attributes)
-        return name in held.names or any(glob_matches(glob, name) for glob in held.globs)
+        return self._held_files(attributes).include(name)
 
     def _held_files(self, attributes: tuple[str, ...]) -> _HeldFiles:
         key = ("files", self.label.name, attributes)
@@ -208,15 +212,12 @@ def _op_library_for(call: Call, file: str) -> str:
 
 def glob_matches(glob: Glob, name: str) -> bool:
     """Whether a glob takes a file, given by its path within the package."""
-    # This first test spares compiling a pattern for each of a thousand kernels.
-    if not any(name.startswith(pattern.partition("*")[0]) for pattern in glob.include):
-        return False
     return _matches_any(glob.include, name) and not _matches_any(glob.exclude, name)
 
 
 def _matches_any(patterns: tuple[str, ...], name: str) -> bool:
     for pattern in patterns:
-        # A pattern is compiled from its first wildcard on, where most of them are alike.
+        # Only the part from the first wildcard on is compiled. A thousand kernels share a few.
         start, wildcard, rest = pattern.partition("*")
         if name.startswith(start) and _compiled(wildcard + rest).fullmatch(name, len(start)):
             return True

@@ -5,7 +5,6 @@ on different evidence: wiring adds rules for files that are named after the op, 
 defaults promise, while `check` follows what the code registers and calls.
 """
 
-import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,19 +14,9 @@ from tfpatch.model.layout import api, cpp, naming, places
 from tfpatch.model.ops import roles
 from tfpatch.model.ops.roles import Role
 from tfpatch.model.ops.source_index import Definition, KernelsByFile, SourceIndex
-from tfpatch.model.sets.model import Op, XlaKernel
+from tfpatch.model.sets.model import Op, WrapperKind, XlaKernel
 
-# What may follow the op's name, or that with `_op` or `_ops`, in the name of each kind of file.
-_DEFINITION_NAME = r"\.cc"
-_KERNEL_NAME = r"(_gpu|_cpu|_impl|_kernels?|_functor)*(\.cu)?\.(cc|h)"
-_WRAPPER_NAME = r"\.py"
-_GRADIENT_NAME = r"_grad\.py"
-_BENCHMARK_NAME = r"_(benchmark|fuzz)\.cc"
-_STOCK_TEST_NAME = r"_test\.(py|cc)|_xla_test\.py"
-# In a whole tree this would take the tests of MatrixDiagPart for those of MatrixDiag.
-_OWN_TEST_NAME = r"(_(?!xla_)[a-z0-9]+)*_test\.(py|cc)|_xla_test\.py"
-_PYTHON_FILE_NAME = r"(_xla)?(_test|_grad)?\.py"
-
+_REGISTERED_GRADIENT = re.compile(rb"""RegisterGradient\(\s*["']([^"'\n]*)["']""")
 _PLAIN_KERNEL_FOLDERS = (f"{places.KERNELS}/", f"{places.USER_OPS}/")
 
 
@@ -106,9 +95,9 @@ def stated_by(entry: Op | XlaKernel) -> Stated:
     if isinstance(entry, XlaKernel):
         return Stated(xla_kernels=entry.kernels or None, xla_tests=entry.tests)
     wrappers: list[str] | None = None
-    if entry.wrapper == "none":
+    if entry.wrapper is WrapperKind.NONE:
         wrappers = []
-    elif entry.wrapper == "user":
+    elif entry.wrapper is WrapperKind.USER:
         wrappers = [places.USER_OPS_PY]
     elif entry.module:
         wrappers = [entry.module]
@@ -140,16 +129,10 @@ def concerns(op: str, path: str, data: bytes) -> bool:
     """Whether a Python file uses an op, or is named after it."""
     if re.search(rf"\b({op}|{naming.snake_case(op)})\b".encode(), data):
         return True
-    return path.startswith(f"{places.TOP}/") and _is_named_after(op, path, _PYTHON_FILE_NAME)
-
-
-def _is_named_after(op: str, path: str, ending: str) -> bool:
-    """Whether a file's name is the op's, then perhaps `_op` or `_ops`, then this pattern."""
-    name = posixpath.basename(path)
-    function = naming.snake_case(op)
-    if not name.startswith(function):
+    if not roles.is_python(path) or not path.startswith(f"{places.TOP}/"):
         return False
-    return bool(re.fullmatch(rf"(_ops?)?({ending})", name.removeprefix(function)))
+    python_roles = (Role.WRAPPER, Role.GRADIENT, Role.PYTHON_TEST, Role.XLA_TEST)
+    return any(roles.is_named_after(op, path, role) for role in python_roles)
 
 
 class _Discovery:
@@ -175,7 +158,7 @@ class _Discovery:
         self._find_wrappers()
         self._find_gradients()
         self._find_tests()
-        self._add(self._named(places.TOP, _BENCHMARK_NAME), Role.BENCHMARK, Evidence.NAME)
+        self._add(self._named(places.TOP, Role.BENCHMARK), Role.BENCHMARK, Evidence.NAME)
 
         parts = []
         for (path, role), evidence in self.evidence.items():
@@ -191,11 +174,11 @@ class _Discovery:
     def _found(self, *wanted: Role) -> list[str]:
         return [path for path, role in self.evidence if role in wanted]
 
-    def _named(self, folder: str, ending: str) -> list[str]:
-        """Return the own files below a folder that are named after the op."""
+    def _named(self, folder: str, role: Role) -> list[str]:
+        """Return the own files below a folder that are named after the op, as for this role."""
         paths = []
         for path in self.index.own_files_named_after(self.op):
-            if path.startswith(f"{folder}/") and _is_named_after(self.op, path, ending):
+            if path.startswith(f"{folder}/") and roles.is_named_after(self.op, path, role):
                 paths.append(path)
         return paths
 
@@ -229,7 +212,7 @@ class _Discovery:
         if not paths:
             # A macro from a header may register the op, where parsing cannot see it.
             for folder in (places.OPS, places.USER_OPS):
-                self._add(self._named(folder, _DEFINITION_NAME), Role.DEFINITION, Evidence.NAME)
+                self._add(self._named(folder, Role.DEFINITION), Role.DEFINITION, Evidence.NAME)
 
     # Kernels.
 
@@ -255,7 +238,7 @@ class _Discovery:
         named = []
         for path in self.index.own_files_named_after(self.op):
             is_among_kernels = path.startswith(_PLAIN_KERNEL_FOLDERS)
-            if is_among_kernels and _is_named_after(self.op, path, _KERNEL_NAME):
+            if is_among_kernels and roles.is_named_after(self.op, path, Role.KERNEL):
                 named.append(path)
         registering = _files_that_register(kernels, for_xla=False)
         self._add_kernel_files(named, Evidence.NAME)
@@ -301,7 +284,7 @@ class _Discovery:
         if self.stated.xla_kernels is not None:
             self._add(self.stated.xla_kernels, Role.XLA_KERNEL, Evidence.STATED)
             return
-        named = self._named(places.XLA_KERNELS, _KERNEL_NAME)
+        named = self._named(places.XLA_KERNELS, Role.XLA_KERNEL)
         mentioning = self._mentioning((f"{places.XLA_KERNELS}/",))
         self._add(named, Role.XLA_KERNEL, Evidence.NAME)
         self._add(mentioning, Role.XLA_KERNEL, Evidence.MENTION)
@@ -323,7 +306,7 @@ class _Discovery:
         definitions = self._found(Role.DEFINITION)
         if definitions:
             self._add(self._callers(definitions[0]), Role.WRAPPER, Evidence.CONTENTS)
-        for path in self._named(places.PYTHON, _WRAPPER_NAME):
+        for path in self._named(places.PYTHON, Role.WRAPPER):
             # FooGrad's name also fits the file with Foo's gradient.
             if not roles.is_gradient_module(path):
                 self._add([path], Role.WRAPPER, Evidence.NAME)
@@ -341,7 +324,7 @@ class _Discovery:
         use = re.compile(rf"{re.escape(module)}(\.{member}| import {function})\b".encode())
 
         def is_named(path: str) -> bool:
-            return _is_named_after(self.op, path, _WRAPPER_NAME)
+            return roles.is_named_after(self.op, path, Role.WRAPPER)
 
         def rank(path: str) -> tuple[bool, bool, str]:
             is_named_after_the_group = naming.stem(path) in module
@@ -359,11 +342,10 @@ class _Discovery:
         if self.stated.gradient:
             self._add([self.stated.gradient], Role.GRADIENT, Evidence.STATED)
             return
-        registration = re.compile(rf"""RegisterGradient\(\s*["']{self.op}["']""".encode())
         for path in self.index.modules_with(self.op, self.python_folders):
-            if registration.search(self.index.read(path)):
+            if self.op.encode() in _REGISTERED_GRADIENT.findall(self.index.read(path)):
                 self._add([path], Role.GRADIENT, Evidence.CONTENTS)
-        self._add(self._named(places.PYTHON, _GRADIENT_NAME), Role.GRADIENT, Evidence.NAME)
+        self._add(self._named(places.PYTHON, Role.GRADIENT), Role.GRADIENT, Evidence.NAME)
 
     # Tests.
 
@@ -386,17 +368,18 @@ class _Discovery:
                 is_stated = self.stated.xla_tests is not None
             if is_stated:
                 continue
-            pattern = _OWN_TEST_NAME if self.index.is_own(path) else _STOCK_TEST_NAME
-            if _is_named_after(self.op, path, pattern):
+            # In a whole tree, the looser rule would give MatrixDiag the tests of MatrixDiagPart.
+            has_a_topic = self.index.is_own(path) and roles.is_test_on_a_topic(self.op, path)
+            if has_a_topic or roles.is_named_after(self.op, path, role):
                 self._add([path], role, Evidence.NAME)
             if path in naming_the_op:
                 self._add([path], role, Evidence.CONTENTS)
 
     def _candidate_tests(self, naming_the_op: set[str]) -> list[str]:
         """Return the tests that may be the op's: the own ones in their order, then the tree's."""
-        own = {*naming_the_op, *self.index.own_files_named_after(self.op)}
-        tests = [path for path in self.index.own_tests if path in own]
-        return tests + self._stock_tests()
+        named = filter(roles.is_test, self.index.own_files_named_after(self.op))
+        own = self.index.in_own_order([*named, *filter(self.index.is_own, naming_the_op)])
+        return own + self._stock_tests()
 
     def _stock_tests(self) -> list[str]:
         if self.scope is not Scope.WHOLE_TREE:
@@ -405,6 +388,7 @@ class _Discovery:
         return python_tests + self.index.files(places.KERNEL_FOLDERS, roles.CPP_TEST_ENDING)
 
     def _tests_that_name_the_op(self) -> set[str]:
+        """Return the tests near the op that have its name, or that of its function."""
         test_stems = set()
         for (path, role), evidence in self.evidence.items():
             is_code_of_the_op = role is not Role.GRADIENT and Evidence.CONTENTS in evidence
@@ -412,13 +396,14 @@ class _Discovery:
                 test_stems.add(f"{naming.stem(path)}_test")
         near = [path for path in self._stock_tests() if naming.stem(path) in test_stems]
 
-        name = self.op.encode()
-        # A public name often has the function's inside it, so that needs no word boundary.
-        function = naming.snake_case(self.op).encode()
+        function = naming.snake_case(self.op)
+        near += self.index.own_tests_with(self.op) + self.index.own_tests_with(function)
+
         tests = set()
-        for path in (*self.index.own_tests, *near):
+        for path in near:
             data = self.index.read(path)
-            if function in data or (name in data and re.search(rb"\b%s\b" % name, data)):
+            # A public name often has the function's inside it, so that needs no word boundary.
+            if function.encode() in data or re.search(rf"\b{re.escape(self.op)}\b".encode(), data):
                 tests.add(path)
         return tests
 

@@ -12,7 +12,7 @@ import posixpath
 import re
 from enum import StrEnum
 
-from tfpatch.model.layout import places
+from tfpatch.model.layout import naming, places
 from tfpatch.model.layout.packages import BUILD_NAMES
 
 
@@ -85,13 +85,28 @@ _ENDINGS_OF_LANGUAGE = {
 }
 _BAZEL_SETTINGS = (".bazelrc", ".bazelversion")
 
-_API_DEF_NAME = re.compile(r"api_def_(\w+)\.pbtxt")
-_GENERATED_HEADER = re.compile(r"\.(pb|pb_text|grpc\.pb)\.h$|\.inc$|_generated\.h$")
+# What follows the op's name, or that with `_op` or `_ops`, in the name of a file of each role.
+_KERNEL_NAME_ENDING = r"(_gpu|_cpu|_impl|_kernels?|_functor)*(\.cu)?\.(cc|h)"
+_NAME_ENDING_OF_ROLE = {
+    Role.DEFINITION: r"\.cc",
+    Role.KERNEL: _KERNEL_NAME_ENDING,  # which takes its header and its GPU file too
+    Role.XLA_KERNEL: _KERNEL_NAME_ENDING,
+    Role.WRAPPER: r"\.py",
+    Role.GRADIENT: r"_grad\.py",
+    Role.PYTHON_TEST: r"_test\.py",
+    Role.XLA_TEST: r"_xla_test\.py",
+    Role.CPP_TEST: r"_test\.cc",
+    Role.BENCHMARK: r"_(benchmark|fuzz)\.cc",
+}
+_TOPIC_AND_TEST_ENDING = r"(_(?!xla_)[a-z0-9]+)+_test\.(py|cc)"
+
+_API_DEF_NAME = r"api_def_(\w+)\.pbtxt"
+_GENERATED_HEADER = r"\.(pb|pb_text|grpc\.pb)\.h$|\.inc$|_generated\.h$"
 # `x_test_util.cc` matches, and `x_test_op.cc` does not: that is the kernel of an op named XTest.
 _TEST_CODE = re.compile(
     r"_(tests?|benchmark|fuzz)(?!_ops?\.)(_\w+)?\.(\w+\.)?\w+$|/(kernel_tests|tests|testdata)/"
 )
-_KERNEL_OF_ONE_OP = re.compile(
+_KERNEL_OF_ONE_OP = (
     rf"(?:{places.KERNELS}|{places.XLA_KERNELS})/(?:.*/)?(\w+?)_op(?:_\w+)?(?:\.cu)?\.(?:cc|h)"
 )
 
@@ -249,7 +264,7 @@ def is_gpu_code(path: str) -> bool:
 
 def is_generated_header(include: str) -> bool:
     """Whether an include may name a header that the build generates."""
-    return bool(_GENERATED_HEADER.search(include)) or include.startswith(f"{places.CC_OPS}/")
+    return bool(re.search(_GENERATED_HEADER, include)) or include.startswith(f"{places.CC_OPS}/")
 
 
 # Tests.
@@ -294,6 +309,24 @@ def is_test_code(path: str) -> bool:
 # The other parts of an op.
 
 
+def is_named_after(op: str, path: str, role: Role) -> bool:
+    """Whether a file has the usual name for a role in an op, as `roll_op.cc` has for Roll."""
+    return role in _NAME_ENDING_OF_ROLE and _has_name(op, path, _NAME_ENDING_OF_ROLE[role])
+
+
+def is_test_on_a_topic(op: str, path: str) -> bool:
+    """Whether a test has the op's name and then more words, as `roll_op_shapes_test.py` has."""
+    return _has_name(op, path, _TOPIC_AND_TEST_ENDING)
+
+
+def _has_name(op: str, path: str, ending: str) -> bool:
+    name = posixpath.basename(path)
+    function = naming.snake_case(op)
+    if not name.startswith(function):
+        return False
+    return bool(re.fullmatch(rf"(_ops?)?{ending}", name.removeprefix(function)))
+
+
 def is_gradient_module(path: str) -> bool:
     """Whether a file is named as a module of gradients."""
     return path.endswith("_grad.py")
@@ -306,7 +339,7 @@ def is_api_def(path: str) -> bool:
 
 def op_of_api_def(path: str) -> str | None:
     """Return the op after which a file is named as an api_def, wherever the file lies."""
-    match = _API_DEF_NAME.fullmatch(posixpath.basename(path))
+    match = re.fullmatch(_API_DEF_NAME, posixpath.basename(path))
     if not match:
         return None
     return match[1]
@@ -314,7 +347,7 @@ def op_of_api_def(path: str) -> str | None:
 
 def function_of_kernel_file(path: str) -> str | None:
     """Return the op, in snake case, after which a kernel is named: `roll_op_gpu.cu.cc`, `roll`."""
-    match = _KERNEL_OF_ONE_OP.fullmatch(path)
+    match = re.fullmatch(_KERNEL_OF_ONE_OP, path)
     if not match:
         return None
     return match[1]

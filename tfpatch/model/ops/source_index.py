@@ -5,6 +5,7 @@ files must not change while it is in use.
 """
 
 import functools
+import itertools
 import posixpath
 import re
 from collections import defaultdict
@@ -15,6 +16,7 @@ from tfpatch.model.layout import cpp, naming, places, registrations
 from tfpatch.model.layout.cpp import Kernel, OpDefinition
 from tfpatch.model.layout.registrations import Registration
 from tfpatch.model.ops import roles
+from tfpatch.model.ops.text_search import TextSearch
 from tfpatch.model.tree.view import Tree, contents, walk
 
 _QUOTED_INCLUDE = re.compile(rb'^#\s*include\s*"([^"\n]+)"', re.MULTILINE)
@@ -45,7 +47,7 @@ class SourceIndex:
         self._own = {path: position for position, path in enumerate(own_paths)}
         self._listings: dict[str, list[str]] = {}
         self._files: dict[tuple[tuple[str, ...], str], list[str]] = {}
-        self._texts: dict[tuple[tuple[str, ...], str, bool], dict[str, bytes]] = {}
+        self._searches: dict[tuple[tuple[str, ...], str, bool], TextSearch] = {}
         self._definitions: dict[str, list[Definition]] = {}
         self._macro_headers: dict[str, tuple[bytes, ...]] = {}
         self._code: dict[str, cpp.Code] = {}
@@ -92,24 +94,29 @@ class SourceIndex:
                 paths_by_words["_".join(words[:count])].append(path)
         return paths_by_words
 
-    @functools.cached_property
-    def own_tests(self) -> list[str]:
-        """The own files that are named as tests."""
-        return [path for path in self.own_paths if roles.is_test(path)]
+    def in_own_order(self, paths: Iterable[str]) -> list[str]:
+        """Return some own files in the order of `own_paths`, each once."""
+        return sorted(set(paths), key=self._own.__getitem__)
+
+    def _search_of(self, paths: Iterable[str]) -> TextSearch:
+        return TextSearch({path: self.read(path) for path in paths})
 
     @functools.cached_property
-    def _own_cpp(self) -> dict[str, bytes]:
-        """The text of each own C++ file that is a part of the library."""
-        texts = {}
-        for path in self.own_paths:
-            if roles.is_cpp(path) and not roles.is_program(path):
-                texts[path] = self.read(path)
-        return texts
+    def _own_tests(self) -> TextSearch:
+        return self._search_of(filter(roles.is_test, self.own_paths))
+
+    def own_tests_with(self, word: str) -> list[str]:
+        """Return the own tests whose text has a word."""
+        return self._own_tests.paths_with(word)
+
+    @functools.cached_property
+    def _own_cpp(self) -> TextSearch:
+        cpp_files = filter(roles.is_cpp, self.own_paths)
+        return self._search_of(itertools.filterfalse(roles.is_program, cpp_files))
 
     def own_cpp_with(self, word: str) -> list[str]:
         """Return the library's own C++ sources and headers whose text has a word."""
-        needle = word.encode()
-        return [path for path, data in self._own_cpp.items() if needle in data]
+        return self._own_cpp.paths_with(word)
 
     def own_files_needed_by(self, path: str) -> list[str]:
         """Return the own files that a C++ file includes, and those that implement a header."""
@@ -122,27 +129,21 @@ class SourceIndex:
         if roles.is_standard_header(path):
             start = re.escape(path.removesuffix(roles.HEADER_ENDING))
             implementation = re.compile(rf"{start}(_\w+)?(\.cu)?\.cc")
-            needed.update(filter(implementation.fullmatch, self._own_cpp))
+            needed.update(filter(implementation.fullmatch, self._own_cpp.texts))
         own = [file for file in needed if self.is_own(file) and not roles.is_program(file)]
-        return sorted(own, key=self._own.__getitem__)
+        return self.in_own_order(own)
 
     def holding(
         self, folders: Iterable[str], ending: str, word: str, tests: bool = False
     ) -> list[str]:
         """Return those of `files` whose text has a word: in library code, or else in `tests`."""
-        needle = cpp.as_written(word).encode()
-        texts = self._texts_of(tuple(folders), ending, tests)
-        return [path for path, data in texts.items() if needle in data]
-
-    def _texts_of(self, folders: tuple[str, ...], ending: str, tests: bool) -> dict[str, bytes]:
+        folders = tuple(folders)
         key = (folders, ending, tests)
-        if key not in self._texts:
-            texts = {}
-            for path in self.files(folders, ending):
-                if roles.is_test_code(path) == tests:
-                    texts[path] = self.read(path)
-            self._texts[key] = texts
-        return self._texts[key]
+        if key not in self._searches:
+            files = self.files(folders, ending)
+            wanted = [path for path in files if roles.is_test_code(path) == tests]
+            self._searches[key] = self._search_of(wanted)
+        return self._searches[key].paths_with(cpp.as_written(word))
 
     def sources_with(self, word: str, folders: Iterable[str] = ()) -> list[str]:
         """Return the library's C++ sources whose text has a word."""

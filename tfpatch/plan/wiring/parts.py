@@ -16,7 +16,7 @@ from tfpatch.model.ops import roles
 from tfpatch.model.ops.parts import Evidence, OpParts, discover, stated_by
 from tfpatch.model.ops.roles import Role
 from tfpatch.model.ops.source_index import SourceIndex
-from tfpatch.model.sets.model import Op, XlaKernel
+from tfpatch.model.sets.model import Op, OpKind, WrapperKind, XlaKernel
 from tfpatch.plan.draft import Draft
 
 _STATED_OR_NAMED = Evidence.STATED | Evidence.NAME
@@ -103,7 +103,7 @@ def _definition(op: Op, discovered: OpParts) -> str:
     definition = discovered.first(Role.DEFINITION)
     if definition:
         return definition
-    folder = places.USER_OPS if op.kind == "user" else places.OPS
+    folder = places.USER_OPS if op.kind is OpKind.USER else places.OPS
     raise Misfit(
         f"no file of the set registers {op.name}; "
         f"add files/{folder}/{naming.snake_case(op.name)}_op.cc, or name the file with `definition`"
@@ -125,7 +125,7 @@ def _kernels(draft: Draft, op: Op, discovered: OpParts, definition: str) -> tupl
 
 def _wrapper(op: Op, discovered: OpParts) -> str | None:
     wrapper = discovered.first(Role.WRAPPER, evidence=_STATED_OR_NAMED)
-    if wrapper or op.wrapper == "none":
+    if wrapper or op.wrapper is WrapperKind.NONE:
         return wrapper
     expected = posixpath.join("files", places.PYTHON_OPS, f"{naming.snake_case(op.name)}_op.py")
     raise Misfit(
@@ -155,7 +155,7 @@ def _require_registration(draft: Draft, op: Op, definition: str) -> None:
     data = draft.read(definition)
     if cpp.mentions(data, op.name):
         return
-    if any(edit.file == definition for edit in draft.set.edits):
+    if any(edit.file == definition for edit in draft.patch_set.edits):
         hint = "; ops are wired before any [[edit]], so make that change with a [[patch]]"
     else:
         hint = did_you_mean(op.name, cpp.op_definitions(data))
