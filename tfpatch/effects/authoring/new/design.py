@@ -216,26 +216,6 @@ def design_op(
     return op
 
 
-def design(  # TRANSITION: use design_op
-    name: str,
-    kind: str,
-    wrapper: str,
-    parts: tuple[Sequence[str], ...],
-    has_xla: bool,
-    has_gradient: bool,
-) -> OpDesign:
-    return design_op(
-        name,
-        kind=OpKind(kind),
-        wrapper=WrapperKind(wrapper),
-        inputs=parts[0],
-        outputs=parts[1],
-        attributes=parts[2],
-        has_xla=has_xla,
-        has_gradient=has_gradient,
-    )
-
-
 def _require_valid_name(name: str) -> None:
     if re.fullmatch(r"[A-Z][A-Za-z0-9]{0,99}", name):
         function = naming.snake_case(name)

@@ -29,9 +29,6 @@ def existing_set(folder: Path) -> PatchSet | None:
     return patch_set
 
 
-existing = existing_set  # TRANSITION
-
-
 def with_op(old: PatchSet | None, op: OpDesign, folder: Path) -> PatchSet:
     """Return the old set with an op added, or a new set with that op. Nothing is written."""
     texts = {f"files/{path}": text for path, text in _tree_files(op).items()}
