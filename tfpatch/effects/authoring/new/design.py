@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tfpatch.ground.system.errors import BadInput, Misfit
-from tfpatch.model.layout import api, naming, specs
+from tfpatch.model.layout import attr_defaults, naming, specs
 from tfpatch.model.layout.cpp import OpDefinition
 from tfpatch.model.layout.specs import Argument, Attribute
 from tfpatch.model.sets.model import OpKind, WrapperKind
@@ -289,6 +289,6 @@ def _attribute_problem(attribute: Attribute) -> str | None:
     kind = attribute.kind
     if attribute.is_list:
         kind = f"list({kind})"
-    if attribute.default and api.attr_default(kind, attribute.default) is None:
+    if attribute.default and attr_defaults.as_python(kind, attribute.default) is None:
         return f"{attribute.default} is not a default that REGISTER_OP can read"
     return None
