@@ -45,7 +45,7 @@ def test_a_crash_shows_its_signal_its_case_and_the_users_frames(faulty, wheel):
     for fault in (NULL_POINTER, FAILED_CHECK, STACK_OVERFLOW):
         faulty.write(f"files/tensorflow/fault{fault}_test.py", FAULTY_TEST.format(fault=fault))
     report = run_try(faulty, faulty.root, wheel=wheel, status=1)
-    null, check, overflow = (target for target in report["targets"] if target["is_test"])
+    null, check, overflow = (target for target in report["targets"] if "fault" in target["label"])
 
     assert null["cause"] == "a crash (SIGSEGV: Segmentation fault) in Faulty.testB"
     assert [case["result"] for case in null["cases"]] == ["passed", "failed"]
