@@ -1,11 +1,14 @@
-"""Whether an edit of the applied sets only wires a new part in, which selects no other test."""
+"""Whether an edit of the applied sets only wires a new part in, which selects no other test.
+
+For a file, plan/run/only_wiring.py decides that from `planned_changes`. For a rule, it is here.
+"""
 
 import ast
 
 from tfpatch.effects.bazel.applied_changes import AppliedChanges
 from tfpatch.model.layout import naming
 from tfpatch.model.layout.packages import DEP_ATTRIBUTES, FILE_ATTRIBUTES, Rule
-from tfpatch.plan.run import on_tree, only_wiring
+from tfpatch.plan.run import on_tree
 from tfpatch.plan.run.planned_changes import PlannedChanges
 
 
@@ -14,15 +17,6 @@ def planned_changes(changes: AppliedChanges) -> PlannedChanges:
     return on_tree.plan(
         base=changes.base, tree=changes.tree, paths=changes.files, named_tests=changes.named_tests
     )
-
-
-def only_wires(changes: AppliedChanges, path: str) -> bool:
-    """Whether the edits of an existing file only add new parts to a list."""
-    planned = planned_changes(changes)
-    for change in planned.changed:
-        if change.path == path:
-            return only_wiring.only_wires(change, planned, planned.new_ops)
-    return False
 
 
 def only_lists_more(old: Rule, new: Rule) -> bool:
