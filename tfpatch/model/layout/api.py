@@ -29,8 +29,6 @@ _RESERVED_WORDS = {*keyword.kwlist, "print", "exec"} - {"async", "await", "nonlo
 # This accepts any text, unlike `specs.attribute`. An `=` in braces or in `>=` starts no default.
 _KIND_AND_DEFAULT = re.compile(r"[^:]*:?((?:\{[^}]*\}|>=|[^=])*)=?(.*)", re.DOTALL)
 
-attr_default = attr_defaults.as_python  # TRANSITION: use attr_defaults.as_python
-
 
 @dataclass(frozen=True)
 class Signature:

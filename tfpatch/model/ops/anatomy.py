@@ -8,7 +8,7 @@ from tfpatch.model.layout import api, cpp, places
 from tfpatch.model.layout.cpp import OpDefinition
 from tfpatch.model.layout.packages import Packages, Rule
 from tfpatch.model.ops import parts, roles
-from tfpatch.model.ops.parts import Evidence, OpParts, Scope
+from tfpatch.model.ops.parts import Evidence, Scope
 from tfpatch.model.ops.roles import Role
 from tfpatch.model.ops.source_index import Definition, KernelsByFile, SourceIndex
 
@@ -66,8 +66,8 @@ class OpIndex(SourceIndex):
         return Anatomy(
             name=op,
             definitions=list(op_parts.definitions),
-            kernels=_kernels_of(op_parts, for_xla=False),
-            xla_kernels=_kernels_of(op_parts, for_xla=True),
+            kernels=op_parts.kernels,
+            xla_kernels=op_parts.xla_kernels,
             kernel_companions=list(op_parts.paths(*roles.KERNEL_ROLES, evidence=Evidence.BESIDE)),
             library=library,
             generated=self.generated_wrapper(library) if library else None,
@@ -119,13 +119,3 @@ class OpIndex(SourceIndex):
             if name not in base_names and roles.is_api_def(path):
                 paths.append(path)
         return paths
-
-
-def _kernels_of(op_parts: OpParts, *, for_xla: bool) -> KernelsByFile:
-    """Return an op's XLA kernels, or else its plain ones."""
-    kernels_by_file = {}
-    for path, registered in op_parts.kernels.items():
-        kernels = [kernel for kernel in registered if kernel.is_xla == for_xla]
-        if kernels:
-            kernels_by_file[path] = kernels
-    return kernels_by_file

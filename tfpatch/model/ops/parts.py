@@ -59,7 +59,8 @@ class OpParts:
     op: str
     parts: tuple[Part, ...]  # within a role, the likeliest first
     definitions: tuple[Definition, ...]  # more than one is a mistake
-    kernels: KernelsByFile  # for every device, and for XLA
+    kernels: KernelsByFile  # for every device
+    xla_kernels: KernelsByFile
 
     def paths(self, *wanted: Role, evidence: Evidence = ANY_EVIDENCE) -> tuple[str, ...]:
         """Return the files that have one of these roles, for one of these reasons."""
@@ -151,9 +152,13 @@ class _Discovery:
     def run(self) -> OpParts:
         definitions = self._definitions()
         self._find_definition(definitions)
-        kernels = self._registered_kernels(is_defined=bool(definitions))
-        self._find_kernels(kernels)
-        self._find_xla_kernels(kernels)
+
+        registered = self._registered_kernels(is_defined=bool(definitions))
+        kernels = _of_one_kind(registered, for_xla=False)
+        xla_kernels = _of_one_kind(registered, for_xla=True)
+        self._find_kernels(registering=list(kernels))
+        self._find_xla_kernels(registering=list(xla_kernels))
+
         self._find_api_defs()
         self._find_wrappers()
         self._find_gradients()
@@ -164,7 +169,11 @@ class _Discovery:
         for (path, role), evidence in self.evidence.items():
             parts.append(Part(path=path, role=role, evidence=evidence))
         return OpParts(
-            op=self.op, parts=tuple(parts), definitions=tuple(definitions), kernels=kernels
+            op=self.op,
+            parts=tuple(parts),
+            definitions=tuple(definitions),
+            kernels=kernels,
+            xla_kernels=xla_kernels,
         )
 
     def _add(self, paths: Iterable[str], role: Role, evidence: Evidence) -> None:
@@ -231,7 +240,7 @@ class _Discovery:
                 return kernels
         return {}
 
-    def _find_kernels(self, kernels: KernelsByFile) -> None:
+    def _find_kernels(self, *, registering: Sequence[str]) -> None:
         if self.stated.kernels is not None:
             self._add_kernel_files(self.stated.kernels, Evidence.STATED)
             return
@@ -240,7 +249,6 @@ class _Discovery:
             is_among_kernels = path.startswith(_PLAIN_KERNEL_FOLDERS)
             if is_among_kernels and roles.is_named_after(self.op, path, Role.KERNEL):
                 named.append(path)
-        registering = _files_that_register(kernels, for_xla=False)
         self._add_kernel_files(named, Evidence.NAME)
         self._add_kernel_files(self._mentioning(_PLAIN_KERNEL_FOLDERS), Evidence.MENTION)
         self._add_kernel_files(registering, Evidence.CONTENTS)
@@ -280,7 +288,7 @@ class _Discovery:
                     paths.append(path)
         return paths
 
-    def _find_xla_kernels(self, kernels: KernelsByFile) -> None:
+    def _find_xla_kernels(self, *, registering: Sequence[str]) -> None:
         if self.stated.xla_kernels is not None:
             self._add(self.stated.xla_kernels, Role.XLA_KERNEL, Evidence.STATED)
             return
@@ -288,7 +296,7 @@ class _Discovery:
         mentioning = self._mentioning((f"{places.XLA_KERNELS}/",))
         self._add(named, Role.XLA_KERNEL, Evidence.NAME)
         self._add(mentioning, Role.XLA_KERNEL, Evidence.MENTION)
-        self._add(_files_that_register(kernels, for_xla=True), Role.XLA_KERNEL, Evidence.CONTENTS)
+        self._add(registering, Role.XLA_KERNEL, Evidence.CONTENTS)
 
     # The Python side.
 
@@ -408,13 +416,14 @@ class _Discovery:
         return tests
 
 
-def _files_that_register(kernels: KernelsByFile, *, for_xla: bool) -> list[str]:
-    """Return the files that register an XLA kernel, or else those that register a plain one."""
-    paths = []
-    for path, registered in kernels.items():
-        if any(kernel.is_xla == for_xla for kernel in registered):
-            paths.append(path)
-    return paths
+def _of_one_kind(registered: KernelsByFile, *, for_xla: bool) -> KernelsByFile:
+    """Return only the XLA kernels, or else only the plain ones."""
+    kernels_by_file = {}
+    for path, all_kernels in registered.items():
+        kernels = [kernel for kernel in all_kernels if kernel.is_xla == for_xla]
+        if kernels:
+            kernels_by_file[path] = kernels
+    return kernels_by_file
 
 
 def _role_of_plain_test(path: str) -> Role:
