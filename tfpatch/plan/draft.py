@@ -71,10 +71,6 @@ class Draft:
         self._units: list[Unit] = []
         self._before_unit: dict[str, File | None] = {}
 
-    @property
-    def set(self) -> PatchSet:  # TRANSITION: use patch_set
-        return self.patch_set
-
     # The log
 
     @contextmanager

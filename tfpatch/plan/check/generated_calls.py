@@ -137,7 +137,7 @@ def _unknown_module(subject: Subject, module: str, *, path: str, line: int) -> I
 
 
 def _functions(subject: Subject, generators: list[Rule]) -> Functions:
-    """Return the functions of the module that the first rule makes, or none if source can't tell."""
+    """Return the functions that the first rule generates, or none if source cannot tell."""
     if not generators or not generators[0].is_generated_wrapper:
         return {}
     key = (_functions, generators[0].label)  # an op's wrapper, gradient and tests all ask

@@ -119,7 +119,7 @@ def _excuse_for_no_kernel(subject: Subject, op: Anatomy) -> str | None:
         if _FOR_A_TPU.search(f"{op.path} {op.name}"):
             return "; it is a TPU's op, whose kernel may be in the TPU's own library"
 
-    # A graph pass may replace the op, and a macro or a constant from another file may hide its name.
+    # A graph pass may replace the op, or another file's macro or constant may hide its name.
     folders = [places.CORE, places.COMPILER]
     if subject.is_new(op.path):  # only a changed file can know of it
         folders = []
