@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tfpatch.effects.authoring import set_files
+from tfpatch.effects.authoring import set_folder
 from tfpatch.effects.authoring.new import design, write
 from tfpatch.model.sets.model import OpKind, WrapperKind
 
@@ -49,4 +49,4 @@ def write_ops(folder: Path, *, count: int) -> None:
         )
         patch_set = write.with_op(patch_set, op, folder)
     assert patch_set
-    set_files.create(folder, patch_set.contents)
+    set_folder.create(folder, patch_set.contents)

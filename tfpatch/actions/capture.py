@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
-from tfpatch.effects.authoring import capture, edits_made
-from tfpatch.effects.authoring.capture import CapturedFile
-from tfpatch.effects.authoring.capture_losses import Loss
+from tfpatch.effects.authoring.capturing import capture, edits_made
+from tfpatch.effects.authoring.capturing.capture import CapturedFile
+from tfpatch.effects.authoring.capturing.capture_losses import Loss
 from tfpatch.effects.checkout import access
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.model.layout.root import find_root

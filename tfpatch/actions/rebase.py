@@ -7,10 +7,10 @@ from enum import StrEnum
 from pathlib import Path
 
 from tfpatch.actions.reporter import Reporter
-from tfpatch.effects.authoring import rebasing
-from tfpatch.effects.authoring.entry_outcome import EntryResult
-from tfpatch.effects.authoring.rebase_losses import Unserved
-from tfpatch.effects.authoring.rebasing import Effects, Progress
+from tfpatch.effects.authoring.rebase import rebasing
+from tfpatch.effects.authoring.rebase.entry_outcome import EntryResult
+from tfpatch.effects.authoring.rebase.rebase_losses import Unserved
+from tfpatch.effects.authoring.rebase.rebasing import Effects, Progress
 from tfpatch.effects.checkout import access
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.model.layout.root import MARKER, find_root

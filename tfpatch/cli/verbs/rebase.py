@@ -18,7 +18,7 @@ from tfpatch.cli.options import common, sets, trees
 from tfpatch.cli.options.groups import group
 from tfpatch.cli.output import Json
 from tfpatch.cli.verb import Verb
-from tfpatch.effects.authoring.entry_outcome import EntryResult
+from tfpatch.effects.authoring.rebase.entry_outcome import EntryResult
 from tfpatch.ground.system.errors import ExitStatus
 
 _RESULT_WIDTH = max(len(result) for result in EntryResult)

@@ -159,6 +159,3 @@ def _touched_files(exported: Sequence[ExportedPatch]) -> Iterator[tuple[str, Fil
                 yield change.path, change.before
             if change.after:
                 yield change.path, change.after
-
-
-Exported = ExportedPatch  # TRANSITION

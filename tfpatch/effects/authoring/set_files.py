@@ -8,9 +8,6 @@ from typing import Any
 
 import tomlkit
 
-from tfpatch.effects.authoring.set_folder import create as create  # TRANSITION
-from tfpatch.effects.authoring.set_folder import require_free as require_free  # TRANSITION
-from tfpatch.effects.authoring.set_folder import update as update  # TRANSITION
 from tfpatch.ground.system.files import File
 from tfpatch.ground.text import plain_text
 from tfpatch.model.sets import manifest

@@ -8,7 +8,7 @@ file's hunks, it takes the best evidence that there is of where they belong:
 2. The old file can be had (`old_files`). The change is merged three ways.
 3. The hunks go by their context.
 
-The last two are in `other_version`. docs/patches.md gives the rules in full.
+The last two are in `other_version`. docs/placement.md gives the rules in full.
 """
 
 from collections.abc import Sequence

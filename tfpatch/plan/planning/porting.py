@@ -18,7 +18,6 @@ from tfpatch.model.layout import moves
 from tfpatch.model.layout.packages import Rule
 from tfpatch.model.ops import roles
 from tfpatch.plan.draft import Draft
-from tfpatch.plan.planning.moved_files import moved_to as moved_to  # TRANSITION: use moved_files
 
 
 def port(draft: Draft, path: str, old: bytes, new: bytes, summary: str) -> Carried:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from tfpatch.effects.authoring import ranges
-from tfpatch.effects.authoring.entry_outcome import EntryOutcome, EntryResult, Portable
-from tfpatch.effects.authoring.porter import kind_of
 from tfpatch.effects.authoring.ranges import Reach
+from tfpatch.effects.authoring.rebase.entry_outcome import EntryOutcome, EntryResult, Portable
+from tfpatch.effects.authoring.rebase.porter import kind_of
 from tfpatch.effects.authoring.set_files import SetFiles
 from tfpatch.ground.system.files import File
 from tfpatch.model.sets.model import NewFile, Patch, PatchSet

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from tfpatch.effects.authoring import conflict_files
-from tfpatch.effects.authoring.carrying import carry_file
-from tfpatch.effects.authoring.entry_outcome import EntryOutcome
+from tfpatch.effects.authoring.rebase import conflict_files
+from tfpatch.effects.authoring.rebase.carrying import carry_file
+from tfpatch.effects.authoring.rebase.entry_outcome import EntryOutcome
 from tfpatch.effects.checkout import uncommitted
 from tfpatch.effects.checkout.state import Checkout, Files, StoppedRebase
 from tfpatch.effects.checkout.uncommitted import Untracked

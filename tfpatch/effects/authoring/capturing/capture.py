@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tfpatch.effects.authoring import capture_losses, destinations, ranges, set_folder
-from tfpatch.effects.authoring.capture_losses import Loss
-from tfpatch.effects.authoring.destinations import Destination, Route
-from tfpatch.effects.authoring.folding import NEW_PATCH, Folding
+from tfpatch.effects.authoring import ranges, set_folder
+from tfpatch.effects.authoring.capturing import capture_losses, destinations
+from tfpatch.effects.authoring.capturing.capture_losses import Loss
+from tfpatch.effects.authoring.capturing.destinations import Destination, Route
+from tfpatch.effects.authoring.capturing.folding import NEW_PATCH, Folding
 from tfpatch.effects.authoring.set_files import SetFiles, free_name
 from tfpatch.effects.checkout import baselines, status, transition
 from tfpatch.effects.checkout.baselines import FileBaseline

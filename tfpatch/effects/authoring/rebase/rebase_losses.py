@@ -7,7 +7,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from tfpatch.effects.authoring import revisions
-from tfpatch.effects.authoring.variants import Port
+from tfpatch.effects.authoring.rebase.variants import Port
 from tfpatch.ground.system.errors import BadInput, EnvironmentFault
 from tfpatch.ground.system.files import Change
 from tfpatch.model.layout import versions

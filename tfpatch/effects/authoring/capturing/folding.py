@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from tfpatch.effects.authoring import build_entries, patch_refresh
+from tfpatch.effects.authoring.capturing import build_entries, patch_refresh
 from tfpatch.effects.authoring.set_files import SetFiles
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.files import SYMLINK, Change, File

@@ -10,14 +10,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tfpatch.effects.authoring import conflict_files, set_folder, variants
-from tfpatch.effects.authoring.conflict_files import Cleanup
-from tfpatch.effects.authoring.entry_outcome import EntryOutcome, first_conflict
-from tfpatch.effects.authoring.porter import Porter
+from tfpatch.effects.authoring import set_folder
 from tfpatch.effects.authoring.ranges import Reach
-from tfpatch.effects.authoring.rebase_losses import LossFinder, Unserved
-from tfpatch.effects.authoring.resolution import ResolutionReader
-from tfpatch.effects.authoring.variants import Port
+from tfpatch.effects.authoring.rebase import conflict_files, variants
+from tfpatch.effects.authoring.rebase.conflict_files import Cleanup
+from tfpatch.effects.authoring.rebase.entry_outcome import EntryOutcome, first_conflict
+from tfpatch.effects.authoring.rebase.porter import Porter
+from tfpatch.effects.authoring.rebase.rebase_losses import LossFinder, Unserved
+from tfpatch.effects.authoring.rebase.resolution import ResolutionReader
+from tfpatch.effects.authoring.rebase.variants import Port
 from tfpatch.effects.checkout import journal
 from tfpatch.effects.checkout.journal import FolderChanges
 from tfpatch.effects.checkout.state import Checkout, Files, StoppedRebase, StopSnapshot

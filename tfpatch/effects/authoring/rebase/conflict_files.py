@@ -8,7 +8,7 @@ import itertools
 import re
 from dataclasses import dataclass, field
 
-from tfpatch.effects.authoring.entry_outcome import EntryOutcome
+from tfpatch.effects.authoring.rebase.entry_outcome import EntryOutcome
 from tfpatch.effects.checkout import uncommitted
 from tfpatch.effects.checkout.state import Checkout, Files, StoppedRebase, StopSnapshot
 from tfpatch.effects.checkout.uncommitted import Untracked

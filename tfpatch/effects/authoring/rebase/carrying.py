@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from tfpatch.effects.authoring.entry_outcome import EntryOutcome, EntryResult
+from tfpatch.effects.authoring.rebase.entry_outcome import EntryOutcome, EntryResult
 from tfpatch.effects.checkout.state import Files
 from tfpatch.ground.system import git
 from tfpatch.ground.system.errors import Misfit
@@ -16,7 +16,7 @@ from tfpatch.ground.text.diff import gitdiff, mail
 from tfpatch.model.sets.model import Entry, PatchSet
 from tfpatch.model.tree.view import Tree
 from tfpatch.plan.draft import Draft
-from tfpatch.plan.planning import porting
+from tfpatch.plan.planning import moved_files, porting
 from tfpatch.plan.set_plan import Unit
 
 # For each part that had a conflict, its files as the user resolved them, or None if it was skipped.
@@ -105,7 +105,7 @@ class Carrier:
         """Return the path of a change's file, following it if upstream has moved it."""
         if not change.before or draft.tree.read(change.path):
             return change.path
-        new_path = porting.moved_to(draft, change.path, change.before.data, self.old_tree)
+        new_path = moved_files.moved_to(draft, change.path, change.before.data, self.old_tree)
         if not new_path:
             return change.path
         draft.note(f"followed {change.path} to {new_path}")

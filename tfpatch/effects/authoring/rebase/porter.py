@@ -13,8 +13,8 @@ from typing import Any
 
 from packaging.version import Version
 
-from tfpatch.effects.authoring.carrying import Carrier, Resolutions
-from tfpatch.effects.authoring.entry_outcome import (
+from tfpatch.effects.authoring.rebase.carrying import Carrier, Resolutions
+from tfpatch.effects.authoring.rebase.entry_outcome import (
     EntryOutcome,
     EntryResult,
     Portable,

@@ -1,0 +1,1 @@
+"""`rebase`: porting a set to another release. Start at `rebasing`, which calls `porter`."""
