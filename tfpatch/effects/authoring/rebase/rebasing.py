@@ -5,7 +5,8 @@ replays the whole port from those. `begin`, `advance`, `skip` and `resume` work 
 only `carry_out` writes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -142,8 +143,7 @@ def _nearest(root: Path, names: set[str], *, to: str) -> str | None:
 def advance(root: Path, rebase: StoppedRebase) -> Progress:
     """Port the set as far as the resolutions allow."""
     sets = _sets_of(rebase)
-    with History(root) as history:
-        porter = _porter(root, rebase, sets, history)
+    with History(root) as history, _porter(root, rebase, sets, history) as porter:
         outcomes = porter.port()
         if first_conflict(outcomes):
             return Progress(rebase=rebase, outcomes=outcomes)
@@ -211,12 +211,12 @@ def skip(checkout: Checkout) -> Progress:
 def resume(checkout: Checkout) -> Progress:
     """Go on, with all that the user has changed since the stop as the resolution."""
     rebase = in_progress(checkout)
-    with History(checkout.root) as history:
+    with _pending_conflict(checkout.root, rebase) as conflict:
         reader = ResolutionReader(
             checkout=checkout,
             rebase=rebase,
             patch_set=_sets_of(rebase)[-1],
-            conflict=_pending_conflict(checkout.root, rebase, history),
+            conflict=conflict,
         )
         resolution = reader.read()
     progress = advance(checkout.root, _with_resolution(rebase, resolution.files))
@@ -236,22 +236,23 @@ def _sets_of(rebase: StoppedRebase) -> list[PatchSet]:
     return [*required_sets, patch_set]
 
 
-def _porter(root: Path, rebase: StoppedRebase, sets: list[PatchSet], history: History) -> Porter:
-    return Porter(
-        sets,
-        origin=RevisionTree(root, rebase.origin),
-        onto=RevisionTree(root, rebase.onto),
-        history=history,
-        resolutions=rebase.resolutions,
-    )
+@contextmanager
+def _porter(
+    root: Path, rebase: StoppedRebase, sets: list[PatchSet], history: History
+) -> Iterator[Porter]:
+    """Give a porter, and keep the two revisions that it reads open meanwhile."""
+    with RevisionTree(root, rebase.origin) as origin, RevisionTree(root, rebase.onto) as onto:
+        yield Porter(
+            sets, origin=origin, onto=onto, history=history, resolutions=rebase.resolutions
+        )
 
 
-def _pending_conflict(root: Path, rebase: StoppedRebase, history: History) -> EntryOutcome | None:
-    """Work out again the conflict at which the rebase stopped."""
-    for outcome in _porter(root, rebase, _sets_of(rebase), history).port():
-        if outcome.key == rebase.pending:
-            return outcome
-    return None
+@contextmanager
+def _pending_conflict(root: Path, rebase: StoppedRebase) -> Iterator[EntryOutcome | None]:
+    """Work out again the conflict at which the rebase stopped, and keep its tree readable."""
+    with History(root) as history, _porter(root, rebase, _sets_of(rebase), history) as porter:
+        outcome_by_key = {outcome.key: outcome for outcome in porter.port()}
+        yield outcome_by_key.get(rebase.pending)
 
 
 def carry_out(checkout: Checkout | None, progress: Progress | None) -> Effects:
@@ -323,13 +324,9 @@ def _clean_up_last_conflict(checkout: Checkout, progress: Progress | None) -> Cl
 
 def _reconstruct_stop(checkout: Checkout, rebase: StoppedRebase) -> StopSnapshot:
     """Replay the port to learn what was written at a stop. State format 1 did not record that."""
-    try:
-        with History(checkout.root) as history:
-            conflict = _pending_conflict(checkout.root, rebase, history)
-    except TfpatchError:
-        conflict = None  # giving up must work even if the revisions have gone
-
     written: Files = {}
-    if conflict:
-        written = conflict.conflicts
+    # Giving up must work even if the revisions have gone.
+    with suppress(TfpatchError), _pending_conflict(checkout.root, rebase) as conflict:
+        if conflict:
+            written = conflict.conflicts
     return StopSnapshot(commit=conflict_files.head_commit(checkout), files=written)
