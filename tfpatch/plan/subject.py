@@ -4,6 +4,7 @@ Neither tree changes during a check, so a Subject keeps all that it works out.
 """
 
 import functools
+import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +62,12 @@ class _CheckedPackages(Packages):
         super().__init__(tree)
         self._known_rules: dict[tuple[str, str], Mapping[str, Rule]] = {}
         self._known_owners: dict[tuple[str, ...], list[Rule]] = {}
+        self._known_labels: dict[str, Label] = {}
+
+    def label_of(self, path: str) -> Label:
+        if path not in self._known_labels:
+            self._known_labels[path] = super().label_of(path)
+        return self._known_labels[path]
 
     def build_file(self, path: str) -> BuildFile:
         try:
@@ -245,4 +252,9 @@ def _op_index(packages: Packages, changed: list[str]) -> "OpIndex":
 
 
 def _lists_op(tree: Tree, op: str) -> bool:
-    return f'\n  name: "{op}"'.encode() in contents(tree, places.RELEASED_OPS)
+    return op.encode() in _op_names_in(contents(tree, places.RELEASED_OPS))
+
+
+@functools.lru_cache(maxsize=2)  # each op asks, and the file has more than a megabyte
+def _op_names_in(data: bytes) -> frozenset[bytes]:
+    return frozenset(re.findall(rb'\n  name: "([^"\n]*)"', data))

@@ -29,15 +29,9 @@ def imported_names(data: bytes) -> list[str]:
     """Return the dotted name behind every import, at any depth: `from a import b` gives `a.b`."""
     names = []
     for top_statement in syntax.parse(data).statements:
-        # An import is a statement, so the search need not enter expressions, which are most nodes.
-        queue: list[ast.AST] = [top_statement]
-        for node in queue:
-            if isinstance(node, Import):
-                names += [binding.name for binding in _bindings(node)]
-                continue
-            for child in ast.iter_child_nodes(node):
-                if not isinstance(child, ast.expr):
-                    queue.append(child)
+        for statement in syntax.nested_statements(top_statement):
+            if isinstance(statement, Import):
+                names += [binding.name for binding in _bindings(statement)]
     return names
 
 

@@ -16,6 +16,8 @@ Node = ast.expr | ast.stmt | ast.keyword
 
 # A table for bytes.translate. It keeps the length of the text, so positions still hold.
 _ASCII_ONLY = bytes(range(128)) + b"_" * 128
+# The fields in which a compound statement holds others.
+_BLOCK_FIELDS = frozenset(["body", "handlers", "orelse", "finalbody", "cases"])
 
 
 class Source:
@@ -92,6 +94,31 @@ def parses(data: bytes) -> bool:
     return True
 
 
+def walk(root: ast.AST) -> list[ast.AST]:
+    """Return the nodes that `ast.walk` yields, in its order. Without generators it is faster."""
+    nodes = [root]
+    for node in nodes:  # which grows
+        for field in node._fields:
+            value = getattr(node, field, None)
+            if isinstance(value, ast.AST):
+                nodes.append(value)
+            elif isinstance(value, list):
+                for item in value:
+                    if isinstance(item, ast.AST):
+                        nodes.append(item)
+    return nodes
+
+
+def nested_statements(statement: ast.stmt) -> list[ast.stmt]:
+    """Return a statement and all those within it, outermost first, and visit no expression."""
+    nodes: list[ast.AST] = [statement]
+    for node in nodes:  # which grows
+        for field in node._fields:
+            if field in _BLOCK_FIELDS:
+                nodes += getattr(node, field)
+    return [node for node in nodes if isinstance(node, ast.stmt)]
+
+
 def string_of(node: ast.AST | None) -> str | None:
     """Return the value of a string literal, or None for any other node."""
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -102,7 +129,7 @@ def string_of(node: ast.AST | None) -> str | None:
 def strings_in(node: ast.AST) -> list[str]:
     """Return the value of every string literal in a node, at any depth."""
     strings = []
-    for child in ast.walk(node):
+    for child in walk(node):
         value = string_of(child)
         if value is not None:
             strings.append(value)

@@ -6,6 +6,7 @@ ones would cost more than the rest of a check.
 
 import functools
 import re
+from collections.abc import Mapping
 
 from tfpatch.model.layout import places
 from tfpatch.model.layout.api import Export, Signature
@@ -27,15 +28,20 @@ def path_of(export: Export) -> str:
     return path(export.api_version, export.namespace)
 
 
+@functools.lru_cache(maxsize=16)  # each op asks about the same few goldens, which are large
+def members(data: bytes) -> Mapping[bytes, int]:
+    """Return the names that a golden lists, each with the offset of the line break before it."""
+    offsets: dict[bytes, int] = {}
+    for member in re.finditer(_MEMBER % rb'([^"\n]*)', data):
+        offsets.setdefault(member[1], member.start())
+    return offsets
+
+
 def entry(tree: Tree, export: Export) -> str | None:
     """Return the line that gives a public name's arguments or type, or None if it is not listed."""
-    return _entry_in(contents(tree, path_of(export)), export.last)
-
-
-@functools.lru_cache(maxsize=64)  # several checks ask for one name, and the goldens are large
-def _entry_in(data: bytes, member: str) -> str | None:
-    start = data.find(_MEMBER % member.encode())
-    if start < 0:
+    data = contents(tree, path_of(export))
+    start = members(data).get(export.last.encode())
+    if start is None:
         return None
     _, _, after_the_name = data[start + 1 : start + _LONGEST_ENTRY].partition(b"\n")
     line, _, _ = after_the_name.partition(b"\n")
@@ -44,8 +50,8 @@ def _entry_in(data: bytes, member: str) -> str | None:
 
 def siblings(tree: Tree, export: Export) -> list[str]:
     """Return the full names of all that the goldens list in the namespace of a public name."""
-    members = re.findall(_MEMBER % rb"(\w+)", contents(tree, path_of(export)))
-    return [".".join([*export.namespace, member.decode()]) for member in members]
+    names = re.findall(_MEMBER % rb"(\w+)", contents(tree, path_of(export)))
+    return [".".join([*export.namespace, name.decode()]) for name in names]
 
 
 def argspec(signature: Signature) -> str:

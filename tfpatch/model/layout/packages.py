@@ -109,7 +109,7 @@ class Packages:
 
     def label_of(self, path: str) -> Label:
         """Return a file's own label, in the nearest package above it."""
-        folder = next(filter(self.build_path, parents(path)), "")
+        folder = next(filter(self.build_path, _folders_above(path)), "")
 
         # One vendored repository may lie inside another.
         repository = root = ""
@@ -209,6 +209,11 @@ class Packages:
     def is_visible(self, rule: Rule, package: str) -> bool:
         """Whether a package of the main repository may depend on a rule."""
         return visibility.is_visible(rule, package, find_rule=self.rule)
+
+
+@functools.lru_cache(maxsize=4096)  # each file of an op is asked about many times
+def _folders_above(path: str) -> tuple[str, ...]:
+    return tuple(parents(path))
 
 
 @functools.lru_cache(maxsize=1024)  # nearly every question starts with this

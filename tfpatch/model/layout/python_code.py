@@ -6,8 +6,6 @@ module costs more than to parse it.
 
 import ast
 import functools
-from collections import deque
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfpatch.ground.text import syntax
@@ -17,8 +15,6 @@ _REGISTER_GRADIENT = "RegisterGradient"
 GRADIENT_FUNCTIONS = (_REGISTER_GRADIENT, "NotDifferentiable", "NoGradient", "no_gradient")
 
 ImportStatement = ast.Import | ast.ImportFrom
-# The fields in which a compound statement holds others, in the order in which `ast` has them.
-_BLOCK_FIELDS = ("body", "handlers", "orelse", "finalbody", "cases")
 
 
 class Use(NamedTuple):
@@ -49,17 +45,6 @@ def last_name(expression: ast.AST) -> str | None:
     return None
 
 
-def nested_statements(statement: ast.stmt) -> Iterator[ast.stmt]:
-    """Yield a statement and all those within it, outermost first, and visit no expression."""
-    queue: deque[ast.AST] = deque([statement])
-    while queue:
-        node = queue.popleft()
-        if isinstance(node, ast.stmt):
-            yield node
-        for block in _BLOCK_FIELDS:
-            queue.extend(getattr(node, block, ()))
-
-
 class Module:
     """A parsed module. To make one raises Misfit if it does not parse."""
 
@@ -72,7 +57,7 @@ class Module:
         """Every statement, at any depth."""
         statements: list[ast.stmt] = []
         for statement in self.statements:
-            statements += nested_statements(statement)
+            statements += syntax.nested_statements(statement)
         return statements
 
     @functools.cached_property
@@ -80,7 +65,7 @@ class Module:
         """Every node, at any depth."""
         nodes: list[ast.AST] = []
         for statement in self.statements:
-            nodes += ast.walk(statement)
+            nodes += syntax.walk(statement)
         return nodes
 
     # Imports
@@ -150,15 +135,19 @@ class Module:
         """The dotted names that start at an import, each at its full length."""
         calls = {}
         continued = set()  # such as `tf.nn` in `tf.nn.relu`
+        names: list[ast.Attribute | ast.Name] = []
         for node in self.nodes:
-            if isinstance(node, ast.Call):
-                calls[node.func] = node
+            if isinstance(node, ast.Name):
+                names.append(node)
             elif isinstance(node, ast.Attribute):
+                names.append(node)
                 continued.add(node.value)
+            elif isinstance(node, ast.Call):
+                calls[node.func] = node
 
         uses = []
-        for node in self.nodes:
-            if not isinstance(node, ast.Attribute | ast.Name) or node in continued:
+        for node in names:
+            if node in continued:
                 continue
             name = self._full_name(node)
             if name and isinstance(node.ctx, ast.Load):
@@ -213,7 +202,7 @@ class Module:
         for statement in self.statements:
             if isinstance(statement, ast.FunctionDef | ast.ClassDef):
                 continue
-            for node in ast.walk(statement):
+            for node in syntax.walk(statement):
                 if not isinstance(node, ast.Call):
                     continue
                 called = ast.unparse(node.func)

@@ -6,7 +6,7 @@ the one before. So rules are made only on demand, and what is worked out is kept
 
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -35,7 +35,9 @@ class _HeldFiles(NamedTuple):
     globs: tuple[Glob, ...]
 
     def include(self, name: str) -> bool:
-        return name in self.names or any(glob_matches(glob, name) for glob in self.globs)
+        if name in self.names:
+            return True
+        return bool(self.globs) and any(glob_matches(glob, name) for glob in self.globs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +114,10 @@ class Rule:
         """Whether the rule has a file, given by its path within the rule's package."""
         return self._held_files(attributes).include(name)
 
+    def held_among(self, names: Iterable[str], *attributes: str) -> list[str]:
+        """Return those of some files that the rule `holds`."""
+        return list(filter(self._held_files(attributes).include, names))
+
     def _held_files(self, attributes: tuple[str, ...]) -> _HeldFiles:
         key = ("files", self.label.name, attributes)
         if key not in self.call.memo:
@@ -136,6 +142,7 @@ class PackageRules(Mapping[str, Rule]):
         self._repository = repository
         self._package = package
         self._rules: dict[str, Rule] = {}
+        self._holders: dict[tuple[str, tuple[str, ...]], list[Rule]] = {}
         self._op_libraries: dict[str, Call] = {}
         for call in build.unnamed_calls:
             if naming.OP_LIB_NAMES in call.attributes:
@@ -143,13 +150,13 @@ class PackageRules(Mapping[str, Rule]):
 
     def __getitem__(self, name: str) -> Rule:
         if name not in self._rules:
-            call = self._op_libraries.get(name) or self.build.rules[name]
+            call = self._op_libraries.get(name) or self.build.named_calls[name]
             label = Label(self._repository, self._package, name)
             self._rules[name] = Rule(label, call, self.build, self._build_path)
         return self._rules[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self.build.rules or name in self._op_libraries
+        return name in self.build.named_calls or name in self._op_libraries
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.build.rules | self._op_libraries)
@@ -159,12 +166,23 @@ class PackageRules(Mapping[str, Rule]):
 
     def holders(self, file: str, *attributes: str) -> list[Rule]:
         """Return the rules that hold a file of the package, in the order of this mapping."""
+        key = (file, attributes)
+        if key not in self._holders:
+            self._holders[key] = self._find_holders(file, attributes)
+        return self._holders[key].copy()
+
+    def _find_holders(self, file: str, attributes: tuple[str, ...]) -> list[Rule]:
         holders = []
         for call in self.build.calls_that_may_hold(file):
-            name = call.name or _op_library_for(call, file)
+            name = call.name
+            if not name and naming.OP_LIB_NAMES in call.attributes:
+                name = _op_library_for(call, file)
+            if not name or name not in self:
+                continue
+            rule = self[name]
             # A later call of the same name hides an earlier one.
-            if name in self and self[name].call is call and self[name].holds(file, *attributes):
-                holders.append(self[name])
+            if rule.call is call and rule.holds(file, *attributes):
+                holders.append(rule)
         if len(holders) > 1:
             holders.sort(key=self._position)
         return holders

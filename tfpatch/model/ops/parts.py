@@ -329,7 +329,8 @@ class _Discovery:
             module = naming.generated_module(naming.stem(definition))
             if len(cpp.op_definitions(self.index.read(definition))) == 1:
                 member = r"\w+"  # a misspelt call of the only op still marks the wrapper
-        use = re.compile(rf"{re.escape(module)}(\.{member}| import {function})\b".encode())
+        # This stays uncompiled, as most wrappers are known by their name alone.
+        use = rf"{re.escape(module)}(\.{member}| import {function})\b".encode()
 
         def is_named(path: str) -> bool:
             return roles.is_named_after(self.op, path, Role.WRAPPER)
@@ -342,7 +343,7 @@ class _Discovery:
         for path in self.index.modules_with(module, self.python_folders):
             if roles.is_gradient_module(path):
                 continue
-            if is_named(path) or use.search(self.index.read(path)):
+            if is_named(path) or re.search(use, self.index.read(path)):
                 callers.append(path)
         return sorted(callers, key=rank)
 

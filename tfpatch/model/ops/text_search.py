@@ -15,6 +15,7 @@ class TextSearch:
 
     def __init__(self, texts: Mapping[str, bytes]) -> None:
         self.texts = texts
+        self._positions = {path: position for position, path in enumerate(texts)}
         self._answers: dict[str, list[str]] = {}
         self._paths_by_word: dict[bytes, list[str]] = defaultdict(list)
         self._vocabulary: bytes | None = None  # each word once, with a space on either side
@@ -41,7 +42,7 @@ class TextSearch:
             word_end = vocabulary.index(b" ", position)
             matching.update(self._paths_by_word[vocabulary[word_start:word_end]])
             position = vocabulary.find(needle, word_end)
-        return [path for path in self.texts if path in matching]
+        return sorted(matching, key=self._positions.__getitem__)
 
     def _index_words(self) -> bytes:
         for path, text in self.texts.items():

@@ -83,7 +83,7 @@ def _joined_strings(build: BuildFile, path: str) -> Iterator[Finding]:
         span = range(source.start(statement), source.end(statement))
         if not any(offset in span for offset in offsets):
             continue
-        for node in ast.walk(statement):
+        for node in syntax.walk(statement):
             if isinstance(node, ast.Constant) and _is_joined(source, node):
                 yield Finding(
                     code="joined-strings",
@@ -115,7 +115,7 @@ def one_rule(subject: Subject, rule: Rule) -> Iterator[Finding]:
 
 
 def _names_are_defined(subject: Subject, rule: Rule) -> Iterator[Finding]:
-    names = [node for node in ast.walk(rule.call.node) if isinstance(node, ast.Name)]
+    names = [node for node in syntax.walk(rule.call.node) if isinstance(node, ast.Name)]
     loop_variables = {node.id for node in names if isinstance(node.ctx, ast.Store)}
     for node in names:
         if node.id not in loop_variables and not _is_defined(rule.build, node.id):

@@ -36,6 +36,7 @@ class Checker:
         self.subject = subject
         self.result = CheckResult(subject)
         self._done: dict[tuple[Check, object], list[Finding]] = {}
+        self._findings_by_file: dict[str, list[Finding]] = {}
 
     # These add to the result.
 
@@ -74,6 +75,11 @@ class Checker:
 
     def in_file(self, path: str) -> list[Finding]:
         """Return the findings in one file."""
+        if path not in self._findings_by_file:
+            self._findings_by_file[path] = self._run_file_checks(path)
+        return self._findings_by_file[path].copy()
+
+    def _run_file_checks(self, path: str) -> list[Finding]:
         checks: list[Check] = [build_files.line_ends]
         if roles.is_build_file(path):
             checks.append(build_files.whole_file)

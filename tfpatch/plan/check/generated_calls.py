@@ -177,11 +177,11 @@ def _op_library(subject: Subject, label: Label) -> Rule | None:
 def _definition_files(subject: Subject, library: Rule) -> list[str]:
     """Return a library's sources, among those in the usual folders and the changed files."""
     folder = f"{library.label.package}/"
-    paths = []
-    for path in subject.index.files([places.USER_OPS, places.OPS], roles.SOURCE_ENDING):
-        if path.startswith(folder) and library.holds(path.removeprefix(folder), "srcs"):
-            paths.append(path)
-    return paths
+    key = (_definition_files, folder)  # most libraries are in one package
+    if key not in subject.memo:
+        paths = subject.index.files([places.USER_OPS, places.OPS], roles.SOURCE_ENDING)
+        subject.memo[key] = [path.removeprefix(folder) for path in paths if path.startswith(folder)]
+    return [folder + name for name in library.held_among(subject.memo[key], "srcs")]
 
 
 def _may_come_with(subject: Subject, reference: _Reference) -> bool:

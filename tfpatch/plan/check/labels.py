@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Iterator
 
 from tfpatch.ground.system.errors import did_you_mean
+from tfpatch.ground.text import syntax
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import declared, naming, places
 from tfpatch.model.layout.packages import DEP_ATTRIBUTES, FILE_ATTRIBUTES, Rule
@@ -146,7 +147,7 @@ def _title(rule: Rule) -> str:
 
 def _line_of(rule: Rule, string: str) -> int:
     """Return the line of a string in a rule, or the rule's first line if a variable brings it."""
-    for node in ast.walk(rule.call.node):
+    for node in syntax.walk(rule.call.node):
         if isinstance(node, ast.Constant) and node.value == string:
             return node.lineno
     return rule.call.node.lineno

@@ -85,7 +85,7 @@ def _unguarded_imports(module: Module) -> list[ImportStatement]:
     guarded: set[ast.stmt] = set()
     for statement in module.all_statements:
         if isinstance(statement, ast.Try) and any(map(_catches_imports, statement.handlers)):
-            guarded.update(python_code.nested_statements(statement))
+            guarded.update(syntax.nested_statements(statement))
     return [statement for statement in module.import_statements if statement not in guarded]
 
 

@@ -115,7 +115,7 @@ def _attributes_read(gradient: ast.FunctionDef) -> set[str | None]:
     """
     op_name = gradient.args.args[0].arg
     attributes: set[str | None] = set()
-    for parent in ast.walk(gradient):
+    for parent in syntax.walk(gradient):
         for node in ast.iter_child_nodes(parent):
             if isinstance(node, ast.Name) and node.id == op_name:
                 attributes.add(parent.attr if isinstance(parent, ast.Attribute) else None)
@@ -137,7 +137,7 @@ def _refuse_if_read(
         if unused != "all":
             forbidden = {f"{tensors}[{index}]" for index in _indices(unused, specs)}
 
-        for node in ast.walk(gradient):
+        for node in syntax.walk(gradient):
             if isinstance(node, ast.Attribute | ast.Subscript) and ast.unparse(node) in forbidden:
                 cause = f"the gradient reads {ast.unparse(node)}, which `unused_{side}` lists"
                 raise Misfit(f"{path}:{node.lineno}: {cause}", path=path, line=node.lineno)
@@ -185,22 +185,26 @@ def _entry(op: str, unused: Unused, specs: Sequence[str]) -> str:
 def _with_entry(data: bytes, side: _Side, op: str, entry: str) -> bytes:
     """Put an op's entry in its sorted place in one table, and keep the array's size right."""
     function = _FUNCTIONS[side]
-    pattern = rf"{function}\(.*?OpIndexInfo, (?P<size>\d+)> a = \{{\{{(?P<rows>.*?)\}}\}};"
-    table = re.search(pattern.encode(), data, re.DOTALL)
-    if not table or not _ROW.search(data, *table.span("rows")):
+    pattern = rf"{function}\(.*?OpIndexInfo, (?P<size>\d+)> a = \{{\{{"
+    head = re.search(pattern.encode(), data, re.DOTALL)
+    if not head:
+        raise places.unknown_layout(f"table in {function}")
+    start = head.end()
+    end = data.find(b"}};", start)
+    if end < 0 or not _ROW.search(data, start, end):
         raise places.unknown_layout(f"table in {function}")
 
     name = op.encode()
-    if b'{"%s"' % name in table["rows"]:
-        for row in _ROW.finditer(data, *table.span("rows")):
+    if b'{"%s"' % name in data[start:end]:
+        for row in _ROW.finditer(data, start, end):
             if row["op"] == name:
                 return plain_text.splice(data, *row.span("entry"), f"{entry},")
 
     # Where no row is later, it goes before the last, which is out of order on purpose.
-    for following in _ROW.finditer(data, *table.span("rows")):
+    for following in _ROW.finditer(data, start, end):
         if following["op"] > name:
             break
     line = f"{following['indent'].decode()}{entry},\n"
     data = plain_text.insert_lines(data, following.start(), line)
     # The size comes before the rows, so its position still holds.
-    return plain_text.splice(data, *table.span("size"), str(int(table["size"]) + 1))
+    return plain_text.splice(data, *head.span("size"), str(int(head["size"]) + 1))

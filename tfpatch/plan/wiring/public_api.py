@@ -19,10 +19,10 @@ from tfpatch.plan.draft import Draft
 from tfpatch.plan.exports import Exported
 from tfpatch.plan.findings import Finding, Severity
 from tfpatch.plan.subject import Subject
+from tfpatch.plan.wiring import golden_edits
 from tfpatch.plan.wiring.parts import Parts
 from tfpatch.plan.wiring.rule import Code, WiringRule
 
-_GOLDEN_ENTRY = re.compile(rb'\n  (member|member_method) \{\r?\n    name: "(\w+)"')
 _MODULE_TYPE = re.compile(rb"""mtype: "<\w+ \\'module\\'>\"""")
 _OLD_MODULE_TYPE = "mtype: \"<type \\'module\\'>\""
 _NOT_COMPARED = ("user_ops", "compat")  # the compatibility test does not look inside these
@@ -122,8 +122,7 @@ def _add_namespace_goldens(draft: Draft, api_version: int, namespace: list[str])
     top_golden = draft.read(goldens.path(api_version, []))
     spelling = _MODULE_TYPE.search(top_golden)
     detail = spelling[0].decode() if spelling else _OLD_MODULE_TYPE
-    add_member = partial(_with_entry, kind="member", name=name, detail=detail)
-    draft.edit(parent_golden, f"list {name}", add_member)
+    golden_edits.add_entry(draft, parent_golden, kind="member", name=name, detail=detail)
 
     if namespace[0] not in _NOT_COMPARED:
         text = f'path: "tensorflow.{".".join(namespace)}"\ntf_module {{\n}}\n'
@@ -137,15 +136,15 @@ class NamesAreInGoldens(_PublicNameRule):
     code = Code("golden-missing", "A public name is not in the API goldens")
 
     def satisfy_name(self, draft: Draft, export: Export) -> None:
-        if not _lacks_entry(draft.tree, export):
+        path = goldens.path_of(export)
+        if not draft.tree.read(path) or golden_edits.lists(draft, path, export.last):
             return
         if export.signature is None:
             advice = "update the API goldens for it"
             draft.note(f"source does not show the signature of tf.{export.name}; {advice}")
             return
         detail = f'argspec: "{goldens.argspec(export.signature)}"'
-        add_method = partial(_with_entry, kind="member_method", name=export.last, detail=detail)
-        draft.edit(goldens.path_of(export), f"list {export.last}", add_method)
+        golden_edits.add_entry(draft, path, kind="member_method", name=export.last, detail=detail)
 
     def check_name(self, subject: Subject, name: Exported) -> Iterator[Finding]:
         export = name.export
@@ -181,20 +180,3 @@ def _is_left_out(subject: Subject, path: str) -> bool:
         return False
     old_ops = [op for op in cpp.op_definitions(subject.read_base(path)) if not op.startswith("_")]
     return bool(old_ops) and not any(exports.has_raw_op(subject.base, op) for op in old_ops)
-
-
-def _with_entry(data: bytes, kind: str, name: str, detail: str) -> bytes:
-    """Add an entry to a golden. Members come before methods, and each are sorted by name."""
-    if f'\n    name: "{name}"'.encode() in data:
-        return data
-    offset = data.rfind(b"\n}") + 1
-    if not offset:
-        raise places.unknown_layout("closing brace")
-
-    key = (kind.encode(), name.encode())
-    for entry in _GOLDEN_ENTRY.finditer(data):
-        if entry.groups() > key:
-            offset = entry.start() + 1
-            break
-    text = f'  {kind} {{\n    name: "{name}"\n    {detail}\n  }}\n'
-    return plain_text.insert_lines(data, offset, text)

@@ -4,6 +4,7 @@ A module needs two things there: a library that the package depends on, and an i
 through an importer: standard_ops.py for a wrapper, and gradients_impl.py for a gradient.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -82,8 +83,11 @@ class PythonIsGenerated(WiringRule):
 def _generator_of(draft: Draft, parts: Parts) -> Rule | None:
     """Return the rule beside the model op's that generates this op's Python, if there is one."""
     library = places.compiler_of(draft.packages, parts.definition).label
-    package = places.model_module(draft.packages).label.package
-    for generator in draft.packages.generated_wrappers(package):
+    model = places.model_module(draft.packages)
+    # A generator has the group in its name or its deps. Without it, no rule need be asked.
+    if naming.group_of_op_library(library.name).encode() not in model.build.data:
+        return None
+    for generator in draft.packages.generated_wrappers(model.label.package):
         if places.wraps(generator, library):
             return generator
     return None
@@ -175,9 +179,7 @@ def _add_import(draft: Draft, importer: str, statement: str, *, comment: str = "
 def _is_imported(subject: Subject, path: str, importer: str) -> bool:
     """Return whether a module is imported: by its usual importer, or else by any other."""
     parent, _, name = naming.module_name(path).rpartition(".")
-    statement = rf"^\s*(from {parent} import {name}\b|(from|import) {parent}\.{name}\b)"
-    pattern = re.compile(statement.encode(), re.MULTILINE)
-    if pattern.search(subject.read(importer)):
+    if _has_import(subject.read(importer), parent=parent, name=name):
         return True
 
     folders = [places.PYTHON]
@@ -186,8 +188,20 @@ def _is_imported(subject: Subject, path: str, importer: str) -> bool:
     for other in subject.index.modules_with(name, folders):
         if other == places.STANDARD_OPS_PY and _is_standard_ops_dead(subject):
             continue
-        if pattern.search(subject.read(other)):
+        if _has_import(subject.read(other), parent=parent, name=name):
             return True
+    return False
+
+
+def _has_import(data: bytes, *, parent: str, name: str) -> bool:
+    """Return whether a line starts with an import of, or from, the module `parent.name`."""
+    # To compile a pattern for each module would cost more than these searches.
+    module = f"{parent}.{name}"
+    for opening in (f"from {parent} import {name}", f"from {module}", f"import {module}"):
+        for before, after in itertools.pairwise(data.split(opening.encode())):
+            _, _, indent = before.rpartition(b"\n")
+            if not indent.strip() and not re.match(rb"\w", after):
+                return True
     return False
 
 

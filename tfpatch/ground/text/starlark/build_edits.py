@@ -50,8 +50,8 @@ def with_rule(build: BuildFile, rule: str, *, after: Call | None) -> BuildFile:
     call = parsed.calls[0]
     if _has_call(build, call):
         return build
-    if call.name in build.rules:
-        line = build.line_of(build.rules[call.name])
+    if call.name in build.named_calls:
+        line = build.line_of(build.named_calls[call.name])
         raise Misfit(f"line {line} already has a different rule named {call.name!r}")
 
     data = build.data
@@ -75,7 +75,7 @@ def with_rule(build: BuildFile, rule: str, *, after: Call | None) -> BuildFile:
 
 def _has_call(build: BuildFile, call: Call) -> bool:
     """Return whether the file has the same call, whatever its layout and comments."""
-    if call.name and call.name not in build.rules:
+    if call.name and call.name not in build.named_calls:
         return False
     for other in build.calls:
         is_namesake = other.kind == call.kind and other.name == call.name

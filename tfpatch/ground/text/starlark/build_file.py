@@ -49,8 +49,10 @@ class BuildFile:
                 case ast.Assign([ast.Name(name)], value):
                     self.variables[name] = value
 
-        self.rules = _by_name(self.calls)
+        self.named_calls = _by_name(self.calls)  # as `rules`, but in no particular order
         self.unnamed_calls = [call for call in self.calls if not call.name]
+        self._rules: dict[str, Call] | None = self.named_calls
+        self._calls_by_attribute: dict[str, list[Call]] = {}
         self._source: Source | None = source
         self._starts = [source.start(call.node) for call in self.calls]
         self._file_index: FileIndex | None = None
@@ -66,15 +68,25 @@ class BuildFile:
 
     # Finding calls
 
+    @property
+    def rules(self) -> dict[str, Call]:
+        """The calls that have a name, in the file's order. Of two namesakes, the later counts."""
+        if self._rules is None:
+            self._rules = _by_name(self.calls)
+        return self._rules
+
     def rule(self, name: str) -> Call:
         """Return the call with this name, or raise Misfit."""
-        if name not in self.rules:
+        if name not in self.named_calls:
             raise Misfit(f"no rule named {name!r}{did_you_mean(name, self.rules)}")
-        return self.rules[name]
+        return self.named_calls[name]
 
     def calls_with(self, attribute: str) -> list[Call]:
         """Return the calls that give this attribute."""
-        return [call for call in self.calls if attribute in call.attributes]
+        if attribute not in self._calls_by_attribute:
+            calls = [call for call in self.calls if attribute in call.attributes]
+            self._calls_by_attribute[attribute] = calls
+        return self._calls_by_attribute[attribute].copy()
 
     def calls_that_may_hold(self, name: str) -> set[Call]:
         """Return the calls that may hold a file of the package, without asking each of them."""
@@ -251,13 +263,20 @@ class BuildFile:
         edited.calls = [*self.calls[:index], call, *self.calls[first_later:]]
         edited._starts = [*self._starts[:index], start, *later_starts]
         edited._source = None
+        edited._rules = None
         if self._file_index is not None:
             edited._file_index = self._file_index.updated(added=call, removed=replaced)
 
-        if call.name and self.rules.get(call.name, call) is replaced:  # most edits: no name moves
-            edited.rules = self.rules | {call.name: call}
+        edited._calls_by_attribute = {}
+        for attribute, calls in self._calls_by_attribute.items():
+            if attribute not in call.attributes and replaced not in calls:
+                edited._calls_by_attribute[attribute] = calls
+
+        # Most edits add a name that is free, or keep the name of the call that they replace.
+        if call.name and self.named_calls.get(call.name) is replaced:
+            edited.named_calls = self.named_calls | {call.name: call}
         else:
-            edited.rules = _by_name(edited.calls)
+            edited.named_calls = _by_name(edited.calls)
             edited.unnamed_calls = [other for other in edited.calls if not other.name]
         return edited
 

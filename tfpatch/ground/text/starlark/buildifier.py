@@ -85,6 +85,7 @@ def shortened(item: str) -> str:
     return re.sub(r"^((?:@[\w.-]*)?//(?:.*/)?([^/:]+)):\2$", r"\1", item)
 
 
+@functools.lru_cache(maxsize=4096)  # a short list is written anew for each item that it gains
 def quoted(string: str) -> str:
     """Return a string as a Starlark literal."""
     as_json = json.dumps(string, ensure_ascii=False)

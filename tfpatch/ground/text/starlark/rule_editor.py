@@ -77,7 +77,9 @@ class RuleEditor:
         if not buildifier.is_unordered(attribute):
             return item in others
         label = Label.parse(item, self._package)
-        return any(Label.parse(other, self._package) == label for other in others)
+        # Every spelling has the name in it, which spares reading most of a long list as labels.
+        similar = [other for other in others if label.name in other]
+        return any(Label.parse(other, self._package) == label for other in similar)
 
     def _add_unordered(self, attribute: str, item: str) -> None:
         value = self.call.attributes.get(attribute)

@@ -124,7 +124,7 @@ def _macro_deps(subject: Subject, rule: Rule) -> macro_deps.MacroDeps:
 def _items_of_all_lists(rule: Rule, expression: ast.expr) -> list[str]:
     """Return the strings of every list in an expression, those under a condition too."""
     items: list[str] = []
-    for node in ast.walk(expression):
+    for node in syntax.walk(expression):
         if isinstance(node, ast.List):
             items += rule.build.certain_strings(node)
     return items
@@ -134,7 +134,7 @@ def _repeated_dep(rule: Rule, item: str, *, how: str = "") -> Finding:
     """Make the finding for a dep, at the last line of `deps` that spells it."""
     written = rule.call.attributes["deps"]
     line = written.lineno
-    for node in ast.walk(written):
+    for node in syntax.walk(written):
         if isinstance(node, ast.Constant) and syntax.string_of(node) == item:
             line = max(line, node.lineno)
     return Finding(
