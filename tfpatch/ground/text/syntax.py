@@ -54,6 +54,19 @@ class Source:
         view._shift += offset - self.start(node)
         return view
 
+    def with_line(self, data: bytes, *, offset: int) -> tuple["Source", int]:
+        """Return a view for this text with a line inserted at `offset`, and that line's number.
+
+        The number is one that was free, so the nodes below keep theirs and can be shared. The
+        view's `statements` are still those of the old text.
+        """
+        growth = len(data) - len(self.data)
+        view = copy.copy(self)
+        view.data = data
+        starts = [start + growth if start >= offset else start for start in self._line_offsets]
+        view._line_offsets = [*starts, offset]
+        return view, len(view._line_offsets)
+
 
 def _parse_statements(body: bytes) -> list[ast.stmt]:
     try:

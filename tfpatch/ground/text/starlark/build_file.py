@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tfpatch.ground.system.errors import Misfit, did_you_mean
 from tfpatch.ground.text import syntax
+from tfpatch.ground.text.starlark import grown_lists
 from tfpatch.ground.text.starlark.calls import Call, FileIndex, keywords_of
 from tfpatch.ground.text.syntax import Source, string_of
 
@@ -207,7 +208,7 @@ class BuildFile:
         source = self.source_of(call)
         start = source.start(call.node)
         old_end = source.end(call.node)
-        new_call = self._call_between(data, start=start, old_end=old_end)
+        new_call = self._call_between(data, start=start, old_end=old_end, replaced=call)
 
         # Text after the closing parenthesis, such as a comment, could swallow what follows it.
         if new_call is None or new_call.source.text_of(new_call.node) != new_call.source.data:
@@ -220,14 +221,16 @@ class BuildFile:
 
         The offset must be the end of the file, or the start of a line between two statements.
         """
-        new_call = self._call_between(data, start=offset, old_end=offset)
+        new_call = self._call_between(data, start=offset, old_end=offset, replaced=None)
         if new_call is None:
             return self.after_edit(data)
         index = bisect.bisect_left(self._starts, offset)
         start = offset + new_call.source.start(new_call.node)
         return self._with_call(data, new_call, index=index, start=start, replaced=None)
 
-    def _call_between(self, data: bytes, *, start: int, old_end: int) -> Call | None:
+    def _call_between(
+        self, data: bytes, *, start: int, old_end: int, replaced: Call | None
+    ) -> Call | None:
         """Parse the text that `data` has in place of a part of this file.
 
         Returns None unless that text is exactly one call, and the rest of the file is the same.
@@ -236,8 +239,15 @@ class BuildFile:
         old = memoryview(self.data)
         if new_end < start or not data.startswith(old[:start]) or not data.endswith(old[old_end:]):
             return None
+        text = data[start:new_end]
+
+        # A call has a source of its own once it has been edited.
+        if replaced and replaced.source.data == self.data[start:old_end]:
+            grown = grown_lists.reread(replaced, text)
+            if grown:
+                return grown
         try:
-            source = Source(data[start:new_end])
+            source = Source(text)
         except Misfit:
             return None  # parsing the whole file will give the error with its true line
 
