@@ -18,10 +18,8 @@ from tfpatch.ground.system.version import __version__
 __all__ = [
     "BadInput",
     "CaseResult",
-    "ChainLink",
     "Changes",
     "CheckResult",
-    "CheckedOp",
     "Edit",
     "EnvironmentFault",
     "FileAction",
@@ -49,9 +47,7 @@ __all__ = [
 if TYPE_CHECKING:
     from tfpatch.actions.public import (
         CaseResult,
-        ChainLink,
         Changes,
-        CheckedOp,
         CheckResult,
         Edit,
         FileAction,

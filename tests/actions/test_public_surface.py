@@ -25,7 +25,7 @@ METHODS = {
     "apply": "(self, sets, *, dry_run=False, check=True, commit=False)",
     "revert": "(self, sets=None, *, dry_run=False)",
     "status": "(self)",
-    "check": "(self, sets=None, *, ops=(), ignore=())",
+    "check": "(self, sets=None, *, ops=None, ignore=())",
     "test": "(self, *, prebuilt=False, scope='own', configure=False, python=None, wheel=None, "
     "bazel=None, bazel_arguments=(), check=True, keep_server=False)",
 }
@@ -35,13 +35,11 @@ FIELDS = {
     "FileChange": "path action edits",
     "Edit": "set origin summary",
     "Status": "tree sets rebase_in_progress",
-    "SetStatus": "name version source state out_of_date files modified_files gone_files "
+    "SetStatus": "name version source state source_changed files modified_files gone_files "
     "upstream_files stale_files misfits made_on notes",
     "MadeOn": "commit release",
-    "CheckResult": "result findings ops",
+    "CheckResult": "result findings ops files",
     "Finding": "code severity file line cause fix source ops sets",
-    "CheckedOp": "name chain",
-    "ChainLink": "role name broken_by links",
     "RunResult": "result targets problems warnings not_covered missing_changes public_names wheel",
     "TargetResult": "label is_test is_required result cause cached seconds log log_tail cases",
     "CaseResult": "name result seconds message is_unfinished",
@@ -121,6 +119,7 @@ def test_an_error_keeps_its_attributes(name):
 
 
 def test_only_a_pass_is_true():
+    assert [state for state in tfpatch.SetState if state] == [tfpatch.SetState.APPLIED]
     assert [verdict for verdict in tfpatch.Verdict if verdict] == [tfpatch.Verdict.PASSED]
     for verdict in tfpatch.Verdict:
         run = tfpatch.RunResult(**dict.fromkeys(FIELDS["RunResult"].split()) | {"result": verdict})

@@ -46,9 +46,15 @@ def test_results_hold_what_the_json_does(project, workspace):
 
     workspace.apply("standard_ops")
     unlink_the_kernel(project)
-    assert as_json(workspace.status()) == project.run("status", "--json").json
+    status = as_json(workspace.status())
+    for set_status in status["sets"]:
+        set_status["out_of_date"] = set_status.pop("source_changed")
+    assert status == project.run("status", "--json").json
+
     printed = project.run("check", "--json", status=1).json
-    assert as_json(workspace.check()) | {"fixes": []} == printed
+    check = as_json(workspace.check())
+    assert check["findings"] == printed["findings"]
+    assert check["ops"] == [op["name"] for op in printed["ops"]]
 
 
 def test_revert_gives_back_the_tree(project, workspace):
@@ -137,7 +143,7 @@ def test_a_workspace_outlives_a_change_of_folder(project, monkeypatch):
     [
         ({"prebuilt": True, "configure": True}, "do not go together"),
         ({"wheel": "2.16.1"}, "needs --prebuilt"),
-        ({"scope": "compile"}, "has no tests"),
+        ({"scope": "compile"}, "is not one of own, upstream, all"),
         ({"scope": "everything"}, "is not one of"),
         ({"prebuilt": True, "python": Path("nowhere")}, "is not a program"),
     ],

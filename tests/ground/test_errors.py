@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from tfpatch.ground.system.errors import Misfit, Problem, Refused
+from tfpatch.ground.system.errors import Misfit, Problem, Refused, lines_of
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,6 @@ def test_a_misfit_keeps_its_place_on_the_way_up():
 def test_an_error_crosses_from_a_worker_process_whole():
     error = Refused("no", problems=["plain", Problem("typed", set_name="mine")], hint="Mend it.")
     copy = pickle.loads(pickle.dumps(error))
-    assert copy.lines() == ["no", "plain", "mine: typed"]
+    assert lines_of(copy) == ["no", "plain", "mine: typed"]
     assert copy.problems[1].set_name == "mine"
     assert copy.hint == "Mend it."

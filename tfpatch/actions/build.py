@@ -13,6 +13,7 @@ from tfpatch.effects.bazel.job import TargetList
 from tfpatch.effects.bazel.options import BuildOptions, Scope
 from tfpatch.effects.checkout import access
 from tfpatch.effects.results.report import Case, Command, RunReport, TargetReport
+from tfpatch.ground.system.errors import Problem
 from tfpatch.model.layout.root import find_root
 
 
@@ -77,7 +78,7 @@ def as_run_result(report: RunReport) -> RunResult:
     return RunResult(
         result=Verdict(report.result),
         targets=tuple(_as_target_result(target) for target in report.targets),
-        problems=tuple(report.problems),
+        problems=tuple(Problem(text) for text in report.problems),
         warnings=tuple(report.warnings),
         not_covered=tuple(report.not_covered),
         missing_changes=tuple(report.missing_changes),

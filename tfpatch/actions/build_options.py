@@ -11,12 +11,12 @@ _CLASHES = (
 )
 
 
-def parse_scope(name: str) -> Scope:
-    """Return the scope of this name."""
-    try:
-        return Scope(name)
-    except ValueError:
-        raise WrongUsage(f"--scope: {name!r} is not one of {', '.join(Scope)}.") from None
+def parse_test_scope(name: str) -> Scope:
+    """Return the scope of this name, which must be one that has tests."""
+    scopes = [scope for scope in Scope if scope is not Scope.COMPILE]
+    if name not in scopes:
+        raise WrongUsage(f"--scope: {name!r} is not one of {', '.join(scopes)}.")
+    return Scope(name)
 
 
 def flags_in_use(options: BuildOptions) -> set[str]:

@@ -1,6 +1,6 @@
 """Finding wiring mistakes in sets or in a tree's ops, and mending those that wiring can."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +10,11 @@ from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.results import findings as public
 from tfpatch.actions.results.verdict import Verdict
 from tfpatch.actions.set_choice import SetChoice
-from tfpatch.effects.checkout import access, baselines, journal, transition, uncommitted
+from tfpatch.effects.checkout import access, baselines, journal, status, transition, uncommitted
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.effects.checkout.uncommitted import Untracked
 from tfpatch.ground.system import git
-from tfpatch.ground.system.errors import EnvironmentFault
+from tfpatch.ground.system.errors import EnvironmentFault, lines_of
 from tfpatch.model.layout import places
 from tfpatch.model.layout.root import find_root
 from tfpatch.model.sets.model import PatchSet
@@ -38,12 +38,29 @@ class Fix:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckReport:
-    """A check's public result, and what only the command line shows beside it."""
+    """All that a check found. The command line shows more of it than the public API does."""
 
-    result: public.CheckResult
+    findings: tuple[public.Finding, ...]  # errors first
+    chains: Mapping[str, Sequence[chain.Link]]  # of each op that was checked, by its name
     changed_files: tuple[str, ...]  # those that were checked
     is_fixable: bool  # whether `fix_wiring` would mend any of the findings
     fixes: tuple[Fix, ...]  # the edits that were made, or that a dry run would make
+
+    @property
+    def has_errors(self) -> bool:
+        return any(finding.severity is public.Severity.ERROR for finding in self.findings)
+
+    def as_public(self) -> public.CheckResult:
+        """Return the result for the public API, in which checking nothing is no pass."""
+        if self.has_errors:
+            verdict = Verdict.FAILED
+        elif self.chains or self.changed_files:
+            verdict = Verdict.PASSED
+        else:
+            verdict = Verdict.NOT_RUN
+        return public.CheckResult(
+            result=verdict, findings=self.findings, ops=tuple(self.chains), files=self.changed_files
+        )
 
 
 def run_check(
@@ -55,10 +72,11 @@ def run_check(
     rev: str | None = None,
     reporter: Reporter,
 ) -> CheckReport:
-    """Check the chosen sets on the tree without any set, and `ops` as they stand.
+    """Check the chosen sets and `ops`, in the tree as it would be with only those sets applied.
 
-    With neither, check the applied sets and the uncommitted changes. With `rev`, read that
-    revision in place of the files. Findings whose codes are in `ignore` are left out.
+    With no sets, check `ops` as they stand. With neither, check the applied sets and the
+    uncommitted changes. With `rev`, read that revision in place of the files. Findings whose codes
+    are in `ignore` are left out.
     """
     if rev and choice.is_empty and not ops:
         raise WrongUsage("With --rev, name a set or give --op.")
@@ -76,7 +94,8 @@ def run_check(
             base = baselines.tree_without_sets(checkout)
             result = _check_on(base, sets, ops=ops, history=history)
         else:
-            result = _check_as_it_stands(checkout, ops=ops)
+            _note_sets_not_checked(checkout, reporter)
+            result = _check_as_it_stands(checkout, ops=ops, reporter=reporter)
         return _report(result, ignore=ignore)
 
 
@@ -91,7 +110,7 @@ def fix_wiring(
     """Add the wiring that ops in a checkout lack, and report the findings that remain."""
     codes.require_known(ignore, where="--ignore")
     with access.opened(find_root(tree), reporter.note) as checkout:
-        result = _check_as_it_stands(checkout, ops=ops)
+        result = _check_as_it_stands(checkout, ops=ops, reporter=reporter)
         # What the user ignores is not mended either.
         result.ignore(ignore)
 
@@ -99,7 +118,7 @@ def fix_wiring(
         if plan.changes and not dry_run:
             journal.commit(checkout, plan.changes)
             # That a fix has worked is shown by checking again, and is not assumed.
-            result = _check_as_it_stands(access.reread(checkout), ops=ops)
+            result = _check_as_it_stands(access.reread(checkout), ops=ops, reporter=reporter)
 
         fixes = tuple(Fix(path=step.path, edit=step.summary) for step in plan.steps)
         return _report(result, ignore=ignore, fixes=fixes)
@@ -119,19 +138,42 @@ def _check_on(
     return result
 
 
-def _check_as_it_stands(checkout: Checkout, *, ops: Sequence[str]) -> CheckResult:
+def _note_sets_not_checked(checkout: Checkout, reporter: Reporter) -> None:
+    """Name each set for which a check of the tree's files does not speak."""
+    for name, survey in checkout.surveys.items():
+        if survey.is_gone:
+            reporter.note(f"{name} is gone from the tree, and was not checked")
+        elif status.has_source_changed(survey.applied):
+            reporter.note(
+                f"{name} has changed since it was applied; "
+                "only the tree was checked, so name the set to check its new version"
+            )
+
+
+def _check_as_it_stands(
+    checkout: Checkout, *, ops: Sequence[str], reporter: Reporter
+) -> CheckResult:
     """Check the named ops. With none named, check the applied sets and what is not committed."""
-    base = _tree_before_any_change(checkout)
+    try:
+        uncommitted_paths = _uncommitted_paths(checkout.root)
+    except EnvironmentFault as error:
+        # git is missing, or refuses this repository, as it does one that another user owns.
+        if not ops and not checkout.sets:
+            raise  # nothing would be checked, and that must not pass
+        reporter.note(f"uncommitted changes were not checked: {'; '.join(lines_of(error))}")
+        uncommitted_paths = {}
+
+    base = _tree_before_any_change(checkout, uncommitted_paths)
     subject = Subject(checkout.disk, base, base.files)
     patch_sets = list(transition.stored_patch_sets(checkout.sets).values())
     plans = [applied.plan for applied in checkout.sets]
     return check_applied(subject, patch_sets, plans, only_ops=ops)
 
 
-def _tree_before_any_change(checkout: Checkout) -> Overlay:
+def _tree_before_any_change(checkout: Checkout, uncommitted_paths: Mapping[str, bool]) -> Overlay:
     """Return the tree with neither its sets nor its uncommitted edits."""
     base = baselines.tree_without_sets(checkout)
-    for path, is_in_head in _uncommitted_paths(checkout.root).items():
+    for path, is_in_head in uncommitted_paths.items():
         # Files elsewhere, such as a user's notes at the root, are no part of the build.
         top_folder, _, below = path.partition("/")
         if not below or top_folder not in places.SOURCE_ROOTS:
@@ -149,46 +191,19 @@ def _tree_before_any_change(checkout: Checkout) -> Overlay:
 
 def _uncommitted_paths(root: Path) -> dict[str, bool]:
     """List the paths that differ from HEAD, each with whether HEAD has it."""
-    try:
-        if not git.resolve(root, "HEAD"):
-            return {}
-        return uncommitted.differing_paths(root, untracked=Untracked.ALL)
-    except EnvironmentFault:
-        # There is no git, or none that will read this tree. The sets can still be checked.
+    if not git.find_repository(root) or not git.resolve(root, "HEAD"):
         return {}
+    return uncommitted.differing_paths(root, untracked=Untracked.ALL)
 
 
 def _report(
     result: CheckResult, *, ignore: Sequence[str], fixes: tuple[Fix, ...] = ()
 ) -> CheckReport:
     result.ignore(ignore)
-
-    checked_ops = []
-    for op in result.ops:
-        links = _public_links(chain.chain_of(result, op))
-        checked_ops.append(public.CheckedOp(name=op.name, chain=links))
-
-    public_result = public.CheckResult(
-        result=Verdict.FAILED if result.errors else Verdict.PASSED,
-        findings=findings.in_order(result),
-        ops=tuple(checked_ops),
-    )
     return CheckReport(
-        result=public_result,
+        findings=findings.in_order(result),
+        chains={op.name: chain.chain_of(result, op) for op in result.ops},
         changed_files=tuple(result.files),
         is_fixable=any(fix.can_mend(result, finding) for finding in result.findings),
         fixes=fixes,
     )
-
-
-def _public_links(links: Sequence[chain.Link]) -> tuple[public.ChainLink, ...]:
-    public_links = []
-    for link in links:
-        public_link = public.ChainLink(
-            role=str(link.role),
-            name=link.name,
-            broken_by=tuple(link.broken_by),
-            links=_public_links(link.links),
-        )
-        public_links.append(public_link)
-    return tuple(public_links)

@@ -22,7 +22,7 @@ from tfpatch.effects.results.report import RunReport
 from tfpatch.effects.sample.layouts import LAYOUTS
 from tfpatch.effects.sample.write import write_sample
 from tfpatch.ground.system import cache
-from tfpatch.ground.system.errors import EnvironmentFault
+from tfpatch.ground.system.errors import EnvironmentFault, lines_of
 from tfpatch.model.sets import library, locations
 
 
@@ -81,7 +81,7 @@ def _usable_bazel_version(program: str | None, folder: Path, reporter: Reporter)
     try:
         return bazels.usable_version(bazels.find_bazel(program, folder))
     except EnvironmentFault as error:
-        reporter.note("\n  ".join(error.lines()))
+        reporter.note("\n  ".join(lines_of(error)))
         return None
 
 

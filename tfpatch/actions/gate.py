@@ -6,7 +6,7 @@ from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.wording import count
 from tfpatch.effects.checkout import replanning, transition
 from tfpatch.effects.checkout.state import AppliedSet, Checkout, Transition
-from tfpatch.ground.system.errors import Refused
+from tfpatch.ground.system.errors import Problem, Refused
 from tfpatch.model.tree import view
 from tfpatch.model.tree.view import Tree
 from tfpatch.plan.check.result import CheckResult
@@ -56,7 +56,8 @@ def _stop_on_errors(result: CheckResult, *, consequence: str, reporter: Reporter
     errors = []
     for finding in findings.in_order(result):
         if finding.severity is Severity.ERROR:
-            errors.append(findings.describe(finding))
+            text = findings.describe(finding)
+            errors.append(Problem(text, path=finding.file, line=finding.line))
         else:
             reporter.say(findings.describe(finding, label=reporter.label))
 

@@ -8,7 +8,7 @@ from tfpatch.actions.results.changes import (
     SetChange,
     SetResult,
 )
-from tfpatch.actions.results.findings import ChainLink, CheckedOp, CheckResult, Finding, Severity
+from tfpatch.actions.results.findings import CheckResult, Finding, Severity
 from tfpatch.actions.results.runs import CaseResult, RunResult, TargetResult
 from tfpatch.actions.results.status import MadeOn, SetState, SetStatus, Status
 from tfpatch.actions.results.verdict import Verdict
@@ -16,10 +16,8 @@ from tfpatch.actions.workspace import Workspace
 
 __all__ = [
     "CaseResult",
-    "ChainLink",
     "Changes",
     "CheckResult",
-    "CheckedOp",
     "Edit",
     "FileAction",
     "FileChange",

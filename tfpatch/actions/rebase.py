@@ -15,7 +15,7 @@ from tfpatch.effects.checkout import access
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.model.layout.root import MARKER, find_root
 from tfpatch.model.sets import library, locations
-from tfpatch.model.sets.model import Entry
+from tfpatch.model.sets.model import Edit, Entry, NewFile
 from tfpatch.plan.planning import planner
 
 
@@ -158,6 +158,7 @@ def _conclude(
 
 def _part_name(entry: Entry) -> str:
     # Files and edits share their origins, and need their paths to be told apart.
-    if entry.origin in ("files", "edit"):
+    is_unlisted_file = isinstance(entry, NewFile) and not entry.is_listed
+    if is_unlisted_file or isinstance(entry, Edit):
         return planner.title(entry)
     return entry.origin

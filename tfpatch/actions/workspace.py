@@ -9,18 +9,16 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from tfpatch.actions.boundary import typed_errors
 from tfpatch.actions.reporter import Reporter
+from tfpatch.actions.results.changes import Changes
+from tfpatch.actions.results.findings import CheckResult
+from tfpatch.actions.results.runs import RunResult
+from tfpatch.actions.results.status import Status
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.model.layout.root import find_root
-
-if TYPE_CHECKING:
-    from tfpatch.actions.results.changes import Changes
-    from tfpatch.actions.results.findings import CheckResult
-    from tfpatch.actions.results.runs import RunResult
-    from tfpatch.actions.results.status import Status
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Sets: TypeAlias = StrPath | Iterable[StrPath]
@@ -114,14 +112,16 @@ class Workspace:
         self,
         sets: Sets | None = None,
         *,
-        ops: str | Iterable[str] = (),
+        ops: str | Iterable[str] | None = None,
         ignore: str | Iterable[str] = (),
     ) -> CheckResult:
         """Find wiring mistakes, with no Bazel or compiler. It changes none of the tree's files.
 
-        It checks `sets` as they would be on the tree without any set, and `ops` as they stand.
-        With neither, it takes the applied sets and any op in uncommitted changes.
-        `ignore` gives the codes of findings to leave out.
+        It checks `sets` and `ops` in the tree as it would be with only those sets applied. With no
+        sets, it checks `ops` as they stand. With neither, it takes the applied sets and any op in
+        uncommitted changes.
+        `ignore` gives the codes of findings to leave out. If there is nothing to check, the
+        result is `NOT_RUN`.
         """
         from tfpatch.actions.check import run_check
         from tfpatch.actions.set_choice import SetChoice
@@ -131,11 +131,11 @@ class Workspace:
             report = run_check(
                 self._root,
                 SetChoice(words=words, patches=self._patches),
-                ops=_as_tuple(ops),
+                ops=_as_op_names(ops),
                 ignore=_as_tuple(ignore),
                 reporter=self._reporter,
             )
-        return report.result
+        return report.as_public()
 
     def test(
         self,
@@ -163,7 +163,7 @@ class Workspace:
         with typed_errors():
             options = BuildOptions(
                 prebuilt=prebuilt,
-                scope=build_options.parse_scope(scope),
+                scope=build_options.parse_test_scope(scope),
                 configure=configure,
                 python=_as_program(python),
                 wheel=wheel,
@@ -185,6 +185,15 @@ def _as_words(sets: Sets) -> tuple[str, ...]:
         # To the actions, no set means all that are applied. A list that came out empty must not.
         raise BadInput("the list of sets is empty")
     return words
+
+
+def _as_op_names(ops: str | Iterable[str] | None) -> tuple[str, ...]:
+    if ops is None:
+        return ()
+    names = _as_tuple(ops)
+    if not names:  # as for sets, it would be taken for the default
+        raise BadInput("the list of ops is empty")
+    return names
 
 
 def _as_word(name_or_path: StrPath) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tfpatch.actions.matrix.cells import Cell, CellResult, Row, Stage
 from tfpatch.actions.matrix.steps import Attempt, Step
-from tfpatch.ground.system.errors import BadInput, EnvironmentFault, Refused, TfpatchError
+from tfpatch.ground.system.errors import BadInput, EnvironmentFault, Refused, TfpatchError, lines_of
 from tfpatch.model.sets.model import PatchSet
 
 
@@ -98,5 +98,5 @@ def errors_stop_row(row: Row, stage: Stage) -> Iterator[None]:
 
 def _cause_of(error: TfpatchError | OSError) -> str:
     if isinstance(error, TfpatchError):
-        return "\n".join(error.lines())
+        return "\n".join(lines_of(error))
     return str(error)

@@ -29,30 +29,13 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChainLink:
-    """One part of an op, such as its kernel, with what ties that part into TensorFlow."""
-
-    role: str
-    name: str
-    broken_by: tuple[str, ...]  # the codes of its errors
-    links: tuple["ChainLink", ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class CheckedOp:
-    """An op that was checked, with its parts from the definition to the tests."""
-
-    name: str
-    chain: tuple[ChainLink, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
 class CheckResult:
     """The result of a check. It is true only if the check passed."""
 
-    result: Verdict  # PASSED or FAILED
+    result: Verdict  # PASSED, FAILED, or NOT_RUN if there was nothing to check
     findings: tuple[Finding, ...]  # errors first
-    ops: tuple[CheckedOp, ...]
+    ops: tuple[str, ...]  # the names of those that were checked
+    files: tuple[str, ...]  # the changed files that were checked
 
     def __bool__(self) -> bool:
         return self.result is Verdict.PASSED

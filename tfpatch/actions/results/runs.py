@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfpatch.actions.results.verdict import Verdict
+from tfpatch.ground.system.errors import Problem
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +40,7 @@ class RunResult:
 
     result: Verdict  # PASSED, FAILED, NOT_RUN or ANALYSED
     targets: tuple[TargetResult, ...]
-    problems: tuple[str, ...]  # failures that belong to no one target
+    problems: tuple[Problem, ...]  # failures that belong to no one target
     warnings: tuple[str, ...]  # the compiler's, about the sets' own code
     not_covered: tuple[str, ...]  # what the result does not speak for
     missing_changes: tuple[str, ...]  # code that the sets change and the run did not build

@@ -82,6 +82,6 @@ def command(
     else:
         findings_view.show(report, dry_run=dry_run, may_suggest_fix=is_of_checkout and not fix)
 
-    if report.result:
-        return ExitStatus.SUCCESS
-    return ExitStatus.REFUSED
+    if report.has_errors:
+        return ExitStatus.REFUSED
+    return ExitStatus.SUCCESS

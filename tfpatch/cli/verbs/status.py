@@ -47,11 +47,11 @@ def command(*, tree: Path | None, as_json: bool) -> None:
 def _headline(set_status: SetStatus) -> str:
     state = output.coloured(in_words(set_status.state))
     # A set has one state, and its user needs to know both of these.
-    if set_status.state is SetState.MODIFIED and set_status.out_of_date:
+    if set_status.state is SetState.MODIFIED and set_status.source_changed:
         state += f", {output.coloured('out of date')}"
 
     source = set_status.source
-    if set_status.out_of_date is None:
+    if set_status.source_changed is None:
         source += ", which cannot be read now"
     return f"{set_status.name} {set_status.version}: {state} (from {source})"
 
@@ -104,13 +104,13 @@ def _set_json(set_status: SetStatus) -> Json:
         "version": set_status.version,
         "source": set_status.source,
         "state": set_status.state,
-        "out_of_date": set_status.out_of_date,
+        "out_of_date": set_status.source_changed,
         "files": set_status.files,
         "modified_files": set_status.modified_files,
         "gone_files": set_status.gone_files,
         "upstream_files": set_status.upstream_files,
         "stale_files": set_status.stale_files,
-        "misfits": set_status.misfits,
+        "misfits": [str(misfit) for misfit in set_status.misfits],
         "made_on": made_on,
         "notes": set_status.notes,
     }

@@ -6,10 +6,12 @@ import click
 
 from tfpatch.actions import findings
 from tfpatch.actions.check import CheckReport
-from tfpatch.actions.results.findings import ChainLink, CheckedOp, Finding, Severity
+from tfpatch.actions.results.findings import Finding, Severity
+from tfpatch.actions.results.verdict import Verdict
 from tfpatch.actions.wording import count
 from tfpatch.cli import output
 from tfpatch.cli.output import Json
+from tfpatch.plan.check.chain import Link
 
 # The characters that GitHub's workflow commands need escaped.
 _SPECIAL_IN_MESSAGES = "%\r\n"
@@ -21,23 +23,23 @@ def show(report: CheckReport, *, dry_run: bool, may_suggest_fix: bool) -> None:
     verb = "would fix" if dry_run else "fixed"
     output.table([(verb, fix.path, fix.edit) for fix in report.fixes])
 
-    for op in report.result.ops:
-        click.echo(op.name)
-        for line in _draw_chain(op.chain):
+    for op_name, chain in report.chains.items():
+        click.echo(op_name)
+        for line in _draw_chain(chain):
             click.echo(line)
         click.echo()
 
-    for finding in report.result.findings:
+    for finding in report.findings:
         click.echo(findings.describe(finding, label=output.coloured))
 
     click.echo(_summary(report))
     if may_suggest_fix and report.is_fixable:
         click.echo("`tfpatch check --fix` adds missing wiring.")
-    if report.result:
+    if not report.has_errors:
         click.echo("Not covered: whether the code compiles, and what it computes.")
 
 
-def _draw_chain(links: Sequence[ChainLink], indent: str = "") -> Iterator[str]:
+def _draw_chain(links: Sequence[Link], indent: str = "") -> Iterator[str]:
     """Draw links as the branches of a tree, one to a line."""
     for number, link in enumerate(links, start=1):
         if number == len(links):
@@ -53,11 +55,11 @@ def _draw_chain(links: Sequence[ChainLink], indent: str = "") -> Iterator[str]:
 
 
 def _summary(report: CheckReport) -> str:
-    subject = count(len(report.result.ops), "op")
+    subject = count(len(report.chains), "op")
     if report.changed_files:
         subject += f" and {count(len(report.changed_files), 'changed file')}"
 
-    severities = [finding.severity for finding in report.result.findings]
+    severities = [finding.severity for finding in report.findings]
     errors = count(severities.count(Severity.ERROR), "error")
     warnings = count(severities.count(Severity.WARNING), "warning")
     return f"Checked {subject}: {errors}, {warnings}."
@@ -65,7 +67,7 @@ def _summary(report: CheckReport) -> str:
 
 def annotate(report: CheckReport) -> None:
     """Print the findings as workflow commands, which GitHub shows beside the lines."""
-    for finding in report.result.findings:
+    for finding in report.findings:
         path = _escape(findings.path_to_edit(finding), _SPECIAL_IN_PROPERTIES)
         properties = f"file={path},line={finding.line},title={finding.code}"
         message = _escape(f"{finding.cause}\n{finding.fix}", _SPECIAL_IN_MESSAGES)
@@ -80,9 +82,9 @@ def _escape(text: str, special_characters: str) -> str:
 
 def as_json(report: CheckReport) -> Json:
     return {
-        "result": report.result.result,
-        "findings": [_finding_json(finding) for finding in report.result.findings],
-        "ops": [_op_json(op) for op in report.result.ops],
+        "result": Verdict.FAILED if report.has_errors else Verdict.PASSED,
+        "findings": [_finding_json(finding) for finding in report.findings],
+        "ops": [_op_json(name, chain) for name, chain in report.chains.items()],
         "fixes": [{"path": fix.path, "edit": fix.edit} for fix in report.fixes],
     }
 
@@ -101,14 +103,14 @@ def _finding_json(finding: Finding) -> Json:
     }
 
 
-def _op_json(op: CheckedOp) -> Json:
-    return {"name": op.name, "chain": [_link_json(link) for link in op.chain]}
+def _op_json(name: str, chain: Sequence[Link]) -> Json:
+    return {"name": name, "chain": [_link_json(link) for link in chain]}
 
 
-def _link_json(link: ChainLink) -> Json:
+def _link_json(link: Link) -> Json:
     return {
         "role": link.role,
         "name": link.name,
-        "broken_by": link.broken_by,
+        "broken_by": list(link.broken_by),
         "links": [_link_json(inner) for inner in link.links],
     }

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from tfpatch.effects.bazel.events import Option
 from tfpatch.effects.bazel.runner import NO_FILTERS, Runner
 from tfpatch.effects.bazel.tool import Answer, Bazel
-from tfpatch.ground.system.errors import EnvironmentFault
+from tfpatch.ground.system.errors import EnvironmentFault, lines_of
 from tfpatch.ground.text.starlark.labels import Label
 
 # The options that decide which repositories there are, and how their packages load.
@@ -65,7 +65,7 @@ def list_packages(runner: Runner, labels: Iterable[Label]) -> Listing:
             wildcards, "--noanalyze", doing="asking Bazel for the targets"
         )
     except EnvironmentFault as error:
-        return Listing(errors=error.lines())
+        return Listing(errors=lines_of(error))
 
     known_patterns = Counter([*wildcards, *runner.users_patterns])
     other_patterns = Counter(events.patterns()) - known_patterns

@@ -14,7 +14,7 @@ from tfpatch.effects.checkout.presence import EditKind, Presence, Sighting
 from tfpatch.ground.system.files import Change, File
 
 
-class Verdict(Enum):
+class Fate(Enum):
     """What has become of one edit of a set."""
 
     HELD = auto()  # it is on disk as the set made it
@@ -36,7 +36,7 @@ class JudgedChange:
     carried: Change  # the edits that have a place in the present base, made there
     dormant: Change  # the other edits, on the file that they were made on
     missing: Change  # the last step to `carried.after`: those of its edits that the disk lacks
-    verdicts: frozenset[Verdict]  # each verdict that some edit has
+    verdicts: frozenset[Fate]  # each verdict that some edit has
     tangled_line: int | None = None  # where a merge could not be trusted to take the edits out
     conflict_line: int | None = None  # where git's conflict markers start
 
@@ -44,7 +44,7 @@ class JudgedChange:
 class _Ruling(NamedTuple):
     """The verdict on one edit, and the line on disk that it rests on."""
 
-    verdict: Verdict
+    verdict: Fate
     line: int
 
 
@@ -80,7 +80,7 @@ def _as_held(change: Change) -> JudgedChange:
         carried=change,
         dormant=Change(change.path, change.before, change.before),
         missing=Change(change.path, change.after, change.after),
-        verdicts=frozenset({Verdict.HELD}),
+        verdicts=frozenset({Fate.HELD}),
     )
 
 
@@ -112,7 +112,7 @@ def _judge_change(change: Change, *, base: File | None, disk: File | None) -> Ju
         place = None
         if in_base.presence is Presence.ABSENT:
             place = in_base
-        elif verdict is Verdict.HELD:
+        elif verdict is Fate.HELD:
             # The base has other lines there, so the edit has won a conflict with them.
             place = presence.as_resolved(on_disk, file=disk, base=base)
         if place and _overlaps_last(place, places):
@@ -120,7 +120,7 @@ def _judge_change(change: Change, *, base: File | None, disk: File | None) -> Ju
 
         if place:
             places.append(place)
-            if verdict is not Verdict.MISSING:
+            if verdict is not Fate.MISSING:
                 places_not_missing.append(place)
         else:
             dormant_indexes.append(index)
@@ -149,12 +149,12 @@ def _overlaps_last(place: Sighting, places: Sequence[Sighting]) -> bool:
     return place.start < places[-1].end
 
 
-def _is_tangled(verdict: Verdict, *, has_place: bool) -> bool:
+def _is_tangled(verdict: Fate, *, has_place: bool) -> bool:
     """Whether the disk has something of an edit that a merge by lines would not take out."""
-    if verdict in (Verdict.MOVED, Verdict.SCATTERED):
+    if verdict in (Fate.MOVED, Fate.SCATTERED):
         return True
     # An edit with no place is no part of the carried change, so no merge knows of it.
-    return not has_place and verdict not in (Verdict.UPSTREAM, Verdict.MISSING)
+    return not has_place and verdict not in (Fate.UPSTREAM, Fate.MISSING)
 
 
 def _judge_edit(
@@ -163,13 +163,13 @@ def _judge_edit(
     """Decide what has become of one edit, from its sightings in the base and on disk."""
     own_line = on_disk.start + 1
     if in_base.presence is Presence.PRESENT:
-        return _Ruling(Verdict.UPSTREAM, own_line)
+        return _Ruling(Fate.UPSTREAM, own_line)
     if on_disk.presence is Presence.PRESENT:
-        return _Ruling(Verdict.HELD, own_line)
+        return _Ruling(Fate.HELD, own_line)
     if disk is None or disk == base:
-        return _Ruling(Verdict.MISSING, own_line)
+        return _Ruling(Fate.MISSING, own_line)
     if _is_held_as_carried(change, in_base, base=base, disk=disk):
-        return _Ruling(Verdict.HELD, own_line)
+        return _Ruling(Fate.HELD, own_line)
 
     # The edit is not at its place. The change's other edits must not pass for traces of it.
     rest = presence.without(change, disk)
@@ -180,15 +180,15 @@ def _judge_edit(
     is_as_in_base = in_base.presence is Presence.ALTERED and on_disk.actual == in_base.actual
     if on_disk.presence is Presence.ALTERED and not is_as_in_base:
         if trace_line and traces.keeps_a_line(change, on_disk):
-            return _Ruling(Verdict.EDITED, own_line)
+            return _Ruling(Fate.EDITED, own_line)
         if not has_moved_whole:
-            return _Ruling(Verdict.OVERWRITTEN, own_line)
+            return _Ruling(Fate.OVERWRITTEN, own_line)
 
     if trace_line is None:
-        return _Ruling(Verdict.MISSING, own_line)
+        return _Ruling(Fate.MISSING, own_line)
     if has_moved_whole:
-        return _Ruling(Verdict.MOVED, trace_line)
-    return _Ruling(Verdict.SCATTERED, trace_line)
+        return _Ruling(Fate.MOVED, trace_line)
+    return _Ruling(Fate.SCATTERED, trace_line)
 
 
 def _is_held_as_carried(

@@ -6,7 +6,7 @@ from enum import StrEnum
 from tfpatch.effects.checkout import replanning, survey
 from tfpatch.effects.checkout.replanning import FreshPlan
 from tfpatch.effects.checkout.state import AppliedSet, Checkout, SetSurvey
-from tfpatch.ground.system.errors import BadInput
+from tfpatch.ground.system.errors import BadInput, Problem
 from tfpatch.model.sets import bare, locations
 
 
@@ -41,7 +41,7 @@ class SetStatus:
     gone_files: tuple[str, ...]  # they hold none of its edits
     upstream_files: tuple[str, ...]  # the tree has edits of the set in them, without the set
     stale_files: tuple[str, ...]  # a fresh plan differs in them
-    misfits: tuple[str, ...]  # why a fresh plan does not fit
+    misfits: tuple[Problem, ...]  # why a fresh plan does not fit
     made_on: MadeOn | None  # None for a set that was saved in format 1
     notes: tuple[str, ...]
 
@@ -100,7 +100,7 @@ def _status(set_survey: SetSurvey, fresh_plan: FreshPlan) -> SetStatus:
         gone_files=gone_files,
         upstream_files=set_survey.upstream_files,
         stale_files=fresh_plan.stale_files,
-        misfits=tuple(map(str, fresh_plan.misfits)),
+        misfits=tuple(fresh_plan.misfits),
         made_on=made_on,
         notes=fresh_plan.notes,
     )

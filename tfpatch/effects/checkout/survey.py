@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from tfpatch.effects.checkout import line_ends, presence, stacks
 from tfpatch.effects.checkout.base_finder import BaseFinder
-from tfpatch.effects.checkout.judging import JudgedChange, Verdict, judge
+from tfpatch.effects.checkout.judging import Fate, JudgedChange, judge
 from tfpatch.effects.checkout.stacks import Layer
 from tfpatch.effects.checkout.state import AppliedSet, Checkout, Files, SetSurvey
 from tfpatch.ground.system import progress
@@ -19,9 +19,9 @@ from tfpatch.ground.text.diff.merge import Collision, merge_files
 from tfpatch.model.tree.view import Overlay, Tree
 
 # An edit with one of these verdicts shows that its set is still in the tree.
-_SIGNS_OF_THE_SET = {Verdict.HELD, Verdict.EDITED, Verdict.MOVED}
+_SIGNS_OF_THE_SET = {Fate.HELD, Fate.EDITED, Fate.MOVED}
 # An edit with one of these has been changed by the user.
-_OVERRIDDEN = {Verdict.EDITED, Verdict.OVERWRITTEN, Verdict.MOVED, Verdict.SCATTERED}
+_OVERRIDDEN = {Fate.EDITED, Fate.OVERWRITTEN, Fate.MOVED, Fate.SCATTERED}
 
 
 @progress.step("comparing the applied sets with the tree")
@@ -149,7 +149,7 @@ def _file_if_unedited(judged_stack: Sequence[JudgedChange]) -> File | None:
     """Return the file that a stack gives, without the changes of which the disk holds nothing."""
     file = judged_stack[-1].carried.after
     for judged in reversed(judged_stack):
-        if judged.verdicts <= {Verdict.MISSING, Verdict.UPSTREAM}:
+        if judged.verdicts <= {Fate.MISSING, Fate.UPSTREAM}:
             file = presence.without(judged.carried, file)
     return file
 
@@ -161,10 +161,10 @@ def _is_gone(
 
     New files do not count where there are other edits, since `git reset --hard` leaves them behind.
     """
-    in_old_files: set[Verdict] = set()
-    in_new_files: set[Verdict] = set()
+    in_old_files: set[Fate] = set()
+    in_new_files: set[Fate] = set()
     for judged in judged_changes:
-        verdicts = judged.verdicts - {Verdict.UPSTREAM}
+        verdicts = judged.verdicts - {Fate.UPSTREAM}
         if _is_in_new_file(judged, finder):
             in_new_files |= verdicts
         else:
@@ -177,7 +177,7 @@ def _is_gone(
         return True  # a set that is aside stays there until it shows
     if any(judged.conflict_line for judged in judged_changes):
         return False  # the resolution will decide
-    return Verdict.MISSING in evidence
+    return Fate.MISSING in evidence
 
 
 def _is_in_new_file(judged: JudgedChange, finder: BaseFinder) -> bool:
@@ -196,7 +196,7 @@ def _summarise(
     is_gone: bool,
 ) -> SetSurvey:
     """Sum up a set's judged changes by file. A file has two if part of its change was dormant."""
-    verdicts_by_file: dict[str, set[Verdict]] = {}
+    verdicts_by_file: dict[str, set[Fate]] = {}
     missing_edits: dict[str, Change] = {}
     tangled_lines = {}
     conflict_lines = {}
@@ -217,18 +217,18 @@ def _summarise(
     for path, verdicts in verdicts_by_file.items():
         if verdicts & _OVERRIDDEN:
             overridden_files.append(path)
-        if Verdict.UPSTREAM in verdicts:
+        if Fate.UPSTREAM in verdicts:
             upstream_files.append(path)
 
-        own_verdicts = verdicts - {Verdict.UPSTREAM}
+        own_verdicts = verdicts - {Fate.UPSTREAM}
         if not own_verdicts:
             continue
         if is_gone:
             if not own_verdicts & _SIGNS_OF_THE_SET:
                 gone_files.append(path)
-        elif own_verdicts == {Verdict.MISSING}:
+        elif own_verdicts == {Fate.MISSING}:
             gone_files.append(path)
-        elif own_verdicts != {Verdict.HELD} or path in edited_paths:
+        elif own_verdicts != {Fate.HELD} or path in edited_paths:
             modified_files.append(path)
 
     return SetSurvey(

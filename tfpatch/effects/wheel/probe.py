@@ -82,6 +82,9 @@ def probe(python: str) -> Wheel:
     facts = _describe(program)
     # An installer replaces all of these. A package that was built again may keep its __init__.py.
     inputs.add([program, facts["package"], *facts["libraries"]])
+    # Another TensorFlow may be installed earlier on the path, and hide this one.
+    for folder in facts["search_path"]:
+        inputs.add_lookups([f"{folder}/tensorflow", f"{folder}/tensorflow.py"])
     record.save(facts, inputs)
     return _wheel_of(program, facts)
 

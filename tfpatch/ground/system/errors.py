@@ -70,7 +70,7 @@ class TfpatchError(Exception):
         exit_status: The status with which the command line ends after this error.
     """
 
-    exit_status: ClassVar[ExitStatus]
+    exit_status: ClassVar[int]
 
     def __init__(
         self, message: str, *, problems: Iterable[Problem | str] = (), hint: str = ""
@@ -80,9 +80,10 @@ class TfpatchError(Exception):
         self.problems = tuple(_as_problem(problem) for problem in problems)
         self.hint = hint
 
-    def lines(self) -> list[str]:
-        """Return the message and then each problem, as text. The hint is left out."""
-        return [self.message, *map(str, self.problems)]
+
+def lines_of(error: TfpatchError) -> list[str]:
+    """Return an error's message and then each problem, as text. The hint is left out."""
+    return [error.message, *map(str, error.problems)]
 
 
 def _as_problem(problem: Problem | str) -> Problem:

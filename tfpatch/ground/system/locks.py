@@ -28,6 +28,8 @@ def locked(folder: Path, say: Say, patience: float = _PATIENCE_SECONDS) -> Itera
             _wait_for_lock(descriptor, folder, patience)
         yield
     finally:
+        # Closing is not enough: a process that was forked meanwhile has a copy of the descriptor.
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
         os.close(descriptor)
 
 

@@ -143,7 +143,10 @@ class _Manifest:
             if problem:
                 raise BadInput(f"{self._source}: {source!r} {problem}")
             path = source.removeprefix(_FILES_FOLDER)
-            entries.append(NewFile(file=path, contents=file, source=source, origin="files"))
+            entry = NewFile(
+                file=path, contents=file, source=source, origin="files", is_listed=False
+            )
+            entries.append(entry)
         return entries
 
     def shown_path(self, path: str) -> str:

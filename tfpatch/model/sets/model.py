@@ -52,6 +52,7 @@ class NewFile(Entry):
     file: str  # its path in the tree
     contents: File
     source: str  # its path in the set's folder
+    is_listed: bool = True  # False for a file of `files/`, which the manifest does not name
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ from tfpatch.model.layout import naming, places
 from tfpatch.model.ops import roles
 from tfpatch.plan.run import module_additions
 from tfpatch.plan.run.planned_changes import ChangedFile, Passage, PlannedChanges
+from tfpatch.plan.wiring.rules import RULES
 
 # `"Roll",` in the allowlist, and `{"Roll", 1, {0}},` in the exclusions; without their spaces.
 _TABLE_ENTRY = re.compile(r'\{"[\w>]+"(?:,\d+,\{[\d,]*\})?\},?|"[\w>]+",?')
@@ -29,6 +30,8 @@ def only_wires(change: ChangedFile, planned: PlannedChanges, new_ops: Collection
     """Whether a change to an existing file only adds new parts to a list."""
     if change.path in (places.XLA_ALLOWLIST, places.GRADIENT_EXCLUSIONS):
         return _only_adds_entries(change, planned, new_ops)
+    if any(change.path in rule.list_files for rule in RULES):
+        return not change.removed_lines
     if not roles.is_python(change.path):
         return False
 

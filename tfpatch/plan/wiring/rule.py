@@ -30,6 +30,10 @@ class WiringRule:
     # False if `satisfy` needs facts that only a manifest states, so that `check --fix` cannot help.
     is_fixable: ClassVar[bool] = True
 
+    # Plain lists to which `satisfy` adds lines, where a new line changes no existing op. An edit of
+    # a file that tfpatch does not know counts as changed code, and keeps tests off the wheel.
+    list_files: ClassVar[tuple[str, ...]] = ()
+
     def satisfy(self, draft: Draft, parts: Parts) -> None:
         """Make the edits that an `[[op]]` lacks, and no others. Raise Misfit if there is no way.
 

@@ -161,4 +161,4 @@ class _Writer:
 
 def _is_unlisted(entry: Portable) -> bool:
     """Tell whether an entry is a file of the `files/` folder, which the manifest does not name."""
-    return isinstance(entry, NewFile) and entry.origin == "files"
+    return isinstance(entry, NewFile) and not entry.is_listed

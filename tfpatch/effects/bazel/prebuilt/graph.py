@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from tfpatch.effects.bazel.prebuilt.outline import Outline
 from tfpatch.effects.bazel.tool import Answer, Bazel, label_set
 from tfpatch.ground.system import cache
 from tfpatch.ground.system.records import Record
@@ -53,12 +54,12 @@ class Node:
 class Queries:
     """Asks Bazel, and keeps the answers, so that editing a kernel costs no query."""
 
-    def __init__(self, bazel: Bazel, folder: Path, *, key: object) -> None:
-        """`key` must differ whenever the tree could load otherwise."""
+    def __init__(self, bazel: Bazel, folder: Path, *, tree: Outline, bazel_version: object) -> None:
         self._bazel = bazel
-        self._folder = folder / cache.key(key)
+        self._tree = tree
+        self._folder = folder / cache.key(tree.digest, bazel_version)
         if not self._folder.exists():
-            # The answers for other keys take megabytes, and seldom serve again.
+            # The answers for other trees take megabytes, and seldom serve again.
             shutil.rmtree(folder, ignore_errors=True)
             self._folder.mkdir(parents=True)
 
@@ -74,7 +75,9 @@ class Queries:
 
         inputs = record.begin()
         value = keep(self._bazel.query(expression, *flags))
-        record.save(value, inputs)
+        # If a BUILD file was edited meanwhile, the answer may be for another tree than the key.
+        if self._tree.is_current():
+            record.save(value, inputs)
         return value
 
 

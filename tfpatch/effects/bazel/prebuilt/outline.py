@@ -23,6 +23,11 @@ class Outline:
 
     digest: str  # differs whenever the tree could load otherwise
     outside_loads: support.Loads
+    inputs: Inputs  # the folders and files that it was read from
+
+    def is_current(self) -> bool:
+        """Tell whether the tree has stayed untouched since the outline was read."""
+        return not self.inputs.changed_meanwhile and not self.inputs.touched()
 
 
 def of_tree(root: Path, *, vendored: Collection[str], record_path: Path) -> Outline:
@@ -35,7 +40,7 @@ def of_tree(root: Path, *, vendored: Collection[str], record_path: Path) -> Outl
     if remembered:
         digest, written_loads = remembered.value
         loads = {Label.parse(file): set(symbols) for file, symbols in written_loads.items()}
-        return Outline(digest=digest, outside_loads=loads)
+        return Outline(digest=digest, outside_loads=loads, inputs=remembered.inputs)
 
     inputs = record.begin()
     outline = _read(root, vendored, inputs)
@@ -49,12 +54,21 @@ def _read(root: Path, vendored: Collection[str], inputs: Inputs) -> Outline:
     """Walk the tree, and add its folders and its Starlark files to `inputs`."""
     digest = hashlib.sha256()
     starlark_files = []
-    for folder, subfolders, names in os.walk(root):
-        # This also keeps the walk out of the others.
-        subfolders[:] = sorted(filter(_may_hold_sources, subfolders))
-        names.sort()
+    real_folders: set[str] = set()
+    # Bazel follows links to folders, so a package may lie outside the tree.
+    for folder, subfolders, names in os.walk(root, followlinks=True):
         inputs.add([folder])
-        digest.update(os.fsencode("\0".join([folder, *names, *subfolders, ""])))
+        real_folder = os.path.realpath(folder)
+        digest.update(os.fsencode(f"{folder}\0{real_folder}\0"))
+        if real_folder in real_folders:  # a second way to it, or a loop
+            subfolders.clear()
+            continue
+        real_folders.add(real_folder)
+
+        # This also keeps the walk out of the others.
+        subfolders[:] = sorted(name for name in subfolders if _may_hold_sources(folder, name))
+        names.sort()
+        digest.update(os.fsencode("\0".join([*names, *subfolders, ""])))
 
         for name in names:
             if not roles.is_build_file(name) and not roles.is_bzl(name):
@@ -67,8 +81,11 @@ def _read(root: Path, vendored: Collection[str], inputs: Inputs) -> Outline:
                 digest.update(hashlib.sha256(data).digest())
 
     loads = support.outside_loads(starlark_files, vendored)
-    return Outline(digest=digest.hexdigest(), outside_loads=loads)
+    return Outline(digest=digest.hexdigest(), outside_loads=loads, inputs=inputs)
 
 
-def _may_hold_sources(folder_name: str) -> bool:
-    return not folder_name.startswith(".") and folder_name != "__pycache__"
+def _may_hold_sources(parent: str, name: str) -> bool:
+    if name.startswith(".") or name == "__pycache__":
+        return False
+    # A build leaves links to its outputs, such as bazel-bin.
+    return not (name.startswith("bazel-") and os.path.islink(os.path.join(parent, name)))

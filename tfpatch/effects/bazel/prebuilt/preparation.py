@@ -69,7 +69,7 @@ def prepare(
     )
 
     say("checking the sets' rules with TensorFlow's own macros")
-    queries = Queries(bazel, place / "queries", key=(tree.digest, bazel_version))
+    queries = Queries(bazel, place / "queries", tree=tree, bazel_version=bazel_version)
     graph = Graph(queries, reachability.labels_to_load(changes))
     problems = audit.problems(changes, graph)
     rules = Reachability(description, changes, graph)

@@ -1,7 +1,7 @@
 """Prints how to compile and link against this interpreter's TensorFlow.
 
-The last line of stdout is a JSON object. Its keys are the fields of `probe.Wheel`, which explains
-them. Earlier lines are whatever TensorFlow printed as it was imported.
+The last line of stdout is a JSON object. Its keys are `search_path` and the fields of
+`probe.Wheel`, which explains them. Earlier lines are whatever TensorFlow printed on import.
 """
 
 from __future__ import annotations
@@ -9,6 +9,8 @@ from __future__ import annotations
 import glob
 import json
 import os
+import site
+import sys
 
 import tensorflow as tf
 from tensorflow.python.user_ops import user_ops
@@ -51,7 +53,13 @@ def describe() -> dict[str, object]:
         "has_cuda": tf.test.is_built_with_cuda(),
         "ops": sorted(wrappers.registered_ops()),
         "user_ops_module": user_ops_module,
+        "search_path": _search_path(),
     }
+
+
+def _search_path() -> list[str]:
+    """List the folders in which Python looks for a package, or would if they existed."""
+    return [os.path.abspath(folder) for folder in (*sys.path, site.getusersitepackages())]
 
 
 def _includes(include_folder: str) -> list[str]:
