@@ -237,6 +237,15 @@ def test_one_revision_that_cannot_be_got_keeps_the_matrix_from_passing(upstream,
     assert list(grid(matrix).values()) == ["passed", "not-run"]
 
 
+@pytest.mark.parametrize("option", ["--json-file", "--junit"])
+def test_a_matrix_that_cannot_start_leaves_no_earlier_pass_behind(project, tmp_path, option):
+    report = tmp_path / "report"
+    project.run("matrix", "user_ops", "--rev", "HEAD", option, report)
+    assert report.exists()
+    project.run("matrix", "no_such_set", "--rev", "HEAD", option, report, status=2)
+    assert not report.exists()
+
+
 def run_ci_script(tmp_path, *arguments):
     """Run ci/matrix as a job on GitHub would, and return the grid of its report."""
     script = Path(__file__).parents[2] / "ci/matrix"

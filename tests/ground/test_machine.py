@@ -41,6 +41,30 @@ def test_a_closed_or_full_stream_gives_no_traceback(verb, redirection, status):
     assert done.stderr in (b"", b"error: No space left on device\n")
 
 
+# Every verb flushes what it prints, and a library that it calls may not. With no newline, this
+# text stays in the stream's buffer until tfpatch ends.
+WITH_UNFLUSHED_OUTPUT = """
+import sys
+from tfpatch.cli.main import main, tfpatch
+
+@tfpatch.result_callback()
+def leave_text_in_the_buffer(status):
+    sys.stderr.write("pending")
+    return status
+
+main()
+"""
+
+
+def test_output_that_is_lost_only_at_exit_is_no_success():
+    # -E keeps PYTHONUNBUFFERED from writing the text at once.
+    command = [sys.executable, "-E", "-c", WITH_UNFLUSHED_OUTPUT, "list"]
+    with open("/dev/full", "wb") as full_device:
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=full_device)
+    assert b"user_ops" in done.stdout
+    assert done.returncode == 3
+
+
 def test_clearing_the_cache_spares_what_tfpatch_did_not_make(project, monkeypatch, tmp_path):
     monkeypatch.setenv("TFPATCH_CACHE", str(tmp_path / "scratch"))
     scratch = project.at(tmp_path / "scratch")

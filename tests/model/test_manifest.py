@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from scenario import KERNELS_BUILD, USER_OPS_PY, add_dep
+from scenario import KERNELS_BUILD, USER_OPS_PY, add_dep, similar_rules
 
 EDIT = f'[[edit]]\nfile = "{KERNELS_BUILD}"\n'
 
@@ -68,6 +68,26 @@ def test_a_set_never_reads_outside_its_folder(project, target):
     folder = project.write_set("s", files={"a": "a"})
     (folder / "files/secret").symlink_to(project.root / target)
     assert "nor a link to a file of this set" in project.run("diff", folder, status=2).err
+
+
+def test_a_hidden_file_below_the_top_of_a_set_is_not_dropped(project):
+    project.run("apply", project.write_set("s", files={"mine/.clang-format": "Language: Cpp\n"}))
+    assert project.read("tensorflow/mine/.clang-format") == "Language: Cpp\n"
+
+
+def test_the_second_of_two_sets_with_one_name_is_not_dropped(project):
+    first = project.write_set("s", files={"first.txt": "x"})
+    second = project.write_set("other", files={"second.txt": "x"})
+    project.at(second).replace("patchset.toml", '"other"', '"s"')
+    assert "two sets are named s" in project.run("apply", first, second, status=2).err
+    assert project.git("status", "--short") == ""
+
+
+def test_a_replacement_in_one_rule_never_lands_in_another(project):
+    project.commit({KERNELS_BUILD: similar_rules("a", "b", extra="a")})
+    replacement = "replace = '//new:dep'\nwith = '//other:dep'\n"
+    folder = project.write_set("s", f"{EDIT}rule = 'b'\n{replacement}")
+    assert "found 0" in project.run("diff", folder, status=1).err
 
 
 def test_every_kind_of_edit(project):

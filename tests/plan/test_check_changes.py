@@ -19,6 +19,22 @@ def test_breaking_a_released_op_is_an_error_unless_its_history_is_rewritten(proj
     assert severities(project, "breaks-old-graphs") == ["warning"]
 
 
+def test_another_ops_history_does_not_excuse_breaking_a_released_op(project):
+    project.replace(DEFINITION, MINE, MINE.replace("T: type", "T: {float}"))
+    project.write(f"{places.OP_HISTORY}ops_history_v2/NotMine.pbtxt", "")
+    assert severities(project, "breaks-old-graphs") == ["error"]
+
+
+def test_an_error_in_a_file_that_no_set_edits_still_stops_apply(project):
+    api_def = api.api_def_path("Mine")
+    project.commit({api_def: 'op { graph_op_name: "Mine" in_arg { name: "x" } }\n'})
+    # The api_def goes on naming the old input. The set neither edits it nor declares the op.
+    rename = 'replace = \'"Mine").Input("x\'\nwith = \'"Mine").Input("renamed\'\n'
+    folder = project.write_set("s", f"[[edit]]\nfile = '{DEFINITION}'\n{rename}")
+    assert api_def in project.run("apply", folder, status=1).err
+    assert project.git("status", "--short") == ""
+
+
 def test_an_op_that_was_never_released_may_change(project):
     project.commit({places.RELEASED_OPS: ""})
     project.replace(DEFINITION, MINE, MINE.replace("T: type", "T: {float}"))

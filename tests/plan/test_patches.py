@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import ops
 from scenario import KERNELS_BUILD, NOTES, add_dep, numbered, similar_rules
-from tfpatch.ground.text.diff import hunk_placer, hunks, patchfile
+from tfpatch.ground.system.errors import Misfit
+from tfpatch.ground.text.diff import binary, hunk_placer, hunks, patchfile
 
 HEADER = f"--- a/{NOTES}\n+++ b/{NOTES}\n"
 HEADER_WITHOUT_PREFIXES = f"--- {NOTES}\n+++ {NOTES}\n"
@@ -154,6 +155,21 @@ def test_everything_that_git_can_record(project):
     assert project.snapshot() == before
 
 
+def test_a_binary_delta_does_not_drop_the_end_of_a_longer_file(project):
+    old = "\0" + numbered(500)
+    new = old + "more"
+    project.commit({"blob": old})
+    project.write("blob", new)
+    (diff,) = patchfile.parse(project.git("diff", "--binary").encode(), "fix.patch")
+    delta = diff.files[0].binary
+    assert delta.is_delta
+    assert binary.apply(old.encode(), delta) == new.encode()
+
+    # All that the delta copies is in this file too, so only its size gives it away.
+    with pytest.raises(Misfit, match="made for another file"):
+        binary.apply(old.encode() + b"upstream's end", delta)
+
+
 ANY_LINE = st.sampled_from(
     [b"a\n", b"b\n", b"\n", b"-- \n", b"c\r\n", b"\xe9\n", b"+++ x\n", b"end"]
 )
@@ -259,6 +275,13 @@ def test_a_hunk_for_the_end_of_a_file_goes_there_and_not_to_its_stated_line(proj
     project.write(NOTES, "a\nb\nmore\na\nb\n")
     project.run("apply", patch_file(project, HEADER + "@@ -1,2 +1,3 @@\n a\n b\n+last\n"))
     assert project.read(NOTES) == "a\nb\nmore\na\nb\nlast\n"
+
+
+def test_a_hunk_above_the_one_before_it_is_refused_and_not_misplaced(project):
+    lower_hunk = "@@ -7,3 +7,3 @@\n 7\n-8\n+eight\n 9\n"
+    fix = patch_file(project, HEADER + lower_hunk + HUNK)
+    assert "the hunk on line 8 of the patch" in project.run("apply", fix, status=1).err
+    assert project.read(NOTES) == numbered(9)
 
 
 def diff_for_dep(project, *, rule, has_ids=True):

@@ -23,14 +23,14 @@ STAND_IN = (
 def attempt(tmp_path):
     """Makes the event of one attempt at the test. With no XML, its report is in a remote cache."""
 
-    def make(xml, *, status="PASSED", run=1, number=1):
+    def make(xml, *, status="PASSED", run=1, shard=1, number=1):
         uri = "bytestream://cache/blobs/0"
         if xml is not None:
-            report = tmp_path / f"{run}-{number}.xml"
+            report = tmp_path / f"{run}-{shard}-{number}.xml"
             report.write_text(xml)
             uri = report.as_uri()
         return {
-            "id": {"testResult": {"label": TEST, "run": run, "shard": 1, "attempt": number}},
+            "id": {"testResult": {"label": TEST, "run": run, "shard": shard, "attempt": number}},
             "testResult": {
                 "status": status,
                 "testActionOutput": [{"name": "test.xml", "uri": uri}],
@@ -71,6 +71,11 @@ def test_a_repeated_case_has_its_worst_result(attempt):
     report = judge(attempt(A_PASS, run=1), attempt(A_FAILURE, run=2), attempt(A_PASS, run=3))
     assert report.result is Result.FAILED
     assert len(report.targets[0].cases) == 1
+
+
+def test_a_later_shards_pass_does_not_hide_a_failed_case(attempt):
+    report = judge(attempt(A_FAILURE, shard=1), attempt(A_PASS, shard=2))
+    assert report.result is Result.FAILED
 
 
 def test_a_test_that_passes_on_a_retry_is_called_flaky(attempt):

@@ -137,6 +137,13 @@ def test_the_same_files_in_another_stage_cost_no_compile(bench):
     assert bench.compile(directives).is_cached
 
 
+def test_an_object_is_not_used_again_under_other_flags(bench):
+    directives = "#ifdef BAD\n#error other flags\n#endif\n"
+    bench.fill_cache(directives)
+    bench.flags.append("-DBAD")
+    assert "other flags" in bench.compile(directives).messages
+
+
 def test_a_file_of_flags(bench):
     bench.write("flags.txt", "-DGOOD")
     bench.flags.append(f"@{bench.folder}/flags.txt")
