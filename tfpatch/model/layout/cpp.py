@@ -260,10 +260,13 @@ def _device(word: str) -> str:
     return ""
 
 
-@functools.lru_cache(maxsize=512)
+_shared_code = functools.lru_cache(maxsize=1024)(Code)
+
+
 def code(data: bytes, headers: tuple[bytes, ...] = ()) -> Code:
     """Read a C++ file. The result is shared, so callers must not change it."""
-    return Code(data, headers)
+    # A cache on this function would read `code(data)` and `code(data, ())` once each.
+    return _shared_code(data, headers)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -56,6 +56,7 @@ class BuildFile:
         self._calls_by_attribute: dict[str, list[Call]] = {}
         self._source: Source | None = source
         self._starts = [source.start(call.node) for call in self.calls]
+        self._placed: dict[Call, Source] = {}  # the answers of `source_of`
         self._file_index: FileIndex | None = None
         # Later versions share this. That is safe, as no edit of a call changes a variable.
         self._strings: dict[tuple[Call, tuple[str, ...]], list[str]] = {}
@@ -108,8 +109,10 @@ class BuildFile:
         """Return the source that tells where this call's nodes lie in `data`."""
         if call.source.data == self.data:
             return call.source
-        start = self._starts[self.calls.index(call)]
-        return call.source.placed_in(self.data, node=call.node, offset=start)
+        if call not in self._placed:
+            start = self._starts[self.calls.index(call)]
+            self._placed[call] = call.source.placed_in(self.data, node=call.node, offset=start)
+        return self._placed[call]
 
     def line_of(self, call: Call) -> int:
         """Return the line on which a call starts."""
@@ -274,6 +277,7 @@ class BuildFile:
         edited._starts = [*self._starts[:index], start, *later_starts]
         edited._source = None
         edited._rules = None
+        edited._placed = {}
         if self._file_index is not None:
             edited._file_index = self._file_index.updated(added=call, removed=replaced)
 
