@@ -43,4 +43,8 @@ def test_a_refusal_by_the_check_gives_the_place_of_each_error(project):
 def test_changes_that_git_cannot_list_are_not_passed_over(project):
     (project.root / ".git/index").write_text("damaged")
     assert ".git/index" in project.run("check", status=3).err
-    assert "uncommitted changes were not checked" in project.run("check", "--op", "Roll").err
+
+    # The sample's Roll has no kernel, which shows that a named op is still checked.
+    result = project.run("check", "--op", "Roll", status=1)
+    assert "[no-kernel]" in result.out
+    assert "uncommitted changes were not checked" in result.err
