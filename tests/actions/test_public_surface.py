@@ -14,7 +14,7 @@ import pytest
 import tfpatch
 from tfpatch.effects.checkout.state import SetOutcome
 from tfpatch.effects.checkout.status import SetState
-from tfpatch.effects.results.report import CaseResult, Result
+from tfpatch.effects.results.report import CaseVerdict, Result
 from tfpatch.ground.system.files import FileAction
 from tfpatch.plan.findings import Severity
 
@@ -131,7 +131,7 @@ def test_every_internal_state_has_its_public_value():
     assert set(SetState) == set(tfpatch.SetState)
     assert set(FileAction) == set(tfpatch.FileAction)
     assert set(Severity) == set(tfpatch.Severity)
-    assert {*Result, *CaseResult} == set(tfpatch.Verdict)
+    assert {*Result, *CaseVerdict} == set(tfpatch.Verdict)
 
 
 def test_the_page_names_every_type_and_field():

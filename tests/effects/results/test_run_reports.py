@@ -7,7 +7,7 @@ import pytest
 from tfpatch.effects.results import junit, logs
 from tfpatch.effects.results.report import (
     Case,
-    CaseResult,
+    CaseVerdict,
     Command,
     Result,
     RunReport,
@@ -84,7 +84,7 @@ def test_the_results_keep_their_released_names_and_statuses():
     ("result", "failures", "skipped"), [(Result.FAILED, "1", "0"), (Result.NOT_RUN, "0", "1")]
 )
 def test_junit_shows_a_targets_result_that_its_cases_hide(result, failures, skipped):
-    passed_case = Case(name="a", result=CaseResult.PASSED)
+    passed_case = Case(name="a", result=CaseVerdict.PASSED)
     report = a_test_run(a_test(result, cause="a NUL: \0", cases=[passed_case]))
     root = ElementTree.fromstring(junit.write(junit.suites_of(report)))
     assert root.attrib == {
@@ -99,7 +99,7 @@ def test_junit_shows_a_problem_as_a_failure():
     report = a_test_run(problems=["the library did not link\nundefined symbol"])
     [case] = junit.read(junit.write(junit.suites_of(report)).decode())
     assert case.name == "tfpatch.the library did not link"
-    assert case.result is CaseResult.FAILED
+    assert case.result is CaseVerdict.FAILED
 
 
 def test_a_compilers_first_error_keeps_the_lines_that_lead_to_it():

@@ -13,7 +13,7 @@ from tfpatch.cli import output
 from tfpatch.cli.output import Json
 from tfpatch.cli.views import reports
 from tfpatch.effects.results import junit
-from tfpatch.effects.results.report import Case, CaseResult
+from tfpatch.effects.results.report import Case, CaseVerdict
 
 _MARKS = {
     CellResult.PASSED: "✅",
@@ -102,12 +102,12 @@ def as_junit(matrix: Matrix) -> bytes:
 def _as_case(cell: Cell) -> Case:
     if cell.result is CellResult.PASSED:
         limits = "".join(f"not covered: {item}\n" for item in cell.not_covered)
-        return Case(name=cell.set, result=CaseResult.PASSED, message=limits)
+        return Case(name=cell.set, result=CaseVerdict.PASSED, message=limits)
 
     message = f"{in_words(cell.result)} ({cell.step}): {cell.cause}"
     if cell.result is CellResult.FAILED:
-        return Case(name=cell.set, result=CaseResult.FAILED, message=message)
-    return Case(name=cell.set, result=CaseResult.SKIPPED, message=message)
+        return Case(name=cell.set, result=CaseVerdict.FAILED, message=message)
+    return Case(name=cell.set, result=CaseVerdict.SKIPPED, message=message)
 
 
 def as_markdown(matrix: Matrix) -> str:

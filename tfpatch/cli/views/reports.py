@@ -12,7 +12,7 @@ from tfpatch.cli.output import Json
 from tfpatch.effects.results import junit
 from tfpatch.effects.results.report import (
     Case,
-    CaseResult,
+    CaseVerdict,
     Command,
     Result,
     RunReport,
@@ -85,7 +85,7 @@ def _cases_to_list(target: TargetReport) -> list[Case]:
         # A test with no framework has one case, which stands for the target itself.
         if case.name == target.label:
             continue
-        if is_long and case.result is CaseResult.PASSED:
+        if is_long and case.result is CaseVerdict.PASSED:
             continue
         cases.append(case)
     return cases
@@ -96,7 +96,7 @@ def _details(target: TargetReport) -> str:
     if target.cause:
         details.append(target.cause)
 
-    cases_run = [case for case in target.cases if case.result is not CaseResult.SKIPPED]
+    cases_run = [case for case in target.cases if case.result is not CaseVerdict.SKIPPED]
     if cases_run:
         details.append(count(len(cases_run), "case"))
 

@@ -11,7 +11,7 @@ from tfpatch.effects.bazel.events import Event, Events, local_path, read_text
 from tfpatch.effects.results import junit, logs
 from tfpatch.effects.results.report import (
     Case,
-    CaseResult,
+    CaseVerdict,
     Command,
     Result,
     RunReport,
@@ -25,7 +25,7 @@ _MOST_ERRORS = 10
 _FILTERED_OUT = "Bazel's filters left it out"
 # Bazel writes a report with these words itself, for a test that wrote none.
 _STAND_IN_REPORT = "Generated test.log"
-_SEVERITY = {CaseResult.SKIPPED: 0, CaseResult.PASSED: 1, CaseResult.FAILED: 2}
+_SEVERITY = {CaseVerdict.SKIPPED: 0, CaseVerdict.PASSED: 1, CaseVerdict.FAILED: 2}
 
 
 def report_of(
@@ -138,14 +138,14 @@ class _Judge:
         if status not in ("PASSED", "FLAKY"):
             target.fail(status.lower().replace("_", " "))  # such as "timeout"
             return
-        if None in xml_reports and not target.has_case(CaseResult.FAILED):
+        if None in xml_reports and not target.has_case(CaseVerdict.FAILED):
             target.cause = "it exited with 0, but its report of cases was not downloaded"
             target.log_tail = ""
             return
 
         if not own_reports and not self._is_python(label):
             # A script or a plain program has no framework: its exit status is its report.
-            target.cases = [Case(name=target.label, result=CaseResult.PASSED)]
+            target.cases = [Case(name=target.label, result=CaseVerdict.PASSED)]
         target.judge_by_cases()
 
         ran_no_case = not target.cases or target.skipped_every_case

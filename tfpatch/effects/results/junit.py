@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from tfpatch.effects.results.report import Case, CaseResult, Result, RunReport, TargetReport
+from tfpatch.effects.results.report import Case, CaseVerdict, Result, RunReport, TargetReport
 
 # XML has no way to hold most control characters, or half of a surrogate pair.
 _ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -31,7 +31,7 @@ def read(xml: str) -> list[Case]:
         case = _read_case(element)
         # test_session is a method of TensorFlow's TestCase that only looks like a test. It is
         # skipped, or it passes where a class has a setUp of its own.
-        if case.name.endswith(".test_session") and case.result is not CaseResult.FAILED:
+        if case.name.endswith(".test_session") and case.result is not CaseVerdict.FAILED:
             continue
         cases.append(case)
     return cases
@@ -41,11 +41,11 @@ def _read_case(element: ElementTree.Element) -> Case:
     """Read one `<testcase>`, as absl, googletest or `inside/case_report.py` writes it."""
     failures = [*element.iter("failure"), *element.iter("error")]
     if failures:
-        result = CaseResult.FAILED
+        result = CaseVerdict.FAILED
     elif _is_skipped(element):
-        result = CaseResult.SKIPPED
+        result = CaseVerdict.SKIPPED
     else:
-        result = CaseResult.PASSED
+        result = CaseVerdict.PASSED
 
     class_name = element.get("classname", "").removeprefix("__main__.")
     messages = [failure.get("message") or failure.text or "" for failure in failures]
@@ -80,7 +80,7 @@ def suites_of(report: RunReport, prefix: str = "") -> Iterator[Suite]:
     failures = []
     for problem in report.problems:
         headline = problem.splitlines()[0]
-        failures.append(Case(name=headline, result=CaseResult.FAILED, message=problem))
+        failures.append(Case(name=headline, result=CaseVerdict.FAILED, message=problem))
     if failures:
         yield Suite(name=f"{prefix}tfpatch", cases=failures)
 
@@ -90,12 +90,12 @@ def _cases_to_show(target: TargetReport) -> list[Case]:
 
     CI shows only cases. Without the extra one, a target that did not build would look green.
     """
-    if target.has_case(CaseResult.FAILED):
+    if target.has_case(CaseVerdict.FAILED):
         return list(target.cases)
     if target.result is Result.FAILED:
-        result = CaseResult.FAILED
+        result = CaseVerdict.FAILED
     elif target.result is Result.NOT_RUN:
-        result = CaseResult.SKIPPED
+        result = CaseVerdict.SKIPPED
     else:
         return list(target.cases)
     message = f"{target.cause}\n{target.log_tail}".strip()
@@ -124,8 +124,8 @@ def _counts(cases: list[Case]) -> dict[str, str]:
     results = Counter(case.result for case in cases)
     return {
         "tests": str(len(cases)),
-        "failures": str(results[CaseResult.FAILED]),
-        "skipped": str(results[CaseResult.SKIPPED]),
+        "failures": str(results[CaseVerdict.FAILED]),
+        "skipped": str(results[CaseVerdict.SKIPPED]),
     }
 
 
@@ -139,12 +139,12 @@ def _write_case(suite: ElementTree.Element, case: Case, *, suite_name: str) -> N
         time=f"{case.seconds:.3f}",
     )
     message = _legal(case.message)
-    if case.result is CaseResult.PASSED:
+    if case.result is CaseVerdict.PASSED:
         if message:
             ElementTree.SubElement(element, "system-out").text = message
         return
 
-    tag = "failure" if case.result is CaseResult.FAILED else "skipped"
+    tag = "failure" if case.result is CaseVerdict.FAILED else "skipped"
     headline = message.partition("\n")[0]
     ElementTree.SubElement(element, tag, message=headline).text = message
 

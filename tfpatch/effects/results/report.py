@@ -40,7 +40,7 @@ class Result(StrEnum):
         return 0
 
 
-class CaseResult(StrEnum):
+class CaseVerdict(StrEnum):
     """The verdict on one case of a test."""
 
     PASSED = "passed"
@@ -53,7 +53,7 @@ class Case:
     """One case of a test, such as a method of a Python test class."""
 
     name: str
-    result: CaseResult
+    result: CaseVerdict
     seconds: float = 0.0
     message: str = ""
     is_unfinished: bool = False  # the test ended during this case, which is a failure
@@ -77,9 +77,9 @@ class TargetReport:
     @property
     def skipped_every_case(self) -> bool:
         """Whether the test reported cases, and ran none of them."""
-        return {case.result for case in self.cases} == {CaseResult.SKIPPED}
+        return {case.result for case in self.cases} == {CaseVerdict.SKIPPED}
 
-    def has_case(self, result: CaseResult) -> bool:
+    def has_case(self, result: CaseVerdict) -> bool:
         """Return whether any case has this result."""
         return any(case.result is result for case in self.cases)
 
@@ -92,7 +92,7 @@ class TargetReport:
         """Set the result of a test that exited with 0, which alone proves nothing."""
         if any(case.is_unfinished for case in self.cases):
             self.fail("it exited with 0 before all its cases had run")
-        elif self.has_case(CaseResult.FAILED):
+        elif self.has_case(CaseVerdict.FAILED):
             self.fail("a case failed, although the test exited with 0")
         elif self.skipped_every_case:
             self.fail("it skipped every case")
