@@ -7,6 +7,7 @@ import ast
 import copy
 import functools
 import itertools
+import threading
 import warnings
 
 from tfpatch.ground.system.errors import Misfit
@@ -18,6 +19,9 @@ Node = ast.expr | ast.stmt | ast.keyword
 _ASCII_ONLY = bytes(range(128)) + b"_" * 128
 # The fields in which a compound statement holds others.
 _BLOCK_FIELDS = frozenset(["body", "handlers", "orelse", "finalbody", "cases"])
+
+# Two threads that overlap in `catch_warnings` can leave all of the process's warnings switched off.
+_WARNINGS_LOCK = threading.Lock()
 
 
 class Source:
@@ -75,7 +79,7 @@ def _parse_statements(body: bytes) -> list[ast.stmt]:
         code = body.translate(_ASCII_ONLY).decode()
 
     try:
-        with warnings.catch_warnings():
+        with _WARNINGS_LOCK, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # old releases have escapes such as "\."
             return ast.parse(code).body
     except SyntaxError as error:

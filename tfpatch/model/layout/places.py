@@ -42,7 +42,6 @@ GOLDENS = "tensorflow/tools/api/golden"
 PIP_PACKAGE = "tensorflow/tools/pip_package"
 GENERATED_API = "tensorflow/_api"  # among the build's outputs
 EIGEN = "third_party/eigen3"  # its headers only forward to the outside library
-GPU_TOOLKITS = "third_party/gpus"
 CUDA_HEADERS = "third_party/gpus/cuda/include"
 # Where a tree has this generator, it finds public names by parsing modules, not importing them.
 STATIC_API_GENERATOR = "tensorflow/python/tools/api/generator2"
