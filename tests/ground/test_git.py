@@ -9,7 +9,7 @@ import pytest
 
 import scenario
 from tfpatch.ground.system import git, machine
-from tfpatch.ground.system.errors import EnvironmentFault
+from tfpatch.ground.system.errors import EnvironmentFault, lines_of
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.revision import RevisionTree
 
@@ -122,7 +122,7 @@ def test_a_failed_fetch_keeps_its_messages_and_drops_its_meters(root, tmp_path):
     (clone / ".git/refs/heads/copy.lock").touch()
     with pytest.raises(git.GitFailed) as failure:
         git.with_progress(clone, "fetch", "--progress", root.as_uri(), "main:copy")
-    messages = "\n".join(failure.value.lines())
+    messages = "\n".join(lines_of(failure.value))
     assert "copy.lock" in messages
     assert "objects:" not in messages
 

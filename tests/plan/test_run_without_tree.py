@@ -6,7 +6,7 @@ from wheel_facts import Facts
 
 import ops
 from scenario import Project
-from tfpatch.ground.system.errors import Refused
+from tfpatch.ground.system.errors import Refused, lines_of
 from tfpatch.ground.system.say import say_nothing
 from tfpatch.model.layout import places
 from tfpatch.model.sets import library, locations
@@ -263,4 +263,4 @@ def test_a_new_file_has_its_path_whatever_the_checkout_is_called(author, prefix,
 def test_a_new_file_with_no_sure_path_is_refused(author, name, cause):
     with pytest.raises(Refused) as refusal:
         plan_new_file(author, name)
-    assert cause in " ".join(refusal.value.lines())
+    assert cause in " ".join(lines_of(refusal.value))
