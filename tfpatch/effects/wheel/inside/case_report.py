@@ -303,7 +303,7 @@ def _hook_into_pytest(scratch: str) -> None:
 
 
 def pytest_sessionstart(session: Any) -> None:
-    """Listen to this session, unless a case has started it, here or in a process of its own."""
+    """Listen to a pytest run, unless a case has started it, here or in a process of its own."""
     # A child process inherits PYTEST_PLUGINS, and so loads this module without calling `start`.
     is_reporting_process = "_report" in globals()
     if is_reporting_process and not _report.is_running:
