@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from tfpatch.plan.swap.proof import FileCoverage
+
 
 class Command(StrEnum):
     """What a run was asked to do. The values are also Bazel's verbs."""
@@ -57,6 +59,11 @@ class Case:
     seconds: float = 0.0
     message: str = ""
     is_unfinished: bool = False  # the test ended during this case, which is a failure
+    # With `--baseline`: how the case went without the change, if it ran there.
+    baseline: CaseVerdict | None = None
+    baseline_message: str = ""  # why it failed there, such as "a crash (SIGABRT: Aborted)"
+    # It fails with and without the change, which did not touch it. That fails no test.
+    is_excused: bool = False
 
 
 @dataclass(kw_only=True)
@@ -80,8 +87,8 @@ class TargetReport:
         return {case.result for case in self.cases} == {CaseVerdict.SKIPPED}
 
     def has_case(self, result: CaseVerdict) -> bool:
-        """Return whether any case has this result."""
-        return any(case.result is result for case in self.cases)
+        """Return whether any case that counts has this result."""
+        return any(case.result is result and not case.is_excused for case in self.cases)
 
     def fail(self, cause: str) -> None:
         """Record that the target failed, and why."""
@@ -90,7 +97,7 @@ class TargetReport:
 
     def judge_by_cases(self) -> None:
         """Set the result of a test that exited with 0, which alone proves nothing."""
-        if any(case.is_unfinished for case in self.cases):
+        if any(case.is_unfinished and not case.is_excused for case in self.cases):
             self.fail("it exited with 0 before all its cases had run")
         elif self.has_case(CaseVerdict.FAILED):
             self.fail("a case failed, although the test exited with 0")
@@ -127,6 +134,21 @@ class RunReport:
     # Code that the sets change and the run did not build, as where it had the wheel's version.
     missing_changes: list[str] = field(default_factory=list)
 
+    # The remaining fields are for a run that swaps changed files into the wheel.
+    # Each changed file that could not be swapped in, with the reason. Such a run never passes.
+    refusals: dict[str, str] = field(default_factory=dict)
+    # One for each changed file of code that was swapped in.
+    coverage: list[FileCoverage] = field(default_factory=list)
+    # What stood for "without the change", such as "the stock wheel". None without `--baseline`.
+    baseline: str | None = None
+    # How the run differs from a full build, such as that oneDNN was off.
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def lacks_proof(self) -> bool:
+        """Whether files were swapped in, and none of their changed lines ran."""
+        return bool(self.coverage) and not any(file.ran for file in self.coverage)
+
     @property
     def tests(self) -> list[TargetReport]:
         """The targets that are tests."""
@@ -146,6 +168,8 @@ class RunReport:
         for target in self.targets:
             if target.is_required and target.result is Result.NOT_RUN:
                 return Result.NOT_RUN
+        if self.refusals or self.lacks_proof:
+            return Result.NOT_RUN
         if Result.ANALYSED in results:
             return Result.ANALYSED
         if self.sets and len(self.untested_sets) == len(self.sets):

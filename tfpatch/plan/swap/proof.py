@@ -1,0 +1,28 @@
+"""The evidence that a run exercised a change: which of the changed lines ran."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observed:
+    """What ran during the cases that passed. Paths are those of the tree, and lines start at 1."""
+
+    # The lines for which the compiler made code, or on which a Python statement starts.
+    executable: Mapping[str, Set[int]] = field(default_factory=dict)
+    ran: Mapping[str, Set[int]] = field(default_factory=dict)
+    # The ops whose swapped definition was used: for a shape, or through a regenerated wrapper.
+    used_ops: Set[str] = frozenset()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileCoverage:
+    """The changed lines of one file, by their numbers after the change."""
+
+    path: str
+    changed: tuple[int, ...]  # those that hold code, and one for each place where code was deleted
+    ran: tuple[int, ...]  # among those
+
+    @property
+    def not_run(self) -> tuple[int, ...]:
+        return tuple(line for line in self.changed if line not in self.ran)
