@@ -83,6 +83,8 @@ GRADIENTS_PY = f"{PYTHON_OPS}/gradients_impl.py"
 MODULES_WITH_EXPORTS_PY = f"{PYTHON}/modules_with_exports.py"
 GRADIENT_EXCLUSIONS = f"{PYTHON}/eager/pywrap_gradient_exclusions.cc"
 XLA_ALLOWLIST = f"{COMPILER}/jit/mark_for_compilation_pass.cc"
+XLA_TEST_BASE = f"{XLA_TESTS}/xla_test.py"
+XLA_TEST_MACROS = f"{XLA_TESTS}/build_defs.bzl"
 # Its rule has had three names, so that test is found by its file.
 SHAPE_FUNCTION_TEST_FILE = f"{OPS}/shape_function_test.cc"
 # For each version of the API, the file that lists its namespaces, and the list's variable.

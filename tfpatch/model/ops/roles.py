@@ -106,6 +106,11 @@ _GENERATED_HEADER = r"\.(pb|pb_text|grpc\.pb)\.h$|\.inc$|_generated\.h$"
 _TEST_CODE = re.compile(
     r"_(tests?|benchmark|fuzz)(?!_ops?\.)(_\w+)?\.(\w+\.)?\w+$|/(kernel_tests|tests|testdata)/"
 )
+_BASE_OF_TESTS = r"(^|_)(test(ing)?_(base|utils?|lib|helpers?|common)|base_test_case)\.py$"
+_BEYOND_ONE_CPU = (
+    r"/(distribute|tpu|lite|tensorrt|dtensor|benchmarks?|integration_tests?|memory_tests)/"
+    r"|[/_](tpu|gpu|nccl|cudnn|multi_?worker|multi_process|benchmarks?|grpc|dist)_[^/]*$"
+)
 _KERNEL_OF_ONE_OP = (
     rf"(?:{places.KERNELS}|{places.XLA_KERNELS})/(?:.*/)?(\w+?)_op(?:_\w+)?(?:\.cu)?\.(?:cc|h)"
 )
@@ -288,6 +293,16 @@ def is_cpp_test(path: str) -> bool:
 def is_test(path: str) -> bool:
     """Whether a file is named as a test, in Python or in C++."""
     return is_python_test(path) or is_cpp_test(path)
+
+
+def is_base_of_tests(path: str) -> bool:
+    """Whether a Python module is named as one that holds the bases or the helpers of tests."""
+    return bool(re.search(_BASE_OF_TESTS, posixpath.basename(path)))
+
+
+def needs_more_than_a_cpu(path: str) -> bool:
+    """Whether a test's path says that it needs a device or several processes, or only measures."""
+    return bool(re.search(_BEYOND_ONE_CPU, path))
 
 
 def is_benchmark(path: str) -> bool:

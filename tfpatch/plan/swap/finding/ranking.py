@@ -1,0 +1,196 @@
+"""Ranks TensorFlow's Python tests by how likely each is to run the changed lines of a file."""
+
+import math
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tfpatch.model.layout import naming, places
+from tfpatch.model.ops import roles
+from tfpatch.model.ops.source_index import SourceIndex
+from tfpatch.plan.swap.finding import spellings
+from tfpatch.plan.swap.finding.served import Served
+from tfpatch.plan.swap.finding.spellings import Spelling
+
+# Each op or function costs a search of all the tests, and an op's wrappers one of the modules.
+_MOST_TARGETS = 24
+_MOST_OPS_WITH_WRAPPERS = 8
+
+# What counts for a test. Each doubling of its uses of a name counts for 1.
+_NAMED_AFTER_TARGET = 8
+_NAMED_AFTER_FILE = 6
+_NAMED_ALIKE = 3  # if all the words of its name are among the op's, and less for fewer
+_AMONG_KERNEL_TESTS = 2
+_RUNS_XLA = 20  # where only XLA reaches the change
+# For what is a step further away: an op's gradient, or the caller of a changed function.
+_WEIGHT_OF_INDIRECT = 0.6
+
+_NOISE_IN_NAMES = re.compile(r"_(test|ops?|v\d|dataset|impl|kernels?|functor|cpu)(?=_|$)")
+_COMPILES = re.compile(rb"(jit|experimental)_compile=True")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """An op or a function to find tests of."""
+
+    name: str
+    spellings: tuple[Spelling, ...]
+    weight: float = 1
+    through_gradient: bool = False
+    module: str = ""  # for a method: only a test that names this module can be told to call it
+
+
+@dataclass(kw_only=True)
+class Candidate:
+    """A test that may reach the change."""
+
+    path: str
+    score: float = 0
+    targets: list[Target] = field(default_factory=list)  # those that it uses or is named after
+    is_named_after_target: bool = False
+    is_named_after_file: bool = False
+
+
+def candidates(index: SourceIndex, served: Served, *, widely: bool) -> list[Candidate]:
+    """Return the tests that use what a change serves, or are named after it, the best first."""
+    folders = _folders(served)
+    targets = _targets(index, served, widely=widely)
+    tests_by_topic: dict[str, list[str]] = {}
+    for path in index.files(folders, roles.PYTHON_TEST_ENDING):
+        tests_by_topic.setdefault(_topic(naming.stem(path)), []).append(path)
+
+    by_path: dict[str, Candidate] = {}
+    for target in targets:
+        paths = list(tests_by_topic.get(_topic(target.name), ()))
+        for spelling in target.spellings:
+            paths += index.holding(folders, roles.PYTHON_TEST_ENDING, f".{spelling.name}", True)
+        for path in dict.fromkeys(paths):
+            _weigh(by_path, path, text=index.read(path), target=target)
+
+    for source in (served.path, *served.sources):
+        for path in tests_by_topic.get(_topic(naming.stem(source)), ()):
+            is_beside = posixpath.dirname(path) == posixpath.dirname(source)
+            if path in by_path or is_beside or not targets or _is_of_one_op(source):
+                candidate = by_path.setdefault(path, Candidate(path=path))
+                if not candidate.is_named_after_file:
+                    candidate.score += _NAMED_AFTER_FILE * (2 if is_beside else 1)
+                candidate.is_named_after_file = True
+
+    ranked = []
+    for path, candidate in by_path.items():
+        if _can_run(path, index.read(path), served=served):
+            candidate.score += _score_of_place(path, index.read(path), served=served)
+            ranked.append(candidate)
+    return sorted(ranked, key=lambda candidate: (-candidate.score, candidate.path))
+
+
+def _folders(served: Served) -> tuple[str, ...]:
+    folders = [places.PYTHON, places.XLA_TESTS]
+    if roles.is_python(served.path) and not served.path.startswith(tuple(folders)):
+        folders.append(posixpath.dirname(served.path))
+    return tuple(folders)
+
+
+def _targets(index: SourceIndex, served: Served, *, widely: bool) -> list[Target]:
+    limit = None if widely else _MOST_TARGETS
+    targets = []
+    gradients = dict.fromkeys(served.gradients[:limit], 1.0)
+    for position, op in enumerate(served.ops[:limit]):
+        with_wrappers = widely or position < _MOST_OPS_WITH_WRAPPERS
+        uses = spellings.of_op(index, op, with_wrappers=with_wrappers)
+        targets.append(Target(name=op, spellings=uses.spellings))
+        for forward_op in uses.gradient_of:
+            gradients.setdefault(forward_op, _WEIGHT_OF_INDIRECT)
+    for op, weight in gradients.items():
+        uses = spellings.of_op(index, op, with_wrappers=len(targets) < _MOST_OPS_WITH_WRAPPERS)
+        target = Target(name=op, spellings=uses.spellings, weight=weight, through_gradient=True)
+        targets.append(target)
+
+    weight = 1.0
+    for unit in served.functions[:limit]:
+        name = min(unit.defines)
+        targets.append(
+            Target(
+                name=name,
+                spellings=spellings.of_function(served.path, unit),
+                weight=weight,
+                module=naming.stem(served.path) if unit.owner else "",
+            )
+        )
+        if not name.startswith("_"):  # the functions come nearest first
+            weight = _WEIGHT_OF_INDIRECT
+    return targets
+
+
+def _weigh(by_path: dict[str, Candidate], path: str, *, text: bytes, target: Target) -> None:
+    """Make a test a candidate if it bears on a target. Its score is that for its best target."""
+    if target.through_gradient and b"radient" not in text:
+        return
+    topic = _topic(naming.stem(path))
+    if target.module.encode() not in text and topic != _topic(target.name):
+        return
+    count = sum(spelling.count_in(text) for spelling in target.spellings)
+    is_named = topic == _topic(target.name)
+    if not count and not is_named:
+        return
+
+    score = math.log2(1 + count)
+    if is_named:
+        score += _NAMED_AFTER_TARGET
+    else:
+        score += _NAMED_ALIKE * _likeness(topic, _topic(target.name))
+    candidate = by_path.setdefault(path, Candidate(path=path))
+    candidate.score = max(candidate.score, score * target.weight)
+    candidate.targets.append(target)
+    candidate.is_named_after_target |= is_named
+
+
+def _topic(name: str) -> str:
+    """Reduce the name of an op or a file to its subject: `RollV2` and `roll_op_test` are `roll`."""
+    return _NOISE_IN_NAMES.sub("", naming.snake_case(name)).strip("_")
+
+
+def _likeness(topic: str, target_topic: str) -> float:
+    """Return the share of a topic's words that are in another, as `pooling` is in `avg_pool`."""
+    words = topic.split("_")
+    stems = {word[:4] for word in target_topic.split("_")}
+    return sum(word[:4] in stems for word in words) / len(words)
+
+
+def _is_of_one_op(source: str) -> bool:
+    return roles.function_of_kernel_file(source) is not None
+
+
+def _can_run(path: str, text: bytes, *, served: Served) -> bool:
+    """Whether a test runs in one process on the CPU, and takes the path through the change."""
+    is_beside = posixpath.dirname(path) == posixpath.dirname(served.path)
+    if path == places.XLA_TEST_BASE or (roles.needs_more_than_a_cpu(path) and not is_beside):
+        return False
+    is_xla_test = path.startswith(f"{places.XLA_TESTS}/")
+    if served.needs_xla:
+        return is_xla_test or bool(_COMPILES.search(text))
+    # XLA has kernels of its own, though it shares the ops' definitions and their Python.
+    return not (is_xla_test and served.path.startswith(places.KERNELS))
+
+
+def _score_of_place(path: str, text: bytes, *, served: Served) -> float:
+    is_xla_test = path.startswith(f"{places.XLA_TESTS}/")
+    if served.needs_xla:
+        return _RUNS_XLA if is_xla_test else 0
+    if is_xla_test:
+        return -_NAMED_AFTER_TARGET
+    if "/kernel_tests/" in path:
+        return _AMONG_KERNEL_TESTS
+    return 0
+
+
+def covering(ranked: Sequence[Candidate], *, limit: int | None) -> list[Candidate]:
+    """Take the best test, and then each that is the best for a target which those before lack."""
+    chosen: list[Candidate] = []
+    covered: set[Target] = set()
+    for candidate in ranked:
+        if not chosen or not covered.issuperset(candidate.targets):
+            chosen.append(candidate)
+            covered.update(candidate.targets)
+    return chosen[:limit]
