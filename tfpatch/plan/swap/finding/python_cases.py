@@ -133,10 +133,10 @@ class _Search:
             self.is_unsure = True  # its cases are generated, or inherited from another file
 
     def _has_cases(self, group: str) -> bool:
+        members = []
         for heir in self._heirs(group):
-            if any(map(is_case, self._visible_members(heir))):
-                return True
-        return False
+            members += self._visible_members(heir)
+        return any(map(is_case, members))
 
     def _lineage(self, group: str) -> list[str]:
         """Name a class, and then its bases in this file at any depth."""
