@@ -65,7 +65,7 @@ def _edited_in_python(before: bytes, after: bytes) -> _Cases:
     seeds = python_units.only_in(new_units, others=old_units)
     names = python_units.rebound_imports(old_units, new_units)
 
-    still_defined = set()
+    still_defined: set[tuple[str, str]] = set()
     for unit in new_units:
         still_defined.update((unit.owner, name) for name in unit.defines)
     for unit in python_units.only_in(old_units, others=new_units):

@@ -14,6 +14,7 @@ from tfpatch.plan.swap.choices import Breadth, CaseName, ChosenTest
 from tfpatch.plan.swap.finding import python_cases, python_units, ranking, served
 from tfpatch.plan.swap.finding.ranking import Candidate
 from tfpatch.plan.swap.finding.served import Served
+from tfpatch.plan.swap.finding.spellings import Spelling
 
 _MOST_QUICK_TESTS = 3
 # A second test of the same op is worth its time only if it scores this share of the first.
@@ -106,7 +107,7 @@ def _cases_using(text: bytes, candidate: Candidate) -> frozenset[CaseName] | Non
 
     cases: set[CaseName] = set()
     for through_gradient in (False, True):
-        spellings = []
+        spellings: list[Spelling] = []
         for target in candidate.targets:
             if target.through_gradient == through_gradient:
                 spellings += target.spellings

@@ -121,7 +121,7 @@ def units(data: bytes) -> tuple[Unit, ...]:
             all_units.append(unit(statement, owner="", last_line=statement.end_lineno))
             continue
         head_end = statement.lineno
-        for part in (*statement.bases, *statement.keywords):
+        for part in statement.bases + [keyword.value for keyword in statement.keywords]:
             head_end = max(head_end, part.end_lineno or 0)
         all_units.append(unit(statement, owner="", last_line=head_end))
         for member in filter(_is_code, statement.body):

@@ -173,7 +173,7 @@ def _callers(index: SourceIndex, helpers: Sequence[str], names: Set[str]) -> lis
         headers += _headers_near(index, helper)
 
     including = []
-    declared = set()
+    declared: set[str] = set()
     for header in dict.fromkeys(headers):
         header_names = names & _outer_names(cpp_units.units(index.read(header)))
         if header_names:

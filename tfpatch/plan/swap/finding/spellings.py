@@ -75,7 +75,7 @@ def of_op(index: SourceIndex, op: str, *, with_wrappers: bool) -> OpUses:
 
     alike = []
     unlike = []
-    gradient_of = []
+    gradient_of: list[str] = []
     for path in index.modules_with(function, _WRAPPER_FOLDERS):
         for name, head in _callers(index.read(path), function):
             registered = _GRADIENT_OF.findall(head)
