@@ -217,9 +217,10 @@ def _may_be_skipped(node: Node, macro: Node, outline: Outline) -> bool:
     if len(bodies) > 1 and any(part in bodies for part in around):
         return True
     for part in around:
-        if part.kind is Kind.BLOCK and part.parent:
-            if part.parent.is_local_lambda or outline.first_word(part.parent) in BRANCHING_KEYWORDS:
-                return True
+        if part.kind is not Kind.BLOCK or not part.parent:
+            continue
+        if part.parent.is_local_lambda or outline.first_word(part.parent) in BRANCHING_KEYWORDS:
+            return True
     return False
 
 

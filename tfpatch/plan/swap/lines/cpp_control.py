@@ -46,7 +46,7 @@ class Control:
             return False
         line = self.outline.words[index].line
         counted = [own for own in self._lines(statement) if own in self._executable]
-        if line not in counted and self._is_in_later_arm(index, statement):
+        if self._is_in_doubtful_arm(index, statement):
             return False
 
         # A line with no code of its own goes with the last one that has some.
@@ -96,22 +96,47 @@ class Control:
                 commas += 1
         return commas >= _FIRST_ARGUMENT_OF_FAILURE
 
-    def _is_in_later_arm(self, index: int, statement: Node) -> bool:
-        """Tell whether a word is in an arm of `?:`, on another line than the condition's end."""
+    def _is_in_doubtful_arm(self, index: int, statement: Node) -> bool:
+        """Tell whether a word is in an arm of `?:` below its condition that may not have run.
+
+        g++ credits one of the arms with the code that follows both. So an arm's count shows that
+        it ran only if the other arm has none.
+        """
         words = self.outline.words
+        for question in statement.own:
+            if words[question].text != b"?" or words[question - 1].line == words[index].line:
+                continue
+            arms = self._arms(question, statement)
+            if index not in arms[0] + arms[1]:
+                continue
+            other_arm = arms[1] if index in arms[0] else arms[0]
+            counted = {words[other].line for other in other_arm if self._has_code(other)}
+            if not counted or any(line in self._ran for line in counted):
+                return True
+        return False
+
+    def _has_code(self, index: int) -> bool:
+        return self.outline.words[index].line in self._executable
+
+    def _arms(self, question: int, statement: Node) -> tuple[list[int], list[int]]:
+        """Return the words of the two arms that follow a `?`."""
+        arms: tuple[list[int], list[int]] = ([], [])
+        arm = arms[0]
         depth = 0
-        open_conditions: list[tuple[int, int]] = []  # the depth and line of each
-        for own in statement.own:
-            if own > index:
-                break
-            text = words[own].text
+        open_questions = 0
+        for index in statement.own[statement.own.index(question) :]:
+            text = self.outline.words[index].text
             depth += _change_of_depth(text)
-            if text == b"?":
-                open_conditions.append((depth, words[own - 1].line))
-            elif own < index:
-                deepest = depth - 1 if text == b"," else depth
-                open_conditions = [pair for pair in open_conditions if pair[0] <= deepest]
-        return any(line != words[index].line for _, line in open_conditions)
+            if depth < 0 or (depth == 0 and text in (b",", b";")):
+                break
+            if depth == 0 and text == b"?":
+                open_questions += 1
+            elif depth == 0 and text == b":":
+                open_questions -= 1
+                if open_questions == 0:
+                    arm = arms[1]
+            arm.append(index)
+        return arms
 
     def _lines(self, node: Node) -> set[int]:
         return {self.outline.words[index].line for index in node.own}
