@@ -11,6 +11,8 @@ from tfpatch.actions.set_choice import SetChoice
 from tfpatch.effects.checkout import access, commits, transition, uncommitted
 from tfpatch.effects.checkout.state import Checkout, Files, Transition
 from tfpatch.model.layout.root import find_root
+from tfpatch.model.sets import selection
+from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import PatchSet
 
 
@@ -30,6 +32,7 @@ def apply_sets(
         tree,
         read_sets=lambda: choice.named_sets(reporter),
         library_folder=choice.library_folder(),
+        names=choice.names,
         dry_run=dry_run,
         check=check,
         commit=commit,
@@ -43,6 +46,7 @@ def apply_checked_sets(root: Path, sets: Sequence[PatchSet], *, reporter: Report
         root,
         read_sets=lambda: sets,
         library_folder=root,
+        names=selection.names_of(sets),
         dry_run=False,
         check=False,
         commit=False,
@@ -55,6 +59,7 @@ def _apply(
     *,
     read_sets: Callable[[], Sequence[PatchSet]],
     library_folder: Path,
+    names: Names,
     dry_run: bool,
     check: bool,
     commit: bool,
@@ -65,7 +70,9 @@ def _apply(
         # while to list that, and does so while the sets are read and planned.
         is_first = not checkout.sets and not dry_run
         with uncommitted.snapshot_meanwhile(checkout.root, is_needed=is_first) as earlier_edits:
-            planned = transition.to_apply(checkout, read_sets(), library_folder, note=reporter.note)
+            planned = transition.to_apply(
+                checkout, read_sets(), library_folder, names=names, note=reporter.note
+            )
             if check:
                 _require_no_errors(checkout, planned, reporter)
 

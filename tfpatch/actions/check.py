@@ -10,7 +10,15 @@ from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.results import findings as public
 from tfpatch.actions.results.verdict import Verdict
 from tfpatch.actions.set_choice import SetChoice
-from tfpatch.effects.checkout import access, baselines, journal, status, transition, uncommitted
+from tfpatch.effects.checkout import (
+    access,
+    baselines,
+    journal,
+    remembered,
+    status,
+    transition,
+    uncommitted,
+)
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.effects.checkout.uncommitted import Untracked
 from tfpatch.ground.system import git
@@ -91,6 +99,7 @@ def run_check(
 
     with access.opened(root, reporter.note) as checkout, History(root) as history:
         if sets:
+            sets = remembered.select(checkout, sets, given=choice.names)
             base = baselines.tree_without_sets(checkout)
             result = _check_on(base, sets, ops=ops, history=history)
         else:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import SetChoice
-from tfpatch.effects.checkout import access, baselines, line_ends, transition
+from tfpatch.effects.checkout import access, baselines, line_ends, remembered, transition
 from tfpatch.model.layout.root import find_root
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree.history import History
@@ -37,6 +37,7 @@ def plan_without_applying(
             plans = plan_sets(sets, revision, history)
     else:
         with access.opened(root, reporter.note) as checkout, History(root) as history:
+            sets = remembered.select(checkout, sets, given=choice.names)
             if not sets:
                 sets = list(transition.stored_patch_sets(checkout.sets).values())
             # A patch must fit other checkouts too, so it has the line ends that git stores.

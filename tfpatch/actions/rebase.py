@@ -11,10 +11,12 @@ from tfpatch.effects.authoring.rebase import rebasing
 from tfpatch.effects.authoring.rebase.entry_outcome import EntryResult
 from tfpatch.effects.authoring.rebase.rebase_losses import Unserved
 from tfpatch.effects.authoring.rebase.rebasing import Effects, Progress
-from tfpatch.effects.checkout import access
+from tfpatch.effects.checkout import access, remembered
 from tfpatch.effects.checkout.state import Checkout
+from tfpatch.ground.system.say import say_nothing
 from tfpatch.model.layout.root import MARKER, find_root
-from tfpatch.model.sets import library, locations
+from tfpatch.model.sets import library, locations, selection
+from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import Edit, Entry, NewFile
 from tfpatch.plan.planning import planner
 
@@ -47,10 +49,11 @@ class PortedPart:
 
 @dataclass(frozen=True, kw_only=True)
 class LeftOutPart:
-    """A part of the set whose own range excludes the new release."""
+    """A part of the set whose own range excludes the new release, or whose condition is false."""
 
     name: str
     tensorflow: str  # that range
+    when: str | None = None  # its condition, if that is false
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +77,7 @@ def start_rebase(
     onto: str,
     origin: str | None = None,
     patches: Path | None = None,
+    names: Names | None = None,
     dry_run: bool = False,
     reporter: Reporter,
 ) -> RebaseResult:
@@ -82,8 +86,17 @@ def start_rebase(
     with _opened_unless_bare(root, reporter) as checkout:
         library_folder = locations.choose_library(patches)
         patch_set = library.by_word(word, library_folder)
+        sets = library.with_requirements([patch_set], {}, library_folder, note=say_nothing)
+        selection.require_used(names or {}, sets)
+        if not names and checkout:
+            names = selection.names_of(remembered.select(checkout, sets, given={}))
         rebase = rebasing.begin(
-            root, patch_set, onto=onto, origin=origin, library_folder=library_folder
+            root,
+            patch_set,
+            onto=onto,
+            origin=origin,
+            library_folder=library_folder,
+            names=names or {},
         )
         return _conclude(checkout, rebasing.advance(root, rebase), dry_run=dry_run)
 
@@ -136,7 +149,10 @@ def _conclude(
 
     left_out = []
     for entry in progress.left_out:
-        left_out.append(LeftOutPart(name=_part_name(entry), tensorflow=str(entry.tensorflow)))
+        when = None if entry.is_selected else str(entry.when)
+        left_out.append(
+            LeftOutPart(name=_part_name(entry), tensorflow=str(entry.tensorflow), when=when)
+        )
 
     state = RebaseState.PORTED
     conflicts = []

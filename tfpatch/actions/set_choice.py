@@ -1,11 +1,13 @@
 """Which sets a user asks for, and the ways in which the actions read that choice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
-from tfpatch.model.sets import library, locations
+from tfpatch.model.sets import library, locations, selection
 from tfpatch.model.sets.bare import NO_OPTIONS, BareOptions
+from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import PatchSet
 
 NAME_A_SET = "Name a set, or give --mode. `tfpatch list` shows the sets."
@@ -19,6 +21,7 @@ class SetChoice:
     modes: tuple[str, ...] = ()  # each stands for one or more of the bundled sets' names
     patches: Path | None = None  # the folder of named sets, if it is not the default one
     bare: BareOptions = NO_OPTIONS
+    names: Names = field(default_factory=dict)  # the values for the entries' conditions
 
     @property
     def is_empty(self) -> bool:
@@ -30,13 +33,16 @@ class SetChoice:
 
     def named_sets(self, reporter: Reporter) -> list[PatchSet]:
         """Read the sets that are asked for, without those that they require."""
-        return library.select(
+        if self.names and self.is_empty:
+            raise WrongUsage("With --with, name a set. The applied sets keep their own names.")
+        sets = library.select(
             self.words,
             self.modes,
             self.library_folder(),
             bare_options=self.bare,
             note=reporter.note,
         )
+        return selection.all_with_names(sets, self.names)
 
     def all_sets(self, reporter: Reporter) -> list[PatchSet]:
         """Read the sets that are asked for and all that they require, in the order to apply."""
@@ -44,13 +50,18 @@ class SetChoice:
 
     def all_sets_or_library(self, reporter: Reporter) -> list[PatchSet]:
         """Read the same sets as `all_sets`. With none asked for, read every set in the folder."""
-        return library.resolve_or_all(
+        sets = library.resolve_or_all(
             self.words, self.modes, self.library_folder(), note=reporter.note
         )
+        return self._selected(sets)
 
     def with_requirements(self, named_sets: list[PatchSet], reporter: Reporter) -> list[PatchSet]:
         """Add all that these sets require, and put each set after those that it requires."""
         sets = library.with_requirements(
             named_sets, applied={}, library=self.library_folder(), note=reporter.note
         )
-        return library.in_order(sets)
+        return self._selected(library.in_order(sets))
+
+    def _selected(self, sets: list[PatchSet]) -> list[PatchSet]:
+        selection.require_used(self.names, sets)
+        return selection.all_with_names(sets, self.names)

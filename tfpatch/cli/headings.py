@@ -18,7 +18,7 @@ VERBS = tuple(itertools.chain.from_iterable(_VERBS_BY_HEADING.values()))
 _OWN_OPTIONS = "Options"
 _BARE_PATCH_OPTIONS = "For a bare patch or series"
 _SHARED_FLAGS_BY_HEADING = {
-    "Which sets": {"--mode", "--patches"},
+    "Which sets": {"--mode", "--patches", "--with"},
     "Which tree": {"--tree", "--release", "--rev", "--pins", "--repository"},
     _BARE_PATCH_OPTIONS: {"--name", "--base", "--strip", "--fuzz", "--nearest"},
     "How to build": {

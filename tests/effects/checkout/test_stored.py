@@ -155,3 +155,15 @@ def test_format_2_is_read_whole(restore):
     assert "no edits" in project.run("capture").out
     project.run("revert")
     assert project.git("status", "--short") == " M tensorflow/own.txt\n"
+
+
+def test_format_3_keeps_the_names_of_a_set_and_of_a_rebase(restore, tmp_path):
+    project = restore("format-3")
+    assert "with arch=p10" in project.run("status").err
+    project.write(NOTES, project.git("show", f"HEAD:{NOTES}").replace("upstream", "both"))
+    project.run("rebase", "--continue")
+    assert "+both\n" in project.run("diff", tmp_path / "sets/ported", "--with", "cuda").out
+    assert "unchanged" in project.run("apply", tmp_path / "sets/applied").out
+    assert "+power\n" in project.run("diff").out
+    project.run("revert")
+    assert project.git("status", "--short") == ""

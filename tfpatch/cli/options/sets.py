@@ -5,6 +5,7 @@ import click
 from tfpatch.actions.set_choice import SetChoice
 from tfpatch.cli.options.common import PATH
 from tfpatch.cli.options.groups import group
+from tfpatch.model.sets import conditions
 from tfpatch.model.sets.bare import BareOptions
 
 _words = click.argument("words", metavar="[SET]...", nargs=-1)
@@ -20,6 +21,14 @@ patches = click.option(
     type=PATH,
     metavar="DIR",
     help="Where named sets are. Default: TFPATCH_PATCHES, else ./patches, else the bundled ones.",
+)
+names = click.option(
+    "--with",
+    "names",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    callback=lambda _context, _option, words: conditions.parse_names(words),
+    help="Set a name for the entries' `when`. Repeatable. Default: what the checkout remembers.",
 )
 
 _bare = group(
@@ -37,5 +46,6 @@ _bare = group(
 )
 
 # Each of these gives the verb `choice: SetChoice`.
-choice = group("choice", SetChoice, _words, _modes, patches)
-choice_with_bare_patches = group("choice", SetChoice, _words, _modes, patches, _bare)
+choice = group("choice", SetChoice, _words, _modes, patches, names)
+choice_with_bare_patches = group("choice", SetChoice, _words, _modes, patches, names, _bare)
+choice_without_names = group("choice", SetChoice, _words, _modes, patches)  # if it plans nothing

@@ -15,7 +15,7 @@ from tfpatch.effects.releases.pins import Pin
 
 
 @click.command("pins", cls=Verb)
-@sets.choice
+@sets.choice_without_names
 @trees.pins_file
 @trees.repository
 @click.option(

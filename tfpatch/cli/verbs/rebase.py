@@ -63,6 +63,7 @@ _resumptions = group(
 )
 @_resumptions
 @sets.patches
+@sets.names
 @trees.tree_or_release
 @common.dry_run
 @common.as_json
@@ -73,6 +74,7 @@ def command(
     origin: str | None,
     resumptions: list[Resumption],
     patches: Path | None,
+    names: dict[str, str],
     tree: Path | None,
     dry_run: bool,
     as_json: bool,
@@ -86,6 +88,8 @@ def command(
     Example:
       tfpatch rebase ./fork --onto v2.16.1
     """
+    if names and resumptions:
+        raise click.UsageError("A rebase keeps the --with that it began with.")
     if word and onto and not resumptions:
         result = start_rebase(
             tree,
@@ -93,6 +97,7 @@ def command(
             onto=onto,
             origin=origin,
             patches=patches,
+            names=names,
             dry_run=dry_run,
             reporter=output.REPORTER,
         )
@@ -125,7 +130,10 @@ def _show_parts(result: RebaseResult) -> None:
 
     for left_out in result.left_out:
         label = "left out".ljust(_RESULT_WIDTH)
-        click.echo(f"{label}  {left_out.name}, which is for TensorFlow {left_out.tensorflow}")
+        purpose = f"TensorFlow {left_out.tensorflow}"
+        if left_out.when:
+            purpose = f"`{left_out.when}`; to port it, rebase again with --with"
+        click.echo(f"{label}  {left_out.name}, which is for {purpose}")
 
 
 def _conclusion(result: RebaseResult) -> str:
@@ -144,7 +152,7 @@ def _conclusion(result: RebaseResult) -> str:
 def _result_json(result: RebaseResult) -> Json:
     left_out = []
     for part in result.left_out:
-        left_out.append({"part": part.name, "tensorflow": part.tensorflow})
+        left_out.append({"part": part.name, "tensorflow": part.tensorflow, "when": part.when})
 
     no_longer_served = []
     for unserved in result.no_longer_served:

@@ -13,7 +13,7 @@ from tfpatch.cli.views import changes as changes_view
 
 
 @click.command("revert", cls=Verb)
-@sets.choice
+@sets.choice_without_names
 @trees.tree_or_release
 @common.dry_run
 @click.option(

@@ -11,6 +11,7 @@ import tomlkit
 from tfpatch.ground.system.files import File
 from tfpatch.ground.text import plain_text
 from tfpatch.model.sets import manifest
+from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import PatchSet
 
@@ -18,8 +19,10 @@ from tfpatch.model.sets.model import PatchSet
 class SetFiles:
     """An editable copy of a set. Change `files` and `document`, then call `as_set`."""
 
-    def __init__(self, contents: Mapping[str, File]) -> None:
+    def __init__(self, contents: Mapping[str, File], names: Names | None = None) -> None:
+        """`names` select the entries of the set that `as_set` gives."""
         self.files = dict(contents)
+        self._names = names
         self._original_manifest = contents.get(MANIFEST, File(b""))
         # The manifest as tomlkit holds it, with its comments and layout.
         self.document: Any = tomlkit.parse(plain_text.decode(self._original_manifest.data))
@@ -72,7 +75,7 @@ class SetFiles:
 
     def as_set(self, source: str) -> PatchSet:
         """Parse the files as they are now, as a set that is kept at `source`."""
-        return manifest.parse(self.contents(), source)
+        return manifest.parse(self.contents(), source, self._names)
 
 
 def free_name(wanted: str, *, taken: Container[str]) -> str:

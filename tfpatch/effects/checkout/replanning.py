@@ -73,7 +73,7 @@ def _plan_again(checkout: Checkout, history: History) -> dict[str, FreshPlan]:
     tree = baselines.as_tree(checkout, baselines.of_files(checkout, renewed=()))
     fresh_plans = {}
     for applied in checkout.sets:
-        patch_set = manifest.parse(applied.contents, applied.source)
+        patch_set = manifest.parse(applied.contents, applied.source, applied.names)
         plans, misfits = plan_what_fits([patch_set], tree, history)
         if misfits:
             fresh_plan = FreshPlan(notes=applied.plan.notes, misfits=tuple(misfits))

@@ -41,6 +41,7 @@ class AppliedSet:
     # They are kept because HEAD may move back.
     dormant: tuple[Change, ...] = ()
     commits: tuple[str, ...] = ()  # fingerprints of the commits made here while it was applied
+    names: Mapping[str, str] = field(default_factory=dict)  # the values that selected its entries
 
     @property
     def name(self) -> str:
@@ -74,6 +75,7 @@ class StoppedRebase:
     pending: str  # the part with the conflict
     saved: Files  # what the checkout had where the markers now are
     stop: StopSnapshot | None = None  # format 1 did not record it
+    names: Mapping[str, str] = field(default_factory=dict)  # the values that select the entries
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,12 @@
 """The stored form of a checkout's state: where it is kept, and how it is written and read.
 
-Every format that was ever released can be read, and the newest is written. docs/state.md lists
-the keys. Only `journal` puts the file on disk.
+Every format that was ever released can be read. Format 3 is written only for a state that needs
+it, so that an older tfpatch refuses just the states that it would misread. docs/state.md lists the
+keys. Only `journal` puts the file on disk.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tfpatch.effects.checkout import stored_json
@@ -22,13 +23,22 @@ from tfpatch.effects.checkout.state import (
 )
 from tfpatch.effects.checkout.stored_json import Json, Reader, Writer
 from tfpatch.ground.system import git
+from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import File
 from tfpatch.model.tree.folder import FolderTree
 from tfpatch.plan.set_plan import SetPlan, Step
 
-FORMAT = 2
+FORMAT = 3
 NAME = "state.json"
 FOLDER_WITHOUT_GIT = ".tfpatch"
+
+# The keys that format 3 adds to the record of a set or a rebase. They are written only when in use.
+_FORMAT_3_KEYS = frozenset({"with"})
+_FORMAT_2_KEYS = frozenset(
+    {"name", "version", "source", "contents", "changes", "steps", "notes", "tests", "inputs"}
+    | {"dormant", "commits"}
+    | {"library", "from", "onto", "resolutions", "pending", "saved", "stop"}  # of a rebase
+)
 
 
 def folder_of(root: Path) -> Path:
@@ -57,7 +67,7 @@ def is_saved(checkout: Checkout) -> bool:
 
 def encode(checkout: Checkout, writer: Writer) -> bytes:
     """Return the contents of the state file for a checkout."""
-    body = {
+    body: Json = {
         "root": str(checkout.root),
         "head": _dump_position(checkout.position),
         "sets": [_dump_set(applied, writer) for applied in checkout.sets],
@@ -66,7 +76,22 @@ def encode(checkout: Checkout, writer: Writer) -> bytes:
         "earlier_commit": checkout.earlier.commit,
         "rebase": _dump_rebase(checkout.rebase, writer),
     }
-    return writer.finish(body, format_number=FORMAT)
+    needs_format_3 = any(_FORMAT_3_KEYS.intersection(record) for record in _records(body))
+    return writer.finish(body, format_number=3 if needs_format_3 else 2)
+
+
+def _records(document: Json) -> list[Json]:
+    """Return the record of each set, and of the rebase if there is one."""
+    records = [*document["sets"], *document["aside"]]
+    if document["rebase"]:
+        records.append(document["rebase"])
+    return records
+
+
+def _dump_names(names: Mapping[str, str]) -> Json:
+    if not names:
+        return {}
+    return {"with": dict(sorted(names.items()))}
 
 
 def _dump_position(position: Position | None) -> Json | None:
@@ -92,6 +117,7 @@ def _dump_set(applied: AppliedSet, writer: Writer) -> Json:
         "inputs": _dump_inputs(applied.inputs),
         "dormant": writer.dump_changes(applied.dormant),
         "commits": applied.commits,
+        **_dump_names(applied.names),
     }
 
 
@@ -130,6 +156,7 @@ def _dump_rebase(rebase: StoppedRebase | None, writer: Writer) -> Json | None:
         "pending": rebase.pending,
         "saved": writer.dump_files(rebase.saved),
         "stop": stop,
+        **_dump_names(rebase.names),
     }
 
 
@@ -149,6 +176,8 @@ def load(root: Path, folder: Path) -> Checkout:
     with stored_json.reading(path, newest_format=FORMAT) as (document, reader):
         if document["format"] == 1:
             _upgrade_format_1(document)
+        if document["format"] == 3:
+            _refuse_unknown_keys(document, path)
         _follow_moved_tree(document, root)
         position = _load_position(document["head"])
         earlier = EarlierEdits(
@@ -175,15 +204,23 @@ def _upgrade_format_1(document: Json) -> None:
         record.update(inputs=None, dormant=[], commits=[])
 
 
+def _refuse_unknown_keys(document: Json, path: Path) -> None:
+    """Refuse a key that a later tfpatch has added, since it may change what a record means."""
+    for record in _records(document):
+        unknown_keys = record.keys() - _FORMAT_2_KEYS - _FORMAT_3_KEYS
+        if unknown_keys:
+            raise BadInput(
+                f"{path} has the key {min(unknown_keys)!r}, which this tfpatch does not know",
+                hint="Upgrade tfpatch.",
+            )
+
+
 def _follow_moved_tree(document: Json, root: Path) -> None:
     """Point each set that is kept in the tree at the tree's new place, after a move or a copy."""
     old_root = document.get("root")  # format 1 lacks it
     if not old_root:
         return
-    records = [*document["sets"], *document["aside"]]
-    if document["rebase"]:
-        records.append(document["rebase"])
-    for record in records:
+    for record in _records(document):
         source = Path(record["source"])
         if source.is_relative_to(old_root):
             record["source"] = str(root / source.relative_to(old_root))
@@ -223,7 +260,14 @@ def _load_set(record: Json, reader: Reader) -> AppliedSet:
         inputs=_load_inputs(record["inputs"]),
         dormant=reader.load_changes(record["dormant"]),
         commits=tuple(record["commits"]),
+        names=_load_names(record),
     )
+
+
+def _load_names(record: Json) -> dict[str, str]:
+    names: dict[str, str] = record.get("with", {})
+    _require_strings(names.values())
+    return names
 
 
 def _load_contents(records: Json, reader: Reader) -> dict[str, File]:
@@ -262,6 +306,7 @@ def _load_rebase(record: Json | None, reader: Reader) -> StoppedRebase | None:
         pending=record["pending"],
         saved=reader.load_files(record["saved"]),
         stop=_load_stop(record.get("stop"), reader),  # format 1 lacks it
+        names=_load_names(record),
     )
 
 

@@ -20,6 +20,7 @@ from tfpatch.effects.checkout import (
     journal,
     merging,
     refusals,
+    remembered,
     replanning,
     state_file,
     uncommitted,
@@ -37,8 +38,9 @@ from tfpatch.effects.checkout.state import (
 from tfpatch.ground.system.errors import BadInput, Refused, did_you_mean
 from tfpatch.ground.system.say import Say, say_nothing
 from tfpatch.model.layout import versions
-from tfpatch.model.sets import library, manifest
+from tfpatch.model.sets import library, manifest, selection
 from tfpatch.model.sets.bare import MADE_UP_MANIFEST
+from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree import view
 from tfpatch.model.tree.history import History
@@ -68,10 +70,12 @@ def to_apply(
     library_folder: Path,
     adopted: Baselines | None = None,
     *,
+    names: Names | None = None,
     note: Say = say_nothing,
 ) -> Transition:
     """Plan the application of the chosen sets, and of those that they require.
 
+    `names` select their entries. With none, those that the checkout remembers do.
     `note` takes the remarks on the required sets that are read from the library.
     `capture` gives `adopted`: the baselines of the files whose edits it has just put into a set.
     """
@@ -79,12 +83,16 @@ def to_apply(
     aside_sets = stored_patch_sets(checkout.aside)
     known_sets = aside_sets | applied_sets
     with_required = library.with_requirements(chosen, known_sets, library_folder, note=note)
+    names = names or {}
+    selected = remembered.select(checkout, with_required, given=names)
+    followers = remembered.following(list(applied_sets.values()), selected, given=names)
     requested = {}
     outcomes = {}
-    for patch_set in with_required:
+    for patch_set in (*selected, *followers):
         requested[patch_set.name] = patch_set
         outcomes[patch_set.name] = _outcome_of_applying(checkout, patch_set)
     wanted_sets = applied_sets | requested
+    selection.require_used(names, list(wanted_sets.values()))
     goal = _Goal(
         sets=library.in_order(list(wanted_sets.values()), absent=aside_sets),
         outcomes=outcomes,
@@ -171,7 +179,10 @@ def carry_out(
 
 def stored_patch_sets(sets: Sequence[AppliedSet]) -> dict[str, PatchSet]:
     """Read the copies of these sets that the state keeps, by name. Their folders are not needed."""
-    return {applied.name: manifest.parse(applied.contents, applied.source) for applied in sets}
+    patch_sets = {}
+    for applied in sets:
+        patch_sets[applied.name] = manifest.parse(applied.contents, applied.source, applied.names)
+    return patch_sets
 
 
 def _earlier_edits(
@@ -202,7 +213,7 @@ def _outcome_of_applying(checkout: Checkout, patch_set: PatchSet) -> SetOutcome:
             hint="Give this one another name with --name, or revert that one first.",
         )
 
-    if old.contents != patch_set.contents:
+    if old.contents != patch_set.contents or old.names != patch_set.names:
         return SetOutcome.REPLACED
     if set_survey.gone_files or set_survey.missing_edits:
         return SetOutcome.RESTORED
@@ -286,7 +297,7 @@ def _plan(checkout: Checkout, goal: _Goal, base_tree: Tree) -> list[AppliedSet]:
     for applied, patch_set in zip(checkout.sets, goal.sets, strict=False):
         if applied.source != patch_set.source or applied.contents != patch_set.contents:
             break
-        if not _rests_on(applied, tree):
+        if applied.names != patch_set.names or not _rests_on(applied, tree):
             break
         # The plan of a set that is asked for stands only while all that it read holds. That of
         # another set also stands where HEAD has moved, so that it never blocks work on the rest.
@@ -313,6 +324,7 @@ def _plan(checkout: Checkout, goal: _Goal, base_tree: Tree) -> list[AppliedSet]:
             plan=plan,
             source=patch_set.source,
             contents=patch_set.contents,
+            names=patch_set.names,
             inputs=replace(shared_inputs, below=names_below),
         )
         planned.append(applied)

@@ -11,7 +11,9 @@ from packaging.version import Version
 from tfpatch.ground.system.errors import BadInput, did_you_mean
 from tfpatch.ground.system.files import File
 from tfpatch.ground.text.diff import binary, patchfile
+from tfpatch.model.sets import selection
 from tfpatch.model.sets.bare import MADE_UP_MANIFEST
+from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import (
     Edit,
@@ -35,7 +37,7 @@ _OP_NAME = r"_?[A-Z][A-Za-z0-9_]*"
 _FILES_FOLDER = "files/"
 _MOST_FUZZ = 3
 
-# The keys of each kind of entry. Each kind also takes `tensorflow`.
+# The keys of each kind of entry. Each kind also takes `tensorflow` and `when`.
 _ENTRY_KEYS = {
     "file": "source file",
     "patch": "source base strip fuzz nearest",
@@ -50,9 +52,13 @@ Contents = Mapping[str, File]
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
 
-def parse(contents: Contents, source: str) -> PatchSet:
-    """Return the set that these files hold. `source` says where they came from: see `locations`."""
-    return _parse(tuple(contents.items()), source)
+def parse(contents: Contents, source: str, names: Names | None = None) -> PatchSet:
+    """Return the set that these files hold, with its entries selected by `names`.
+
+    `source` says where the files came from: see `locations`.
+    """
+    patch_set = _parse(tuple(contents.items()), source)
+    return selection.with_names(patch_set, names or {})
 
 
 # One command reads an applied set again from the state's copy, and parsing patches is slow.
@@ -113,7 +119,7 @@ class _Manifest:
         lines = self._header_lines(kind)
         if len(lines) != len(all_values):  # inline tables, or a header inside a string
             lines = [0] * len(all_values)
-        keys = [*_ENTRY_KEYS[kind].split(), "tensorflow"]
+        keys = [*_ENTRY_KEYS[kind].split(), "tensorflow", "when"]
         tables = []
         for values, line in zip(all_values, lines, strict=True):
             place = f"{self.top.where}:{line}" if line else self.top.where
@@ -198,6 +204,7 @@ def _file(table: Table, contents: Contents) -> NewFile:
         source=source,
         origin=f"file {source}",
         line=table.line,
+        when=table.condition(),
         tensorflow=table.releases(),
     )
 
@@ -219,6 +226,7 @@ def _patch(table: Table, manifest: _Manifest, allowance: binary.Allowance) -> Pa
         nearest=table.optional("nearest", bool) or False,
         origin=f"patch {source}",
         line=table.line,
+        when=table.condition(),
         tensorflow=table.releases(),
     )
 
@@ -250,6 +258,7 @@ def _op(table: Table, contents: Contents) -> Op:
         unused_outputs=_unused(table, "unused_outputs"),
         origin=f"op {name}",
         line=table.line,
+        when=table.condition(),
         tensorflow=table.releases(),
     )
 
@@ -270,6 +279,7 @@ def _xla_kernel(table: Table) -> XlaKernel:
         tests=table.paths("tests"),
         origin=f"xla_kernel {op}",
         line=table.line,
+        when=table.condition(),
     )
 
 
@@ -289,6 +299,7 @@ def _edit(table: Table) -> Edit:
         append=table.optional("append", str),
         origin="edit",
         line=table.line,
+        when=table.condition(),
         tensorflow=table.releases(),
     )
     _require_starlark(table, edit)
@@ -299,7 +310,7 @@ def _require_sensible_keys(table: Table) -> None:
     """Refuse an edit that does nothing, or has a key that needs another."""
     keys = set(table.values)
     attribute_edits = keys & {"add", "remove", "set"}
-    if keys <= {"file", "rule", "after", "tensorflow"}:
+    if keys <= {"file", "rule", "after", "tensorflow", "when"}:
         raise table.error(
             "it does nothing; give add, remove, set, new_rule, load, import, append or replace"
         )

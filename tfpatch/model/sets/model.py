@@ -11,6 +11,7 @@ from packaging.version import Version
 from tfpatch.ground.system.files import File
 from tfpatch.ground.text.diff.patchfile import Diff
 from tfpatch.ground.text.starlark.buildifier import Value
+from tfpatch.model.sets.conditions import Condition, Names
 
 # The inputs or outputs of an op that its gradient does not read: all, or those with these names.
 Unused = Literal["all"] | tuple[str, ...]
@@ -39,10 +40,22 @@ class Entry:
     line: int = 0  # in the manifest; 0 where it has none
     tensorflow: SpecifierSet = field(default_factory=SpecifierSet)  # empty for every release
     index: int = 0  # among the set's entries of its kind
+    when: Condition | None = None
+    is_selected: bool = True  # whether `when` holds for the set's `names`
 
     def serves(self, release: Version) -> bool:
-        """Return whether the entry is meant for this release of TensorFlow."""
+        """Return whether the entry is to be carried out on this release of TensorFlow."""
+        return self.is_selected and self.is_for(release)
+
+    def is_for(self, release: Version) -> bool:
+        """Return whether the entry's range holds this release, whatever its condition says."""
         return release in self.tensorflow
+
+    def why_left_out(self, release: Version) -> str:
+        """Say why the entry does not serve this release."""
+        if self.is_for(release):
+            return f"it is for `{self.when}`"
+        return f"it is for TensorFlow {self.tensorflow}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,3 +163,10 @@ class PatchSet:
     # The whole folder by relative path, from which the other fields were read.
     contents: Mapping[str, File] = field(default_factory=dict)
     ignore: tuple[str, ...] = ()  # the codes of findings that `check` leaves out
+    # The value of each name that its conditions use. `selection.with_names` sets them.
+    names: Names = field(default_factory=dict)
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        """All of the set's entries, in the order of work."""
+        return (*self.files, *self.patches, *self.ops, *self.xla_kernels, *self.edits)

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from packaging.specifiers import SpecifierSet
 
 from tfpatch.ground.system.errors import BadInput, did_you_mean
+from tfpatch.model.sets import conditions
+from tfpatch.model.sets.conditions import Condition
 
 AnyValue = TypeVar("AnyValue")
 AnyChoice = TypeVar("AnyChoice", bound=StrEnum)
@@ -196,6 +198,16 @@ class Table:
         if problem:
             raise self.error(f"`{key}`: {path!r} {problem}")
         return path
+
+    def condition(self) -> Condition | None:
+        """Return the entry's `when`, or None if it has none."""
+        text = self.optional("when", str)
+        if text is None:
+            return None
+        try:
+            return conditions.parse(text)
+        except ValueError as error:
+            raise self.error(f"`when` cannot be {text!r}: {error}") from None
 
     def releases(self) -> SpecifierSet:
         """Return the range of TensorFlow releases. With no such key, it holds every release."""

@@ -13,6 +13,7 @@ from tfpatch.ground.system import progress
 from tfpatch.ground.system.errors import Misfit, Problem, Refused
 from tfpatch.ground.text import plain_text
 from tfpatch.model.layout import places, versions
+from tfpatch.model.sets import selection
 from tfpatch.model.sets.model import Edit, Entry, NewFile, PatchSet
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.view import Tree
@@ -67,13 +68,7 @@ def plan_what_fits(sets: Sequence[PatchSet], base: Tree, history: History) -> Pa
 
 def entries(patch_set: PatchSet) -> list[Entry]:
     """Return all of a set's entries, in the order of work."""
-    return [
-        *patch_set.files,
-        *patch_set.patches,
-        *patch_set.ops,
-        *patch_set.xla_kernels,
-        *patch_set.edits,
-    ]
+    return list(patch_set.entries)
 
 
 def title(entry: Entry) -> str:
@@ -103,9 +98,11 @@ def _draft_all(sets: Sequence[PatchSet], base: Tree, history: History) -> _Draft
 
 
 def _plan_set(draft: Draft, release: Version, history: History) -> None:
+    for text in selection.notes(draft.patch_set):
+        draft.note(text, origin="conditions")
     for entry in entries(draft.patch_set):
         if not entry.serves(release):
-            draft.note(f"left out, as it is for TensorFlow {entry.tensorflow}", origin=title(entry))
+            draft.note(f"left out, as {entry.why_left_out(release)}", origin=title(entry))
 
     for file in draft.patch_set.files:
         if file.serves(release):

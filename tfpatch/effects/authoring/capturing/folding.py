@@ -52,7 +52,7 @@ class Folding:
         self._base = base
         self._tree_without_set = view.before(tree, plan.changes)
         self._releases = releases
-        self._files = SetFiles(patch_set.contents)
+        self._files = SetFiles(patch_set.contents, patch_set.names)
         # What messages of existing patches should now do, by path.
         self._refreshed: dict[Unit, dict[str, Change]] = {}
         self._new_patches: dict[str, list[Change]] = {}

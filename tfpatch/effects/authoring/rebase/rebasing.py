@@ -28,7 +28,8 @@ from tfpatch.ground.system.errors import BadInput, Refused, TfpatchError
 from tfpatch.ground.system.files import Change
 from tfpatch.ground.system.say import say_nothing
 from tfpatch.model.layout import versions
-from tfpatch.model.sets import library, locations, manifest
+from tfpatch.model.sets import library, locations, manifest, selection
+from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.folder import read_folder
 from tfpatch.model.sets.model import Entry, PatchSet
 from tfpatch.model.tree import view
@@ -46,7 +47,7 @@ class Progress:
     rebase: StoppedRebase
     outcomes: list[EntryOutcome]
     ported: PatchSet | None = None  # None while there are conflicts
-    left_out: list[Entry] = field(default_factory=list)  # their ranges exclude the new release
+    left_out: list[Entry] = field(default_factory=list)  # by their ranges or their conditions
     unserved: list[Unserved] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -71,7 +72,12 @@ class _Candidate(NamedTuple):
 
 
 def begin(
-    root: Path, patch_set: PatchSet, onto: str, origin: str | None, library_folder: Path
+    root: Path,
+    patch_set: PatchSet,
+    onto: str,
+    origin: str | None,
+    library_folder: Path,
+    names: Names,
 ) -> StoppedRebase:
     """Describe a new rebase, for `advance`. With no `origin`, one is chosen."""
     message = f"{patch_set.name} has no manifest of yours to write to"
@@ -96,6 +102,7 @@ def begin(
         resolutions={},
         pending="",
         saved={},
+        names=names,
     )
 
 
@@ -233,7 +240,7 @@ def _sets_of(rebase: StoppedRebase) -> list[PatchSet]:
     # Notes on how the required sets were read belong to `apply`, not to every step of a rebase.
     sets = library.with_requirements([patch_set], {}, Path(rebase.library), note=say_nothing)
     required_sets = library.in_order(sets)[:-1]
-    return [*required_sets, patch_set]
+    return selection.all_with_names([*required_sets, patch_set], rebase.names)
 
 
 @contextmanager

@@ -50,7 +50,7 @@ class _Writer:
         self._patch_set = patch_set
         self._port = port
         self._reach = reach
-        self._files = SetFiles(patch_set.contents)
+        self._files = SetFiles(patch_set.contents, patch_set.names)
         # Patches that stand in for a file or an edit. They go after all other patches.
         self._late_patches: list[dict[str, str]] = []
         if port.onto not in patch_set.tensorflow:
@@ -153,6 +153,8 @@ class _Writer:
         self._files.files[source] = File(diff)
 
         values = {"source": source, "base": self._port.onto_name, "tensorflow": releases}
+        if entry.when:
+            values["when"] = entry.when.text
         if isinstance(entry, Patch):
             self._files.add_entry("patch", values, after=after)
         else:
