@@ -204,7 +204,7 @@ def test_a_fix_in_a_patch_release_is_retired_there_alone(project):
     folder = patch_set(project, {NOTES: FOUR})
     tag(project, "2.16.3", {NOTES: FOUR})
     left_out = rebased(project, folder, "v2.16.3").json["left_out"]
-    assert left_out == [{"part": "patch notes.txt.patch", "tensorflow": "!=2.16.3"}]
+    assert left_out == [{"part": "patch notes.txt.patch", "tensorflow": "!=2.16.3", "when": None}]
     result = project.run("diff", folder)
     assert "patch notes.txt.patch: left out, as it is for TensorFlow !=2.16.3" in result.err
     project.git("checkout", "-q", "old")
