@@ -106,7 +106,7 @@ _GENERATED_HEADER = r"\.(pb|pb_text|grpc\.pb)\.h$|\.inc$|_generated\.h$"
 _TEST_CODE = re.compile(
     r"_(tests?|benchmark|fuzz)(?!_ops?\.)(_\w+)?\.(\w+\.)?\w+$|/(kernel_tests|tests|testdata)/"
 )
-_BASE_OF_TESTS = r"(^|_)(test(ing)?_(base|utils?|lib|helpers?|common)|base_test_case)\.py$"
+_BASE_OF_TESTS = r"[/_]test(ing)?_(base|utils?|lib|helpers?|common)\.py$|/kernel_tests/.*_base\.py$"
 _BEYOND_ONE_CPU = (
     r"/(distribute|tpu|lite|tensorrt|dtensor|benchmarks?|integration_tests?|memory_tests)/"
     r"|[/_](tpu|gpu|nccl|cudnn|multi_?worker|multi_process|benchmarks?|grpc|dist)_[^/]*$"
@@ -297,7 +297,7 @@ def is_test(path: str) -> bool:
 
 def is_base_of_tests(path: str) -> bool:
     """Whether a Python module is named as one that holds the bases or the helpers of tests."""
-    return bool(re.search(_BASE_OF_TESTS, posixpath.basename(path)))
+    return path == places.XLA_TEST_BASE or bool(re.search(_BASE_OF_TESTS, path))
 
 
 def needs_more_than_a_cpu(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.model.layout import naming
@@ -10,6 +11,7 @@ from tfpatch.model.tree.view import Tree, contents
 from tfpatch.plan.run.planned_changes import PlannedChanges
 from tfpatch.plan.swap.choices import CaseName, ChosenTest
 from tfpatch.plan.swap.finding import cpp_cases, cpp_units, python_cases, python_units
+from tfpatch.plan.swap.finding.python_units import Unit
 
 _Cases = frozenset[CaseName] | None  # None for all of a file's
 
@@ -25,15 +27,15 @@ def of_change(planned: PlannedChanges) -> list[ChosenTest]:
         if not new_file:
             continue
         before = contents(planned.base, path)
-        if roles.is_test(path) or roles.is_misnamed_test(path, new_file.data):
+        if roles.is_base_of_tests(path):
+            for importer in _importers(planned.tree, path):
+                test = contents(planned.tree, importer)
+                _choose(chosen, importer, _edited_through(test, before=before, after=new_file.data))
+        elif roles.is_test(path) or roles.is_misnamed_test(path, new_file.data):
             cases = None
             if path not in planned.added:
                 cases = _edited(path, before=before, after=new_file.data)
             _choose(chosen, path, cases)
-        elif roles.is_base_of_tests(path):
-            cases = _edited_in_base(path, before=before, after=new_file.data)
-            for importer in _importers(planned.tree, path):
-                _choose(chosen, importer, cases)
 
     for outline in planned.sets:
         for path in outline.named_tests:
@@ -77,7 +79,7 @@ def _edited_in_python(before: bytes, after: bytes) -> _Cases:
     return python_cases.reaching(new_units, seeds=seeds, names=names)
 
 
-def _is_missed(member: python_units.Unit, old_units: tuple[python_units.Unit, ...]) -> bool:
+def _is_missed(member: Unit, old_units: Sequence[Unit]) -> bool:
     """Whether to delete a member may bear on other cases, as to delete `setUp` does.
 
     A helper that the file's own code used is taken to go with its last user.
@@ -92,20 +94,57 @@ def _is_missed(member: python_units.Unit, old_units: tuple[python_units.Unit, ..
 
 def _edited_in_cpp(before: bytes, after: bytes) -> _Cases:
     new_units = cpp_units.units(after)
-    seeds = cpp_units.only_in(new_units, others=cpp_units.units(before))
+    old_units = cpp_units.units(before)
+    seeds = []
+    for unit in cpp_units.only_in(new_units, others=old_units):
+        is_import = unit.words[0] == b"using" and b"=" not in unit.words
+        if not is_import:
+            seeds.append(unit)
+    is_the_same_code = not seeds and len(new_units) == len(old_units)
+    if is_the_same_code and cpp_units.conditions(before) != cpp_units.conditions(after):
+        return None  # some cases may have been switched on
     return cpp_cases.reaching(new_units, seeds=seeds)
 
 
-def _edited_in_base(path: str, *, before: bytes, after: bytes) -> _Cases:
-    """Return the cases to run in the tests that import a module. Its helpers may serve any."""
-    cases = _edited(path, before=before, after=after)
-    if cases is None or cases:
-        return cases
-    old_units = python_units.units(before)
-    edited = python_units.only_in(python_units.units(after), others=old_units)
-    if all(unit.is_import for unit in edited):
-        return frozenset()
-    return None
+def _edited_through(test: bytes, *, before: bytes, after: bytes) -> _Cases:
+    """Return a test's cases on which an edit bears, where the edit is to a module of bases."""
+    try:
+        test_units = python_units.units(test)
+        base_units = python_units.units(after)
+        edited = python_units.only_in(base_units, others=python_units.units(before))
+    except Misfit:
+        return None
+
+    edited = [unit for unit in edited if not unit.is_import]
+    names: set[str] = set()
+    for unit in python_units.with_callers(base_units, edited):
+        if not unit.defines:
+            return None
+        if not python_cases.is_case(unit):
+            names |= unit.defines
+        if python_cases.is_class_hook(unit):
+            names.add(unit.owner)
+    own_cases = python_cases.reaching(test_units, seeds=_users(test_units, names))
+    if own_cases is None or not _users(test_units, _class_names(base_units)):
+        return own_cases
+    inherited_cases = python_cases.plainly_reaching(base_units, seeds=edited)
+    return own_cases | (inherited_cases or frozenset())
+
+
+def _users(module: Sequence[Unit], names: set[str]) -> list[Unit]:
+    users = []
+    for unit in module:
+        if any(unit.reads(name) or unit.reads_member(name) for name in names):
+            users.append(unit)
+    return users
+
+
+def _class_names(module: Sequence[Unit]) -> set[str]:
+    names: set[str] = set()
+    for unit in module:
+        if unit.is_class:
+            names |= unit.defines
+    return names
 
 
 def _importers(tree: Tree, path: str) -> list[str]:

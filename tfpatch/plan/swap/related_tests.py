@@ -39,13 +39,13 @@ def of_files(
     tests_by_file = []
     for path in paths:
         before = contents(planned.base, path)
+        subject = None
         if roles.is_python(path):
             subject = served.by_python(path, before=before, after=index.read(path))
         elif roles.is_cpp(path):
             subject = served.by_cpp(index, path, before=before, includers=rebuilt.get(path, ()))
-        else:
-            continue
-        tests_by_file.append(_tests_for(index, subject, breadth=breadth))
+        if subject:
+            tests_by_file.append(_tests_for(index, subject, breadth=breadth))
 
     # Each file's best test comes before any file's second best.
     chosen: dict[str, ChosenTest] = {}
@@ -69,8 +69,10 @@ def _tests_for(index: SourceIndex, subject: Served, *, breadth: Breadth) -> list
     ranked = ranking.candidates(index, subject, widely=breadth is Breadth.ALL)
     cpp_tests = [ChosenTest(path=path) for path in _cpp_tests(index.tree, subject)]
     if breadth is Breadth.OWN:
+        # A test that is only named after the file takes long, and may never reach the change.
+        using = [candidate for candidate in ranked if candidate.targets]
         quick_tests = []
-        for candidate in _best(ranked, limit=_MOST_QUICK_TESTS):
+        for candidate in _best(using or ranked, limit=_MOST_QUICK_TESTS):
             cases = _cases_using(index.read(candidate.path), candidate)
             if cases != frozenset():
                 quick_tests.append(ChosenTest(path=candidate.path, cases=cases))
@@ -115,7 +117,7 @@ def _cases_using(text: bytes, candidate: Candidate) -> frozenset[CaseName] | Non
         for unit in module:
             if any(spelling.count_in(unit.text) for spelling in spellings):
                 seeds.append(unit)
-        using = python_cases.reaching(module, seeds=seeds)
+        using = python_cases.plainly_reaching(module, seeds=seeds)
         if using is None:
             return None
         if through_gradient and using:
@@ -131,7 +133,7 @@ def _with_gradients(
 ) -> frozenset[CaseName]:
     """Keep the cases that take a gradient, if any can be seen to."""
     seeds = [unit for unit in module if _TAKES_GRADIENT.search(unit.text)]
-    differentiating = python_cases.reaching(module, seeds=seeds) or frozenset()
+    differentiating = python_cases.plainly_reaching(module, seeds=seeds) or frozenset()
     return (cases & differentiating) or cases
 
 

@@ -17,6 +17,7 @@ from tfpatch.ground.text.placement.outlines.cpp_tokens import Token
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 _TYPE_IN_MACRO = re.compile(r"\b(?:struct|class)\s+(\w+)")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_CONDITION = re.compile(rb"^[ \t]*#[ \t]*((?:if|el)[^\n/]*)", re.MULTILINE)
 _OPENING = (b"(", b"{")
 _CLOSING = (b")", b"}")
 
@@ -77,6 +78,11 @@ def only_in(these: Sequence[Unit], *, others: Sequence[Unit]) -> list[Unit]:
     """Return the units whose words none of the others has."""
     known = {(unit.owner, unit.words) for unit in others}
     return [unit for unit in these if (unit.owner, unit.words) not in known]
+
+
+def conditions(data: bytes) -> list[bytes]:
+    """Return a file's `#if`s and their like. They are in no unit, yet decide what is compiled."""
+    return _CONDITION.findall(data)
 
 
 def reached(file: Sequence[Unit], *, seeds: Iterable[Unit], names: Set[str]) -> list[Unit]:

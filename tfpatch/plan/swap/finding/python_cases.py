@@ -20,6 +20,11 @@ def is_case(unit: Unit) -> bool:
     return any(name.startswith(_CASE_PREFIX) for name in unit.defines)
 
 
+def is_class_hook(unit: Unit) -> bool:
+    """Whether a unit is a method that runs for every case of its class, as `setUp` does."""
+    return bool(unit.owner) and any(name.startswith(_CLASS_HOOKS) for name in unit.defines)
+
+
 def reaching(
     module: Sequence[Unit], *, seeds: Iterable[Unit], names: Iterable[str] = ()
 ) -> frozenset[CaseName] | None:
@@ -31,6 +36,17 @@ def reaching(
     search = _Search(module)
     search.run(seeds, names)
     if search.is_unsure:
+        return None
+    return frozenset(search.cases)
+
+
+def plainly_reaching(
+    module: Sequence[Unit], *, seeds: Iterable[Unit]
+) -> frozenset[CaseName] | None:
+    """Return the cases that can be seen to reach `seeds`, or None if only generated ones may."""
+    search = _Search(module)
+    search.run(seeds, names=())
+    if search.is_unsure and not search.cases:
         return None
     return frozenset(search.cases)
 
@@ -96,7 +112,9 @@ class _Search:
             is_used = self._follow_member(name, group)
             if is_case(unit) and (unit.is_function or not is_used):
                 self.cases.add(CaseName(group=group, name=name))
-            elif name.startswith(_CLASS_HOOKS) or not is_used or not self._has_cases(group):
+            elif not is_used and _CASE_PREFIX in name:
+                continue  # a case that is switched off, such as `disabled_testRoll`
+            elif is_class_hook(unit) or not is_used or not self._has_cases(group):
                 # A member that nothing here uses is there for a base class in another file.
                 self._reach_class(group)
 

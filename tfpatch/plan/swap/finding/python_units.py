@@ -152,6 +152,33 @@ def _with_other_text(these: Sequence[Unit], *, others: Sequence[Unit]) -> list[U
     return [unit for unit in these if (unit.owner, unit.text) not in texts]
 
 
+def callers(module: Sequence[Unit], callee: Unit) -> list[Unit]:
+    """Return the units that use a global, or those of a class that use one of its members."""
+    using = []
+    for unit in module:
+        if any(_uses(unit, name, owner=callee.owner) for name in callee.defines):
+            using.append(unit)
+    return using
+
+
+def with_callers(module: Sequence[Unit], callees: Iterable[Unit]) -> list[Unit]:
+    """Return some units, and then their callers at any depth, the nearest first."""
+    reached = list(dict.fromkeys(callees))
+    for unit in reached:  # which grows
+        for caller in callers(module, unit):
+            if caller not in reached:
+                reached.append(caller)
+    return reached
+
+
+def _uses(unit: Unit, name: str, *, owner: str) -> bool:
+    if not owner:
+        return unit.reads(name)
+    if name.startswith("__"):  # Python calls it for whoever uses the class
+        return unit.is_class and owner in unit.defines
+    return unit.owner == owner and unit.reads_member(name)
+
+
 def rebound_imports(before: Sequence[Unit], after: Sequence[Unit]) -> set[str]:
     """Return the names that were imported before, and now come from elsewhere or nowhere."""
     return {name for name, _ in _imports(before) - _imports(after)}

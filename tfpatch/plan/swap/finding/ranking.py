@@ -13,6 +13,7 @@ from tfpatch.plan.swap.finding import spellings
 from tfpatch.plan.swap.finding.served import Served
 from tfpatch.plan.swap.finding.spellings import Spelling
 
+_TEST_FOLDERS = (places.PYTHON, places.XLA_TESTS)
 # Each op or function costs a search of all the tests, and an op's wrappers one of the modules.
 _MOST_TARGETS = 24
 _MOST_OPS_WITH_WRAPPERS = 8
@@ -22,6 +23,7 @@ _NAMED_AFTER_TARGET = 8
 _NAMED_AFTER_FILE = 6
 _NAMED_ALIKE = 3  # if all the words of its name are among the op's, and less for fewer
 _AMONG_KERNEL_TESTS = 2
+_USES_IN_PASSING = -5  # a test of Keras or of datasets, for a change that is in neither
 _RUNS_XLA = 20  # where only XLA reaches the change
 # For what is a step further away: an op's gradient, or the caller of a changed function.
 _WEIGHT_OF_INDIRECT = 0.6
@@ -38,7 +40,6 @@ class Target:
     spellings: tuple[Spelling, ...]
     weight: float = 1
     through_gradient: bool = False
-    module: str = ""  # for a method: only a test that names this module can be told to call it
 
 
 @dataclass(kw_only=True)
@@ -64,7 +65,7 @@ def candidates(index: SourceIndex, served: Served, *, widely: bool) -> list[Cand
     for target in targets:
         paths = list(tests_by_topic.get(_topic(target.name), ()))
         for spelling in target.spellings:
-            paths += index.holding(folders, roles.PYTHON_TEST_ENDING, f".{spelling.name}", True)
+            paths += _tests_with(index, spelling, folders=folders)
         for path in dict.fromkeys(paths):
             _weigh(by_path, path, text=index.read(path), target=target)
 
@@ -80,16 +81,15 @@ def candidates(index: SourceIndex, served: Served, *, widely: bool) -> list[Cand
     ranked = []
     for path, candidate in by_path.items():
         if _can_run(path, index.read(path), served=served):
-            candidate.score += _score_of_place(path, index.read(path), served=served)
+            candidate.score += _score_of_place(path, served=served)
             ranked.append(candidate)
     return sorted(ranked, key=lambda candidate: (-candidate.score, candidate.path))
 
 
 def _folders(served: Served) -> tuple[str, ...]:
-    folders = [places.PYTHON, places.XLA_TESTS]
-    if roles.is_python(served.path) and not served.path.startswith(tuple(folders)):
-        folders.append(posixpath.dirname(served.path))
-    return tuple(folders)
+    if roles.is_python(served.path) and not served.path.startswith(_TEST_FOLDERS):
+        return (*_TEST_FOLDERS, posixpath.dirname(served.path))
+    return _TEST_FOLDERS
 
 
 def _targets(index: SourceIndex, served: Served, *, widely: bool) -> list[Target]:
@@ -99,7 +99,11 @@ def _targets(index: SourceIndex, served: Served, *, widely: bool) -> list[Target
     for position, op in enumerate(served.ops[:limit]):
         with_wrappers = widely or position < _MOST_OPS_WITH_WRAPPERS
         uses = spellings.of_op(index, op, with_wrappers=with_wrappers)
-        targets.append(Target(name=op, spellings=uses.spellings))
+        if uses.classes and not _is_spelt(index, uses.spellings):
+            # No test calls the method, but one that makes the class may come to run it.
+            targets.append(Target(name=op, spellings=uses.classes, weight=_WEIGHT_OF_INDIRECT))
+        else:
+            targets.append(Target(name=op, spellings=uses.spellings))
         for forward_op in uses.gradient_of:
             gradients.setdefault(forward_op, _WEIGHT_OF_INDIRECT)
     for op, weight in gradients.items():
@@ -110,17 +114,25 @@ def _targets(index: SourceIndex, served: Served, *, widely: bool) -> list[Target
     weight = 1.0
     for unit in served.functions[:limit]:
         name = min(unit.defines)
-        targets.append(
-            Target(
-                name=name,
-                spellings=spellings.of_function(served.path, unit),
-                weight=weight,
-                module=naming.stem(served.path) if unit.owner else "",
-            )
-        )
+        names = spellings.of_function(served.path, unit)
+        targets.append(Target(name=name, spellings=names, weight=weight))
         if not name.startswith("_"):  # the functions come nearest first
             weight = _WEIGHT_OF_INDIRECT
     return targets
+
+
+def _tests_with(index: SourceIndex, spelling: Spelling, *, folders: Sequence[str]) -> list[str]:
+    return index.holding(folders, roles.PYTHON_TEST_ENDING, f".{spelling.name}", tests=True)
+
+
+def _is_spelt(index: SourceIndex, names: Sequence[Spelling]) -> bool:
+    """Whether any test uses one of these names."""
+    for spelling in names:
+        for path in _tests_with(index, spelling, folders=_TEST_FOLDERS):
+            text = index.read(path)
+            if spelling.may_be_in(text) and spelling.count_in(text):
+                return True
+    return False
 
 
 def _weigh(by_path: dict[str, Candidate], path: str, *, text: bytes, target: Target) -> None:
@@ -128,10 +140,11 @@ def _weigh(by_path: dict[str, Candidate], path: str, *, text: bytes, target: Tar
     if target.through_gradient and b"radient" not in text:
         return
     topic = _topic(naming.stem(path))
-    if target.module.encode() not in text and topic != _topic(target.name):
-        return
-    count = sum(spelling.count_in(text) for spelling in target.spellings)
     is_named = topic == _topic(target.name)
+    count = 0
+    for spelling in target.spellings:
+        if is_named or spelling.may_be_in(text):
+            count += spelling.count_in(text)
     if not count and not is_named:
         return
 
@@ -165,7 +178,7 @@ def _is_of_one_op(source: str) -> bool:
 def _can_run(path: str, text: bytes, *, served: Served) -> bool:
     """Whether a test runs in one process on the CPU, and takes the path through the change."""
     is_beside = posixpath.dirname(path) == posixpath.dirname(served.path)
-    if path == places.XLA_TEST_BASE or (roles.needs_more_than_a_cpu(path) and not is_beside):
+    if roles.is_base_of_tests(path) or (roles.needs_more_than_a_cpu(path) and not is_beside):
         return False
     is_xla_test = path.startswith(f"{places.XLA_TESTS}/")
     if served.needs_xla:
@@ -174,15 +187,22 @@ def _can_run(path: str, text: bytes, *, served: Served) -> bool:
     return not (is_xla_test and served.path.startswith(places.KERNELS))
 
 
-def _score_of_place(path: str, text: bytes, *, served: Served) -> float:
+def _score_of_place(path: str, *, served: Served) -> float:
     is_xla_test = path.startswith(f"{places.XLA_TESTS}/")
     if served.needs_xla:
         return _RUNS_XLA if is_xla_test else 0
     if is_xla_test:
         return -_NAMED_AFTER_TARGET
+    for area in ("/keras/", "/data/"):
+        if area in path and area not in served.path and not _serves_datasets(served):
+            return _USES_IN_PASSING
     if "/kernel_tests/" in path:
         return _AMONG_KERNEL_TESTS
     return 0
+
+
+def _serves_datasets(served: Served) -> bool:
+    return any("Dataset" in op or "Iterator" in op for op in served.ops)
 
 
 def covering(ranked: Sequence[Candidate], *, limit: int | None) -> list[Candidate]:

@@ -32,35 +32,25 @@ class Served:
     needs_xla: bool = False
 
 
-def by_cpp(index: SourceIndex, path: str, *, before: bytes, includers: Sequence[str]) -> Served:
-    """Find the ops whose kernels or definitions use what changed in a source or a header."""
+def by_cpp(
+    index: SourceIndex, path: str, *, before: bytes, includers: Sequence[str]
+) -> Served | None:
+    """Find the ops whose kernels or definitions use what changed in a source or a header.
+
+    The answer is None if only comments or spaces changed.
+    """
     new_units = cpp_units.units(index.read(path))
     old_units = cpp_units.units(before)
     seeds = cpp_units.only_in(new_units, others=old_units)
-    names = _outer_names(cpp_units.only_in(old_units, others=new_units)) - _macro_names(old_units)
+    replaced = cpp_units.only_in(old_units, others=new_units)
+    if not seeds and not replaced and _directives(before) == _directives(index.read(path)):
+        return None
+    names = _outer_names(replaced) - _macro_names(old_units)
 
-    ops_by_source: dict[str, list[str]] = {}
-    visited = {path}
-    ops_by_source[path], names = _follow(index, path, seeds=seeds, names=names)
-    helpers = [path]
-    for _ in range(_MOST_STEPS):
-        if not roles.is_header(path) and any(ops_by_source.values()):
-            break
-        candidates = list(includers) or _callers(index, helpers, names)
-        sources = [source for source in candidates if source not in visited]
-        helpers = []
-        more_names: set[str] = set()
-        for source in _nearest_first(index, sources, path=path, names=names):
-            visited.add(source)
-            ops_by_source[source], reached_names = _follow(index, source, seeds=[], names=names)
-            if not ops_by_source[source]:
-                helpers.append(source)
-                more_names |= reached_names
-        if any(ops_by_source.values()):
-            break
-        names |= more_names
-        includers = ()
-
+    own_ops, names = _follow(index, path, seeds=seeds, names=names)
+    ops_by_source = {path: own_ops}
+    if not own_ops:
+        ops_by_source |= _ops_of_callers(index, path, names=names, includers=includers)
     if not any(ops_by_source.values()):
         # The edit is to an include, say, or goes through a macro that pastes names together.
         for source in ops_by_source:
@@ -76,6 +66,30 @@ def by_cpp(index: SourceIndex, path: str, *, before: bytes, includers: Sequence[
         sources=tuple(source for source in registering if source != path),
         needs_xla=all(roles.uses_xla(index.read(source)) for source in registering or [path]),
     )
+
+
+def _ops_of_callers(
+    index: SourceIndex, path: str, *, names: Set[str], includers: Sequence[str]
+) -> dict[str, list[str]]:
+    """Go from a helper to the sources that use these names of it, until some register an op."""
+    ops_by_source: dict[str, list[str]] = {}
+    candidates = list(includers) or _callers(index, [path], names)
+    for _ in range(_MOST_STEPS):
+        unread = [source for source in candidates if source not in (path, *ops_by_source)]
+        sources = _nearest_first(index, unread, path=path, names=names)
+        names_in_sources = set(names)
+        for source in sources:
+            ops_by_source[source], reached_names = _follow(index, source, seeds=[], names=names)
+            names_in_sources |= reached_names
+        if any(ops_by_source.values()):
+            break
+        names = names_in_sources
+        candidates = _callers(index, sources, names)
+    return ops_by_source
+
+
+def _directives(data: bytes) -> tuple[list[cpp.Include], list[bytes]]:
+    return list(cpp.includes(data)), cpp_units.conditions(data)
 
 
 def _outer_names(units: Iterable[cpp_units.Unit]) -> set[str]:
@@ -201,8 +215,11 @@ def _nearest_first(
     return sorted(sources, key=distance)[:_MOST_SOURCES]
 
 
-def by_python(path: str, *, before: bytes, after: bytes) -> Served:
-    """Find the functions and classes that changed or use what did, and the gradients among them."""
+def by_python(path: str, *, before: bytes, after: bytes) -> Served | None:
+    """Find the functions and classes that changed or use what did, and the gradients among them.
+
+    The answer is None if only comments, docstrings or spaces changed.
+    """
     try:
         new_units = python_units.units(after)
         old_units = python_units.units(before)
@@ -210,13 +227,11 @@ def by_python(path: str, *, before: bytes, after: bytes) -> Served:
         return Served(path=path)
 
     reached = python_units.only_in(new_units, others=old_units)
+    if not reached and not python_units.only_in(old_units, others=new_units):
+        return None
     for name in python_units.rebound_imports(old_units, new_units):
         reached += [unit for unit in new_units if unit.reads(name)]
-    for unit in reached:  # which grows
-        for name in unit.defines:
-            for other in new_units:
-                if _calls(other, name, owner=unit.owner) and other not in reached:
-                    reached.append(other)
+    reached = python_units.with_callers(new_units, reached)
 
     gradients = []
     for unit in reached:
@@ -226,15 +241,6 @@ def by_python(path: str, *, before: bytes, after: bytes) -> Served:
         gradients=tuple(dict.fromkeys(gradients)),
         functions=tuple(unit for unit in reached if unit.defines),
     )
-
-
-def _calls(unit: python_units.Unit, name: str, *, owner: str) -> bool:
-    """Whether a unit uses a global name, or a member of the class `owner`."""
-    if not owner:
-        return unit.reads(name)
-    if name.startswith("__"):  # Python calls it for whoever uses the class
-        return unit.reads(owner) or (unit.is_class and owner in unit.defines)
-    return unit.owner == owner and unit.reads_member(name)
 
 
 def gradients_of(unit: python_units.Unit) -> list[str]:

@@ -3,59 +3,72 @@
 import ast
 import functools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from tfpatch.ground.text import plain_text, syntax
+from tfpatch.ground.system.errors import Misfit
+from tfpatch.ground.text import syntax
 from tfpatch.model.layout import naming, places, python_code
 from tfpatch.model.ops import roles
 from tfpatch.model.ops.source_index import SourceIndex
+from tfpatch.plan.swap.finding import python_units, served
 from tfpatch.plan.swap.finding.python_units import Unit
 
 # The modules through which any op may be called: `gen_manip_ops`, `raw_ops`, `array_ops`, `nn`.
-_MODULE_OF_OPS = re.compile(rb"gen_\w+|\w+_(ops|impl|lib)|tf|nn|v[12]|xla|linalg|math")
-_NOT_TENSORFLOW = (b"np", b"onp", b"numpy", b"os", b"self", b"scipy", b"special")
+_MODULE_OF_OPS = re.compile(r"gen_\w+|(?!np_)\w+_(ops|impl|lib)|tf|nn|v[12]|xla|linalg")
+_GENERATED_MODULE = re.compile(r"_?gen_\w+|ged_ops")
+_NOT_TENSORFLOW = ("np", "onp", "numpy", "os", "self", "scipy")
+_QUALIFIER = re.compile(rb"(\w*)\s*\.\s*\Z")
+_LONGEST_QUALIFIER = 60
 _WRAPPER_FOLDERS = (places.PYTHON_OPS, f"{places.PYTHON}/data", f"{places.TF2XLA}/python")
-# An op that more functions than this call is a tool of theirs, which they do not stand for.
-_MOST_UNLIKE_WRAPPERS = 4
-_TOP_LEVEL_DEFINITION = re.compile(rb"^(?:def|class) (\w+)", re.MULTILINE)
-_QUALIFIER = re.compile(rb"(\w+)\s*\.\s*\Z")
-_EXPORT = re.compile(rb"tf_export\(([^)]*)\)")
-_GRADIENT_OF = re.compile(rb"""RegisterGradient\(\s*["'](\w+)""")
+# An op that more than this call is a tool of theirs, for which they do not stand.
+_MOST_WRAPPER_MODULES = 4
+_MOST_UNLIKE_WRAPPERS = 6
+_GRADIENT_IN_NAME = re.compile(r"Grad(ient)?|Backprop(Input|Filter)?")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Spelling:
-    """A name after a dot. It counts after a module of ops, or after one of `modules`."""
+    """A name after a dot, with what may stand before the dot."""
 
     name: str
     modules: frozenset[str] = frozenset()
-    is_method: bool = False  # it counts after anything
+    is_generated: bool = False  # so that any module of ops may have it, by an `import *`
+    owner: str = ""  # the class, for a method, which may follow anything
+
+    def may_be_in(self, test: bytes) -> bool:
+        """Whether a test may mean this name. For a method, it must name the class or its module."""
+        if not self.owner:
+            return True
+        return any(name.encode() in test for name in (self.owner, max(self.modules, key=len)))
 
     def count_in(self, text: bytes) -> int:
         """Count the uses in some code."""
-        count = 0
-        for match in _word(self.name).finditer(text):
-            before = text[max(match.start() - 80, 0) : match.start()]
-            if not before.rstrip().endswith(b"."):
-                continue
-            qualifier = _QUALIFIER.search(before)
-            if self._counts_after(qualifier[1] if qualifier else b""):
-                count += 1
-        return count
+        return sum(map(self._counts_after, _qualifiers(text, self.name)))
 
-    def _counts_after(self, qualifier: bytes) -> bool:
+    def _counts_after(self, qualifier: str) -> bool:
         if qualifier in _NOT_TENSORFLOW:
             return False
-        if self.is_method or qualifier.decode() in self.modules:
+        if self.owner or qualifier.removesuffix("_lib").lstrip("_") in self.modules:
             return True
-        return bool(_MODULE_OF_OPS.fullmatch(qualifier))
+        return self.is_generated and bool(_MODULE_OF_OPS.fullmatch(qualifier))
+
+
+def _qualifiers(text: bytes, name: str) -> list[str]:
+    """Return the word before each `.name` in some code. It is empty after a bracket."""
+    qualifiers = []
+    for use in _member(name).finditer(text):
+        earliest = max(use.start() - _LONGEST_QUALIFIER, 0)
+        qualifier = _QUALIFIER.search(text, earliest, use.start() + 1)
+        if qualifier:
+            qualifiers.append(qualifier[1].decode())
+    return qualifiers
 
 
 @functools.lru_cache(maxsize=1024)
-def _word(name: str) -> re.Pattern[bytes]:
-    # A pattern that starts with a literal is searched for many times faster than one with `\b`.
-    return re.compile(re.escape(name.encode()) + rb"\b")
+def _member(name: str) -> re.Pattern[bytes]:
+    # A pattern that starts with a literal is searched for many times faster than one with `\w+`.
+    return re.compile(rb"\." + re.escape(name.encode()) + rb"\b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,97 +76,120 @@ class OpUses:
     """The ways to an op from Python."""
 
     spellings: tuple[Spelling, ...]
-    gradient_of: tuple[str, ...]  # the ops whose gradients call it
+    classes: tuple[Spelling, ...] = ()  # those with a method that calls it
+    gradient_of: tuple[str, ...] = ()  # the ops whose gradients it computes
 
 
 def of_op(index: SourceIndex, op: str, *, with_wrappers: bool) -> OpUses:
     """Return an op's generated names, and those of the hand-written functions that wrap it."""
-    function = naming.snake_case(op).lstrip("_")
-    spellings = [Spelling(name=op), Spelling(name=function)]
+    names = (op, naming.snake_case(op).lstrip("_"))
+    spellings = [Spelling(name=name, is_generated=True) for name in names]
     if not with_wrappers:
-        return OpUses(spellings=tuple(spellings), gradient_of=())
+        return OpUses(spellings=tuple(spellings))
 
-    alike = []
-    unlike = []
-    gradient_of: list[str] = []
-    for path in index.modules_with(function, _WRAPPER_FOLDERS):
-        for name, head in _callers(index.read(path), function):
-            registered = _GRADIENT_OF.findall(head)
-            if registered or roles.is_gradient_module(path):
-                gradient_of += map(plain_text.decode, registered)
-            elif _share_a_word(name, op):
-                alike.append(_of_wrapper(path, name, head=head))
+    alike: list[Spelling] = []
+    unlike: list[tuple[Spelling, ...]] = []
+    classes: list[Spelling] = []
+    gradient_of = []
+    for path in _calling_modules(index, names)[:_MOST_WRAPPER_MODULES]:
+        for unit in _wrappers(index.read(path), names):
+            if unit.owner:
+                classes.append(Spelling(name=unit.owner, modules=_modules_offering(path)))
+            differentiated = served.gradients_of(unit)
+            if differentiated or roles.is_gradient_module(path):
+                gradient_of += differentiated
+            elif _is_named_like(unit, op):
+                alike += of_function(path, unit)
             else:
-                unlike.append(_of_wrapper(path, name, head=head))
-    if len(unlike) > _MOST_UNLIKE_WRAPPERS:
-        unlike = []
-    for wrapper in alike or unlike:
-        spellings += wrapper
-    if "Grad" not in op and "Backprop" not in op:
-        gradient_of = []  # it has tests of its own
-    return OpUses(spellings=_merged(spellings), gradient_of=tuple(dict.fromkeys(gradient_of)))
+                unlike.append(of_function(path, unit))
+    spellings += alike
+    if not alike and len(unlike) <= _MOST_UNLIKE_WRAPPERS:
+        for wrapper in unlike:
+            spellings += wrapper
+
+    if not _GRADIENT_IN_NAME.search(op):
+        gradient_of = []  # they only use it in passing
+    elif not gradient_of:
+        gradient_of = [_GRADIENT_IN_NAME.sub("", op)]
+    return OpUses(
+        spellings=_merged(spellings),
+        classes=_merged(classes),
+        gradient_of=tuple(dict.fromkeys(gradient_of)),
+    )
 
 
-def _callers(module: bytes, function: str) -> Iterator[tuple[str, bytes]]:
-    """Yield each top-level definition that uses a generated function, with its decorators.
-
-    The text is searched, since to parse all the modules that name a common op would take seconds.
-    """
-    definitions = None
-    seen = set()
-    for use in _word(f".{function}").finditer(module):
-        qualifier = _QUALIFIER.search(module[max(use.start() - 80, 0) : use.start() + 1])
-        if not qualifier or not re.match(rb"_?gen_|ged_", qualifier[1]):
-            continue
-        definitions = definitions or list(_TOP_LEVEL_DEFINITION.finditer(module))
-        above = [match for match in definitions if match.start() < use.start()]
-        if above and above[-1].start() not in seen:
-            definition = above[-1]
-            seen.add(definition.start())
-            head_start = module.rfind(b"\n\n", 0, definition.start()) + 1
-            yield plain_text.decode(definition[1]), module[head_start : definition.start()]
+def _calls_generated(text: bytes, names: Sequence[str]) -> bool:
+    qualifiers = []
+    for name in names:
+        qualifiers += _qualifiers(text, name)
+    return any(map(_GENERATED_MODULE.fullmatch, qualifiers))
 
 
-def _share_a_word(name: str, op: str) -> bool:
+def _calling_modules(index: SourceIndex, names: Sequence[str]) -> list[str]:
+    """Return the modules that call a generated function. One that is named for its group leads."""
+    paths = []
+    for name in names:
+        paths += index.modules_with(f".{name}", _WRAPPER_FOLDERS)
+    calling = [path for path in dict.fromkeys(paths) if _calls_generated(index.read(path), names)]
+
+    def is_outside_the_group(path: str) -> bool:
+        module = naming.generated_module(naming.stem(path).removesuffix("_impl"))
+        return not any(f"{module}.{name}".encode() in index.read(path) for name in names)
+
+    return sorted(calling, key=is_outside_the_group)
+
+
+def _wrappers(data: bytes, names: Sequence[str]) -> list[Unit]:
+    """Return a module's functions that call a generated one, directly or through private ones."""
+    try:
+        module = python_units.units(data)
+    except Misfit:
+        return []
+    wrappers = []
+    for unit in module:
+        if unit.is_function and _calls_generated(unit.text, names):
+            wrappers.append(unit)
+    for unit in wrappers:  # which grows
+        if min(unit.defines).startswith("_"):
+            for caller in python_units.callers(module, unit):
+                if caller.defines and caller not in wrappers:
+                    wrappers.append(caller)
+    return wrappers
+
+
+def _is_named_like(unit: Unit, op: str) -> bool:
+    """Whether a public function has a word of an op's name in its own."""
+    name = min(unit.defines)
     op_words = set(naming.snake_case(op).split("_")) - {"v2", "v3", ""}
-    return not op_words.isdisjoint(naming.snake_case(name).split("_"))
-
-
-def _of_wrapper(path: str, name: str, *, head: bytes) -> list[Spelling]:
-    public_names = []
-    for arguments in _EXPORT.findall(head):
-        public_names += re.findall(r"""["']([\w.]+)["']""", plain_text.decode(arguments))
-    spellings = [Spelling(name=name, modules=frozenset([naming.stem(path)]))]
-    return spellings + [_of_public_name(public_name) for public_name in public_names]
-
-
-def _of_public_name(public_name: str) -> Spelling:
-    *namespaces, name = public_name.split(".")
-    return Spelling(name=name, modules=frozenset(namespaces[-1:]))
+    return not name.startswith("_") and not op_words.isdisjoint(naming.snake_case(name).split("_"))
 
 
 def of_function(path: str, unit: Unit) -> tuple[Spelling, ...]:
     """Return the names of a module's function, class or method, the public ones included."""
-    module = naming.module_name(path).rpartition(".")[2]
+    modules = _modules_offering(path)
     spellings = []
     for name in sorted(unit.defines):
         if not name.startswith("__"):
-            is_method = bool(unit.owner)
-            spellings.append(Spelling(name=name, modules=frozenset([module]), is_method=is_method))
+            spellings.append(Spelling(name=name, modules=modules, owner=unit.owner))
+
     for decorator in getattr(unit.node, "decorator_list", []):
         if isinstance(decorator, ast.Call) and python_code.last_name(decorator.func) == "tf_export":
-            spellings += map(_of_public_name, syntax.strings_in(decorator))
+            for public_name in syntax.strings_in(decorator):
+                *_, namespace, name = f"tf.{public_name}".split(".")
+                spellings.append(Spelling(name=name, modules=frozenset([namespace])))
     return _merged(spellings)
 
 
-def _merged(spellings: list[Spelling]) -> tuple[Spelling, ...]:
+def _modules_offering(path: str) -> frozenset[str]:
+    """Name a module, and those that may offer all of it: `sets` does `sets_impl`."""
+    module = naming.module_name(path).rpartition(".")[2]
+    return frozenset([module, module.removesuffix("_impl"), module.removesuffix("_ops")])
+
+
+def _merged(spellings: Sequence[Spelling]) -> tuple[Spelling, ...]:
     """Make one spelling of all that have the same name, so that no use is counted twice."""
     by_name: dict[str, Spelling] = {}
     for spelling in spellings:
         earlier = by_name.get(spelling.name, spelling)
-        by_name[spelling.name] = Spelling(
-            name=spelling.name,
-            modules=earlier.modules | spelling.modules,
-            is_method=earlier.is_method or spelling.is_method,
-        )
+        by_name[spelling.name] = replace(earlier, modules=earlier.modules | spelling.modules)
     return tuple(by_name.values())
