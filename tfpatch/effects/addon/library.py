@@ -81,8 +81,8 @@ def build(
             jobs[path] = partial(nvcc.compile, path, precompile=False)
 
     objects = []
-    for path, compiled in _in_parallel(jobs, compiler.children).items():
-        _report_compile(path, compiled, report)
+    for path, compiled in in_parallel(jobs, compiler.children).items():
+        report_compile(path, compiled, report)
         if compiled.object and path in linked_sources:
             objects.append(compiled.object)
 
@@ -108,11 +108,16 @@ def _stage(description: RunDescription, stage: Path, *, optimised: bool) -> dict
             continue
         # A #line makes messages and frames name the user's file. A package must not hold that name.
         name = path if optimised else description.shown(path)
-        # A byte order mark is allowed only at the very start of a file.
-        copies[path] = _line_directive(name) + file.data.removeprefix(codecs.BOM_UTF8)
+        copies[path] = as_staged(file.data, name=name)
     stage.mkdir(exist_ok=True)
     cache.mirror(stage, copies)
     return copies
+
+
+def as_staged(source: bytes, *, name: str) -> bytes:
+    """Return the copy of a C++ file that a stage holds. Messages call it `name`."""
+    # A byte order mark is allowed only at the very start of a file.
+    return _line_directive(name) + source.removeprefix(codecs.BOM_UTF8)
 
 
 def _line_directive(name: str) -> bytes:
@@ -136,7 +141,7 @@ def _fate_of_gpu_code(toolkit: cuda.Toolkit | None, wheel: Wheel, settings: Sett
     return "compiled and linked; only a test on a GPU runs it"
 
 
-def _in_parallel(jobs: _CompileJobs, children: machine.Children) -> dict[str, Compiled]:
+def in_parallel(jobs: _CompileJobs, children: machine.Children) -> dict[str, Compiled]:
     """Run the jobs on all cores. An interrupt ends the compilers that are running."""
     pool = ThreadPoolExecutor(machine.cores())
     try:
@@ -150,7 +155,7 @@ def _in_parallel(jobs: _CompileJobs, children: machine.Children) -> dict[str, Co
         pool.shutdown(cancel_futures=True)
 
 
-def _report_compile(path: str, compiled: Compiled, report: RunReport) -> None:
+def report_compile(path: str, compiled: Compiled, report: RunReport) -> None:
     target = TargetReport(label=path, is_test=False, result=Result.BUILT, cached=compiled.is_cached)
     if not compiled.object:
         target.fail("it did not compile")

@@ -65,6 +65,8 @@ class Compiler:
     files: Mapping[str, bytes]  # all that the stage holds
     say: Say
     children: Children
+    # Flags that only affect code generation, so that one precompiled header serves with any.
+    object_flags: Sequence[str] = ()
 
     def compile(self, path: str, *, precompile: bool) -> Compiled:
         """Compile a staged file, or find its object in the cache.
@@ -74,7 +76,7 @@ class Compiler:
         source = self.files[path]
         # With the sets' headers in the key, going back to an earlier version costs no compile.
         own_headers = preamble.own_headers(source, path, self.files)
-        key = cache.key(self.toolchain, self.flags, path, source, own_headers)
+        key = cache.key(self.toolchain, self.flags, self.object_flags, path, source, own_headers)
 
         with cache.reserved(self.say, "objects", key) as place:
             output = place / "object.o"
@@ -89,7 +91,7 @@ class Compiler:
                 run = self._compile_after_precompiled(path, output, inputs)
             if not run:
                 self.say(f"compiling {path}")
-                run = self._run(path, ["-c", path, "-o", str(output)], inputs)
+                run = self._run(path, [*self.object_flags, "-c", path, "-o", str(output)], inputs)
             if not run.succeeded:
                 return Compiled(object=None, messages=run.messages)
             # The warnings are kept, so that they show on each run until they are mended.
@@ -131,7 +133,7 @@ class Compiler:
             else:
                 # g++ takes the binary that lies beside the header.
                 arguments = ["-include", str(place / _PREAMBLE)]
-            arguments += ["-x", "c++", "-c", "-", "-o", str(output)]
+            arguments += [*self.object_flags, "-x", "c++", "-c", "-", "-o", str(output)]
             inputs.include(opening.inputs)
             run = self._run(path, arguments, inputs, stdin=line_directive + b"\n" + parts.body)
 

@@ -72,7 +72,7 @@ def graft_document(
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Job:
+class Job:
     """One fork of the worker, and the files that it writes."""
 
     test: str | None  # None for the inspection
@@ -121,8 +121,8 @@ class Tester:
 
         jobs = {}
         for number, path in enumerate(self.build.description.runnable_tests):
-            jobs[path] = _Job(test=self.build.locate(path), stem=log_folder / str(number))
-        inspection = _Job(test=None, stem=log_folder / "load")
+            jobs[path] = Job(test=self.build.locate(path), stem=log_folder / str(number))
+        inspection = Job(test=None, stem=log_folder / "load")
         request = self._request([*jobs.values(), inspection])
         *test_endings, inspection_ending = self.worker.run(request)
 
@@ -130,7 +130,7 @@ class Tester:
         targets = {target.label: target for target in report.tests}
         for (path, job), ending in zip(jobs.items(), test_endings, strict=True):
             target = targets[path]
-            target.cases = junit.read(_read(job.report))
+            target.cases = junit.read(read_output(job.report))
             if report.problems and not target.cases:
                 # The test would only repeat the inspection's error, so it stays "not run".
                 target.cause = "the ops could not be loaded"
@@ -148,7 +148,7 @@ class Tester:
             return str(self.package.sources / path)
         return self.build.locate(path)
 
-    def _request(self, jobs: Sequence[_Job]) -> dict[str, Any]:
+    def _request(self, jobs: Sequence[Job]) -> dict[str, Any]:
         """Write the request that wheel/inside/serve.py takes."""
         library = str(self._loaded_library) if self._loaded_library else None
         graft = graft_document(self.build.description, library=library, locate=self._locate)
@@ -166,33 +166,33 @@ class Tester:
             request["folder"] = str(self.package.working_folder)
         return request
 
-    def _judge_inspection(self, job: _Job, ending: Ending, report: RunReport) -> None:
+    def _judge_inspection(self, job: Job, ending: Ending, report: RunReport) -> None:
         """Record whether the ops and their Python load, and the public names that they add."""
-        if ending.status or not _read(job.report):
+        if ending.status or not read_output(job.report):
             report.problems.append(self._why_inspection_ended(job, ending))
             return
 
-        findings = json.loads(_read(job.report))
+        findings = json.loads(read_output(job.report))
         if findings["load_error"]:
-            problem = _explain_load_error(findings["load_error"], self.build.description)
+            problem = explain_load_error(findings["load_error"], self.build.description)
             report.problems.append(problem)
         report.problems += findings["problems"]
-        report.public_names = _shortest_names(findings["names"])
+        report.public_names = shortest_names(findings["names"])
 
-    def _why_inspection_ended(self, job: _Job, ending: Ending) -> str:
+    def _why_inspection_ended(self, job: Job, ending: Ending) -> str:
         """Explain an inspection that did not get as far as its findings."""
         if ending.status < 0:
             cause = crashes.cause(-ending.status, timeout=self.settings.timeout)
             details = self._account_of_crash(job)
         else:
             cause = "an error" if ending.status else "a call of exit()"
-            details = _telling_part(_read(job.log))
+            details = telling_part(read_output(job.log))
         return f"loading the ops and their Python ended with {cause}\n{details}"
 
-    def _judge_test(self, job: _Job, ending: Ending, target: TargetReport) -> None:
+    def _judge_test(self, job: Job, ending: Ending, target: TargetReport) -> None:
         target.seconds = ending.seconds
         target.log = str(job.log)
-        target.log_tail = _telling_part(_read(job.log))
+        target.log_tail = telling_part(read_output(job.log))
         if ending.status == 0:
             target.judge_by_cases()
         elif ending.status > 0:
@@ -205,23 +205,23 @@ class Tester:
             target.fail(cause)
             target.log_tail = self._account_of_crash(job)
 
-    def _account_of_crash(self, job: _Job) -> str:
+    def _account_of_crash(self, job: Job) -> str:
         return crashes.account(
-            log=_read(job.log),
-            recorded=_read(job.frames),
+            log=read_output(job.log),
+            recorded=read_output(job.frames),
             build=self.build,
             loaded_library=self._loaded_library,
         )
 
 
-def _read(file: Path) -> str:
+def read_output(file: Path) -> str:
     """Read a job's file. One that it never wrote counts as empty."""
     if not file.exists():
         return ""
     return file.read_text(encoding="utf-8", errors="replace")
 
 
-def _shortest_names(names: Sequence[str]) -> list[str]:
+def shortest_names(names: Sequence[str]) -> list[str]:
     """Write public names as users do, leaving out `compat.v2.x` where `x` is there too."""
     shortest = []
     for name in names:
@@ -233,7 +233,7 @@ def _shortest_names(names: Sequence[str]) -> list[str]:
     return shortest
 
 
-def _telling_part(log: str) -> str:
+def telling_part(log: str) -> str:
     """Return the first failure that unittest printed, or else the end of the log."""
     failure: list[str] = []
     for line in log.splitlines():
@@ -249,7 +249,7 @@ def _telling_part(log: str) -> str:
     return "\n".join(failure)
 
 
-def _explain_load_error(error: str, description: RunDescription) -> str:
+def explain_load_error(error: str, description: RunDescription) -> str:
     """Say why the library did not load, and what to do about a symbol that it lacks."""
     undefined = re.search(r"undefined symbol: (\w+)", error)
     if not undefined:

@@ -10,7 +10,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -40,7 +40,7 @@ class Worker:
 
     def run(self, request: dict[str, Any]) -> list[Ending]:
         """Run the request's jobs, and say how each one ended, in the order of the request."""
-        self._wait_for_import()
+        self.wait_for_import()
         assert self._process.stdin
         # If the worker has died, reading its answer reports that, with its log.
         with contextlib.suppress(BrokenPipeError):
@@ -67,7 +67,7 @@ class Worker:
                     step.advance()
         return [endings[index] for index in sorted(endings)]
 
-    def _wait_for_import(self) -> None:
+    def wait_for_import(self) -> None:
         """Wait for the line with which the worker says that it is ready."""
         if self._has_imported:
             return
@@ -90,15 +90,17 @@ class Worker:
 
 
 @contextlib.contextmanager
-def started(wheel: Wheel) -> Iterator[Worker]:
+def started(
+    wheel: Wheel, *, arguments: Sequence[str] = (), variables: Mapping[str, str] | None = None
+) -> Iterator[Worker]:
     """Start a worker for the block, and end it and its forks afterwards.
 
     This does not wait for the import, which therefore runs beside the compiler.
     """
-    environment = {"TF_CPP_MIN_LOG_LEVEL": "1", **machine.environment()}
+    environment = {"TF_CPP_MIN_LOG_LEVEL": "1", **machine.environment(), **(variables or {})}
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            [wheel.python, INSIDE / "serve.py"],
+            [wheel.python, INSIDE / "serve.py", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,

@@ -3,6 +3,7 @@
 Importing TensorFlow takes seconds, so the answer is kept until the installation changes.
 """
 
+import functools
 import importlib.util
 import json
 import os
@@ -19,7 +20,7 @@ from tfpatch.effects.wheel import interpreters
 from tfpatch.ground.system import cache, progress
 from tfpatch.ground.system.errors import EnvironmentFault
 from tfpatch.ground.system.records import Record
-from tfpatch.model.layout import versions
+from tfpatch.model.layout import places, versions
 
 INSIDE = Path(__file__).parent / "inside"  # the scripts that run in the wheel's own Python
 _STAND_INS = Path(__file__).parent / "stand_ins"
@@ -54,6 +55,34 @@ class Wheel:
     def release(self) -> Version:
         """The wheel's version without a suffix such as `rc1`, as a tree would state it."""
         return versions.plain(Version(self.version))
+
+    def has_file(self, path: str) -> bool:
+        """Whether the package holds the module, or the data, that has this path in a tree."""
+        package_folder = Path(self.includes[0]).parent
+        return os.path.isfile(package_folder / path.removeprefix(f"{places.TOP}/"))
+
+    def header(self, include: str) -> bytes | None:
+        """Return the header that the compiler finds for an include, if the wheel has one."""
+        for folder in self.includes:
+            path = os.path.join(folder, include)
+            if os.path.isfile(path):
+                return Path(path).read_bytes()
+        return None
+
+    def outside_folder(self, include: str) -> str | None:
+        """Find the folder of an outside library, such as gemmlowp, that serves an include."""
+        for folder in self._outside_folders:
+            if os.path.isfile(os.path.join(folder, include)):
+                return folder
+        return None
+
+    @functools.cached_property
+    def _outside_folders(self) -> list[str]:
+        libraries = Path(self.includes[0], "external")
+        folders: list[Path] = []
+        for pattern in ("*", "*/src", "*/include", "llvm-project/*/include"):
+            folders += sorted(libraries.glob(pattern))
+        return [str(folder) for folder in folders]
 
 
 def own_python() -> str | None:

@@ -36,6 +36,9 @@ TF2XLA = "tensorflow/compiler/tf2xla"
 XLA_OPS = "tensorflow/compiler/tf2xla/ops"
 XLA_KERNELS = "tensorflow/compiler/tf2xla/kernels"
 XLA_TESTS = "tensorflow/compiler/tests"  # it holds xla_test.py, which no wheel ships
+MLIR = "tensorflow/compiler/mlir"
+LITE = "tensorflow/lite"
+ONEDNN_KERNELS = "tensorflow/core/kernels/mkl"
 PYTHON = "tensorflow/python"
 PYTHON_OPS = "tensorflow/python/ops"
 GOLDENS = "tensorflow/tools/api/golden"
@@ -48,6 +51,12 @@ STATIC_API_GENERATOR = "tensorflow/python/tools/api/generator2"
 
 # Groups of folders.
 SOURCE_ROOTS = (TOP, THIRD_PARTY)
+# An include starts at one of these. Later releases keep XLA and TSL as repositories of their own.
+INCLUDE_ROOTS = ("", "third_party/xla", "third_party/xla/third_party/tsl")
+# The start of each path whose C++ is not loaded by `import tensorflow`, or by running an op.
+OUTSIDE_THE_RUNTIME = tuple(
+    f"{TOP}/{name}/" for name in ("contrib", "examples", "go", "java", "js", "lite", "tools")
+)
 DEFINITION_FOLDERS = (OPS, USER_OPS, C_KERNELS, XLA_OPS, TPU_OPS)
 KERNEL_FOLDERS = (KERNELS, USER_OPS, XLA_KERNELS, C_KERNELS)
 # One library, CORE_PROTOS, has the C++ of all the protos in these.

@@ -1,7 +1,7 @@
 """The description of one run against one wheel. describing.py makes it."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from tfpatch.model.ops import roles
@@ -38,10 +38,36 @@ class DescribedTest:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Swap:
+    """The existing files that take the place of the wheel's. Only a run on a tree has any."""
+
+    changed: tuple[str, ...] = ()  # the library's changed code
+    # The C++ that is rebuilt: what is changed, and all that includes a changed header.
+    sources: tuple[str, ...] = ()
+    headers: tuple[str, ...] = ()
+    includers: Mapping[str, list[str]] = field(default_factory=dict)  # of each changed header
+    modules: tuple[str, ...] = ()
+    test_modules: tuple[str, ...] = ()  # changed helpers of tests
+    api_defs: tuple[str, ...] = ()  # of the ops that the changed sources define
+
+    # The changed files that cannot be swapped in, and C++ to compile only to find errors in them.
+    refusals: Mapping[str, Reason] = field(default_factory=dict)
+    compiled_only: tuple[str, ...] = ()
+    # Mistakes that a full build would show, and that the swap would hide.
+    problems: tuple[str, ...] = ()
+
+    @property
+    def paths(self) -> list[str]:
+        """All the files that the swap needs."""
+        cpp_files = [*self.sources, *self.headers, *self.compiled_only]
+        return [*cpp_files, *self.modules, *self.test_modules, *self.api_defs]
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunDescription:
     """What a run builds, loads and tests, and what it leaves out. Paths are those of the tree."""
 
-    # Every file that the sets add. The lists of paths below are keys of this.
+    # Every file that the sets add, or that the swap needs. The lists of paths below are keys of this.
     files: Mapping[str, AddedFile]
 
     # The ops that the run adds, each with the file that defines it.
@@ -68,6 +94,20 @@ class RunDescription:
 
     tests: Mapping[str, DescribedTest]
     not_covered: tuple[Omission, ...]
+
+    swap: Swap = Swap()
+
+    @property
+    def added(self) -> list[str]:
+        """The files that TensorFlow does not have."""
+        return [path for path, file in self.files.items() if file.set_name]
+
+    @property
+    def edited(self) -> list[str]:
+        """The new and the changed code that the run has, other than that of tests."""
+        headers = [path for path in self.added if roles.is_header(path)]
+        paths = {*self.swap.changed, *self.sources, *headers, *self.modules}
+        return sorted(path for path in paths if not roles.is_test_code(path))
 
     @property
     def changes(self) -> tuple[JudgedChange, ...]:

@@ -1,7 +1,7 @@
 """What becomes of each change to an existing file, in a run that has the wheel's code.
 
 A change counts as one of behaviour, which the run lacks, unless there is a reason to think
-otherwise. Each way for a run to carry a change is one more such reason, and belongs here.
+otherwise. On a tree, plan/swap then looks at which of those it can swap in.
 """
 
 import posixpath
@@ -30,6 +30,8 @@ class Impact(StrEnum):
     WIRING = "wiring"
     # It only adds code, which the run compiles or loads.
     ADDITION = "addition"
+    # The run has the changed file in place of the wheel's. plan/swap decides that, on a tree.
+    SWAPPED = "swapped"
     # It may build existing code otherwise, as a flag or a newer dependency does.
     BUILD = "build"
     # It may change what existing code does, and the run lacks it.

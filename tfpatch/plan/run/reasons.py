@@ -19,6 +19,24 @@ class Cause(Enum):
     NOT_COMPILED = "not compiled"
     NO_XLA_HEADERS = "the wheel of TensorFlow {version} has no tf2xla headers"  # for tests too
 
+    # For changed files that cannot be swapped in.
+    IS_DELETED = "it is deleted, and the wheel keeps its code"
+    IS_OUTSIDE_LIBRARY = "it is a part of another library, or of the build"
+    IS_GPU_CODE = "it is GPU code"
+    IS_MLIR = "it is MLIR code, whose passes cannot be replaced"
+    IS_LITE = "it is a part of TensorFlow Lite, which is a library of its own"
+    IS_BINDING = "it is compiled into one of Python's extension modules"
+    IS_ONEDNN = "it is a oneDNN kernel"
+    NEEDS_GENERATOR = "only a full build turns this kind of file into code"
+    CHANGES_THE_BUILD = "it may change how existing code is built"
+    RULES_ARE_UNREAD = "its rules are not read"
+    TOO_MANY_INCLUDERS = "{number} sources include it, which is too many to rebuild"
+    SHARED_WITH_WHEEL = (
+        "{path} includes it and cannot be swapped in, so the wheel would keep the old code and "
+        "the old layout of its classes"
+    )
+    REMOVES_REGISTRATION = "it removes a registration of {op}, which the wheel would keep"
+
     # For tests.
     TEST_IS_UNREAD = "it is a file of TensorFlow's own"
     TEST_IS_MISNAMED = "a test's name must end in _test.py, or be listed under `tests`"
@@ -35,9 +53,10 @@ class Reason:
     op: str | None = None
     path: str | None = None
     version: str | None = None
+    number: int | None = None
 
     def __str__(self) -> str:
-        return self.cause.value.format(op=self.op, path=self.path, version=self.version)
+        return self.cause.value.format(**vars(self))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,4 +11,10 @@ import each other by bare names, since they run as files and not as a part of tf
     wrappers.py      gives an op's generated functions the names that its api_def asks for
     inspect_ops.py   compares api_def files with the ops that were loaded
     case_report.py   reports each case of a test as it runs
+    case_choice.py   narrows a test file to some of its cases
+    swap.py          puts changed code in place of the wheel's, with the help of the next four
+    staged_modules.py  serves changed modules to `import`
+    line_marks.py    records which of their lines run
+    redefined_ops.py updates the generated functions of an op whose definition changed
+    redirects.py     sends the wheel's calls of a function to its changed version
 """

@@ -27,6 +27,10 @@ _HEAD = b'<?xml version="1.0" encoding="utf-8"?>\n<testsuites><testsuite name="c
 _FOOT = b"</testsuite></testsuites>\n"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
+# What to call as each case starts, and after each one that passed.
+BEFORE_EACH_CASE: list[Callable[[], None]] = []
+AFTER_EACH_PASS: list[Callable[[], None]] = []
+
 
 class _Result(enum.IntEnum):
     """A case with several parts, such as subtests, has the highest result among them."""
@@ -117,6 +121,8 @@ class _Report:
     def begin_case(self, case: _Case) -> None:
         self._current_case = case
         self._write()
+        for listener in BEFORE_EACH_CASE:
+            listener()
 
     def add(self, case: _Case, result: _Result, message: str = "") -> None:
         """Add to the case in hand. Between cases, as in setUpClass, `case` is settled at once."""
@@ -131,8 +137,17 @@ class _Report:
     def end_case(self) -> None:
         case = self._current_case
         self._current_case = None
-        if case:
-            self._write(settled=case.as_xml(case.parts))
+        if not case:
+            return
+        self._write(settled=case.as_xml(case.parts))
+        results = {part.result for part in case.parts}
+        if max(results, default=_Result.SKIPPED) == _Result.PASSED:
+            for listener in AFTER_EACH_PASS:
+                listener()
+
+    @property
+    def is_in_case(self) -> bool:
+        return self._current_case is not None
 
     def _error_for_ending_now(self) -> bytes:
         """Return the `<testcase>` which says that the run did not get past this point."""
@@ -178,6 +193,18 @@ def start(path: str, scratch: str) -> None:
     os.environ["XML_OUTPUT_FILE"] = os.path.join(scratch, "framework.xml")
     _hook_into_unittest()
     _hook_into_pytest(scratch)
+
+
+def is_in_case() -> bool:
+    """Whether a case is running now."""
+    return _report.is_in_case
+
+
+def name_of(test: unittest.TestCase) -> str:
+    """Return the name that results/junit.py will give this case."""
+    case = _unittest_case(test)
+    class_name = re.sub(r"^__main__\.", "", case.class_name)
+    return _legal(f"{class_name}.{case.name}".lstrip("."))
 
 
 # unittest

@@ -204,6 +204,25 @@ def _wildcard_importers(generated: ModuleType) -> list[ModuleType]:
 # The public API
 
 
+def publish_new_names(module: ModuleType) -> list[Any]:
+    """Publish those of a module's functions and classes that have a name which `tf` lacks."""
+    members = []
+    for member in _defined_in(module):
+        if not all(_is_published(name) for name in public_names(member)):
+            _publish(member)
+            members.append(member)
+    return members
+
+
+def _is_published(name: str) -> bool:
+    namespace = tf
+    for part in name.split("."):
+        if not hasattr(namespace, part):
+            return False
+        namespace = getattr(namespace, part)
+    return True
+
+
 def _publish(member: Any) -> None:
     """Put a function or a class below `tf`. `tf_export` alone only records its names."""
     for name in public_names(member):

@@ -7,6 +7,7 @@ Then it reads requests from stdin until that ends. A request is an object with t
 
     description    what to graft; see graft.py and inspect_ops.py
     package        null, or the `name` and `site` of an installed package to import instead
+    swap           optional: the changed code to put in place of the wheel's; see swap.py
     folder         the current folder of each job
     timeout        for each job, in whole seconds; it then ends by SIGALRM
     parallel       how many jobs may run at once
@@ -19,6 +20,9 @@ Then it reads requests from stdin until that ends. A request is an object with t
 
 As each job ends, the worker writes `[index, wait status, seconds]`, where the index is the job's
 place in `jobs`. It reads the next request once all have ended.
+
+An optional argument is a JSON file with `modules` and `generated` for staged_modules.py. Those
+modules then take the place of the wheel's as TensorFlow is imported.
 """
 
 from __future__ import annotations
@@ -35,6 +39,8 @@ import tempfile
 import time
 import traceback
 from typing import Any, NamedTuple, NoReturn
+
+import staged_modules  # type: ignore[import-not-found,unused-ignore]
 
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 
@@ -110,7 +116,10 @@ def _run(request: dict[str, Any], job: dict[str, Any]) -> None:
     signal.alarm(request["timeout"])
 
     if job["test"] is None:
-        findings = inspect_ops.inspect(request["description"], lambda: _add_ops(request))
+        if "swap" in request:
+            findings = swap.inspect(request)
+        else:
+            findings = inspect_ops.inspect(request["description"], lambda: _add_ops(request))
         with open(job["report"], "w") as stream:
             json.dump(findings, stream)
         return
@@ -118,6 +127,9 @@ def _run(request: dict[str, Any], job: dict[str, Any]) -> None:
     # A test finds these two set under Bazel as well.
     os.environ["XML_OUTPUT_FILE"] = job["report"]
     os.environ["TEST_TMPDIR"] = tempfile.mkdtemp(dir=os.path.dirname(job["log"]))
+    if "swap" in request:
+        swap.run(request, job)
+        return
     _add_ops(request)
     run_test.run_file([job["test"]])
 
@@ -152,7 +164,16 @@ def _add_ops(request: dict[str, Any]) -> list[Any]:
     return list(importlib.import_module(package["name"])._exported)
 
 
+def _replace_modules(path: str) -> None:
+    with open(path, encoding="utf-8") as stream:
+        staged = json.load(stream)
+    staged_modules.install(staged["modules"], staged["generated"])
+
+
 if __name__ == "__main__":
+    if sys.argv[1:]:
+        _replace_modules(sys.argv.pop())
+
     # These imports bring in TensorFlow. They come last, so that stdout is set aside by now, and
     # the garbage collector is off, which saves a tenth of their time.
     gc.disable()
@@ -161,6 +182,7 @@ if __name__ == "__main__":
     import graft
     import inspect_ops
     import run_test  # type: ignore[import-not-found,unused-ignore]
+    import swap  # type: ignore[import-not-found,unused-ignore]
 
     gc.freeze()  # or each fork's collector would touch, and so copy, all of TensorFlow's objects
     gc.enable()

@@ -86,7 +86,7 @@ def functions(library: Any, op: str, api_defs: list[Any]) -> dict[str, Any]:
         return {}
 
     function_name = snake_case(op)
-    function = _with_api_signature(getattr(library, function_name), api_defs)
+    function = with_api_signature(getattr(library, function_name), api_defs)
     to_raw_op = getattr(ops, "to_raw_op", _with_keywords_only)
     raw_op = tf_export(f"raw_ops.{op}")(to_raw_op(function))
     if visibility == api_def_pb2.ApiDef.VISIBLE:
@@ -123,7 +123,7 @@ def _with_keywords_only(function: Any) -> Any:
     return lambda **arguments: function(**arguments)
 
 
-def _with_api_signature(generated: Any, api_defs: list[Any]) -> Any:
+def with_api_signature(generated: Any, api_defs: list[Any]) -> Any:
     """Wrap a generated function in one that has `rename_to` and `arg_order` applied.
 
     The wrapper is new, so it has none of the public names that the generator gave the original.
