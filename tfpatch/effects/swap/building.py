@@ -154,7 +154,7 @@ class Builder:
     def _flags_for_existing(self, path: str) -> list[str]:
         # Upstream's files have hundreds of warnings, which would bury an error.
         flags = ["-w"]
-        # TensorFlow's build has this flag for all but a few files. It also saves a fifth of the time.
+        # TensorFlow's build has this flag for all but a few files, and it compiles faster.
         if not _USES_EXCEPTIONS.search(self.stage.files[path]):
             flags.append("-fno-exceptions")
         if roles.is_header(path):

@@ -1,4 +1,4 @@
-"""Running chosen tests on the changed side, and on the baseline if there is one, and judging them."""
+"""Running chosen tests on the changed side and on any baseline, and judging them."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
@@ -24,9 +24,7 @@ class _FileRun:
 class Rounds:
     """The tests of one run. No case runs twice, however many rounds choose it."""
 
-    def __init__(
-        self, side: Side, *, baseline: Side | None, expression: Expression | None
-    ) -> None:
+    def __init__(self, side: Side, *, baseline: Side | None, expression: Expression | None) -> None:
         self._side = side
         self._baseline = baseline
         self._expression = expression

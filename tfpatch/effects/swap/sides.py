@@ -148,7 +148,7 @@ class Side:
         return str(self.builder.stage.folder / path)
 
     def _stage_additions(self) -> None:
-        """Stage what wiring adds to the wheel's modules, which has to run after the new ops load."""
+        """Stage what wiring adds to the wheel's modules, which must run after the new ops load."""
         additions = self._description.changed_modules
         self.builder.stage.add({f"{path}.added": code for path, code in additions.items()})
 
@@ -230,13 +230,15 @@ class Side:
             **as_bazel_runs_it.environment,
             "TEST_SRCDIR": str(self._runfiles),
             "TEST_WORKSPACE": places.WORKSPACE_NAME,
-            "GCOV_PREFIX": str(self._counts),
+            # A process that exits writes all its counts, those of failed cases too. They go here.
+            "GCOV_PREFIX": str(self._logs / "unused_counts"),
             "GCOV_PREFIX_STRIP": "0",
         }
         return {
             **job.as_document(),
             "arguments": as_bazel_runs_it.arguments,
             "environment": environment,
+            "counts": str(self._counts),
             "evidence": str(_evidence_of(job)),
         }
 

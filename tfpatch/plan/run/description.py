@@ -67,7 +67,7 @@ class Swap:
 class RunDescription:
     """What a run builds, loads and tests, and what it leaves out. Paths are those of the tree."""
 
-    # Every file that the sets add, or that the swap needs. The lists of paths below are keys of this.
+    # Every file that the sets add or the swap needs. The lists of paths below are keys of this.
     files: Mapping[str, AddedFile]
 
     # The ops that the run adds, each with the file that defines it.

@@ -20,7 +20,7 @@ def parse(text: str) -> Expression:
     except (SyntaxError, ValueError):
         raise BadInput(
             f"-k {text!r} is not an expression",
-            hint="Join parts of names with and, or, not and parentheses, as in 'Roll and not Large'.",
+            hint="Join words with and, or, not and parentheses, as in 'Roll and not Large'.",
         ) from None
 
 

@@ -36,7 +36,7 @@ def start(choice: dict[str, Any]) -> None:
             suite._tests = [test for test in suite._tests if _is_kept(test)]
         return run(suite, *arguments, **keywords)
 
-    unittest.TestSuite.run = run_chosen  # type: ignore[method-assign]
+    unittest.TestSuite.run = run_chosen  # type: ignore[method-assign,assignment]
 
 
 def is_chosen(*, groups: Iterable[str], method: str, full_name: str) -> bool:

@@ -18,7 +18,9 @@ from tensorflow.python.util import tf_decorator
 import wrappers
 
 
-def update(stock: Any, changed: Any, *, api_def_files: list[str], on_use: Callable[[], None]) -> None:
+def update(
+    stock: Any, changed: Any, *, api_def_files: list[str], on_use: Callable[[], None]
+) -> None:
     """Update the functions of the op that has these two OpDefs. Each call then calls `on_use`."""
     # Before 2.1 each generated module holds its own copy of the OpDefs, and there is no cache.
     cache = getattr(op_def_registry, "_cache", None)

@@ -93,11 +93,13 @@ class _Swapped:
         if self._library:
             self._library.tfpatch_reset_counts()
 
-    def save_what_ran(self, evidence_path: str) -> None:
+    def save_what_ran(self, job: dict[str, Any]) -> None:
         used_ops = set(self._ops_called)
         if self._library:
+            os.putenv("GCOV_PREFIX", job["counts"])
             used_ops.update(self._ask("tfpatch_save_counts"))
-        _add_evidence(evidence_path, {"ran": line_marks.ran(), "used_ops": sorted(used_ops)})
+            os.putenv("GCOV_PREFIX", job["environment"]["GCOV_PREFIX"])
+        _add_evidence(job["evidence"], {"ran": line_marks.ran(), "used_ops": sorted(used_ops)})
 
 
 def _add_evidence(path: str, evidence: dict[str, Any]) -> None:
@@ -127,14 +129,14 @@ def run(request: dict[str, Any], job: dict[str, Any]) -> None:
     """Run a job's cases with the swap in place. Only a case that passes leaves evidence.
 
     Beyond what serve.py lists, the job has `arguments` and `environment` for the test, a `choice`
-    for case_choice.py, and the path for its `evidence`.
+    for case_choice.py, the folder for gcov's `counts`, and the path for its `evidence`.
     """
     os.environ.update(job["environment"])
     swapped = _Swapped(request["swap"])
     swapped.add_new_ops(request["description"])
 
     case_report.BEFORE_EACH_CASE.append(swapped.forget_what_ran)
-    case_report.AFTER_EACH_PASS.append(functools.partial(swapped.save_what_ran, job["evidence"]))
+    case_report.AFTER_EACH_PASS.append(functools.partial(swapped.save_what_ran, job))
     case_choice.start(job["choice"])
     try:
         run_test.run_file([job["test"], *job["arguments"]])
