@@ -7,7 +7,7 @@ from typing import TypeAlias
 from tfpatch.ground.system.errors import BadInput
 
 # A word in lower case, or an operator followed by its operands. inside/case_choice.py evaluates it.
-Expression: TypeAlias = "str | list[Expression]"
+Expression: TypeAlias = str | list["Expression"]
 
 _WORD = re.compile(r"[^\s()]+")
 _OPERATORS = ("and", "or", "not")
