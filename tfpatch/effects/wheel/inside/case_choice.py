@@ -18,6 +18,9 @@ from typing import Any, Iterable
 
 import case_report  # type: ignore[import-not-found,unused-ignore]
 
+# TensorFlow's base classes have these context managers, which would count as cases that pass.
+_ONLY_LOOK_LIKE_CASES = ("test_session", "test_scope")
+
 # The job's choice. It is empty until `start` is called.
 _choice: dict[str, Any] = {}
 
@@ -73,8 +76,8 @@ def _is_kept(test: Any) -> bool:
     if not isinstance(test, unittest.TestCase):
         return True  # a suite, which is narrowed when it runs
     method = test._testMethodName
-    if method == "test_session":
-        return False  # see results/junit.py
+    if method in _ONLY_LOOK_LIKE_CASES:
+        return False
     groups = _groups_of(type(test))
     full_name = case_report.name_of(test)
     if is_chosen(groups=groups, method=method, full_name=full_name):
