@@ -1,4 +1,4 @@
-"""Count the lines of C++ that run: the compiler's flags, and the tool that reads the counts.
+"""Count the lines of C++ that run: the compiler's flags, and the reading of the counts.
 
 Both compilers write a notes file (.gcno) beside an object. A process that runs the object's code
 writes a counts file (.gcda) of the same path, below the folder that GCOV_PREFIX names.
@@ -11,11 +11,12 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from tfpatch.effects.addon import toolchain as toolchains
 from tfpatch.effects.addon.toolchain import Toolchain
+from tfpatch.effects.swap import clang_counts
 from tfpatch.ground.system.errors import EnvironmentFault
 from tfpatch.ground.system.say import Say
 
@@ -35,29 +36,28 @@ class Lines:
     ran: dict[str, set[int]]
 
 
-@dataclass(kw_only=True)
-class _FileCounts:
-    """What one object holds of one source file."""
+@dataclass(frozen=True, kw_only=True)
+class _Part:
+    """Some of what an object holds of one source file."""
 
-    name: str  # as the compiler saw it
-    functions: list[str] = field(default_factory=list)
-    # Pairs of a line and its count. Each instance of a template may give the line again.
-    counts: list[tuple[int, int]] = field(default_factory=list)
+    file: str  # as the compiler saw it
+    functions: list[str]
+    executable: set[int]
+    ran: set[int]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reader:
-    """The tool that reads one compiler's notes and counts. `find_reader` makes one."""
+    """Reads one compiler's notes and counts. `find_reader` makes one."""
 
-    program: str
-    is_llvm: bool
+    gcov: str | None  # the program for g++. clang's files are read without one
 
     def functions(self, object: Path, paths: Collection[str]) -> list[str]:
         """Return the mangled names of the functions that an object defines in these files."""
         names = set()
-        for file in self._read(object, counts=None):
-            if file.name in paths:
-                names.update(file.functions)
+        for part in self._read(object, counts=None):
+            if part.file in paths:
+                names.update(part.functions)
         return sorted(names)
 
     def lines(self, objects: Sequence[Path], counts_folder: Path, paths: Collection[str]) -> Lines:
@@ -67,52 +67,29 @@ class Reader:
             ran={path: set() for path in paths},
         )
         for object in objects:
-            for file in self._read(object, counts=_counts_file(object, counts_folder)):
-                if file.name not in paths:
-                    continue
-                for line, count in file.counts:
-                    lines.executable[file.name].add(line)
-                    # A count that was derived by subtraction may have wrapped around.
-                    if 0 < count < 2**63:
-                        lines.ran[file.name].add(line)
+            for part in self._read(object, counts=_counts_file(object, counts_folder)):
+                if part.file in paths:
+                    lines.executable[part.file].update(part.executable)
+                    lines.ran[part.file].update(part.ran)
         return lines
 
-    def _read(self, object: Path, *, counts: Path | None) -> list[_FileCounts]:
-        """Run the tool in a folder of its own, since it wants both files side by side."""
+    def _read(self, object: Path, *, counts: Path | None) -> Iterator[_Part]:
         notes = object.absolute().with_suffix(".gcno")
         if not notes.exists():
             raise EnvironmentFault(
                 f"the compiler left no notes on coverage beside {object}",
                 hint="Name the compiler itself with --compiler, not a wrapper of it.",
             )
-
-        with tempfile.TemporaryDirectory(prefix="tfpatch-gcov-") as temporary:
-            folder = Path(temporary)
-            (folder / "object.gcno").symlink_to(notes)
-            if counts:
-                (folder / "object.gcda").symlink_to(counts)
-
-            if not self.is_llvm:
-                return list(_parse_json(self._run(["--json-format", "--stdout"], folder, notes)))
-            self._run(["gcov", "-i"], folder, notes)
-            files: list[_FileCounts] = []
-            for report in folder.glob("*.gcov"):
-                files += _parse_intermediate(report.read_text(errors="replace"))
-            return files
-
-    def _run(self, arguments: Sequence[str], folder: Path, notes: Path) -> str:
-        command = [self.program, *arguments, "object.gcno"]
-        tool = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-        if tool.returncode:
-            raise EnvironmentFault(
-                f"{self.program} cannot read {notes} and its counts",
-                problems=tool.stderr.splitlines()[-3:],
-            )
-        return tool.stdout
+        if self.gcov:
+            return _read_with_gcov(self.gcov, notes, counts)
+        return _read_clang_files(notes, counts)
 
 
 def compile_flags(paths: Collection[str]) -> list[str]:
-    """Return the flags that count the lines of these files of the tree, and of no others."""
+    """Return the flags that count the lines of these files of the tree, and of no others.
+
+    g++ gives the right lines only at -O0.
+    """
     patterns = []
     for path in sorted(paths):
         # A semicolon parts the patterns, and cannot be escaped.
@@ -128,28 +105,24 @@ def compile_flags(paths: Collection[str]) -> list[str]:
 
 
 def find_reader(toolchain: Toolchain, say: Say) -> Reader:
-    """Find the tool that reads this compiler's counts, and check that the compiler can count."""
+    """Check that a compiler can count lines, and find the tool that reads its counts."""
     major = _major_version(toolchain)
     if toolchain.is_clang:
         _require_profile_runtime(toolchain, major)
-        tool = "llvm-cov"
-        package = f"llvm-{major}"
-    else:
-        if major < _FIRST_GCC_WITH_JSON:
-            raise EnvironmentFault(
-                f"{toolchain.program} is too old to tell which lines ran",
-                hint=f"Name clang, or g++ {_FIRST_GCC_WITH_JSON} or later, with --compiler.",
-            )
-        tool = "gcov"
-        package = f"gcc-{major}"
+        return Reader(gcov=None)
 
-    for name in _names_of_tool(toolchain, tool, major):
+    if major < _FIRST_GCC_WITH_JSON:
+        raise EnvironmentFault(
+            f"{toolchain.program} is too old to tell which lines ran",
+            hint=f"Name clang, or g++ {_FIRST_GCC_WITH_JSON} or later, with --compiler.",
+        )
+    for name in _names_of_gcov(toolchain, major):
         program = shutil.which(name)
-        if program and _major_version_of_tool(program) == major:
-            return Reader(program=program, is_llvm=toolchain.is_clang)
+        if program and _major_version_of_gcov(program) == major:
+            return Reader(gcov=program)
     raise EnvironmentFault(
-        f"{tool} {major} was not found, which tells what ran of the code from {toolchain.program}",
-        hint=f"Install it (on Debian, {package}), or name another compiler with --compiler.",
+        f"gcov {major} was not found, which tells what ran of the code from {toolchain.program}",
+        hint=f"Install it (on Debian, gcc-{major}), or name another compiler with --compiler.",
     )
 
 
@@ -174,31 +147,47 @@ def _counts_file(object: Path, counts_folder: Path) -> Path | None:
     return None
 
 
-def _parse_json(output: str) -> Iterator[_FileCounts]:
-    """Read gcov's report. It prints none for an object in which no function is counted."""
-    if not output.strip():
-        return
-    for file in json.loads(output)["files"]:
-        yield _FileCounts(
-            name=file["file"],
+def _read_with_gcov(gcov: str, notes: Path, counts: Path | None) -> Iterator[_Part]:
+    # gcov wants both files side by side, and the object's folder is shared with other runs.
+    with tempfile.TemporaryDirectory(prefix="tfpatch-gcov-") as folder:
+        link = Path(folder, "object.gcno")
+        link.symlink_to(notes)
+        if counts:
+            link.with_suffix(".gcda").symlink_to(counts)
+        command = [gcov, "--json-format", "--stdout", link.name]
+        tool = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if tool.returncode:
+        raise _unreadable(notes, tool.stderr.splitlines()[-3:])
+
+    # It prints nothing for an object in which no function is counted.
+    files = json.loads(tool.stdout)["files"] if tool.stdout.strip() else []
+    for file in files:
+        # Each instance of a template gives its lines again. A derived count may have wrapped.
+        ran = [line for line in file["lines"] if 0 < line["count"] < 2**63]
+        yield _Part(
+            file=file["file"],
             functions=[function["name"] for function in file["functions"]],
-            counts=[(line["line_number"], line["count"]) for line in file["lines"]],
+            executable={line["line_number"] for line in file["lines"]},
+            ran={line["line_number"] for line in ran},
         )
 
 
-def _parse_intermediate(report: str) -> list[_FileCounts]:
-    """Read llvm-cov's report: `file:NAME`, `function:LINE,COUNT,NAME` and `lcount:LINE,COUNT`."""
-    files = []
-    for row in report.splitlines():
-        kind, _, value = row.partition(":")
-        if kind == "file":
-            files.append(_FileCounts(name=value))
-        elif kind == "function":
-            files[-1].functions.append(value.rpartition(",")[2])
-        elif kind == "lcount":
-            line, count = value.split(",")[:2]
-            files[-1].counts.append((int(line), int(count)))
-    return files
+def _read_clang_files(notes: Path, counts: Path | None) -> Iterator[_Part]:
+    try:
+        functions = clang_counts.read(notes.read_bytes(), counts.read_bytes() if counts else None)
+    except ValueError as error:
+        raise _unreadable(notes, [str(error)]) from error
+    for function in functions:
+        yield _Part(
+            file=function.file,
+            functions=[function.name],
+            executable={line for _, line in function.lines},
+            ran=function.lines_that_ran(),
+        )
+
+
+def _unreadable(notes: Path, problems: list[str]) -> EnvironmentFault:
+    return EnvironmentFault(f"{notes} or its counts cannot be read", problems=problems)
 
 
 def _major_version(toolchain: Toolchain) -> int:
@@ -210,22 +199,21 @@ def _major_version(toolchain: Toolchain) -> int:
     return int(number[0]) if number else 0
 
 
-def _major_version_of_tool(program: str) -> int | None:
-    """Read the version in `gcov (Debian 12.2.0-14) 12.2.0`, or in `LLVM version 14.0.6`."""
-    output = toolchains.run([program, "--version"]).stdout
-    version = re.search(r"(?:LLVM version|\)) (\d+)\.\d", output)
+def _major_version_of_gcov(program: str) -> int | None:
+    """Read the version in `gcov (Debian 12.2.0-14) 12.2.0`."""
+    version = re.search(r"\) (\d+)\.\d", toolchains.run([program, "--version"]).stdout)
     return int(version[1]) if version else None
 
 
-def _names_of_tool(toolchain: Toolchain, tool: str, major: int) -> Iterator[str]:
-    """Yield the names that the tool may have, those beside the compiler first."""
+def _names_of_gcov(toolchain: Toolchain, major: int) -> Iterator[str]:
+    """Yield the names that gcov may have, those beside the compiler first."""
     compiler = Path(toolchain.program).resolve()
-    yield str(compiler.with_name(tool))
-    if "g++" in compiler.name and not toolchain.is_clang:
+    if "g++" in compiler.name:
         # A compiler such as x86_64-conda-linux-gnu-g++ has its gcov under the same prefix.
-        yield str(compiler.with_name(compiler.name.replace("g++", tool)))
-    yield f"{tool}-{major}"
-    yield tool
+        yield str(compiler.with_name(compiler.name.replace("g++", "gcov")))
+    yield str(compiler.with_name("gcov"))
+    yield f"gcov-{major}"
+    yield "gcov"
 
 
 def _require_profile_runtime(toolchain: Toolchain, major: int) -> None:
