@@ -17,18 +17,15 @@ from tfpatch.effects.checkout import (
     remembered,
     status,
     transition,
-    uncommitted,
+    unedited,
 )
 from tfpatch.effects.checkout.state import Checkout
-from tfpatch.effects.checkout.uncommitted import Untracked
-from tfpatch.ground.system import git
 from tfpatch.ground.system.errors import EnvironmentFault, lines_of
-from tfpatch.model.layout import places
 from tfpatch.model.layout.root import find_root
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.revision import RevisionTree
-from tfpatch.model.tree.view import Overlay, Tree
+from tfpatch.model.tree.view import Tree
 from tfpatch.plan.check import chain, codes, fix
 from tfpatch.plan.check.result import CheckResult
 from tfpatch.plan.check.run import check_ops
@@ -164,7 +161,7 @@ def _check_as_it_stands(
 ) -> CheckResult:
     """Check the named ops. With none named, check the applied sets and what is not committed."""
     try:
-        uncommitted_paths = _uncommitted_paths(checkout.root)
+        uncommitted_paths = unedited.uncommitted_sources(checkout.root)
     except EnvironmentFault as error:
         # git is missing, or refuses this repository, as it does one that another user owns.
         if not ops and not checkout.sets:
@@ -172,37 +169,11 @@ def _check_as_it_stands(
         reporter.note(f"uncommitted changes were not checked: {'; '.join(lines_of(error))}")
         uncommitted_paths = {}
 
-    base = _tree_before_any_change(checkout, uncommitted_paths)
+    base = unedited.tree_before_any_change(checkout, uncommitted_paths)
     subject = Subject(checkout.disk, base, base.files)
     patch_sets = list(transition.stored_patch_sets(checkout.sets).values())
     plans = [applied.plan for applied in checkout.sets]
     return check_applied(subject, patch_sets, plans, only_ops=ops)
-
-
-def _tree_before_any_change(checkout: Checkout, uncommitted_paths: Mapping[str, bool]) -> Overlay:
-    """Return the tree with neither its sets nor its uncommitted edits."""
-    base = baselines.tree_without_sets(checkout)
-    for path, is_in_head in uncommitted_paths.items():
-        # Files elsewhere, such as a user's notes at the root, are no part of the build.
-        top_folder, _, below = path.partition("/")
-        if not below or top_folder not in places.SOURCE_ROOTS:
-            continue
-        # A file that a set adds counts as new, even if it has been committed since.
-        if path in base.files and base.files[path] is None:
-            continue
-
-        if is_in_head:
-            base.files[path] = uncommitted.committed_file(checkout.root, "HEAD", path)
-        else:
-            base.files[path] = None
-    return base
-
-
-def _uncommitted_paths(root: Path) -> dict[str, bool]:
-    """List the paths that differ from HEAD, each with whether HEAD has it."""
-    if not git.find_repository(root) or not git.resolve(root, "HEAD"):
-        return {}
-    return uncommitted.differing_paths(root, untracked=Untracked.ALL)
 
 
 def _report(

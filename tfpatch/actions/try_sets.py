@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -22,6 +22,7 @@ from tfpatch.model.sets import locations
 from tfpatch.model.sets.model import PatchSet
 
 _COMPILE_COMMANDS = Path("compile_commands.json")
+_TREE_HINT = "to test changes to existing code, give --tree DIR or --release VERSION"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,13 +48,16 @@ class Bench:
 
     def run(self, sets: SetsToCompile, started_worker: Worker) -> RunReport:
         """Compile and test the sets against the wheel that this worker has imported."""
-        return trial.run(
+        report = trial.run(
             sets=sets.sets,
             named=sets.named,
             worker=started_worker,
             settings=self.settings,
             say=self.reporter.say,
         )
+        if report.missing_changes:
+            report.notes.append(_TREE_HINT)
+        return report
 
 
 def set_up_bench(
@@ -74,10 +78,7 @@ def set_up_bench(
     chosen_wheels = wheels.find_wheels(to_compile.sets, options, reporter)
 
     if compile_commands:
-        text = editors.compile_commands(
-            sets=to_compile.sets, wheel=chosen_wheels[0], toolchain=settings.toolchain
-        )
-        _COMPILE_COMMANDS.write_text(text)
+        write_compile_commands(to_compile.sets, chosen_wheels[0], settings)
     return Bench(
         choice=choice,
         first_sets=to_compile,
@@ -85,6 +86,12 @@ def set_up_bench(
         settings=settings,
         reporter=reporter,
     )
+
+
+def write_compile_commands(sets: Sequence[PatchSet], wheel: Wheel, settings: Settings) -> None:
+    """Write the file that tells editors how the sets' own sources are compiled."""
+    text = editors.compile_commands(sets=sets, wheel=wheel, toolchain=settings.toolchain)
+    _COMPILE_COMMANDS.write_text(text)
 
 
 def _editable_names(sets: Sequence[PatchSet]) -> frozenset[str]:
@@ -125,17 +132,33 @@ def try_on_each_save(
         # Each worker imports TensorFlow once, which is most of the time of a single run.
         workers = [stack.enter_context(worker.started(wheel)) for wheel in bench.wheels]
 
-        for version in saves.versions_of(bench.choice, bench.first_sets, report_file=report_file):
-            started = time.monotonic()
-            if isinstance(version, TfpatchError):
-                on_error(version)
-            else:
-                try:
-                    on_result(_try_with(workers, bench, version, on_run=on_run))
-                except (BadInput, Refused) as error:
-                    on_error(error)
-            seconds = time.monotonic() - started
-            bench.reporter.say(f"That took {seconds:.1f} s. Waiting for a save; Ctrl-C ends it.")
+        answer_each(
+            saves.versions_of(bench.choice, bench.first_sets, report_file=report_file),
+            lambda sets: on_result(_try_with(workers, bench, sets, on_run=on_run)),
+            on_error=on_error,
+            reporter=bench.reporter,
+        )
+
+
+def answer_each(
+    versions: Iterable[SetsToCompile | TfpatchError],
+    answer: Callable[[SetsToCompile], None],
+    *,
+    on_error: Callable[[TfpatchError], object],
+    reporter: Reporter,
+) -> NoReturn:
+    """Answer each version that a watch yields. A mistake in one does not end the watch."""
+    for version in versions:
+        started = time.monotonic()
+        if isinstance(version, TfpatchError):
+            on_error(version)
+        else:
+            try:
+                answer(version)
+            except (BadInput, Refused) as error:
+                on_error(error)
+        seconds = time.monotonic() - started
+        reporter.say(f"That took {seconds:.1f} s. Waiting for a save; Ctrl-C ends it.")
     raise AssertionError("a watch never ends by itself")
 
 

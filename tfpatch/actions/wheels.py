@@ -1,7 +1,7 @@
 """What `try` and `package` both start from: the sets, and the wheels to compile them against."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,11 +12,15 @@ from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import NAME_A_SET, SetChoice
 from tfpatch.effects.addon.settings import TIMEOUT_SECONDS
 from tfpatch.effects.releases import pins
+from tfpatch.effects.releases.pins import Pin, Pins
 from tfpatch.effects.wheel import install, probe
 from tfpatch.effects.wheel.probe import Wheel
 from tfpatch.ground.system import progress
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import PatchSet
+
+_MOST_PINS_TO_ASK_FOR = 3
+_MINORS_IN_A_MAJOR = 1000  # more than there will be
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +43,11 @@ class SetsToCompile:
     named: list[str]
 
 
+def names_a_set(choice: SetChoice) -> bool:
+    """Tell whether a set is chosen, or else the current folder is one."""
+    return not choice.is_empty or Path(MANIFEST).is_file()
+
+
 def read_sets(choice: SetChoice, reporter: Reporter) -> SetsToCompile:
     """Read the chosen sets. With none chosen, read the set in the current folder."""
     if choice.is_empty:
@@ -58,32 +67,88 @@ def find_wheels(sets: Sequence[PatchSet], options: WheelOptions, reporter: Repor
 
     The default is the TensorFlow at hand, and else the newest pinned release that the sets serve.
     """
-    python = options.python
-    releases = [install.parse_release(release) for release in options.releases]
-    if not python and not releases:
+    pythons = _given_pythons(options, reporter)
+    if not pythons:
         python = probe.own_python()
         if not python:
-            releases = [_newest_pinned_release(sets)]
-
-    pythons = []
-    if python:
+            python = str(install.python_with(_newest_pinned_release(sets), reporter.say))
         pythons.append(python)
+    return _probe_each(pythons)
+
+
+def find_wheels_for_tree(
+    release: Version,
+    options: WheelOptions,
+    *,
+    pin: Pin | None,
+    pins_file: Path | None,
+    reporter: Reporter,
+) -> list[Wheel]:
+    """Do as `find_wheels` does, with the wheel of a tree's release as the default.
+
+    `pin` is given if the tree is that pinned release.
+    """
+    pythons = _given_pythons(options, reporter)
+    if not pythons:
+        if pin and pin.wheel:
+            python = install.python_with(pin.wheel, reporter.say, pin.python)
+        else:
+            all_pins = pins.load(pins_file)
+            python = install.python_with(nearest_with_wheel(release, all_pins), reporter.say)
+        pythons.append(str(python))
+    return _probe_each(pythons)
+
+
+def nearest_with_wheel(release: Version, all_pins: Pins) -> Version:
+    """Return a release if it has a wheel, and otherwise the nearest pinned one that has.
+
+    Master calls itself the release that is yet to come, and 2.16.0 was never published.
+    """
+    pinned = {pin.wheel for pin in all_pins.releases if pin.wheel}
+    if release in pinned:
+        return release
+    return install.first_available([release, *by_nearness(release, pinned)[:_MOST_PINS_TO_ASK_FOR]])
+
+
+def by_nearness(release: Version, others: Iterable[Version]) -> list[Version]:
+    """Sort releases by how near they are to one. Of two that are as near, the newer is first."""
+
+    def distance(other: Version) -> tuple[int, int]:
+        minors = (other.major - release.major) * _MINORS_IN_A_MAJOR + other.minor - release.minor
+        if minors:
+            return abs(minors), 0
+        return 0, abs(other.micro - release.micro)
+
+    return sorted(sorted(others, reverse=True), key=distance)
+
+
+def _given_pythons(options: WheelOptions, reporter: Reporter) -> list[str]:
+    """List the Pythons that the user names, and install the releases that they name."""
+    releases = [install.find_release(release) for release in options.releases]
+    pythons = []
+    if options.python:
+        pythons.append(options.python)
     for release in releases:
         installed = str(install.python_with(release, reporter.say))
         if installed not in pythons:
             pythons.append(installed)
+    return pythons
 
+
+def _probe_each(pythons: Sequence[str]) -> list[Wheel]:
     with progress.step("asking TensorFlow how to compile against it"):
         return [probe.probe(python) for python in pythons]
 
 
-def _newest_pinned_release(sets: Sequence[PatchSet]) -> Version:
-    # These verbs have no --pins, but follow the variable that it would read.
-    pins_file = None
-    if os.environ.get("TFPATCH_PINS"):
-        pins_file = Path(os.environ["TFPATCH_PINS"])
+def pins_file_of_environment() -> Path | None:
+    """Return the file that TFPATCH_PINS names. A verb with no --pins follows it all the same."""
+    if not os.environ.get("TFPATCH_PINS"):
+        return None
+    return Path(os.environ["TFPATCH_PINS"])
 
-    pinned = [pin.wheel for pin in pins.load(pins_file).releases if pin.wheel]
+
+def _newest_pinned_release(sets: Sequence[PatchSet]) -> Version:
+    pinned = [pin.wheel for pin in pins.load(pins_file_of_environment()).releases if pin.wheel]
     if not pinned:
         raise WrongUsage("No pin names a wheel. Give --wheel or --python.")
 

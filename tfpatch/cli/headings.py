@@ -70,6 +70,9 @@ def format_options(
 
 
 def _heading_of(option: click.Option, command: click.Command) -> str:
+    # The --scope of `try` chooses tests, and belongs with its other options that do.
+    if "--scope" in option.opts and command.name == "try":
+        return _OWN_OPTIONS
     for heading, flags in _SHARED_FLAGS_BY_HEADING.items():
         # `import` and `package` have a --name of their own, and take no bare patch.
         if heading == _BARE_PATCH_OPTIONS and not _takes_bare_patches(command):

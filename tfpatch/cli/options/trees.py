@@ -36,7 +36,7 @@ repository = click.option(
     help="Where releases come from: an address or a folder. "
     "Default: TFPATCH_REPOSITORY, else as the pins say.",
 )
-_release = click.option(
+release = click.option(
     "--release",
     metavar="VERSION",
     help="Instead of --tree: this pinned release, got on first use.",
@@ -69,4 +69,4 @@ def _choose_tree(
 
 
 # This gives the verb `tree: Path | None`.
-tree_or_release = group("tree", _choose_tree, tree, _release, pins_file, repository)
+tree_or_release = group("tree", _choose_tree, tree, release, pins_file, repository)

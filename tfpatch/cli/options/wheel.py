@@ -17,8 +17,9 @@ options = group(
         "releases",
         metavar="VERSION",
         multiple=True,
-        help="This release, installed once into the cache. Repeatable. "
-        "Default: the TensorFlow at hand, else the newest release that the sets serve.",
+        help="This release or `nightly`, installed once into the cache. Repeatable. "
+        "Default: the tree's release. With no tree: the TensorFlow at hand, "
+        "else the newest release that the sets serve.",
     ),
     common.compiler,
     click.option(

@@ -1,26 +1,99 @@
 """`tfpatch try`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
-from tfpatch.actions import output_files, try_sets
+from tfpatch.actions import output_files, try_sets, try_tree
 from tfpatch.actions.set_choice import SetChoice
+from tfpatch.actions.tree_choice import TreeChoice
 from tfpatch.actions.try_sets import TryResult
+from tfpatch.actions.try_tree import TreeTrial
 from tfpatch.actions.wheels import WheelOptions
 from tfpatch.cli import output
-from tfpatch.cli.options import common, sets, wheel
+from tfpatch.cli.options import common, sets, trees, wheel
+from tfpatch.cli.options.groups import group
 from tfpatch.cli.output import Json
 from tfpatch.cli.verb import Verb
 from tfpatch.cli.views import reports
 from tfpatch.effects.results import junit
 from tfpatch.effects.results.report import RunReport
 from tfpatch.ground.system.errors import TfpatchError
+from tfpatch.plan.swap.choices import Breadth, Request
+
+# The options that choose tests on a tree, by the names of their parameters.
+_TREE_FLAGS = {
+    "baseline": "--baseline",
+    "expression": "-k",
+    "paths": "--tests",
+    "scope": "--scope",
+}
+
+
+def _make_request(
+    *, baseline: bool, expression: str | None, paths: tuple[str, ...], scope: str
+) -> Request:
+    return Request(breadth=Breadth(scope), paths=paths, expression=expression, baseline=baseline)
+
+
+def _given_tree_flags() -> list[str]:
+    """List the options on the command line that mean nothing without a tree."""
+    context = click.get_current_context()
+    flags = []
+    for name, flag in _TREE_FLAGS.items():
+        if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
+            flags.append(flag)
+    return flags
+
+
+_tree = group(
+    "tree_choice",
+    TreeChoice,
+    trees.tree,
+    trees.release,
+    trees.rev,
+    trees.pins_file,
+    trees.repository,
+)
+_request = group(
+    "request",
+    _make_request,
+    click.option(
+        "--baseline",
+        is_flag=True,
+        help="Also run the same cases without the change, and say what it mends and breaks.",
+    ),
+    click.option(
+        "-k",
+        "expression",
+        metavar="EXPRESSION",
+        help="Only the cases whose names match, as with pytest: 'Empty and not Gpu'.",
+    ),
+    click.option(
+        "--tests",
+        "paths",
+        metavar="PATH",
+        multiple=True,
+        help="Run this test file of the tree too. Repeatable.",
+    ),
+    click.option(
+        "--scope",
+        type=click.Choice([breadth.value for breadth in Breadth], case_sensitive=False),
+        default=Breadth.OWN.value,
+        show_default=True,
+        help="own: the cases that the change adds or edits. "
+        "upstream: also the rest of those files, and the tests of the changed ops. "
+        "all: every test that names a changed op or function.",
+    ),
+)
 
 
 @click.command("try", cls=Verb)
-@sets.choice
+@sets.choice_with_bare_patches
+@_tree
+@_request
 @wheel.options
 @common.as_json
 @click.option(
@@ -37,40 +110,75 @@ from tfpatch.ground.system.errors import TfpatchError
 def command(
     *,
     choice: SetChoice,
+    tree_choice: TreeChoice,
+    request: Request,
     wheel_options: WheelOptions,
     as_json: bool,
     watch: bool,
     compile_commands: bool,
     junit: Path | None,
 ) -> int:
-    """Compile a set's ops against the pip wheel, and run its tests.
+    """Test new ops, or changes to existing code, against the pip wheel.
 
-    It needs no checkout and no Bazel.
+    It needs no Bazel, and a set of new ops needs no tree. With --tree, --rev or --release, the
+    changed files take the place of the wheel's own while the tests run. In a checkout with no set,
+    it takes the applied sets and the uncommitted edits.
 
     \b
     Examples:
       tfpatch try ./my_op --watch
+      tfpatch try fix.patch --release 2.11 --baseline
+      tfpatch try --watch -k Empty --tests tensorflow/python/ops/math_ops_test.py
       tfpatch try --mode all --wheel 2.8.4 --wheel 2.21.0
     """
+    tree_choice = replace(tree_choice, is_tree_typed=trees.is_tree_typed())
+    is_on_tree = try_tree.is_on_tree(choice, tree_choice, tree_flags=_given_tree_flags())
     output_files.make_way(junit)
-    bench = try_sets.set_up_bench(
-        choice, wheel_options, compile_commands=compile_commands, reporter=output.REPORTER
-    )
     printer = _Printer(as_json=as_json, is_watching=watch, junit_file=junit)
 
-    if watch:
+    if is_on_tree:
+        trial = TreeTrial(
+            sets=choice,
+            tree=tree_choice,
+            wheels=wheel_options,
+            request=request,
+            compile_commands=compile_commands,
+            report_file=junit,
+        )
+        result = _try_on_tree(trial, printer)
+    else:
+        bench = try_sets.set_up_bench(
+            choice, wheel_options, compile_commands=compile_commands, reporter=output.REPORTER
+        )
+        result = _try_without_tree(bench, printer)
+
+    printer.show_result(result)
+    return result.result.exit_status
+
+
+def _try_on_tree(trial: TreeTrial, printer: "_Printer") -> TryResult:
+    if printer.is_watching:
         # Only an interrupt ends this.
+        try_tree.try_on_each_save(
+            trial,
+            on_run=printer.show_run,
+            on_result=printer.show_result,
+            on_error=printer.show_error,
+            reporter=output.REPORTER,
+        )
+    return try_tree.try_once(trial, on_run=printer.show_run, reporter=output.REPORTER)
+
+
+def _try_without_tree(bench: try_sets.Bench, printer: "_Printer") -> TryResult:
+    if printer.is_watching:
         try_sets.try_on_each_save(
             bench,
             on_run=printer.show_run,
             on_result=printer.show_result,
             on_error=printer.show_error,
-            report_file=junit,
+            report_file=printer.junit_file,
         )
-
-    result = try_sets.try_once(bench, on_run=printer.show_run)
-    printer.show_result(result)
-    return result.result.exit_status
+    return try_sets.try_once(bench, on_run=printer.show_run)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,5 +216,7 @@ def _result_json(result: TryResult) -> Json:
 def _as_junit(result: TryResult) -> bytes:
     suites: list[junit.Suite] = []
     for run in result.runs:
-        suites.extend(junit.suites_of(run, prefix=f"{run.wheel}/"))
+        # With nothing to try, no wheel was chosen.
+        prefix = f"{run.wheel}/" if run.wheel else ""
+        suites.extend(junit.suites_of(run, prefix=prefix))
     return junit.write(suites)

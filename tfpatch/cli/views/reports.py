@@ -9,7 +9,8 @@ import click
 from tfpatch.actions.wording import count
 from tfpatch.cli import output
 from tfpatch.cli.output import Json
-from tfpatch.effects.results import junit
+from tfpatch.cli.views import swaps
+from tfpatch.effects.results import evidence, junit
 from tfpatch.effects.results.report import (
     Case,
     CaseVerdict,
@@ -18,6 +19,7 @@ from tfpatch.effects.results.report import (
     RunReport,
     TargetReport,
 )
+from tfpatch.plan.swap.proof import FileCoverage
 
 # Of more targets, or more cases in a target, only those that need attention are listed.
 _MOST_TARGETS = 40
@@ -33,6 +35,7 @@ def show(report: RunReport) -> None:
         output.say(warning)
     _show_failures(report)
     _show_targets(report)
+    swaps.show(report)
 
     for problem in report.problems:
         click.echo(f"{output.coloured('error:')} {problem}")
@@ -41,14 +44,24 @@ def show(report: RunReport) -> None:
     # After a failure, that no test ran is no news.
     if report.result is not Result.FAILED:
         for name, reason in report.untested_sets.items():
-            click.echo(f"No test of {name} ran: {reason}")
+            if _is_swap(report):
+                click.echo(f"Nothing speaks for {name}: {reason}")
+            else:
+                click.echo(f"No test of {name} ran: {reason}")
     if report.not_covered:
         click.echo("Not covered:")
         for item in report.not_covered:
             click.echo(f"  {item}")
+    for note in report.notes:
+        click.echo(f"{output.coloured('note:')} {note}")
     if report.actions:
         click.echo(actions_line(report.actions))
     click.echo(_summary(report))
+
+
+def _is_swap(report: RunReport) -> bool:
+    """Whether the run was to put changed files in place of the wheel's."""
+    return bool(report.coverage or report.refusals)
 
 
 def _show_failures(report: RunReport) -> None:
@@ -74,7 +87,8 @@ def _show_targets(report: RunReport) -> None:
             continue
         rows.append((target.result.words, target.label, _details(target)))
         for case in _cases_to_list(target):
-            rows.append((f"  {case.result}", f"  {case.name}", ""))
+            word = "excused" if case.is_excused else case.result
+            rows.append((f"  {word}", f"  {case.name}", ""))
     output.table(rows)
 
 
@@ -134,7 +148,8 @@ def _summary(report: RunReport) -> str:
     tally = ", ".join(counts) or "none"
     if report.wheel:
         tally += f", against the TensorFlow {report.wheel} wheel"
-    return f"{noun}: {tally}. {verdict(report.result, [report])}"
+    sentences = [f"{noun}: {tally}.", *swaps.totals(report), verdict(report.result, [report])]
+    return " ".join(sentences)
 
 
 def verdict(result: Result, reports: Sequence[RunReport]) -> str:
@@ -144,29 +159,75 @@ def verdict(result: Result, reports: Sequence[RunReport]) -> str:
     """
     tests_not_run = []
     untested_sets = []
+    unproven_sets = []
     missing_changes = set()
     for report in reports:
-        missing_changes.update(report.missing_changes)
+        # A refused file has a sentence of its own.
+        missing_changes.update(set(report.missing_changes) - report.refusals.keys())
         if report.command is not Command.TEST:
             continue
         where = f" on {report.wheel}" if len(reports) > 1 else ""
         for test in report.tests:
             if test.result is Result.NOT_RUN:
                 tests_not_run.append(test.label + where)
-        if report.result is not Result.FAILED:
-            untested_sets += [name + where for name in report.untested_sets]
+        if report.result is Result.FAILED:
+            continue
+        names = [name + where for name in report.untested_sets]
+        if not _is_swap(report):
+            untested_sets += names
+        elif len(report.sets) > 1:  # for a single set, the files' own limits say it all
+            unproven_sets += names
 
     sentences = [f"Result: {output.coloured(result.words)}."]
+    if result is Result.NOT_RUN:
+        sentences += _reasons_not_run(reports)
+    sentences += _limits_of_swaps(reports)
     if len(tests_not_run) == 1:
         sentences.append(f"1 test was not run: {tests_not_run[0]}.")
     elif tests_not_run:
         sentences.append(f"{len(tests_not_run)} tests were not run: {_some_of(tests_not_run)}.")
     if untested_sets:
         sentences.append(f"No test was run for {_some_of(untested_sets)}.")
+    if unproven_sets:
+        sentences.append(f"Nothing speaks for {_some_of(unproven_sets)}.")
     if missing_changes:
         paths = _some_of(sorted(missing_changes))
         sentences.append(f"The change to {paths} was neither built nor run.")
     return " ".join(sentences)
+
+
+def _reasons_not_run(reports: Sequence[RunReport]) -> list[str]:
+    """Say why a run on a tree had nothing to run, or nothing to show for it."""
+    sentences = []
+    for report in reports:
+        for target in report.targets:
+            is_left_out = target.is_required and target.result is Result.NOT_RUN
+            if is_left_out and not target.is_test and target.label not in report.refusals:
+                sentences.append(f"Nothing ran for {target.label}: {target.cause}.")
+        if report.lacks_proof and not report.tests:
+            sentences.append("No test case was found or chosen.")
+        elif report.lacks_proof:
+            sentences.append("No case that passed ran a changed line.")
+    return list(dict.fromkeys(sentences))[:_MOST_NAMES_IN_A_SENTENCE]
+
+
+def _limits_of_swaps(reports: Sequence[RunReport]) -> list[str]:
+    """Name the changed files that were refused, and those of which no line ran."""
+    refused = []
+    not_covered = []
+    for report in reports:
+        where = f" on {report.wheel}" if len(reports) > 1 else ""
+        refused += [path + where for path in report.refusals]
+        # Only cases that pass count, so after a failure this would mislead.
+        if report.result is not Result.FAILED:
+            not_covered += [file.path + where for file in report.coverage if not file.ran]
+
+    sentences = []
+    if refused:
+        sentences.append(f"Refused: {_some_of(refused)}.")
+    if not_covered:
+        sentences.append(f"Not covered: {_some_of(not_covered)}.")
+    return sentences
 
 
 def _some_of(names: Sequence[str]) -> str:
@@ -195,7 +256,15 @@ def as_json(report: RunReport) -> Json:
         "actions": report.actions,
         "warnings": report.warnings,
         "missing_changes": report.missing_changes,
+        "refusals": [{"file": path, "reason": reason} for path, reason in report.refusals.items()],
+        "coverage": [_coverage_json(file) for file in report.coverage],
+        "baseline": report.baseline,
+        "notes": report.notes,
     }
+
+
+def _coverage_json(file: FileCoverage) -> Json:
+    return {"file": file.path, "changed": file.changed, "ran": file.ran, "not_run": file.not_run}
 
 
 def _target_json(target: TargetReport) -> Json:
@@ -220,4 +289,9 @@ def _case_json(case: Case) -> Json:
         "seconds": case.seconds,
         "message": case.message,
         "is_unfinished": case.is_unfinished,
+        "baseline": case.baseline,
+        "baseline_message": case.baseline_message,
+        "baseline_crashed": case.baseline_crashed,
+        "is_excused": case.is_excused,
+        "effect": evidence.effect_on(case),
     }

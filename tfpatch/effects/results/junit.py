@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from tfpatch.effects.results import evidence
 from tfpatch.effects.results.report import Case, CaseVerdict, Result, RunReport, TargetReport
 
 # XML has no way to hold most control characters, or half of a surrogate pair.
@@ -75,7 +77,12 @@ def suites_of(report: RunReport, prefix: str = "") -> Iterator[Suite]:
     for target in report.targets:
         cases = _cases_to_show(target)
         if cases:
+            cases = [_with_baseline(case, report) for case in cases]
             yield Suite(name=prefix + target.label, cases=cases)
+
+    changed_files = _cases_of_changed_files(report)
+    if changed_files:
+        yield Suite(name=f"{prefix}changed files", cases=changed_files)
 
     failures = []
     for problem in report.problems:
@@ -83,6 +90,29 @@ def suites_of(report: RunReport, prefix: str = "") -> Iterator[Suite]:
         failures.append(Case(name=headline, result=CaseVerdict.FAILED, message=problem))
     if failures:
         yield Suite(name=f"{prefix}tfpatch", cases=failures)
+
+
+def _with_baseline(case: Case, report: RunReport) -> Case:
+    """Add to a case how it went without the change. One that is excused counts as skipped."""
+    effect = evidence.effect_on(case)
+    if not effect or not report.baseline:
+        return case
+    sentence = evidence.describe_effect(effect, case, baseline=report.baseline)
+    message = f"It {sentence}.\n{case.message}".strip()
+    if case.is_excused:
+        return replace(case, result=CaseVerdict.SKIPPED, message=message)
+    return replace(case, message=message)
+
+
+def _cases_of_changed_files(report: RunReport) -> list[Case]:
+    """Return a case for each file that was to be swapped in. It is skipped unless a line ran."""
+    cases = []
+    for path, reason in report.refusals.items():
+        cases.append(Case(name=path, result=CaseVerdict.SKIPPED, message=f"refused: {reason}"))
+    for file in report.coverage:
+        result = CaseVerdict.PASSED if file.ran else CaseVerdict.SKIPPED
+        cases.append(Case(name=file.path, result=result, message=evidence.describe_coverage(file)))
+    return cases
 
 
 def _cases_to_show(target: TargetReport) -> list[Case]:

@@ -62,6 +62,7 @@ class Case:
     # With `--baseline`: how the case went without the change, if it ran there.
     baseline: CaseVerdict | None = None
     baseline_message: str = ""  # why it failed there, such as "a crash (SIGABRT: Aborted)"
+    baseline_crashed: bool = False  # it failed there by a crash, which a timeout is not
     # It fails with and without the change, which did not touch it. That fails no test.
     is_excused: bool = False
 

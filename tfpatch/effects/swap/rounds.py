@@ -1,5 +1,6 @@
 """Running chosen tests on the changed side and on any baseline, and judging them."""
 
+import signal
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -95,9 +96,12 @@ def _record(
 ) -> None:
     """Add a round's attempts to a file, and give each case what the baseline says of it."""
     old_cases = {}
+    old_crashes = set()
     for attempt in old_attempts:
         for case in attempt.cases:
             old_cases[case.name] = _with_crash(case, attempt)
+            if case.is_unfinished and attempt.crash and attempt.status != -signal.SIGALRM:
+                old_crashes.add(case.name)
     never_started = bool(old_attempts) and not old_cases and old_attempts[0].status != 0
 
     file.attempts += attempts
@@ -108,6 +112,7 @@ def _record(
                 case = replace(case, baseline=CaseVerdict.FAILED, baseline_message=_NO_START)
             elif case.name in old_cases:
                 case = _compared(case, old_cases[case.name], may_excuse=not are_own)
+                case = replace(case, baseline_crashed=case.name in old_crashes)
             file.cases.append(case)
 
         has_failed_case = any(case.result is CaseVerdict.FAILED for case in attempt.cases)

@@ -34,7 +34,7 @@ from tfpatch.plan.swap.choices import Breadth, ChosenTest, Request
 from tfpatch.plan.swap.expressions import Expression
 from tfpatch.plan.swap.proof import FileCoverage
 
-_NEVER_COVERED = "BUILD rules and other wiring, real API generation, and GPU code"
+NEVER_COVERED = "BUILD rules and other wiring, real API generation, and GPU code"
 _ONEDNN_IS_OFF = "oneDNN was off, since it would run kernels of its own in place of changed ones"
 
 
@@ -90,7 +90,7 @@ def _first_report(description: RunDescription, wheel: Wheel) -> RunReport:
         wheel=wheel.version,
         problems=list(swap.problems),
         refusals={path: str(reason) for path, reason in swap.refusals.items()},
-        not_covered=[*map(str, description.not_covered), _NEVER_COVERED],
+        not_covered=[*map(str, description.not_covered), NEVER_COVERED],
     )
     if swap.sources:
         report.notes.append(_ONEDNN_IS_OFF)

@@ -7,7 +7,7 @@ import platform
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +43,9 @@ _FIRST_FOR_NUMPY_1_19 = Version("2.4.dev0")
 # From here on the `tensorflow` package has GPU code, and `tensorflow-cpu` is far smaller.
 _FIRST_WITH_CPU_PACKAGE = Version("2.1")
 _PYTHON_IN_VENV = "bin/python"
+_COMPLETE = "complete"
+NIGHTLY = "nightly"  # a user's word for the newest build of master
+_ANY_NIGHTLY = Version("999.dev0")  # it stands for the newest while that is not known
 
 
 def parse_release(text: str) -> Version:
@@ -51,6 +54,44 @@ def parse_release(text: str) -> Version:
         return Version(text)
     except ValueError:
         raise BadInput(f"{text!r} is not a TensorFlow version such as 2.16.1") from None
+
+
+def find_release(text: str) -> Version:
+    """Do as `parse_release` does. For `nightly`, ask the registry which build is the newest."""
+    if text != NIGHTLY:
+        return parse_release(text)
+
+    package = _package_name(_ANY_NIGHTLY)
+    lookup = _look_up(package, python_version=usual_python(_ANY_NIGHTLY))
+    if lookup.returncode != 0:
+        raise EnvironmentFault(
+            f"cannot find the newest {package}",
+            problems=lookup.stderr.strip().splitlines()[-6:],
+            hint="Name a build that is installed, as in --wheel 2.22.0.dev20260905.",
+        )
+    return Version(lookup.stdout.partition("==")[2].strip())
+
+
+def first_available(releases: Sequence[Version]) -> Version:
+    """Return the first of these releases whose wheel is installed, or is in the registry.
+
+    If there is none, return the very first, so that the attempt to install it says what is wrong.
+    """
+    for release in releases:
+        if (cache.folder("wheels") / str(release) / _COMPLETE).exists():
+            return release
+        if _look_up(_requirement(release), python_version=usual_python(release)).returncode == 0:
+            return release
+    return releases[0]
+
+
+def _look_up(requirement: str, *, python_version: str) -> "subprocess.CompletedProcess[str]":
+    """Ask the registry for the newest version that meets a requirement. The output is its pin."""
+    arguments = ["pip", "compile", "--quiet", "--no-deps", "--no-header", "--no-annotate"]
+    # uv needs some interpreter, and must not download one for the version that it is asked about.
+    arguments += [f"--python={sys.executable}", f"--python-version={python_version}", "-"]
+    with progress.step(f"looking for {requirement}"):
+        return _run_uv(arguments, stdin=requirement)
 
 
 def usual_python(release: Version) -> str:
@@ -112,7 +153,7 @@ def _cached_python(*, part: str, name: str, create: Callable[[Path], None], say:
     with cache.reserved(say, part, name) as folder:
         venv = folder / "venv"
         python = venv / _PYTHON_IN_VENV
-        mark = folder / "complete"
+        mark = folder / _COMPLETE
         # `python` is a link, which dangles if the base interpreter has since been removed.
         if mark.exists() and python.exists():
             return python
@@ -131,6 +172,8 @@ def _needs_of(release: Version) -> _Needs:
 def _package_name(release: Version) -> str:
     """Name the smallest package on PyPI that has this release for this machine."""
     is_linux_on_x86 = sys.platform == "linux" and platform.machine() == "x86_64"
+    if release.is_devrelease:
+        return "tf-nightly-cpu" if is_linux_on_x86 else "tf-nightly"
     if is_linux_on_x86 and release >= _FIRST_WITH_CPU_PACKAGE:
         return "tensorflow-cpu"
     return "tensorflow"
@@ -147,14 +190,7 @@ def _requirement(release: Version) -> str:
 def _uv(arguments: list[str], *, installing: str, stdin: str = "") -> str:
     """Run uv as a step of `installing` something, and return what it printed."""
     with progress.step(f"installing {installing}"):
-        process = subprocess.run(
-            [uv.find_uv_bin(), *arguments],
-            input=stdin,
-            capture_output=True,
-            text=True,
-            env=machine.environment(),
-            cwd=cache.folder(),  # or uv would read the settings of the user's current project
-        )
+        process = _run_uv(arguments, stdin=stdin)
     if process.returncode != 0:
         raise EnvironmentFault(
             f"cannot install {installing}",
@@ -162,3 +198,14 @@ def _uv(arguments: list[str], *, installing: str, stdin: str = "") -> str:
             hint="Name a Python that is ready with --python, or another release with --wheel.",
         )
     return process.stdout
+
+
+def _run_uv(arguments: list[str], *, stdin: str) -> "subprocess.CompletedProcess[str]":
+    return subprocess.run(
+        [uv.find_uv_bin(), *arguments],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        env=machine.environment(),
+        cwd=cache.folder(),  # or uv would read the settings of the user's current project
+    )
