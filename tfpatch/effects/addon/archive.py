@@ -35,16 +35,19 @@ def wheel_file(
     release: Version,
     files: Mapping[str, File],
     needed_libraries: Sequence[str],
+    exact_version: str | None = None,
 ) -> WheelFile:
     """Make a wheel whose one package, `name`, holds these files.
 
     `main_set` gives the version and the summary. `release` is the TensorFlow that it is built for.
+    It serves all of that minor release, unless it has an `exact_version`.
     """
     version = _version(main_set, release)
     # The library has no Python in it, so one wheel serves every Python 3.
     platform = re.sub(r"[-.]", "_", sysconfig.get_platform())
     tag = f"py3-none-{platform}"
     summary = " ".join(main_set.summary.split())
+    served = exact_version or f"{release.major}.{release.minor}.*"
 
     metadata = [
         "Metadata-Version: 2.1",
@@ -53,7 +56,7 @@ def wheel_file(
         f"Summary: {summary or 'Ops for TensorFlow'}",
         # TensorFlow goes by several names, so requiring one of them could install a second copy.
         "Provides-Extra: tensorflow",
-        f'Requires-Dist: tensorflow=={release.major}.{release.minor}.*; extra == "tensorflow"',
+        f'Requires-Dist: tensorflow=={served}; extra == "tensorflow"',
     ]
     for library in needed_libraries:
         metadata.append(f"Requires-External: {library}")

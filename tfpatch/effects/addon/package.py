@@ -13,6 +13,7 @@ import subprocess
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import uv
 
@@ -33,7 +34,7 @@ from tfpatch.model.sets.model import PatchSet
 from tfpatch.plan.run.description import RunDescription
 from tfpatch.plan.run.reasons import Cause
 
-_LIBRARY = "_ops.so"
+LIBRARY = "_ops.so"
 _TAKEN_NAMES = (*sys.stdlib_module_names, "tensorflow", "keras", "numpy")
 # A name that serves both for `import` and for pip.
 _VALID_NAME = re.compile(r"[a-z]([a-z0-9_]*[a-z0-9])?")
@@ -114,7 +115,7 @@ def make(
             bundle = bundling.gather(linking.stripped(build.library), wheel)
             package = _pack(name, sets[-1], build.description, bundle, wheel)
         if bundle.missing:
-            report.problems += map(_explain_missing_library, bundle.missing)
+            report.problems += map(explain_missing_library, bundle.missing)
             return Packaging(report=report)
 
         with progress.step("installing the wheel for its tests"):
@@ -134,7 +135,7 @@ def _has_failed(report: RunReport) -> bool:
     return report.result is Result.FAILED
 
 
-def _explain_missing_library(name: str) -> str:
+def explain_missing_library(name: str) -> str:
     return (
         f"the ops link {name}, which the loader cannot find\n"
         "  Name its folder with -L in LDFLAGS, or in LD_LIBRARY_PATH."
@@ -151,7 +152,7 @@ def _pack(
 ) -> Package:
     """Put the library, the sets' Python and their data into a wheel."""
     files = _loader_files(description, bundle, wheel)
-    files[_LIBRARY] = File(bundle.library)
+    files[LIBRARY] = File(bundle.library)
     for library_name, data in bundle.bundled.items():
         files[f"{BUNDLED_FOLDER}/{library_name}"] = File(data)
 
@@ -164,7 +165,7 @@ def _pack(
     )
     for path in shipped_paths:
         file = description.files[path]
-        files[_packaged_path(path)] = File(file.data, file.mode)
+        files[packaged_path(path)] = File(file.data, file.mode)
 
     wheel_file = archive.wheel_file(
         name=name,
@@ -187,7 +188,7 @@ def _loader_files(description: RunDescription, bundle: Bundle, wheel: Wheel) -> 
         "tensorflow": wheel.version,
         "has_xla": description.has_xla,
         "needs": bundle.needs,
-        "description": testing.graft_document(description, library=_LIBRARY, locate=_packaged_path),
+        "description": testing.graft_document(description, library=LIBRARY, locate=packaged_path),
     }
     # Elsewhere graft.py runs as a script's neighbour. Here it is a module of a package.
     graft = (INSIDE / "graft.py").read_bytes()
@@ -200,13 +201,12 @@ def _loader_files(description: RunDescription, bundle: Bundle, wheel: Wheel) -> 
     }
 
 
-def _packaged_path(path: str) -> str:
+def packaged_path(path: str) -> str:
     return f"{PACKAGED_SOURCES}/{path}"
 
 
-def _install(name: str, package: Package, build: Build, wheel: Wheel) -> InstalledPackage:
-    """Install the wheel into a folder of its own, so that the user's Python stays as it is."""
-    folder = build.place / "installed"
+def install(package: Package, wheel: Wheel, *, folder: Path) -> Path:
+    """Install a package below `folder`, and not for the user's Python. Return where it went."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     (folder / package.file_name).write_bytes(package.contents)
@@ -226,15 +226,20 @@ def _install(name: str, package: Package, build: Build, wheel: Wheel) -> Install
             f"cannot install {package.file_name} for its tests",
             problems=installer.stderr.strip().splitlines()[-6:],
         )
+    return folder / "site"
 
+
+def _install(name: str, package: Package, build: Build, wheel: Wheel) -> InstalledPackage:
+    """Install the wheel, and make the folder in which its tests run."""
+    folder = build.place / "installed"
+    site = install(package, wheel, folder=folder)
     working_folder = folder / STAGE
     working_folder.mkdir()
     cache.mirror(working_folder, _data_for_tests(build.description))
-    site = folder / "site"
     return InstalledPackage(
         name=name,
         site=site,
-        library=site / name / _LIBRARY,
+        library=site / name / LIBRARY,
         sources=site / name / PACKAGED_SOURCES,
         working_folder=working_folder,
     )

@@ -141,6 +141,9 @@ class Builder:
             if path not in self.description.sources:
                 flags += self._flags_for_existing(path)
             object_flags = gcov.compile_flags(self._measured_in(path))
+        if self.settings.optimised:
+            flags += self._flags_for_shipping()
+            object_flags = []
         return Compiler(
             toolchain=self.settings.toolchain,
             flags=flags,
@@ -150,6 +153,13 @@ class Builder:
             say=self.say,
             children=children,
         )
+
+    def _flags_for_shipping(self) -> list[str]:
+        flags = ["-DTFPATCH_IS_SHIPPED"]
+        # A header's checks hold its __FILE__, which would name a folder of this machine.
+        for folder in [*self.wheel.includes, self.stage.folder]:
+            flags.append(f"-fmacro-prefix-map={folder}/=")
+        return flags
 
     def _flags_for_existing(self, path: str) -> list[str]:
         # Upstream's files have hundreds of warnings, which would bury an error.
@@ -171,7 +181,9 @@ class Builder:
             return None
         # registries.cc explains this order.
         order = [*self.description.swap.sources, *self._own_sources, *self.description.sources]
-        flags = [_OWN_SYMBOLS_FIRST, *gcov.LINK_FLAGS]
+        flags = [_OWN_SYMBOLS_FIRST]
+        if not self.settings.optimised:
+            flags += gcov.LINK_FLAGS
         flags += linking.flags(self.wheel, self.settings, self.say)
         objects = [self.objects[path] for path in order]
         return linking.link(objects, flags, settings=self.settings, place=self.place)

@@ -6,6 +6,8 @@
 // Static initializers run in the order of the link: first the changed files, then this one, and
 // then the new files. Only the first may replace anything. A new file that registers something
 // twice must fail here as it would in a full build.
+//
+// With TFPATCH_IS_SHIPPED, as in a hotfix, nothing records what runs.
 
 #include <map>
 #include <mutex>
@@ -44,6 +46,7 @@ Account& TheAccount() {
 // Op definitions.
 
 void NoteUses(OpRegistrationData* definition) {
+#ifndef TFPATCH_IS_SHIPPED
   OpShapeInferenceFn shape_function = definition->shape_inference_fn;
   if (!shape_function) {
     return;
@@ -56,6 +59,7 @@ void NoteUses(OpRegistrationData* definition) {
     }
     return shape_function(c);
   };
+#endif
 }
 
 // Overwrites the wheel's definition where it lies, since TensorFlow keeps pointers to it. Returns
@@ -195,12 +199,13 @@ void InputColocationExemptionRegistry::Register(const std::string& op) { ops_.in
 
 extern "C" {
 
-void __gcov_reset();
-void __gcov_dump();
-
 const char* tfpatch_definition_errors() { return tensorflow::TheAccount().errors.c_str(); }
 
 const char* tfpatch_changed_ops() { return tensorflow::TheAccount().changed_ops.c_str(); }
+
+#ifndef TFPATCH_IS_SHIPPED
+void __gcov_reset();
+void __gcov_dump();
 
 // Forgets all that has run so far.
 void tfpatch_reset_counts() {
@@ -221,4 +226,5 @@ const char* tfpatch_save_counts() {
   }
   return account.answer.c_str();
 }
+#endif
 }

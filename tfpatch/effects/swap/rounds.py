@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from tfpatch.effects.results.report import Case, CaseVerdict, Result, TargetReport
 from tfpatch.effects.swap.sides import Attempt, Side
+from tfpatch.model.ops import roles
 from tfpatch.plan.swap.choices import ChosenTest
 from tfpatch.plan.swap.expressions import Expression
 
@@ -33,6 +34,8 @@ class Rounds:
 
     def run(self, tests: Sequence[ChosenTest], *, are_own: bool) -> None:
         """Run these tests. What the change adds or edits, its `own`, is never excused."""
+        if self._side.builder.description.swap.only_registers:
+            tests = [test for test in tests if roles.is_python(test.path)]
         done = {test.path: self._names_done(test.path) for test in tests}
         # With a baseline, a crash may be excused, so the cases after it still matter.
         attempts = self._attempts(self._side, tests, done, past_crashes=bool(self._baseline))

@@ -113,7 +113,7 @@ class Side:
         return self._loading_of(json.loads(read_output(job.report)))
 
     def _find_functions(self) -> None:
-        if not self._description.swap.sources:
+        if not self._description.swap.sources or self._description.swap.only_registers:
             return
         for path in self._description.swap.sources:
             source_object = self.builder.objects[path]

@@ -1,7 +1,7 @@
 """One run on a tree: swap the change in, run its tests, and show that its lines ran."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -62,6 +62,8 @@ def run(
         expression = expressions.parse(request.expression)
     with progress.step("finding what can be swapped in"):
         description = describing_swaps.describe(planned, pool.wheel)
+    if request.is_for_hotfix:
+        description = replace(description, swap=replace(description.swap, only_registers=True))
 
     # The name of the place is in the precompiled headers, so it stays while the same files change.
     key = cache.key("swap", pool.wheel.python, description.edited)

@@ -28,6 +28,8 @@ _VARIABLES = {
 class Pool:
     """The running workers. `opened` makes one."""
 
+    variables: Mapping[str, str] = _VARIABLES  # for each worker's environment
+
     def __init__(self, wheel: Wheel) -> None:
         self.wheel = wheel
         self._running: dict[str, tuple[Worker, contextlib.ExitStack]] = {}  # the last used last
@@ -65,7 +67,7 @@ class Pool:
             file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "modules.json")
             file.write_text(json.dumps(modules))
             arguments.append(str(file))
-        starting = worker.started(self.wheel, arguments=arguments, variables=_VARIABLES)
+        starting = worker.started(self.wheel, arguments=arguments, variables=self.variables)
         return stack.enter_context(starting), stack
 
     def _end(self, key: str) -> None:

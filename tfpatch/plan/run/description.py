@@ -55,6 +55,9 @@ class Swap:
     compiled_only: tuple[str, ...] = ()
     # Mistakes that a full build would show, and that the swap would hide.
     problems: tuple[str, ...] = ()
+    # The run does only what a hotfix can: it redirects no function, and has no C++ test, which
+    # could call the changed code directly.
+    only_registers: bool = False
 
     @property
     def paths(self) -> list[str]:

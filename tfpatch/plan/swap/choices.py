@@ -20,6 +20,7 @@ class Request:
     paths: tuple[str, ...] = ()  # more test files, by their paths in the tree
     expression: str | None = None  # only the cases whose names match it, as with pytest's -k
     baseline: bool = False  # also run the same cases without the change
+    is_for_hotfix: bool = False  # see `Swap.only_registers`
 
 
 @dataclass(frozen=True, order=True, kw_only=True)

@@ -66,6 +66,8 @@ def _matches(expression: Any, name: str) -> bool:
     if isinstance(expression, str):
         return expression in name
     operator, *operands = expression
+    if operator == "named":  # no -k gives this; its operands are whole names
+        return name in operands
     answers = [_matches(operand, name) for operand in operands]
     if operator == "not":
         return not answers[0]

@@ -22,7 +22,8 @@ As each job ends, the worker writes `[index, wait status, seconds]`, where the i
 place in `jobs`. It reads the next request once all have ended.
 
 An optional argument is a JSON file with `modules` and `generated` for staged_modules.py. Those
-modules then take the place of the wheel's as TensorFlow is imported.
+modules then take the place of the wheel's as TensorFlow is imported. The file may also have a
+`hotfix`, with the `name` and `site` of an installed package to import before TensorFlow.
 """
 
 from __future__ import annotations
@@ -164,10 +165,22 @@ def _add_ops(request: dict[str, Any]) -> list[Any]:
     return list(importlib.import_module(package["name"])._exported)
 
 
+def _import_hotfix(*, name: str, site: str) -> None:
+    """Import a package, and free its name again, which one of these scripts may share."""
+    sys.path.insert(0, site)
+    sys.modules.pop(name, None)
+    importlib.import_module(name)
+    sys.path.remove(site)
+    if os.path.exists(os.path.join(os.path.dirname(__file__), f"{name}.py")):
+        del sys.modules[name]
+
+
 def _replace_modules(path: str) -> None:
     with open(path, encoding="utf-8") as stream:
         staged = json.load(stream)
     staged_modules.install(staged["modules"], staged["generated"])
+    if "hotfix" in staged:
+        _import_hotfix(**staged["hotfix"])
 
 
 if __name__ == "__main__":

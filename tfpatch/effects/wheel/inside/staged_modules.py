@@ -12,8 +12,6 @@ import sys
 from types import CodeType, ModuleType
 from typing import Any
 
-import line_marks  # type: ignore[import-not-found,unused-ignore]
-
 
 def install(modules: list[dict[str, Any]], generated: list[str]) -> None:
     """Serve these modules from now on. One that is imported already stays as it is.
@@ -40,6 +38,9 @@ class _Loader(importlib.machinery.SourceFileLoader):
             source = stream.read()
         self._code: CodeType
         if module["is_measured"]:
+            # Late, since a hotfix ships this file without that one.
+            import line_marks  # type: ignore[import-not-found,unused-ignore]
+
             self._code = line_marks.compile_marked(source, self.path, module["path"])
         else:
             self._code = compile(source, self.path, "exec", dont_inherit=True)
