@@ -1,19 +1,21 @@
 """Applying sets to a checkout. Nothing is written until all of them are planned and checked."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tfpatch.actions.boundary import WrongUsage
-from tfpatch.actions.changes import describe_changes
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.results.changes import Changes
 from tfpatch.actions.set_choice import SetChoice
-from tfpatch.effects.checkout import access, commits, transition, uncommitted
-from tfpatch.effects.checkout.state import Checkout, Files, Transition
+from tfpatch.effects.checkout import access, uncommitted
 from tfpatch.model.layout.root import find_root
-from tfpatch.model.sets import selection
 from tfpatch.model.sets.conditions import Names
-from tfpatch.model.sets.model import PatchSet
+
+if TYPE_CHECKING:
+    from tfpatch.model.sets.model import PatchSet
 
 
 def apply_sets(
@@ -42,6 +44,8 @@ def apply_sets(
 
 def apply_checked_sets(root: Path, sets: Sequence[PatchSet], *, reporter: Reporter) -> Changes:
     """Apply sets that were read and checked earlier, and that include all that they require."""
+    from tfpatch.model.sets import selection  # late, as in `_apply`
+
     return _apply(
         root,
         read_sets=lambda: sets,
@@ -70,36 +74,17 @@ def _apply(
         # while to list that, and does so while the sets are read and planned.
         is_first = not checkout.sets and not dry_run
         with uncommitted.snapshot_meanwhile(checkout.root, is_needed=is_first) as earlier_edits:
-            planned = transition.to_apply(
-                checkout, read_sets(), library_folder, names=names, note=reporter.note
+            # Most of the imports of `apply` are behind this one, so that git runs meanwhile.
+            from tfpatch.actions import apply_steps
+
+            return apply_steps.run(
+                checkout,
+                read_sets(),
+                library_folder=library_folder,
+                names=names,
+                earlier_edits=earlier_edits,
+                dry_run=dry_run,
+                check=check,
+                commit=commit,
+                reporter=reporter,
             )
-            if check:
-                _require_no_errors(checkout, planned, reporter)
-
-            commit_ids: dict[str, str] = {}
-            if commit:
-                commit_ids = _write_and_commit(checkout, planned, earlier_edits)
-            elif not dry_run:
-                transition.carry_out(checkout, planned, earlier=earlier_edits())
-
-        return describe_changes(checkout, planned, dry_run=dry_run, commit_ids=commit_ids)
-
-
-def _require_no_errors(checkout: Checkout, planned: Transition, reporter: Reporter) -> None:
-    # The checks take long to import, and `--no-check` should save that time too.
-    from tfpatch.actions import gate
-
-    gate.before_applying(checkout, planned, reporter=reporter)
-
-
-def _write_and_commit(
-    checkout: Checkout, planned: Transition, earlier_edits: Callable[[], Files | None]
-) -> dict[str, str]:
-    """Carry out the plan with one commit for each set, and return the commits' ids by set."""
-    # The commits are made first and on no branch, so that a refusal leaves the tree as it was.
-    prepared = commits.prepare(checkout, planned)
-    transition.carry_out(checkout, planned, earlier=earlier_edits())
-    if not prepared:
-        return {}
-    commits.publish(checkout, prepared)
-    return dict(prepared.ids)

@@ -1,19 +1,29 @@
-"""Which sets a user asks for, and the ways in which the actions read that choice."""
+"""Which sets a user asks for, and the ways in which the actions read that choice.
 
-from dataclasses import dataclass, field
+`library` and `selection` are imported where they are used. They load the readers of manifests and
+patches, which are slow to import, and `apply` starts git before it waits for them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
-from tfpatch.model.sets import library, locations, selection
+from tfpatch.ground.system.frozen import frozen
+from tfpatch.model.sets import locations
 from tfpatch.model.sets.bare import NO_OPTIONS, BareOptions
 from tfpatch.model.sets.conditions import Names
-from tfpatch.model.sets.model import PatchSet
+
+if TYPE_CHECKING:
+    from tfpatch.model.sets.model import PatchSet
 
 NAME_A_SET = "Name a set, or give --mode. `tfpatch list` shows the sets."
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class SetChoice:
     """The sets that a user asks for. Nothing is read until a method is called."""
 
@@ -33,6 +43,8 @@ class SetChoice:
 
     def named_sets(self, reporter: Reporter) -> list[PatchSet]:
         """Read the sets that are asked for, without those that they require."""
+        from tfpatch.model.sets import library, selection
+
         if self.names and self.is_empty:
             raise WrongUsage("With --with, name a set. The applied sets keep their own names.")
         sets = library.select(
@@ -50,6 +62,8 @@ class SetChoice:
 
     def all_sets_or_library(self, reporter: Reporter) -> list[PatchSet]:
         """Read the same sets as `all_sets`. With none asked for, read every set in the folder."""
+        from tfpatch.model.sets import library
+
         sets = library.resolve_or_all(
             self.words, self.modes, self.library_folder(), note=reporter.note
         )
@@ -57,11 +71,15 @@ class SetChoice:
 
     def with_requirements(self, named_sets: list[PatchSet], reporter: Reporter) -> list[PatchSet]:
         """Add all that these sets require, and put each set after those that it requires."""
+        from tfpatch.model.sets import library
+
         sets = library.with_requirements(
             named_sets, applied={}, library=self.library_folder(), note=reporter.note
         )
         return self._selected(library.in_order(sets))
 
     def _selected(self, sets: list[PatchSet]) -> list[PatchSet]:
+        from tfpatch.model.sets import selection
+
         selection.require_used(self.names, sets)
         return selection.all_with_names(sets, self.names)

@@ -1,5 +1,6 @@
 """The entry point, and the one place where an error becomes a message and an exit status."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -84,6 +85,9 @@ def main() -> NoReturn:
     _treat_signals_as_interrupts()
     # Syntax trees have many nodes and no cycles. Collecting them took a third of the time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Exit handlers run in reverse order, so this comes after all that the command registers.
+    quick_exit = _QuickExit()
+    atexit.register(quick_exit)
 
     try:
         status = run(sys.argv[1:])
@@ -95,9 +99,18 @@ def main() -> NoReturn:
     if status == ExitStatus.SUCCESS and not is_written:
         status = ExitStatus.ENVIRONMENT_FAULT
 
-    # The interpreter would otherwise go through every object once more as it ends.
-    gc.freeze()
+    quick_exit.status = status
     sys.exit(status)
+
+
+class _QuickExit:
+    """An exit handler that ends the process before the interpreter frees its objects one by one."""
+
+    status: int | None = None  # None after a crash, which ends in the usual way
+
+    def __call__(self) -> None:
+        if self.status is not None:
+            os._exit(self.status)
 
 
 def _treat_signals_as_interrupts() -> None:

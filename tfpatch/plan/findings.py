@@ -1,9 +1,9 @@
 """A finding: one mistake that the check reports, with its place and its cure."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from tfpatch.ground.system.errors import Problem
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.text.starlark.labels import Label
 
 
@@ -14,7 +14,7 @@ class Severity(StrEnum):
     WARNING = "warning"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Finding:
     """One mistake. Equal findings are reported once."""
 

@@ -1,13 +1,14 @@
 """The plan: a pure value that holds every changed file before and after, and why it changes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 
 from tfpatch.ground.system.files import Change
+from tfpatch.ground.system.frozen import frozen
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Step:
     """One edit of one file, and the entry of the set that asked for it."""
 
@@ -25,7 +26,7 @@ class UnitKind(StrEnum):
     EDIT = "edit"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Unit:
     """What one part of a set does: a file, one message of a patch, all the wiring, or an edit."""
 
@@ -36,7 +37,7 @@ class Unit:
     changes: tuple[Change, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class SetPlan:
     """What one set does to the tree as the sets before it left it."""
 

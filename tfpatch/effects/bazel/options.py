@@ -1,8 +1,9 @@
 """The options of a build or a test with Bazel. Nothing slow is imported here."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+
+from tfpatch.ground.system.frozen import frozen
 
 
 class Scope(StrEnum):
@@ -14,7 +15,7 @@ class Scope(StrEnum):
     ALL = "all"  # every reverse dependency
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class RemoteOptions:
     """Bazel's own caches, and remote execution. The fields are named after Bazel's flags.
 
@@ -28,7 +29,7 @@ class RemoteOptions:
     remote_header: tuple[str, ...] = ()  # each is NAME=VALUE
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class BuildOptions:
     """How to build or test the applied sets."""
 

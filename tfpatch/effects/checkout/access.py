@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tfpatch.effects.checkout import journal, state_file, survey
+from tfpatch.effects.checkout import journal, state_file
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.locks import locked
@@ -45,4 +45,9 @@ def _read(root: Path, folder: Path) -> Checkout:
     if checkout.rebase:
         # A rebase saves the state as it gets it, and has no business with the applied sets.
         return checkout
+    if not checkout.known_sets:
+        return checkout
+    # A first `apply` has nothing to survey, and starts git as early as it can.
+    from tfpatch.effects.checkout import survey
+
     return survey.refresh(checkout)

@@ -5,13 +5,13 @@ upstream's now. On disk, it says whether the edit is there, and what the user ha
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 from tfpatch.effects.checkout import presence, traces
 from tfpatch.effects.checkout.presence import EditKind, Presence, Sighting
 from tfpatch.ground.system.files import Change, File
+from tfpatch.ground.system.frozen import frozen
 
 
 class Fate(Enum):
@@ -26,7 +26,7 @@ class Fate(Enum):
     SCATTERED = auto()  # its place has nothing of it, but a line like its own is elsewhere
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class JudgedChange:
     """One set's change to one file, split by what has become of its edits.
 

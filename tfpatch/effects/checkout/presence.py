@@ -10,10 +10,11 @@ do not count, and neither does a share of matching lines. `traces` looks in the 
 import functools
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 
 from tfpatch.ground.system.files import SYMLINK, Change, File
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.diff.linediff import Block, differences
 
@@ -38,7 +39,7 @@ class EditKind(Enum):
     WHOLE_FILE = auto()
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Sighting:
     """One edit, and what one file has at its place."""
 

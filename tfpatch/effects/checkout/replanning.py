@@ -4,17 +4,16 @@ A set says what it means, and its edits follow from the tree. So all its edits c
 a pull, and yet no longer be the right ones: upstream may have split the rule that it adds to.
 """
 
-from dataclasses import dataclass
-
 from tfpatch.effects.checkout import baselines, inputs
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import Problem, Refused
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.model.tree import view
 from tfpatch.model.tree.history import History
 from tfpatch.plan.set_plan import SetPlan
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class FreshPlan:
     """What a fresh plan of an applied set says."""
 

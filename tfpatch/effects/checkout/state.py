@@ -4,13 +4,14 @@
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
 
 from tfpatch.effects.checkout.head import Head
 from tfpatch.effects.checkout.reflog import Position
 from tfpatch.ground.system.files import Change, File
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.model.tree.folder import FolderTree
 from tfpatch.plan.set_plan import SetPlan
 
@@ -18,7 +19,7 @@ from tfpatch.plan.set_plan import SetPlan
 Files = Mapping[str, File | None]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class PlanInputs:
     """What a set's plan was made on. The files and folders are those of the tree without sets."""
 
@@ -29,7 +30,7 @@ class PlanInputs:
     folders: Mapping[str, str]  # a digest of each listing that it read
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class AppliedSet:
     """The record of one set in a checkout. It has all that is needed to revert the set."""
 
@@ -53,7 +54,7 @@ class AppliedSet:
         return self.plan.changes + self.dormant
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class StopSnapshot:
     """The checkout as a rebase left it at a conflict. It tells what the user has changed since."""
 
@@ -62,7 +63,7 @@ class StopSnapshot:
     files: Files
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class StoppedRebase:
     """A `tfpatch rebase` that has stopped at a conflict, and waits for the user."""
 
@@ -78,7 +79,7 @@ class StoppedRebase:
     names: Mapping[str, str] = field(default_factory=dict)  # the values that select the entries
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class SetSurvey:
     """What the files on disk hold of one set. Every command works this out afresh."""
 
@@ -93,7 +94,7 @@ class SetSurvey:
     conflict_lines: Mapping[str, int]  # by file, the first conflict marker that git has left
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class EarlierEdits:
     """What differed from git's HEAD before the first set was applied. `capture` leaves it out."""
 
@@ -101,7 +102,7 @@ class EarlierEdits:
     files: Files = field(default_factory=dict)  # None is a missing file or an untracked path
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Checkout:
     """A tree, and the sets that are applied to it. `access.opened` gives one.
 
@@ -142,7 +143,7 @@ class SetOutcome(StrEnum):
     FORGOTTEN = "forgotten"  # its record is dropped, and its edits stay
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Transition:
     """A planned step from the sets that are applied to those that should be."""
 

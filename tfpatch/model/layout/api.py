@@ -8,9 +8,10 @@ import ast
 import keyword
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from tfpatch.ground.system.errors import Misfit
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.text import plain_text, syntax, textproto
 from tfpatch.ground.text.textproto import Message
 from tfpatch.model.layout import attr_defaults, cpp, naming, places, python_code
@@ -30,7 +31,7 @@ _RESERVED_WORDS = {*keyword.kwlist, "print", "exec"} - {"async", "await", "nonlo
 _KIND_AND_DEFAULT = re.compile(r"[^:]*:?((?:\{[^}]*\}|>=|[^=])*)=?(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True)
+@frozen
 class Signature:
     """The arguments of a Python function."""
 
@@ -40,7 +41,7 @@ class Signature:
     keywords: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Export:
     """A public name in one version of the API."""
 
@@ -119,7 +120,10 @@ def op_exports(op: OpDefinition, definitions: list[Message]) -> list[Export]:
     if visibility != "HIDDEN":
         names += _endpoint_names(op, definitions)
     signature = op_signature(op, definitions)
-    return [Export(version, name, signature, op.line) for version, name in names]
+    exports = []
+    for version, name in names:
+        exports.append(Export(api_version=version, name=name, signature=signature, line=op.line))
+    return exports
 
 
 def _endpoint_names(op: OpDefinition, definitions: list[Message]) -> Iterator[tuple[int, str]]:
@@ -226,7 +230,10 @@ def python_exports(data: bytes, using: str = "") -> list[Export]:
         for decorator in statement.decorator_list:
             for version, name in _exported_names(decorator):
                 signature = _function_signature(statement)
-                exports.append(Export(version, name, signature, decorator.lineno))
+                export = Export(
+                    api_version=version, name=name, signature=signature, line=decorator.lineno
+                )
+                exports.append(export)
     return exports
 
 

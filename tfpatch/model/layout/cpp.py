@@ -6,9 +6,10 @@ only those that a build certainly has.
 
 import functools
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.text.cpp import preprocessor
 from tfpatch.ground.text.cpp.preprocessor import Macro, enclosed, literal
 from tfpatch.model.layout import cpp_calls
@@ -39,7 +40,7 @@ class Include(NamedTuple):
     for_gpu: bool  # it is under a condition that only a GPU build meets
 
 
-@dataclass(frozen=True)
+@frozen
 class OpDefinition:
     """An op, with its specs as REGISTER_OP has them, such as "x: T"."""
 
@@ -54,7 +55,7 @@ class OpDefinition:
     is_conditional: bool = False  # the whole registration is under an `#if`
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Kernel:
     """A kernel's registration. One stands for those that differ only in their types."""
 

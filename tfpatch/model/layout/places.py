@@ -8,12 +8,13 @@ builds a stock op, `Roll` of `manip_ops`, which serves as the model for new ones
 import functools
 import posixpath
 import re
-from dataclasses import dataclass
 
 from tfpatch.ground.system.errors import Misfit
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import naming
 from tfpatch.model.layout.packages import Packages, Rule
+from tfpatch.model.layout.root import MARKER
 from tfpatch.model.tree.view import Tree, contents
 
 WORKSPACE_NAME = "org_tensorflow"
@@ -74,7 +75,7 @@ BUILD_SCRIPTS = ("configure", "ci/", ".github/", "tensorflow/tools/ci_build/", f
 # Files.
 CONFIGURE_SCRIPT = "configure.py"
 CORE_BUILD = f"{CORE}/BUILD"
-TENSORFLOW_BZL = "tensorflow/tensorflow.bzl"
+TENSORFLOW_BZL = MARKER
 # The files from which BUILD files load TensorFlow's macros, in the order in which to suggest them.
 MACRO_FILES = ("tensorflow/tensorflow.default.bzl", TENSORFLOW_BZL, "tensorflow/strict.default.bzl")
 VERSION_BZL = "tensorflow/tf_version.bzl"
@@ -152,7 +153,7 @@ _PY_TEST_PARAMETERS = rb"^def tf_py_test\((.*?)\):"
 _FOLDERS_OF_OP_CODE = (f"{KERNELS}/", f"{OPS}/", f"{USER_OPS}/", f"{XLA_KERNELS}/", f"{PYTHON}/")
 
 
-@dataclass(frozen=True)
+@frozen
 class Macro:
     """A kind of rule, and the file to load it from. A native rule has no file."""
 
@@ -247,8 +248,8 @@ def macro_of(rule: Rule, name: str = "") -> Macro:
     name = name or rule.kind
     loaded_from = rule.build.loads.get(name)
     if not loaded_from:
-        return Macro(name, file=None)
-    return Macro(name, file=rule.label.sibling(loaded_from))
+        return Macro(name=name, file=None)
+    return Macro(name=name, file=rule.label.sibling(loaded_from))
 
 
 def cc_test_macro(packages: Packages) -> Macro:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from tfpatch.ground.system.errors import BadInput
-from tfpatch.model.layout import places
 
-MARKER = places.TENSORFLOW_BZL  # every release has it
+# Every release has it. It is stated here, since `places` is slow to import and this comes first.
+MARKER = "tensorflow/tensorflow.bzl"
 
 
 def find_root(given: Path | None, or_repository: bool = False) -> Path:

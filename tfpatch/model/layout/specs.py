@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from tfpatch.ground.system.errors import Misfit, did_you_mean
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.model.layout.cpp import OpDefinition
 
 FLOATS = ("float", "double", "half", "bfloat16")
@@ -55,7 +55,7 @@ _ATTRIBUTE = re.compile(
 _CHOICE = re.compile(r"""'[^']*'|"[^"]*"|\w+""")
 
 
-@dataclass(frozen=True)
+@frozen
 class Argument:
     """An input or an output."""
 
@@ -65,7 +65,7 @@ class Argument:
     is_ref: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Attribute:
     """An attribute, with the values that it takes."""
 

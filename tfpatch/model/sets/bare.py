@@ -6,12 +6,13 @@ A manifest is made up for it and kept among its files, so that all later code se
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import File
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.text import plain_text
 from tfpatch.model.sets.folder import read_file, read_folder
 
@@ -23,7 +24,7 @@ SUFFIXES = (".patch", ".diff")
 Options = Mapping[str, str | int | bool | None]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class BareOptions:
     """What a manifest would say of a bare set: its name, and the keys of each `[[patch]]`.
 

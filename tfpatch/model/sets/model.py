@@ -1,7 +1,7 @@
 """A patch set as typed values. docs/manifest.md describes each key of the manifest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Literal
 
@@ -9,6 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from tfpatch.ground.system.files import File
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.text.diff.patchfile import Diff
 from tfpatch.ground.text.starlark.buildifier import Value
 from tfpatch.model.sets.conditions import Condition, Names
@@ -32,7 +33,7 @@ class WrapperKind(StrEnum):
     NONE = "none"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Entry:
     """One thing that a set does: a table of its manifest, or a file below `files/`."""
 
@@ -58,7 +59,7 @@ class Entry:
         return f"it is for TensorFlow {self.tensorflow}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class NewFile(Entry):
     """A file that the set adds to the tree."""
 
@@ -68,7 +69,7 @@ class NewFile(Entry):
     is_listed: bool = True  # False for a file of `files/`, which the manifest does not name
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Patch(Entry):
     """A patch file of the set."""
 
@@ -80,7 +81,7 @@ class Patch(Entry):
     nearest: bool = False  # whether a hunk that matches in several places takes the nearest
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Op(Entry):
     """An op to wire into the build. A path that is None is looked for among the set's files."""
 
@@ -98,7 +99,7 @@ class Op(Entry):
     unused_outputs: Unused | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class XlaKernel(Entry):
     """An XLA kernel for an op. Paths that are None are looked for among the set's files."""
 
@@ -108,7 +109,7 @@ class XlaKernel(Entry):
     deps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # more labels, by part
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Replacement:
     """A text to replace, and the number of times that it must occur."""
 
@@ -117,7 +118,7 @@ class Replacement:
     count: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Edit(Entry):
     """An explicit edit of one file. It does each thing for which it has a value."""
 
@@ -134,7 +135,7 @@ class Edit(Entry):
     append: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Requirement:
     """Another set that must be applied first."""
 
@@ -145,7 +146,7 @@ class Requirement:
         return f"{self.name}{self.versions}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class PatchSet:
     """A named change to TensorFlow, which is applied and reverted as a whole."""
 

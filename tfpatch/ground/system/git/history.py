@@ -1,10 +1,10 @@
 """Commits, ranges of them, and tags. These functions load GitPython."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.system.git.process import GitFailed
 from tfpatch.ground.system.git.repository import resolve_commit
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _COMMIT_FORMAT = "%x00%H%x00%P%x00%s%x00%B%x00"  # id, parents, subject, message
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Commit:
     """One commit."""
 

@@ -5,13 +5,13 @@ import os
 import subprocess
 import weakref
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from pathlib import Path
 
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.system.git import process
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class TreeEntry:
     """What a commit has at one path."""
 

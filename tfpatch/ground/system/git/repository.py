@@ -1,13 +1,13 @@
 """Finding a repository, and the objects that names stand for in it."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.system.git.process import GitFailed, line
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Repository:
     """A work tree, as seen from one folder in it."""
 

@@ -3,9 +3,10 @@
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.diff.linediff import Block
 
@@ -18,7 +19,7 @@ _OPPOSITE_MARKS = {CONTEXT: CONTEXT, REMOVED: ADDED, ADDED: REMOVED}
 _MOST_LINES_QUOTED = 16
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Hunk:
     """A run of changes in one file, with the unchanged lines around them."""
 

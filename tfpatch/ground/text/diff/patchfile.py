@@ -5,9 +5,10 @@ A patch file is a run of messages (`mail`). A message is prose and then the diff
 searched for signs of a diff that could not be read (`unread`).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tfpatch.ground.system.errors import BadInput
+from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.text.diff import mail, unread
 from tfpatch.ground.text.diff.binary import Allowance
 from tfpatch.ground.text.diff.cursor import Cursor, Malformed
@@ -23,7 +24,7 @@ _WHAT_A_PATCH_IS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Diff:
     """One message of a patch file."""
 

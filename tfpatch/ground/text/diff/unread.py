@@ -6,6 +6,7 @@ or an editor has cut. Here, no line that looks like a part of a change passes as
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from tfpatch.ground.text import plain_text
@@ -166,6 +167,7 @@ _SIGNS = (
     ),
 )
 _LINES_IN_A_SIGN = 3
+_ANY_OPENING = tuple(chain.from_iterable(sign.openings for sign in _SIGNS))
 
 # The patterns below are compiled on first use, for the same reason.
 _ONLY_IN = rb"Only in (?P<folder>.*): (?P<name>.*?)\r?$"
@@ -214,6 +216,8 @@ def scan(lines: Sequence[bytes], *, follows_a_diff: bool, next_line: bytes) -> I
 
 def _cause_of_damage(text: bytes) -> str | None:
     """Say what is wrong, if the text starts with a sign of damage."""
+    if not text.startswith(_ANY_OPENING):  # as most prose does not
+        return None
     for sign in _SIGNS:
         if text.startswith(sign.openings) and re.match(sign.pattern, text, re.MULTILINE):
             return sign.cause

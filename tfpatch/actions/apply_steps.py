@@ -1,0 +1,57 @@
+"""The steps of `apply` in a checkout that is open: plan, check, and write."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tfpatch.actions.changes import describe_changes
+from tfpatch.actions.reporter import Reporter
+from tfpatch.actions.results.changes import Changes
+from tfpatch.effects.checkout import commits, transition
+from tfpatch.effects.checkout.state import Checkout, Files, Transition
+from tfpatch.model.sets.conditions import Names
+from tfpatch.model.sets.model import PatchSet
+
+
+def run(
+    checkout: Checkout,
+    sets: Sequence[PatchSet],
+    *,
+    library_folder: Path,
+    names: Names,
+    earlier_edits: Callable[[], Files | None],
+    dry_run: bool,
+    check: bool,
+    commit: bool,
+    reporter: Reporter,
+) -> Changes:
+    """Apply the sets. `earlier_edits` waits for git's list of what the user had edited."""
+    planned = transition.to_apply(checkout, sets, library_folder, names=names, note=reporter.note)
+    if check:
+        _require_no_errors(checkout, planned, reporter)
+
+    commit_ids: dict[str, str] = {}
+    if commit:
+        commit_ids = _write_and_commit(checkout, planned, earlier_edits)
+    elif not dry_run:
+        transition.carry_out(checkout, planned, earlier=earlier_edits())
+    return describe_changes(checkout, planned, dry_run=dry_run, commit_ids=commit_ids)
+
+
+def _require_no_errors(checkout: Checkout, planned: Transition, reporter: Reporter) -> None:
+    # The checks take long to import, and `--no-check` should save that time too.
+    from tfpatch.actions import gate
+
+    gate.before_applying(checkout, planned, reporter=reporter)
+
+
+def _write_and_commit(
+    checkout: Checkout, planned: Transition, earlier_edits: Callable[[], Files | None]
+) -> dict[str, str]:
+    """Carry out the plan with one commit for each set, and return the commits' ids by set."""
+    # The commits are made first and on no branch, so that a refusal leaves the tree as it was.
+    prepared = commits.prepare(checkout, planned)
+    transition.carry_out(checkout, planned, earlier=earlier_edits())
+    if not prepared:
+        return {}
+    commits.publish(checkout, prepared)
+    return dict(prepared.ids)
