@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tfpatch.actions import gate
+from tfpatch.actions import build_gate
 from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.results.runs import CaseResult, RunResult, TargetResult
@@ -69,7 +69,7 @@ def _read_applied_changes(tree: Path | None, *, check: bool, reporter: Reporter)
     with access.opened(find_root(tree), reporter.note) as checkout:
         changes = AppliedChanges(checkout)
         if check:
-            gate.before_building(checkout, reporter=reporter)
+            build_gate.before_building(checkout, reporter=reporter)
     return changes
 
 

@@ -1,14 +1,20 @@
 """A check's findings in their public form, and the words in which one is shown."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.results.findings import Finding, Severity
-from tfpatch.plan.check.result import CheckResult
+from tfpatch.actions.wording import count
+from tfpatch.ground.system.errors import Problem, Refused
+
+if TYPE_CHECKING:  # remembered findings are shown without loading the checks
+    from tfpatch.plan.check.result import CheckResult
 
 
-def in_order(result: CheckResult) -> tuple[Finding, ...]:
+def in_order(result: "CheckResult") -> tuple[Finding, ...]:
     """List the findings, each with all that the result knows of it. Errors come first."""
     findings = []
     for finding, op_names in result.findings.items():
@@ -45,3 +51,20 @@ def describe(finding: Finding, *, label: Callable[[str], str] = str) -> str:
     place = f"{path_to_edit(finding)}:{finding.line}"
     severity = label(f"{finding.severity}:")
     return f"{place}: {severity} {finding.cause} [{finding.code}]\n  {finding.fix}"
+
+
+def stop_on_errors(findings: Iterable[Finding], *, consequence: str, reporter: Reporter) -> None:
+    """Report each warning, and raise the errors as one refusal."""
+    errors = []
+    for finding in findings:
+        if finding.severity is Severity.ERROR:
+            errors.append(Problem(describe(finding), path=finding.file, line=finding.line))
+        else:
+            reporter.say(describe(finding, label=reporter.label))
+
+    if errors:
+        raise Refused(
+            f"the check found {count(len(errors), 'error')}; {consequence}",
+            problems=errors,
+            hint="Mend them, list a code under `ignore` in the manifest, or pass --no-check.",
+        )

@@ -243,3 +243,20 @@ def test_ops_of_other_shapes_run(project):
         "//tensorflow/python/ops:foo_op_test": "passed",
         "//tensorflow/core/kernels/image:foo_op_test": "not-run",
     }
+
+
+def test_the_choice_of_targets_is_remembered_until_a_file_that_it_read_changes(project):
+    first = run_prebuilt(project)
+    place = cache.folder("prebuilt", cache.key(project.root))
+    shutil.rmtree(place / "prebuilt")
+    record_stamp = (place / "targets.json").stat().st_mtime_ns
+
+    second = run_prebuilt(project)
+    assert (place / "targets.json").stat().st_mtime_ns == record_stamp
+    assert results_of_tests(second) == results_of_tests(first)
+    assert second["not_covered"] == first["not_covered"]
+
+    # No BUILD file changes and no file is added, so Bazel's remembered answers all still hold.
+    wrapper = "tensorflow/python/ops/x_do_nothing_op.py"
+    project.append(wrapper, "from tensorflow.python.ops import manip_ops\n")
+    assert "in none of its deps" in run_prebuilt(project, status=1)["problems"][0]

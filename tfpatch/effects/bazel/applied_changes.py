@@ -17,7 +17,7 @@ class AppliedChanges:
     Files are read as they are on disk, so the user's own edits of the sets' files count too.
 
     Attributes:
-        root: The checkout's folder.
+        checkout, root: The checkout as it was opened, and its folder.
         tree, packages: Its files and its rules, as they are now.
         base, base_packages: The same without the sets.
         files: Each file that the sets change, with their names, as in "a, b".
@@ -26,6 +26,7 @@ class AppliedChanges:
 
     def __init__(self, checkout: Checkout) -> None:
         _require_sets(checkout)
+        self.checkout = checkout
         self.root = checkout.root
         self.tree = checkout.disk
         self.packages = Packages(self.tree)

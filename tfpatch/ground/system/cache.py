@@ -28,6 +28,7 @@ PARTS = {
     "addons": "libraries and logs of try and package",
     "cuda": "links to CUDA's headers",
     "prebuilt": "Bazel's workspaces and outputs for --prebuilt",
+    "checks": "findings of the check before Bazel",
     "matrix": "trees that the matrix builds in",
     "demo": "the sample tree",
     "releases": "checkouts of pinned releases",

@@ -36,6 +36,7 @@ class FolderTree:
         self.root = root
         self._files: dict[str, File | None] = {}
         self._before_conversion: dict[str, File] = {}  # the files that `read_with_lf` changed
+        self._listings: set[tuple[str, tuple[str, ...]]] = set()  # each folder, with what it gave
 
     def read(self, path: str) -> File | None:
         if path not in self._files:
@@ -43,6 +44,24 @@ class FolderTree:
         return self._files[path]
 
     def entries(self, folder: str) -> list[str]:
+        names = self._list(folder)
+        self._listings.add((folder, tuple(names)))
+        return names
+
+    @property
+    def paths_read(self) -> list[Path]:
+        """Each file and folder that has been asked for, whether or not it was there."""
+        folders = {folder for folder, _ in self._listings}
+        return [self.root / path for path in sorted(folders.union(self._files))]
+
+    def is_current(self) -> bool:
+        """Tell whether the disk still holds all that this view has given."""
+        for path, file in (self._files | self._before_conversion).items():
+            if read_file(self.root / path) != file:
+                return False
+        return all(tuple(self._list(folder)) == names for folder, names in self._listings)
+
+    def _list(self, folder: str) -> list[str]:
         names = []
         try:
             with os.scandir(self.root / folder) as listing:
@@ -61,6 +80,11 @@ class FolderTree:
         if file and path not in self._before_conversion:
             self._before_conversion[path] = file
             self._files[path] = replace(file, data=file.data.replace(b"\r\n", b"\n"))
+
+    @property
+    def converted_paths(self) -> list[str]:
+        """The files that `read_with_lf` has been applied to."""
+        return sorted(self._before_conversion)
 
     def as_on_disk(self, change: Change) -> Change:
         """Return a change that starts from the file's true bytes, if it was read with LF."""

@@ -55,10 +55,10 @@ class Repository:
                 changed_headers.append(change.path)
         self._add_rule("cc_library", _CHANGED_HEADERS, hdrs=self._link(changed_headers))
 
-    def write(self, place: Path) -> None:
-        """Write the repository into the run's folder of the cache."""
+    def files(self) -> dict[str, bytes | Path]:
+        """Return each file's contents, or its link's target, as `cache.mirror` takes them."""
         build_file = "\n".join([_LOAD, *self._rules.values()])
-        cache.mirror(place / NAME, {**self._files, "BUILD": os.fsencode(build_file)})
+        return {**self._files, "BUILD": os.fsencode(build_file)}
 
     def add_library(self, library: Library, *, deps: Iterable[Label]) -> None:
         """Add a C++ library. `deps` are those of its deps that are added too."""

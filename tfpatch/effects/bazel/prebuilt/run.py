@@ -7,7 +7,7 @@ from tfpatch.effects.bazel import remote as remote_flags
 from tfpatch.effects.bazel.applied_changes import AppliedChanges
 from tfpatch.effects.bazel.options import RemoteOptions
 from tfpatch.effects.bazel.prebuilt import bazels, preparation, repository
-from tfpatch.effects.bazel.prebuilt.preparation import Prepared
+from tfpatch.effects.bazel.prebuilt.prepared import Prepared
 from tfpatch.effects.bazel.tool import Bazel
 from tfpatch.effects.results.report import Command, RunReport
 from tfpatch.effects.wheel import install, probe
