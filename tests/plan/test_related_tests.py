@@ -135,3 +135,19 @@ def test_a_wider_run_takes_whole_files_but_none_that_needs_several_processes():
 
 def test_a_module_that_does_not_parse_gets_the_tests_of_its_name():
     assert found(MODULE, "90)", "90")[TURN_TEST] is None
+
+
+def test_a_test_whose_cases_are_in_its_base_module_is_found():
+    test = "tensorflow/python/kernel_tests/lean_op_test.py"
+    base = "tensorflow/python/kernel_tests/lean_op_base.py"
+    texts = TREE | {test: "T = lean_op_base.T\n", base: cases(testTilt="gen_turn_ops.tilt(1)")}
+    planned = edited(texts, KERNEL, "40", "1")
+    tests = related_tests.of_files(planned, [KERNEL], rebuilt={}, breadth=Breadth.OWN)
+    assert spelt(tests) == {test: None}
+
+
+def test_the_test_of_another_modules_namesake_function_is_not_taken():
+    texts = TREE | {"tensorflow/python/other/rest_test.py": cases(testRest="other.rest(1)")}
+    planned = edited(texts, MODULE, "  return x", "  return -x")
+    tests = related_tests.of_files(planned, [MODULE], rebuilt={}, breadth=Breadth.ALL)
+    assert spelt(tests) == {TURN_TEST: None}

@@ -100,7 +100,7 @@ def _best(ranked: Sequence[Candidate], *, limit: int) -> list[Candidate]:
 
 def _cases_using(text: bytes, candidate: Candidate) -> frozenset[CaseName] | None:
     """Return a test's cases that use its targets, or None if it is all about them."""
-    if candidate.is_named_after_target or not candidate.targets:
+    if candidate.is_named_after_target or candidate.inherits_cases or not candidate.targets:
         return None
     try:
         module = python_units.units(text)

@@ -14,6 +14,7 @@ from tfpatch.plan.swap.finding.served import Served
 from tfpatch.plan.swap.finding.spellings import Spelling
 
 _TEST_FOLDERS = (places.PYTHON, places.XLA_TESTS)
+_BASE_ENDING = "_base.py"
 # Each op or function costs a search of all the tests, and an op's wrappers one of the modules.
 _MOST_TARGETS = 24
 _MOST_OPS_WITH_WRAPPERS = 8
@@ -40,6 +41,7 @@ class Target:
     spellings: tuple[Spelling, ...]
     weight: float = 1
     through_gradient: bool = False
+    is_op: bool = True  # an op's name is unique, while many modules have a `load`
 
 
 @dataclass(kw_only=True)
@@ -51,6 +53,7 @@ class Candidate:
     targets: list[Target] = field(default_factory=list)  # those that it uses or is named after
     is_named_after_target: bool = False
     is_named_after_file: bool = False
+    inherits_cases: bool = False  # those that use a target are in a module of bases
 
 
 def candidates(index: SourceIndex, served: Served, *, widely: bool) -> list[Candidate]:
@@ -61,6 +64,8 @@ def candidates(index: SourceIndex, served: Served, *, widely: bool) -> list[Cand
     for path in index.files(folders, roles.PYTHON_TEST_ENDING):
         tests_by_topic.setdefault(_topic(naming.stem(path)), []).append(path)
 
+    tests_with_bases = _tests_with_bases(index, folders)
+
     by_path: dict[str, Candidate] = {}
     for target in targets:
         paths = list(tests_by_topic.get(_topic(target.name), ()))
@@ -68,10 +73,13 @@ def candidates(index: SourceIndex, served: Served, *, widely: bool) -> list[Cand
             paths += _tests_with(index, spelling, folders=folders)
         for path in dict.fromkeys(paths):
             _weigh(by_path, path, text=index.read(path), target=target)
+        for path, base in tests_with_bases.items():
+            if _weigh(by_path, path, text=index.read(base), target=target, by_name=False):
+                by_path[path].inherits_cases = True
 
     for source in (served.path, *served.sources):
         for path in tests_by_topic.get(_topic(naming.stem(source)), ()):
-            is_beside = posixpath.dirname(path) == posixpath.dirname(source)
+            is_beside = path == source.removesuffix(roles.PYTHON_ENDING) + roles.PYTHON_TEST_ENDING
             if path in by_path or is_beside or not targets or _is_of_one_op(source):
                 candidate = by_path.setdefault(path, Candidate(path=path))
                 if not candidate.is_named_after_file:
@@ -115,7 +123,7 @@ def _targets(index: SourceIndex, served: Served, *, widely: bool) -> list[Target
     for unit in served.functions[:limit]:
         name = min(unit.defines)
         names = spellings.of_function(served.path, unit)
-        targets.append(Target(name=name, spellings=names, weight=weight))
+        targets.append(Target(name=name, spellings=names, weight=weight, is_op=False))
         if not name.startswith("_"):  # the functions come nearest first
             weight = _WEIGHT_OF_INDIRECT
     return targets
@@ -126,27 +134,44 @@ def _tests_with(index: SourceIndex, spelling: Spelling, *, folders: Sequence[str
 
 
 def _is_spelt(index: SourceIndex, names: Sequence[Spelling]) -> bool:
-    """Whether any test uses one of these names."""
+    """Whether any test that can run here uses one of these names."""
     for spelling in names:
         for path in _tests_with(index, spelling, folders=_TEST_FOLDERS):
+            if roles.needs_more_than_a_cpu(path):
+                continue
             text = index.read(path)
             if spelling.may_be_in(text) and spelling.count_in(text):
                 return True
     return False
 
 
-def _weigh(by_path: dict[str, Candidate], path: str, *, text: bytes, target: Target) -> None:
-    """Make a test a candidate if it bears on a target. Its score is that for its best target."""
+def _tests_with_bases(index: SourceIndex, folders: Sequence[str]) -> dict[str, str]:
+    """Pair each test with the module that has its cases: `x_test.py` with `x_test_base.py`."""
+    bases = {}
+    for base in filter(roles.is_base_of_tests, index.files(folders, _BASE_ENDING)):
+        path = base.removesuffix(_BASE_ENDING).removesuffix("_test") + roles.PYTHON_TEST_ENDING
+        if index.tree.read(path):
+            bases[path] = base
+    return bases
+
+
+def _weigh(
+    by_path: dict[str, Candidate], path: str, *, text: bytes, target: Target, by_name: bool = True
+) -> bool:
+    """Make a test a candidate if `text` uses a target, or else `by_name`, and say if it did.
+
+    A candidate's score is that for its best target.
+    """
     if target.through_gradient and b"radient" not in text:
-        return
+        return False
     topic = _topic(naming.stem(path))
     is_named = topic == _topic(target.name)
     count = 0
     for spelling in target.spellings:
-        if is_named or spelling.may_be_in(text):
+        if spelling.may_be_in(text):
             count += spelling.count_in(text)
-    if not count and not is_named:
-        return
+    if not count and not (by_name and is_named and target.is_op):
+        return False
 
     score = math.log2(1 + count)
     if is_named:
@@ -157,6 +182,7 @@ def _weigh(by_path: dict[str, Candidate], path: str, *, text: bytes, target: Tar
     candidate.score = max(candidate.score, score * target.weight)
     candidate.targets.append(target)
     candidate.is_named_after_target |= is_named
+    return True
 
 
 def _topic(name: str) -> str:

@@ -176,14 +176,16 @@ def of_function(path: str, unit: Unit) -> tuple[Spelling, ...]:
         if isinstance(decorator, ast.Call) and python_code.last_name(decorator.func) == "tf_export":
             for public_name in syntax.strings_in(decorator):
                 *_, namespace, name = f"tf.{public_name}".split(".")
-                spellings.append(Spelling(name=name, modules=frozenset([namespace])))
+                # In the module, the public name is often that of a v1 form which calls this one.
+                spellings.append(Spelling(name=name, modules=modules | {namespace}))
     return _merged(spellings)
 
 
 def _modules_offering(path: str) -> frozenset[str]:
     """Name a module, and those that may offer all of it: `sets` does `sets_impl`."""
     module = naming.module_name(path).rpartition(".")[2]
-    return frozenset([module, module.removesuffix("_impl"), module.removesuffix("_ops")])
+    # Tests also import `summary_ops_v2` as `summary_ops`.
+    return frozenset(module.removesuffix(ending) for ending in ("", "_impl", "_ops", "_v2"))
 
 
 def _merged(spellings: Sequence[Spelling]) -> tuple[Spelling, ...]:
