@@ -1,8 +1,9 @@
-"""Installing programs from conda-forge into the cache, on a machine that has no conda."""
+"""Installing programs and libraries from conda-forge into the cache, on a machine that has no conda."""
 
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from tfpatch.ground.system import cache, progress
@@ -13,9 +14,12 @@ from tfpatch.ground.system.say import Say
 _INSTALL_SCRIPT = """
 import asyncio, os, sys, rattler
 
-async def main(prefix, *specs):
+async def main(prefix, extent, *specs):
     machine = rattler.VirtualPackage.detect()
     records = await rattler.solve(["conda-forge"], specs, virtual_packages=machine)
+    if extent == "alone":
+        names = [spec.partition("=")[0] for spec in specs]
+        records = [record for record in records if record.name.normalized in names]
     await rattler.install(records, prefix, show_progress=False)
 
 asyncio.run(main(*sys.argv[1:]))
@@ -25,26 +29,45 @@ os._exit(0)
 
 def program(name: str, version: str, say: Say) -> Path:
     """Return the program that has the same name as its package, and install it on first use."""
-    with cache.reserved(say, "programs", f"{name}-{version}") as folder:
+    return _prefix_with({name: version}, say, with_dependencies=True) / "bin" / name
+
+
+def libraries(versions: Mapping[str, str], say: Say) -> Path:
+    """Return the prefix that holds these packages, and install them on first use.
+
+    Their dependencies are left out, so they use the machine's C++ runtime, as TensorFlow does.
+    """
+    return _prefix_with(versions, say, with_dependencies=False)
+
+
+def _prefix_with(versions: Mapping[str, str], say: Say, *, with_dependencies: bool) -> Path:
+    entry = "-".join(f"{name}-{version}" for name, version in versions.items())
+    with cache.reserved(say, "programs", entry) as folder:
         prefix = folder / "prefix"
         mark = folder / "complete"  # without it, an installation was interrupted
         if not mark.exists():
-            say(f"installing {name} {version} from conda-forge into {prefix}")
+            say(f"installing {_in_words(versions)} from conda-forge into {prefix}")
             shutil.rmtree(prefix, ignore_errors=True)
-            _install(name, version, prefix)
+            _install(versions, prefix, with_dependencies=with_dependencies)
             mark.touch()
-        return prefix / "bin" / name
+        return prefix
 
 
-def _install(name: str, version: str, prefix: Path) -> None:
-    """Make a conda environment at `prefix`, with one package and its dependencies."""
-    with progress.step(f"installing {name} {version}"):
+def _install(versions: Mapping[str, str], prefix: Path, *, with_dependencies: bool) -> None:
+    """Make a conda environment at `prefix`, with these packages."""
+    extent = "whole" if with_dependencies else "alone"
+    specs = [f"{name}={version}" for name, version in versions.items()]
+    with progress.step(f"installing {_in_words(versions)}"):
         process = subprocess.run(
-            [sys.executable, "-c", _INSTALL_SCRIPT, str(prefix), f"{name}={version}"],
+            [sys.executable, "-c", _INSTALL_SCRIPT, str(prefix), extent, *specs],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
         )
     if process.returncode != 0:
         problems = process.stderr.splitlines()[-3:]
-        raise EnvironmentFault(f"cannot install {name} {version}", problems=problems)
+        raise EnvironmentFault(f"cannot install {_in_words(versions)}", problems=problems)
+
+
+def _in_words(versions: Mapping[str, str]) -> str:
+    return " and ".join(f"{name} {version}" for name, version in versions.items())

@@ -1,0 +1,107 @@
+"""Runs the cases of a C++ test, which swap/cpp_tests has built as a shared library.
+
+The library's main.cc calls back as each case starts and ends, and case_report.py is told at once.
+So a crash names its case.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+import os
+import sys
+from typing import Callable
+
+import case_report  # type: ignore[import-not-found,unused-ignore]
+
+_Callback = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p)
+# googletest takes its options from such variables. With them it could leave cases out.
+_OPTION_PREFIXES = ("GTEST_", "TESTBRIDGE_")
+
+
+class _Event(enum.IntEnum):
+    """What main.cc reports. Its `Event` has the same values."""
+
+    LISTED = 0
+    STARTED = 1
+    FAILURE = 2
+    SKIP = 3
+    PASSED = 4
+    ENDED = 5  # without passing
+
+
+def run(library_path: str, is_chosen: Callable[[str, str], bool]) -> None:
+    """Run the cases for whose suite and name `is_chosen` holds, and exit with 1 if one fails.
+
+    `case_report.start` must have been called, and the run's own library must be loaded.
+    """
+    for name in list(os.environ):
+        if name.startswith(_OPTION_PREFIXES):
+            del os.environ[name]
+    # Some wheels are loaded into the global scope. Without DEEPBIND the test would find their
+    # functions there, before those of the libraries that it links.
+    library = ctypes.CDLL(library_path, mode=os.RTLD_NOW | os.RTLD_DEEPBIND)
+
+    listener = _Listener()
+    callback = _Callback(listener.hear)
+    library.tfpatch_list_cases(callback)
+    chosen = [case for case in listener.listed if is_chosen(*case)]
+    if not chosen:
+        return
+
+    report = case_report._report
+    report.begin_run()
+    case_filter = ":".join(f"{suite}.{name}" for suite, name in chosen)
+    status = library.tfpatch_run_cases(case_filter.encode(), callback)
+    ctypes.CDLL(None).fflush(None)  # the fork will end without doing so
+    for suite, name in chosen:
+        if (suite, name) not in listener.started:
+            reason = "it is disabled" if "DISABLED_" in suite + name else "it was not started"
+            report.add(_case(suite, name), case_report._Result.SKIPPED, reason)
+    report.end_run(is_complete=True)
+    if status:
+        sys.exit(1)
+
+
+def names_in_source(suite: str, name: str) -> tuple[str, str]:
+    """Return a case's suite and name as its TEST macro has them.
+
+    With parameters, googletest makes `Prefix/Suite.Name/0` of them. With types, it makes
+    `Suite/0.Name` or `Prefix/Suite/0.Name`.
+    """
+    suite_parts = suite.split("/")
+    if "/" in name or len(suite_parts) == 1:
+        return suite_parts[-1], name.partition("/")[0]
+    return suite_parts[-2], name
+
+
+def _case(suite: str, name: str) -> case_report._Case:
+    return case_report._Case(class_name=suite, name=name)
+
+
+class _Listener:
+    """Takes main.cc's events."""
+
+    def __init__(self) -> None:
+        self.listed: list[tuple[str, str]] = []
+        self.started: set[tuple[str, str]] = set()
+
+    def hear(self, event: int, *texts: bytes) -> None:
+        suite, name, message = (text.decode(errors="replace") for text in texts)
+        report = case_report._report
+        # What is said between cases, as by SetUpTestSuite, becomes a case of this name.
+        case = _case(suite, name or "(between cases)")
+
+        if event == _Event.LISTED:
+            self.listed.append((suite, name))
+        elif event == _Event.STARTED:
+            self.started.add((suite, name))
+            report.begin_case(case)
+        elif event == _Event.FAILURE:
+            report.add(case, case_report._Result.FAILED, message.strip())
+        elif event == _Event.SKIP:
+            report.add(case, case_report._Result.SKIPPED, message.strip())
+        else:
+            if event == _Event.PASSED:
+                report.add(case, case_report._Result.PASSED)
+            report.end_case()
