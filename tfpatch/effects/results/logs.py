@@ -13,6 +13,11 @@ def tail(log: str) -> str:
     return "\n".join(log.splitlines()[-TAIL_LINES:])
 
 
+def first_lines(text: str) -> str:
+    """Return the start of a text that may be very long."""
+    return "\n".join(text.splitlines()[:TAIL_LINES])
+
+
 def first_errors(log: str) -> str:
     """Return a compiler's output from its first error on, since later ones often follow from it."""
     lines = log.splitlines()

@@ -177,7 +177,7 @@ def _fail(target: TargetReport, file: _FileRun, blamed: Sequence[Case]) -> None:
     """Fail a target with the log of the attempt that is to blame."""
     if not blamed:
         attempt = file.faults[0]
-        target.fail(attempt.crash)
+        target.fail(attempt.crash or attempt.build_error)
     else:
         case = blamed[0]
         attempt = next(one for one in file.attempts if case.name in {c.name for c in one.cases})

@@ -7,7 +7,7 @@ import itertools
 import json
 import shutil
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,12 @@ from tfpatch.effects.addon import crashes, linking, testing
 from tfpatch.effects.addon.library import Build
 from tfpatch.effects.addon.testing import Job, read_output
 from tfpatch.effects.addon.worker import Ending
-from tfpatch.effects.results import junit
-from tfpatch.effects.results.report import Case
+from tfpatch.effects.results import junit, logs
+from tfpatch.effects.results.report import Case, CaseVerdict
 from tfpatch.effects.swap import gcov
 from tfpatch.effects.swap.building import Builder
+from tfpatch.effects.swap.cpp_tests.building import BuiltTest
+from tfpatch.effects.swap.cpp_tests.of_side import CppTests
 from tfpatch.effects.swap.workers import Pool
 from tfpatch.ground.system import cache, machine
 from tfpatch.ground.system.errors import EnvironmentFault
@@ -42,6 +44,7 @@ class Attempt:
     log_tail: str  # the part of the log that explains a failure
     crash: str = ""  # such as "a crash (SIGABRT: Aborted)"
     obstacle: str = ""  # what it lacked in order to start, which is no fault of the change
+    build_error: str = ""  # why a C++ test could not start, where the change is at fault
 
 
 @dataclass(kw_only=True)
@@ -59,10 +62,11 @@ class Loading:
 class Side:
     """A build, the worker that loads it, and what its tests have shown so far."""
 
-    def __init__(self, builder: Builder, *, tests_tree: Tree, pool: Pool) -> None:
+    def __init__(self, builder: Builder, *, tests_tree: Tree, base: Tree, pool: Pool) -> None:
         self.builder = builder
         self._description = builder.description
         self._tests_tree = tests_tree
+        self._cpp_tests = CppTests(builder, tree=tests_tree, base=base)
         self._pool = pool
         self._library: Path | None = None
         self._functions: dict[str, list[str]] = {}  # by source
@@ -196,20 +200,32 @@ class Side:
         done: Mapping[str, Set[str]],
     ) -> list[Attempt]:
         """Run each test in a process of its own. `done` names, by file, the cases to leave out."""
-        jobs = []
+        built = self._cpp_tests.build([test.path for test in tests], run_library=self._library)
+        attempts = {}
+        jobs = {}
         documents = []
         for test in tests:
-            self._stage_test(test.path)
             job = Job(test=self._locate(test.path), stem=self._logs / str(next(self._numbers)))
+            cpp_test = built.get(test.path)
+            if not cpp_test:
+                self._stage_test(test.path)
+            elif not cpp_test.library:
+                attempts[test.path] = _attempt_at_unbuilt(cpp_test, job)
+                continue
             cases = None
             if test.cases is not None:
                 cases = [(case.group, case.name) for case in sorted(test.cases)]
             choice = {"cases": cases, "expression": expression, "done": sorted(done[test.path])}
-            jobs.append(job)
-            documents.append({**self._job_document(job, test.path), "choice": choice})
+            jobs[test.path] = job
+            document = {**self._job_document(job, test.path), "choice": choice}
+            if cpp_test:
+                document["cpp_library"] = str(cpp_test.library)
+            documents.append(document)
 
         endings = self._worker.run(self._request(documents))
-        return [self._attempt_of(job, ending) for job, ending in zip(jobs, endings, strict=True)]
+        for (path, job), ending in zip(jobs.items(), endings, strict=True):
+            attempts[path] = self._attempt_of(job, ending)
+        return [attempts[test.path] for test in tests]
 
     def _stage_test(self, path: str) -> None:
         """Stage a Python test, with the helpers and the data that the wheel lacks."""
@@ -276,6 +292,11 @@ class Side:
 
     def _explain(self, job: Job, ending: Ending) -> str:
         if ending.status >= 0:
+            if job.test and roles.is_cpp(job.test):
+                # googletest's log ends with a summary, and not with what went wrong.
+                for case in junit.read(read_output(job.report)):
+                    if case.result is CaseVerdict.FAILED:
+                        return logs.first_lines(f"{case.name}\n{case.message}")
             return testing.telling_part(read_output(job.log))
         build = Build(
             description=self._description, place=self.builder.place, library=self._library
@@ -297,6 +318,14 @@ class Side:
             executable.update(cpp_lines.executable)
             ran.update(cpp_lines.ran)
         return Observed(executable=executable, ran=ran, used_ops=frozenset(self._used_ops))
+
+
+def _attempt_at_unbuilt(test: BuiltTest, job: Job) -> Attempt:
+    job.log.write_text(f"{test.cause}\n{test.messages}\n", encoding="utf-8", errors="replace")
+    attempt = Attempt(cases=[], status=1, seconds=0, log=str(job.log), log_tail=test.messages)
+    if test.is_failure:
+        return replace(attempt, build_error=test.cause)
+    return replace(attempt, obstacle=test.cause)
 
 
 def _evidence_of(job: Job) -> Path:

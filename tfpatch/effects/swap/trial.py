@@ -21,7 +21,6 @@ from tfpatch.model.tree.view import contents
 from tfpatch.plan.run import describing
 from tfpatch.plan.run.description import RunDescription
 from tfpatch.plan.run.planned_changes import PlannedChanges
-from tfpatch.plan.run.reasons import Cause
 from tfpatch.plan.swap import (
     changed_lines,
     describing_swaps,
@@ -143,7 +142,7 @@ class _Trial:
         )
 
     def _side_of(self, builder: Builder) -> Side:
-        return Side(builder, tests_tree=self.planned.tree, pool=self.pool)
+        return Side(builder, tests_tree=self.planned.tree, base=self.planned.base, pool=self.pool)
 
     @cached_property
     def _control_builder(self) -> Builder:
@@ -207,12 +206,12 @@ class _Trial:
 
     def _test(self, side: Side, own_tests: Sequence[ChosenTest]) -> None:
         rounds = Rounds(side, baseline=self._baseline(), expression=self.expression)
-        self._run(rounds, own_tests, are_own=True)
+        rounds.run(own_tests, are_own=True)
         own_targets = rounds.targets()
         own_case_passed = any(target.result is Result.PASSED for target in own_targets)
 
         if self.request.baseline or not _any_failed(own_targets):
-            self._run(rounds, self._tests_asked_for(own_tests), are_own=False)
+            rounds.run(self._tests_asked_for(own_tests), are_own=False)
         self.report.coverage = self._coverage(side)
         is_chosen_by_hand = self.expression is not None or bool(self.request.paths)
         if not is_chosen_by_hand and not _any_failed(rounds.targets()):
@@ -227,16 +226,6 @@ class _Trial:
                     _require(target)
         self.report.targets += targets
         self._add_advice(targets)
-
-    def _run(self, rounds: Rounds, tests: Sequence[ChosenTest], *, are_own: bool) -> None:
-        python_tests = []
-        for test in tests:
-            if roles.is_python(test.path):
-                python_tests.append(test)
-            elif test.path not in [target.label for target in self.report.tests]:
-                cause = Cause.NO_GTEST.value
-                self.report.targets.append(TargetReport(label=test.path, is_test=True, cause=cause))
-        rounds.run(python_tests, are_own=are_own)
 
     def _related(self, paths: Sequence[str], breadth: Breadth) -> list[ChosenTest]:
         rebuilt = {}
@@ -265,7 +254,7 @@ class _Trial:
             if file.changed and not file.ran and file.path in self.description.swap.changed:
                 unreached.append(file.path)
         if unreached:
-            self._run(rounds, self._related(unreached, Breadth.OWN), are_own=False)
+            rounds.run(self._related(unreached, Breadth.OWN), are_own=False)
             self.report.coverage = self._coverage(side)
 
     def _coverage(self, side: Side) -> list[FileCoverage]:

@@ -1,4 +1,4 @@
-"""Installing programs and libraries from conda-forge into the cache, on a machine that has no conda."""
+"""Installing programs and libraries from conda-forge into the cache, with no need of conda."""
 
 import shutil
 import subprocess

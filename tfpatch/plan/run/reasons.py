@@ -40,7 +40,7 @@ class Cause(Enum):
     # For tests.
     TEST_IS_UNREAD = "it is a file of TensorFlow's own"
     TEST_IS_MISNAMED = "a test's name must end in _test.py, or be listed under `tests`"
-    NO_GTEST = "the wheel has no gtest"
+    NO_GTEST = "a C++ test runs only on a tree; name one with --tree or --release"
     NO_XLA_TEST_MODULE = "the wheel has no xla_test.py"
     DEPENDS_ON_CHANGE = "it depends on the change to {path}, which the wheel lacks"
 

@@ -4,14 +4,13 @@ There is no list of that code. A test is linked, the loader says which symbols a
 the sources that define them are compiled from the tree. That is repeated until none is left.
 """
 
-import codecs
-import json
 import re
-from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
+from tfpatch.effects.addon import library
 from tfpatch.effects.addon import linking as addon_linking
 from tfpatch.effects.addon.objects import Compiled, Compiler
 from tfpatch.effects.addon.settings import Settings
@@ -20,7 +19,7 @@ from tfpatch.effects.swap.cpp_tests import googletest, linking
 from tfpatch.effects.swap.cpp_tests.googletest import Googletest
 from tfpatch.effects.swap.cpp_tests.sources import Sources
 from tfpatch.effects.wheel.probe import Wheel
-from tfpatch.ground.system import cache, machine, progress
+from tfpatch.ground.system import cache, machine
 from tfpatch.ground.system.errors import EnvironmentFault
 from tfpatch.ground.system.records import Record
 from tfpatch.ground.system.say import Say
@@ -33,7 +32,7 @@ _ABSENT_HEADER = re.compile(r"fatal error: (?:'(.+)' file not found|(.+): No suc
 # A test that matches one of these would fail here, through no fault of the change.
 _OBSTACLES = {
     rb'death_test_style\b.*"threadsafe"': "its death tests start the test's program again",
-    rb"\b(TensorFlowSrcRoot|GetDataDependencyFilepath)\(": "it reads data files that Bazel lays out",
+    rb"\b(TensorFlowSrcRoot|GetDataDependencyFilepath)\(": "it reads data that Bazel lays out",
 }
 
 
@@ -53,8 +52,7 @@ class Job:
 
     tree: Tree  # with the change
     tree_before: Tree
-    changed: Collection[str]  # the paths at which the two differ
-    is_at_release: bool  # whether the tree is of the wheel's own release
+    changed: Collection[str]  # the paths of the headers that replace the wheel's
     wheel: Wheel
     settings: Settings
     run_library: Path | None  # the swapped and new code, which the tests call before the wheel's
@@ -94,7 +92,7 @@ class _Test:
 class _Builder:
     def __init__(self, job: Job, framework: Googletest) -> None:
         self._job = job
-        self._sources = Sources(job.tree, includes=job.wheel.includes, changed=job.changed)
+        self._sources = Sources(job.tree, wheel=job.wheel, changed=job.changed)
         self._framework_files = {
             _MAIN: Path(__file__).with_name("main.cc").read_bytes(),
             **framework.sources,
@@ -104,6 +102,7 @@ class _Builder:
             *framework.compile_flags,
             *toolchain.flags(job.wheel, optimised=False),
             *linking.COMPILE_FLAGS,
+            "-w",  # upstream's tests have many warnings, which would bury an error
         ]
         self._linker = linking.Linker(
             toolchain=toolchain,
@@ -182,53 +181,61 @@ class _Builder:
         messages = logs.first_errors(test.compiled[test.path].messages)
         absent_header = _absent_header(messages)
         if absent_header:
-            cause = f"it needs {absent_header}, which neither the wheel nor the tree has"
+            cause = f"it needs {absent_header}, which the wheel lacks"
             return BuiltTest(cause=cause, messages=messages)
 
-        if not self._job.tree_before.read(test.path):
-            if self._job.is_at_release:
-                return BuiltTest(cause="it did not compile", is_failure=True, messages=messages)
-            cause = "it does not compile, and may need newer code than the wheel has"
-            return BuiltTest(cause=cause, messages=messages)
+        if self._job.tree_before.read(test.path):
+            old_sources = Sources(self._job.tree_before, wheel=self._job.wheel, changed=())
+            if not self._compiles_with(old_sources, test):
+                cause = "it does not compile against this wheel, even without the change"
+                return BuiltTest(cause=cause, messages=messages)
 
-        sources = Sources(self._job.tree_before, includes=self._job.wheel.includes, changed=())
-        old_test = _Test(path=test.path, place=test.place / "before", sources=sources)
-        if sources.to_stage([test.path]) != test.sources.to_stage([test.path]):
-            self._compile([(old_test, [test.path])])
-            if old_test.compiled[test.path].object:
-                return BuiltTest(cause="it did not compile", is_failure=True, messages=messages)
-        cause = "it does not compile against this wheel, even without the change"
-        return BuiltTest(cause=cause, messages=messages)
+        newer_headers = test.sources.newer_than_wheel(test.path)
+        all_changed = {*self._job.changed, *newer_headers}
+        trees_sources = Sources(self._job.tree, wheel=self._job.wheel, changed=all_changed)
+        if self._compiles_with(trees_sources, test):
+            return BuiltTest(cause="it needs newer code than the wheel has", messages=messages)
+        return BuiltTest(cause="it did not compile", is_failure=True, messages=messages)
+
+    def _compiles_with(self, sources: Sources, failed: _Test) -> bool:
+        """Whether a test that did not compile does so from these other sources."""
+        if sources.to_stage([failed.path]) == failed.sources.to_stage([failed.path]):
+            return False
+        control = _Test(path=failed.path, place=failed.place / "control", sources=sources)
+        self._compile([(control, [control.path])])
+        return control.compiled[control.path].object is not None
 
     def _compile(self, batch: Sequence[tuple[_Test, Sequence[str]]]) -> None:
         """Compile more sources for each of these tests, on all cores."""
         children = machine.Children()
-        pool = ThreadPoolExecutor(machine.cores())
-        try:
-            futures = []
-            for test, names in batch:
-                compiler = self._compiler_for(test, [*test.compiled, *names], children)
-                for name in names:
-                    # Only a test that is being edited is compiled again and again.
-                    is_edited = name == test.path and name in self._job.changed
-                    precompile = is_edited and bool(self._job.settings.precompile)
-                    future = pool.submit(compiler.compile, name, precompile=precompile)
-                    futures.append((test, name, future))
-            with progress.step("compiling C++ tests", total=len(futures)) as step:
-                for _ in as_completed(future for _, _, future in futures):
-                    step.advance()
-            for test, name, future in futures:
-                test.compiled[name] = future.result()
-        finally:
-            children.stop()  # after an interrupt, some are still running
-            pool.shutdown(cancel_futures=True)
+        jobs = {}
+        for test, names in batch:
+            compiler = self._stage(test, [*test.compiled, *names], children)
+            for name in names:
+                flags = list(compiler.flags)
+                for folder in test.sources.outside_folders(name):
+                    flags += ["-idirafter", folder]
+                jobs[f"{test.path} {name}"] = partial(
+                    replace(compiler, flags=flags).compile,
+                    name,
+                    precompile=name == test.path and self._is_being_edited(name),
+                )
 
-    def _compiler_for(
-        self, test: _Test, names: Sequence[str], children: machine.Children
-    ) -> Compiler:
+        outcomes = library.in_parallel(jobs, children)
+        for test, names in batch:
+            for name in names:
+                test.compiled[name] = outcomes[f"{test.path} {name}"]
+
+    def _is_being_edited(self, path: str) -> bool:
+        is_changed = self._job.tree.read(path) != self._job.tree_before.read(path)
+        return is_changed and bool(self._job.settings.precompile)
+
+    def _stage(self, test: _Test, names: Sequence[str], children: machine.Children) -> Compiler:
         """Stage these sources of a test with their headers, and return a compiler for them."""
-        files = _with_line_directives(test.sources.to_stage(names) | self._framework_files)
-        stage = test.place / "stage"
+        files = {}
+        for name, data in (test.sources.to_stage(names) | self._framework_files).items():
+            files[name] = library.as_staged(data, name=name)
+        stage = test.place / library.STAGE
         stage.mkdir(parents=True, exist_ok=True)
         cache.mirror(stage, files)
         return Compiler(
@@ -239,15 +246,6 @@ class _Builder:
             say=self._job.say,
             children=children,
         )
-
-
-def _with_line_directives(files: Mapping[str, bytes]) -> dict[str, bytes]:
-    """Make messages name each file as the tree does, and not by its place in the stage."""
-    staged = {}
-    for name, data in files.items():
-        directive = f"#line 1 {json.dumps(name, ensure_ascii=False)}\n"
-        staged[name] = directive.encode() + data.removeprefix(codecs.BOM_UTF8)
-    return staged
 
 
 def _objects(test: _Test, names: Sequence[str]) -> list[Path]:

@@ -8,14 +8,14 @@ import functools
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from pathlib import Path
 
-from tfpatch.model.layout.packages import Packages
+from tfpatch.effects.wheel.probe import Wheel
+from tfpatch.model.layout import places
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import Tree
 
 # This matches in branches that are not taken too, which only stages a file that is not read.
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 # Where a header's source may lie, from the header's folder. The second is for portable code.
 _SOURCE_FOLDERS = ("", "default")
 _REGISTRATION = re.compile(rb"^\s*REGISTER_(OP|KERNEL_BUILDER|XLA_OP)\b", re.MULTILINE)
@@ -25,16 +25,18 @@ _OF_A_CLASS = ("vtable for ", "typeinfo for ", "VTT for ")
 
 
 class Sources:
-    """A tree, as the source of what a wheel lacks. `changed` are the paths that the run changes."""
+    """A tree, as the source of what a wheel lacks.
 
-    def __init__(self, tree: Tree, *, includes: Sequence[str], changed: Collection[str]) -> None:
+    A header that both have is the wheel's, unless its path is among the `changed`.
+    """
+
+    def __init__(self, tree: Tree, *, wheel: Wheel, changed: Collection[str]) -> None:
         self._tree = tree
-        self._wheel_folders = [Path(folder) for folder in includes]
         self._changed = changed
-        self._roots = ["", *Packages(tree).vendored.values()]
         # The same few hundred headers are met again and again.
+        self._from_wheel = functools.cache(wheel.header)
+        self._outside_folder = functools.cache(wheel.outside_folder)
         self._path_of = functools.cache(self._path_of_uncached)
-        self._from_wheel = functools.cache(self._from_wheel_uncached)
         self._includes_of = functools.cache(self._includes_of_uncached)
 
     def read(self, name: str) -> bytes | None:
@@ -56,6 +58,22 @@ class Sources:
             if data is not None:
                 files[name] = data
         return files
+
+    def outside_folders(self, source: str) -> list[str]:
+        """List the folders of other libraries, such as gemmlowp, that a source needs searched."""
+        folders = set()
+        for name in self._included_by([source]):
+            if not self._path_of(name) and self._from_wheel(name) is None:
+                folders.add(self._outside_folder(name))
+        return sorted(filter(None, folders))
+
+    def newer_than_wheel(self, source: str) -> list[str]:
+        """List the paths of the headers that a source gets from the wheel, in another version."""
+        paths = []
+        for header in self._headers_of([source]):
+            if not self._comes_from_tree(header) and self._from_wheel(header) != self.read(header):
+                paths.append(self._path_of(header) or header)
+        return paths
 
     def that_may_define(self, symbols: Iterable[str], *, used_by: Sequence[str]) -> list[str]:
         """List the sources that seem to define any of these demangled symbols.
@@ -86,6 +104,9 @@ class Sources:
 
     def _headers_of(self, sources: Sequence[str]) -> list[str]:
         """List the tree's headers that the sources may include, at any depth."""
+        return [name for name in self._included_by(sources) if self._path_of(name)]
+
+    def _included_by(self, sources: Sequence[str]) -> list[str]:
         names = list(sources)
         seen = set(names)
         for includer in names:  # which grows
@@ -96,17 +117,18 @@ class Sources:
         return names[len(sources) :]
 
     def _includes_of_uncached(self, includer: str) -> list[str]:
-        """List the tree's headers that a file includes, in the version of it that is compiled."""
+        """Name what a file of the tree includes, in the version of it that is compiled."""
+        if not self._path_of(includer):
+            return []  # it is generated, or another library's
         data = self.read(includer) if self._comes_from_tree(includer) else None
-        headers = []
+        names = []
         for written in _INCLUDE.findall(data or self._from_wheel(includer) or b""):
-            name = written.decode(errors="replace")
-            beside = posixpath.join(posixpath.dirname(includer), name)
-            for candidate in map(posixpath.normpath, (name, beside)):
-                if self._path_of(candidate):
-                    headers.append(candidate)
-                    break
-        return headers
+            name = posixpath.normpath(written.decode(errors="replace"))
+            beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), name))
+            if not self._path_of(name) and self._path_of(beside):
+                name = beside
+            names.append(name)
+        return names
 
     def _comes_from_tree(self, name: str) -> bool:
         in_wheel = self._from_wheel(name)
@@ -119,16 +141,10 @@ class Sources:
     def _path_of_uncached(self, name: str) -> str | None:
         if name.startswith(("/", "../")):
             return None
-        for root in self._roots:
+        for root in places.INCLUDE_ROOTS:
             path = posixpath.join(root, name)
             if self._tree.read(path):
                 return path
-        return None
-
-    def _from_wheel_uncached(self, name: str) -> bytes | None:
-        for folder in self._wheel_folders:
-            if (folder / name).is_file():
-                return (folder / name).read_bytes()
         return None
 
 

@@ -12,6 +12,7 @@ import each other by bare names, since they run as files and not as a part of tf
     inspect_ops.py   compares api_def files with the ops that were loaded
     case_report.py   reports each case of a test as it runs
     case_choice.py   narrows a test file to some of its cases
+    run_cpp_test.py  runs the cases of a C++ test
     swap.py          puts changed code in place of the wheel's, with the help of the next four
     staged_modules.py  serves changed modules to `import`
     line_marks.py    records which of their lines run

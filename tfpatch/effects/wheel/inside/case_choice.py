@@ -42,8 +42,13 @@ def start(choice: dict[str, Any]) -> None:
     unittest.TestSuite.run = run_chosen  # type: ignore[method-assign,assignment]
 
 
-def is_chosen(*, groups: Iterable[str], method: str, full_name: str) -> bool:
-    """Whether to run a case. `groups` are its class and that one's bases, or its suite."""
+def is_chosen(
+    *, groups: Iterable[str], method: str, full_name: str, is_exact: bool = False
+) -> bool:
+    """Whether to run a case. `groups` are its class and that one's bases, or its suite.
+
+    `is_exact` says that `method` is the name in the source, which no decorator has extended.
+    """
     if full_name in _choice["done"]:
         return False
     if _choice["expression"] and not _matches(_choice["expression"], full_name.lower()):
@@ -51,6 +56,8 @@ def is_chosen(*, groups: Iterable[str], method: str, full_name: str) -> bool:
     if _choice["cases"] is None:
         return True
     groups = set(groups)
+    if is_exact:
+        return any([group, method] in _choice["cases"] for group in groups)
     return any(group in groups and _is_made_of(method, name) for group, name in _choice["cases"])
 
 

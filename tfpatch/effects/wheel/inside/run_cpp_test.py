@@ -10,8 +10,8 @@ import ctypes
 import enum
 import os
 import sys
-from typing import Callable
 
+import case_choice  # type: ignore[import-not-found,unused-ignore]
 import case_report  # type: ignore[import-not-found,unused-ignore]
 
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p)
@@ -30,11 +30,12 @@ class _Event(enum.IntEnum):
     ENDED = 5  # without passing
 
 
-def run(library_path: str, is_chosen: Callable[[str, str], bool]) -> None:
-    """Run the cases for whose suite and name `is_chosen` holds, and exit with 1 if one fails.
+def run(library_path: str) -> None:
+    """Run the cases that case_choice.py chooses, and exit with 1 if one fails.
 
-    `case_report.start` must have been called, and the run's own library must be loaded.
+    The run's own library must be loaded, and XML_OUTPUT_FILE and TEST_TMPDIR set.
     """
+    case_report.start(os.environ["XML_OUTPUT_FILE"], os.environ["TEST_TMPDIR"])
     for name in list(os.environ):
         if name.startswith(_OPTION_PREFIXES):
             del os.environ[name]
@@ -45,7 +46,7 @@ def run(library_path: str, is_chosen: Callable[[str, str], bool]) -> None:
     listener = _Listener()
     callback = _Callback(listener.hear)
     library.tfpatch_list_cases(callback)
-    chosen = [case for case in listener.listed if is_chosen(*case)]
+    chosen = [case for case in listener.listed if _is_chosen(*case)]
     if not chosen:
         return
 
@@ -63,7 +64,15 @@ def run(library_path: str, is_chosen: Callable[[str, str], bool]) -> None:
         sys.exit(1)
 
 
-def names_in_source(suite: str, name: str) -> tuple[str, str]:
+def _is_chosen(suite: str, name: str) -> bool:
+    group, method = _names_in_source(suite, name)
+    full_name = f"{suite}.{name}"
+    return bool(
+        case_choice.is_chosen(groups=[group], method=method, full_name=full_name, is_exact=True)
+    )
+
+
+def _names_in_source(suite: str, name: str) -> tuple[str, str]:
     """Return a case's suite and name as its TEST macro has them.
 
     With parameters, googletest makes `Prefix/Suite.Name/0` of them. With types, it makes

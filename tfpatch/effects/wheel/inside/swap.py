@@ -33,6 +33,7 @@ import inspect_ops
 import line_marks  # type: ignore[import-not-found,unused-ignore]
 import redefined_ops  # type: ignore[import-not-found,unused-ignore]
 import redirects  # type: ignore[import-not-found,unused-ignore]
+import run_cpp_test  # type: ignore[import-not-found,unused-ignore]
 import run_test  # type: ignore[import-not-found,unused-ignore]
 import staged_modules  # type: ignore[import-not-found,unused-ignore]
 import wrappers
@@ -129,7 +130,8 @@ def run(request: dict[str, Any], job: dict[str, Any]) -> None:
     """Run a job's cases with the swap in place. Only a case that passes leaves evidence.
 
     Beyond what serve.py lists, the job has `arguments` and `environment` for the test, a `choice`
-    for case_choice.py, the folder for gcov's `counts`, and the path for its `evidence`.
+    for case_choice.py, the folder for gcov's `counts`, and the path for its `evidence`. A C++
+    test's job also has the `cpp_library` that it was built as.
     """
     os.environ.update(job["environment"])
     swapped = _Swapped(request["swap"])
@@ -138,6 +140,9 @@ def run(request: dict[str, Any], job: dict[str, Any]) -> None:
     case_report.BEFORE_EACH_CASE.append(swapped.forget_what_ran)
     case_report.AFTER_EACH_PASS.append(functools.partial(swapped.save_what_ran, job))
     case_choice.start(job["choice"])
+    if "cpp_library" in job:
+        run_cpp_test.run(job["cpp_library"])
+        return
     try:
         run_test.run_file([job["test"], *job["arguments"]])
     except ModuleNotFoundError as error:
