@@ -52,13 +52,15 @@ def run(library_path: str) -> None:
 
     report = case_report._report
     report.begin_run()
+    for case in chosen:
+        if _is_disabled(*case):
+            report.add(_case(*case), case_report._Result.SKIPPED, "it is disabled")
     case_filter = ":".join(f"{suite}.{name}" for suite, name in chosen)
     status = library.tfpatch_run_cases(case_filter.encode(), callback)
     ctypes.CDLL(None).fflush(None)  # the fork will end without doing so
-    for suite, name in chosen:
-        if (suite, name) not in listener.started:
-            reason = "it is disabled" if "DISABLED_" in suite + name else "it was not started"
-            report.add(_case(suite, name), case_report._Result.SKIPPED, reason)
+    for case in chosen:
+        if case not in listener.started and not _is_disabled(*case):
+            report.add(_case(*case), case_report._Result.SKIPPED, "googletest did not start it")
     report.end_run(is_complete=True)
     if status:
         sys.exit(1)
@@ -70,6 +72,10 @@ def _is_chosen(suite: str, name: str) -> bool:
     return bool(
         case_choice.is_chosen(groups=[group], method=method, full_name=full_name, is_exact=True)
     )
+
+
+def _is_disabled(suite: str, name: str) -> bool:
+    return any(part.startswith("DISABLED_") for part in f"{suite}/{name}".split("/"))
 
 
 def _names_in_source(suite: str, name: str) -> tuple[str, str]:
