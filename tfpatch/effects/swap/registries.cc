@@ -26,6 +26,9 @@
 // xla_registry.cc reads this too.
 bool tfpatch_is_replacing = true;
 
+// No header declares it.
+extern "C" void* GlobalKernelRegistry();
+
 namespace tensorflow {
 namespace {
 

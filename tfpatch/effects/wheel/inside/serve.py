@@ -183,8 +183,17 @@ def _replace_modules(path: str) -> None:
         _import_hotfix(**staged["hotfix"])
 
 
+def _require_that_no_op_has_run() -> None:
+    """Exit if a changed module has started TensorFlow, whose kernels could then not be swapped."""
+    from tensorflow.python.eager import context
+
+    if getattr(context.context_safe(), "_context_handle", None):
+        sys.exit("Error: a changed module ran an op while TensorFlow was being imported")
+
+
 if __name__ == "__main__":
-    if sys.argv[1:]:
+    replaces_modules = bool(sys.argv[1:])
+    if replaces_modules:
         _replace_modules(sys.argv.pop())
 
     # These imports bring in TensorFlow. They come last, so that stdout is set aside by now, and
@@ -197,6 +206,8 @@ if __name__ == "__main__":
     import run_test  # type: ignore[import-not-found,unused-ignore]
     import swap  # type: ignore[import-not-found,unused-ignore]
 
+    if replaces_modules:
+        _require_that_no_op_has_run()
     gc.freeze()  # or each fork's collector would touch, and so copy, all of TensorFlow's objects
     gc.enable()
 

@@ -1,0 +1,128 @@
+"""What source alone shows about a swap: which files are rebuilt, and which are refused."""
+
+import pytest
+from wheel_facts import Facts
+
+from tfpatch.ground.system.errors import BadInput
+from tfpatch.ground.system.files import File
+from tfpatch.model.tree.view import EmptyTree, Overlay
+from tfpatch.plan.run import on_tree
+from tfpatch.plan.swap import describing_swaps, expressions, reach
+
+KERNELS = "tensorflow/core/kernels"
+HEADER = f"{KERNELS}/spin.h"
+INCLUDE = f'#include "{HEADER}"\n'
+
+
+def swap_of(before, after):
+    """Describe a change. `after` holds the texts that differ, and None for a deleted file."""
+
+    def as_files(texts):
+        return {path: text and File(text.encode()) for path, text in texts.items()}
+
+    base = Overlay(EmptyTree(), as_files(before))
+    planned = on_tree.plan(base=base, tree=Overlay(base, as_files(after)), paths=after)
+    return describing_swaps.describe(planned, Facts(ops=("Spin",))).swap
+
+
+def kernel(*types):
+    line = 'REGISTER_KERNEL_BUILDER(Name("Spin").Device(DEVICE_CPU).TypeConstraint<{}>("T"), Op);\n'
+    return "".join(line.format(cpp_type) for cpp_type in types)
+
+
+def test_a_header_is_rebuilt_with_all_that_includes_it_on_the_cpu():
+    before = {
+        HEADER: "int a;\n",
+        f"{KERNELS}/spin_impl.h": '#include "spin.h"\n',
+        f"{KERNELS}/direct.cc": INCLUDE,
+        "tensorflow/core/data/far.cc": f'#include "{KERNELS}/spin_impl.h"\n',
+        f"{KERNELS}/spin_gpu.cu.cc": INCLUDE,
+        f"{KERNELS}/spin_test.cc": INCLUDE,
+        f"{KERNELS}/other.cc": "int b;\n",
+    }
+    swap = swap_of(before, {HEADER: "long a;\n"})
+    assert swap.sources == ("tensorflow/core/data/far.cc", f"{KERNELS}/direct.cc")
+    assert not swap.refusals
+
+
+def test_a_class_whose_layout_the_wheel_would_keep_is_refused():
+    binding = "tensorflow/python/client/wrapper.cc"
+    before = {HEADER: "struct A { int a; };\n", binding: INCLUDE, f"{KERNELS}/spin.cc": INCLUDE}
+    swap = swap_of(before, {HEADER: "struct A { int z; int a; };\n"})
+    assert binding in str(swap.refusals[HEADER])
+    assert swap.sources == ()
+    assert swap.compiled_only == (f"{KERNELS}/spin.cc",)
+
+
+def test_a_header_with_too_many_includers_is_refused():
+    before = {f"{KERNELS}/op_{number}.cc": INCLUDE for number in range(reach.MOST_INCLUDERS + 1)}
+    swap = swap_of({**before, HEADER: "int a;\n"}, {HEADER: "long a;\n"})
+    assert "25 sources include it" in str(swap.refusals[HEADER])
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        (f"{KERNELS}/spin_gpu.cu.cc", "GPU"),
+        (f"{KERNELS}/mkl/mkl_spin.cc", "oneDNN"),
+        ("tensorflow/compiler/mlir/tensorflow/pass.cc", "MLIR"),
+        ("tensorflow/lite/kernels/spin.cc", "Lite"),
+        ("tensorflow/python/eager/pywrap.cc", "extension"),
+        ("tensorflow/core/protobuf/config.proto", "full build"),
+        ("third_party/xla/xla/shape.cc", "another library"),
+        ("tensorflow/workspace2.bzl", "how existing code is built"),
+        (".bazelrc", "how existing code is built"),
+    ],
+)
+def test_what_is_out_of_reach_is_refused(path, words):
+    swap = swap_of({path: "a = 1\n"}, {path: "a = 2\n"})
+    assert words in str(swap.refusals[path])
+
+
+def test_a_deleted_source_is_refused():
+    path = f"{KERNELS}/spin.cc"
+    assert "deleted" in str(swap_of({path: "int a;\n"}, {path: None}).refusals[path])
+
+
+def test_a_build_file_is_refused_only_for_a_setting_of_the_compiler():
+    path = f"{KERNELS}/BUILD"
+    before = {path: 'cc_library(\n    name = "spin",\n)\n'}
+    with_dep = before[path].replace(",\n", ',\n    deps = [":other"],\n')
+    with_flag = before[path].replace(",\n", ',\n    copts = ["-ffast-math"],\n')
+    assert not swap_of(before, {path: with_dep}).refusals
+    assert path in swap_of(before, {path: with_flag}).refusals
+
+
+def test_an_api_def_is_refused_only_if_it_changes_the_generated_code():
+    path = "tensorflow/core/api_def/base_api/api_def_Spin.pbtxt"
+    before = {path: 'op {\n  summary: "Spins."\n}\n'}
+    hidden = before[path].replace("}", "  visibility: HIDDEN\n}")
+    assert not swap_of(before, {path: before[path].replace("Spins", "Turns")}).refusals
+    assert path in swap_of(before, {path: hidden}).refusals
+
+
+def test_a_removed_registration_is_refused_unless_it_only_moved():
+    first, second = f"{KERNELS}/spin_1.cc", f"{KERNELS}/spin_2.cc"
+    before = {first: kernel("float", "double"), second: kernel("int32")}
+    removed = {first: kernel("float")}
+    assert "removes a registration of Spin" in str(swap_of(before, removed).refusals[first])
+    assert not swap_of(before, {**removed, second: kernel("int32", "double")}).refusals
+
+
+def test_a_second_registration_is_a_failure_that_the_swap_does_not_hide():
+    first, second = f"{KERNELS}/spin_1.cc", f"{KERNELS}/spin_2.cc"
+    before = {first: kernel("float"), second: kernel("int32")}
+    assert not swap_of(before, {first: kernel("float", "double")}).problems
+    [problem] = swap_of(before, {first: kernel("float", "int32")}).problems
+    assert problem == f"{first}:2: this kernel of Spin is also registered in {second}"
+
+
+def test_an_expression_has_pytests_grammar():
+    parsed = expressions.parse("Roll.test-a and not (X or y)")
+    assert parsed == ["and", "roll.test-a", ["not", ["or", "x", "y"]]]
+
+
+@pytest.mark.parametrize("text", ["", "a b", "a and", "(a", "()"])
+def test_a_malformed_expression_is_bad_input(text):
+    with pytest.raises(BadInput, match="not an expression"):
+        expressions.parse(text)
