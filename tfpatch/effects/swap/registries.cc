@@ -26,10 +26,10 @@
 // xla_registry.cc reads this too.
 bool tfpatch_is_replacing = true;
 
-// No header declares it.
-extern "C" void* GlobalKernelRegistry();
-
 namespace tensorflow {
+
+void* GlobalKernelRegistry();  // old releases export it, and declare it in no header
+
 namespace {
 
 // What inside/swap.py asks for. It is made on first use, since the changed files come first.

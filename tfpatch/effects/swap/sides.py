@@ -22,6 +22,7 @@ from tfpatch.effects.swap.building import Builder
 from tfpatch.effects.swap.cpp_tests.building import BuiltTest
 from tfpatch.effects.swap.cpp_tests.of_side import CppTests
 from tfpatch.effects.swap.workers import Pool
+from tfpatch.effects.wheel import extra_packages
 from tfpatch.ground.system import cache, machine
 from tfpatch.ground.system.errors import EnvironmentFault
 from tfpatch.model.layout import naming, places
@@ -71,6 +72,7 @@ class Side:
         self._library: Path | None = None
         self._functions: dict[str, list[str]] = {}  # by source
         self._support_modules: set[str] = set()
+        self._package_folders: set[str] = set()
         self._numbers = itertools.count()
         self._python_lines: dict[str, set[int]] = {}
         self._python_lines_run: dict[str, set[int]] = {}
@@ -240,6 +242,10 @@ class Side:
                 self._support_modules.add(support)
         self.builder.stage.add(files)
 
+        sources = [data for name, data in files.items() if roles.is_python(name)]
+        folders = extra_packages.folders_for(sources, self.builder.wheel, self.builder.say)
+        self._package_folders.update(folders)
+
     def _job_document(self, job: Job, path: str) -> dict[str, Any]:
         as_bazel_runs_it = support_files.arguments_for(self._tests_tree, path)
         environment = {
@@ -254,6 +260,7 @@ class Side:
             **job.as_document(),
             "arguments": as_bazel_runs_it.arguments,
             "environment": environment,
+            "package_folders": sorted(self._package_folders),
             "counts": str(self._counts),
             "evidence": str(_evidence_of(job)),
         }

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from packaging.version import Version
+
 from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.results.report import Command, Result, RunReport, TargetReport
 from tfpatch.effects.swap import blame
@@ -34,6 +36,7 @@ from tfpatch.plan.swap.expressions import Expression
 from tfpatch.plan.swap.proof import FileCoverage
 
 NEVER_COVERED = "BUILD rules and other wiring, real API generation, and GPU code"
+_FIRST_WITH_ONEDNN = Version("2.5")
 _ONEDNN_IS_OFF = "oneDNN was off, since it would run kernels of its own in place of changed ones"
 
 
@@ -93,7 +96,7 @@ def _first_report(description: RunDescription, wheel: Wheel) -> RunReport:
         refusals={path: str(reason) for path, reason in swap.refusals.items()},
         not_covered=[*map(str, description.not_covered), NEVER_COVERED],
     )
-    if swap.sources:
+    if swap.sources and wheel.release >= _FIRST_WITH_ONEDNN:
         report.notes.append(_ONEDNN_IS_OFF)
     return report
 

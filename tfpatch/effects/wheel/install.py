@@ -109,10 +109,10 @@ def python_with(release: Version, say: Say, python_version: str | None = None) -
     def create(venv: Path) -> None:
         base_python = interpreters.find_or_install(python_version, say)
         say(f"installing {requirement} into {venv.parent} (once; about 1.5 GB)")
-        _uv(["venv", "--python", base_python, str(venv)], installing=requirement)
+        run_uv(["venv", "--python", base_python, str(venv)], installing=requirement)
         # Without bytecode, every import of TensorFlow takes three times as long.
         install = ["pip", "install", "--compile-bytecode", f"--python={venv / _PYTHON_IN_VENV}"]
-        _uv([*install, requirement, *needs.pins], installing=requirement)
+        run_uv([*install, requirement, *needs.pins], installing=requirement)
 
     name = str(release)
     if python_version != needs.python:
@@ -134,15 +134,15 @@ def python_to_build(release: Version, python_version: str, say: Say) -> Path:
     def create(venv: Path) -> None:
         base_python = interpreters.find_or_install(python_version, say, with_headers=True)
         say(f"installing {subject} into {venv.parent} (once)")
-        _uv(["venv", "--python", base_python, str(venv)], installing=subject)
+        run_uv(["venv", "--python", base_python, str(venv)], installing=subject)
 
         # The wheel's dependencies are resolved with it, and then installed without it.
         target = f"--python={venv / _PYTHON_IN_VENV}"
         without_wheel = f"--no-emit-package={_package_name(minor_release)}"
         resolve = ["pip", "compile", target, without_wheel, "-"]
-        resolved = _uv(resolve, stdin="\n".join(requirements), installing=subject)
+        resolved = run_uv(resolve, stdin="\n".join(requirements), installing=subject)
         install = ["pip", "install", target, "--no-deps", "--requirement=-"]
-        _uv(install, stdin=resolved, installing=subject)
+        run_uv(install, stdin=resolved, installing=subject)
 
     name = f"{minor_release}-python{python_version}"
     return _cached_python(part="pythons", name=name, create=create, say=say)
@@ -187,7 +187,7 @@ def _requirement(release: Version) -> str:
     return requirement
 
 
-def _uv(arguments: list[str], *, installing: str, stdin: str = "") -> str:
+def run_uv(arguments: list[str], *, installing: str, stdin: str = "") -> str:
     """Run uv as a step of `installing` something, and return what it printed."""
     with progress.step(f"installing {installing}"):
         process = _run_uv(arguments, stdin=stdin)

@@ -129,11 +129,12 @@ def inspect(request: dict[str, Any]) -> dict[str, Any]:
 def run(request: dict[str, Any], job: dict[str, Any]) -> None:
     """Run a job's cases with the swap in place. Only a case that passes leaves evidence.
 
-    Beyond what serve.py lists, the job has `arguments` and `environment` for the test, a `choice`
-    for case_choice.py, the folder for gcov's `counts`, and the path for its `evidence`. A C++
-    test's job also has the `cpp_library` that it was built as.
+    Beyond what serve.py lists, the job has `arguments`, `environment` and `package_folders` for the
+    test, a `choice` for case_choice.py, the folder for gcov's `counts`, and the path for its
+    `evidence`. A C++ test's job also has the `cpp_library` that it was built as.
     """
     os.environ.update(job["environment"])
+    sys.path += job["package_folders"]
     swapped = _Swapped(request["swap"])
     swapped.add_new_ops(request["description"])
 
