@@ -142,7 +142,7 @@ class _Bench:
     def run(self, sets: SetsToCompile, *, on_run: Callable[[RunReport], None]) -> TryResult:
         """Read the changes as they are now, and test them against each wheel."""
         with self._changes(sets) as changes:
-            request = self._request_in(changes.planned.tree)
+            request = request_in(changes.planned.tree, self.trial.request, root=self.place.folder)
             has_named_tests = any(outline.named_tests for outline in changes.planned.sets)
             if not changes.paths and not request.paths and not has_named_tests:
                 report = self._report_of_no_change(sets, changes)
@@ -185,12 +185,6 @@ class _Bench:
                 is_ignored=lambda path: saves.is_own_output(path, self.trial.report_file),
                 reporter=reporter,
             )
-
-    def _request_in(self, tree: Tree) -> Request:
-        """Return the request with each test by its path in the tree."""
-        request = self.trial.request
-        paths = [_find_test(word, tree, root=self.place.folder) for word in request.paths]
-        return replace(request, paths=tuple(dict.fromkeys(paths)))
 
     def _report_of_no_change(self, sets: SetsToCompile, changes: TreeChanges) -> RunReport:
         if sets.sets:
@@ -248,6 +242,12 @@ class _Bench:
     def _close_pools(self) -> None:
         self.open_pools.close()
         self._pools.clear()
+
+
+def request_in(tree: Tree, request: Request, *, root: Path) -> Request:
+    """Return the request with each test by its path in the tree."""
+    paths = [_find_test(word, tree, root=root) for word in request.paths]
+    return replace(request, paths=tuple(dict.fromkeys(paths)))
 
 
 def _find_test(word: str, tree: Tree, *, root: Path) -> str:

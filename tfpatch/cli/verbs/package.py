@@ -1,21 +1,37 @@
 """`tfpatch package`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from tfpatch.actions.package import PackageResult, PackageRun, package_sets
+from tfpatch.actions.package import PackageResult, PackageRun, package_hotfix, package_sets
 from tfpatch.actions.set_choice import SetChoice
+from tfpatch.actions.tree_choice import TreeChoice
 from tfpatch.actions.wheels import WheelOptions
 from tfpatch.cli import output
-from tfpatch.cli.options import common, sets, wheel
+from tfpatch.cli.options import common, sets, tests, trees, wheel
+from tfpatch.cli.options.groups import group
 from tfpatch.cli.output import Json
 from tfpatch.cli.verb import Verb
 from tfpatch.cli.views import reports
+from tfpatch.plan.swap.choices import Request
+
+_tree = group(
+    "tree_choice",
+    TreeChoice,
+    trees.tree,
+    trees.release,
+    trees.rev,
+    trees.pins_file,
+    trees.repository,
+)
 
 
 @click.command("package", cls=Verb)
 @sets.choice
+@_tree
+@tests.request
 @wheel.options
 @common.as_json
 @click.option(
@@ -36,30 +52,57 @@ from tfpatch.cli.views import reports
 def command(
     *,
     choice: SetChoice,
+    tree_choice: TreeChoice,
+    request: Request,
     wheel_options: WheelOptions,
     as_json: bool,
     out: Path,
     name: str | None,
     bare_library: bool,
 ) -> int:
-    """Build a wheel that adds a set's ops to stock TensorFlow.
+    """Build a wheel that adds a set's ops to stock TensorFlow, or fixes it.
 
-    The set's tests first run on that wheel, as installed. If one fails, nothing is written.
+    The set's tests first run on that wheel, as installed. If one fails, nothing is written. With
+    --tree, --rev or --release, the wheel is a hotfix: it also holds the set's changes to existing
+    code, and serves exactly one version of TensorFlow.
 
     \b
-    Example:
+    Examples:
       tfpatch package ./my_op --wheel 2.21.0
       pip install dist/my_op-*.whl
+      tfpatch package fix.patch --release 2.11
     """
-    result = package_sets(
-        choice,
-        wheel_options,
-        out=out,
-        name=name,
-        bare_library=bare_library,
-        on_run=None if as_json else _show_run,
-        reporter=output.REPORTER,
-    )
+    tree_choice = replace(tree_choice, is_tree_typed=trees.is_tree_typed())
+    on_run = None if as_json else _show_run
+    if tree_choice.is_explicit:
+        if bare_library:
+            raise click.UsageError("--so is not for a hotfix, whose library needs its package.")
+        result = package_hotfix(
+            choice,
+            wheel_options,
+            tree=tree_choice,
+            request=request,
+            out=out,
+            name=name,
+            on_run=on_run,
+            reporter=output.REPORTER,
+        )
+    else:
+        flags = tests.given_flags()
+        if flags:
+            raise click.UsageError(
+                f"{flags[0]} needs a tree. Give --tree DIR or --release VERSION."
+            )
+        result = package_sets(
+            choice,
+            wheel_options,
+            out=out,
+            name=name,
+            bare_library=bare_library,
+            on_run=on_run,
+            reporter=output.REPORTER,
+        )
+
     if as_json:
         output.print_json(_result_json(result))
     else:
@@ -81,6 +124,8 @@ def _show_run(run: PackageRun) -> None:
 
     for path in run.files:
         click.echo(f"Wrote {path}")
+    for condition in run.conditions:
+        click.echo(f"  {condition}")
     if run.obstacle:
         click.echo(f"Nothing was written: {run.obstacle}.")
     elif not run.files:
@@ -102,5 +147,6 @@ def _run_json(run: PackageRun) -> Json:
         "data_files": run.data_files,
         "bundled_libraries": run.bundled_libraries,
         "needed_libraries": run.needed_libraries,
+        "conditions": run.conditions,
         "test": reports.as_json(run.test),
     }

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
 from tfpatch.actions import output_files, try_sets, try_tree
 from tfpatch.actions.set_choice import SetChoice
@@ -13,7 +12,7 @@ from tfpatch.actions.try_sets import TryResult
 from tfpatch.actions.try_tree import TreeTrial
 from tfpatch.actions.wheels import WheelOptions
 from tfpatch.cli import output
-from tfpatch.cli.options import common, sets, trees, wheel
+from tfpatch.cli.options import common, sets, tests, trees, wheel
 from tfpatch.cli.options.groups import group
 from tfpatch.cli.output import Json
 from tfpatch.cli.verb import Verb
@@ -21,32 +20,7 @@ from tfpatch.cli.views import reports
 from tfpatch.effects.results import junit
 from tfpatch.effects.results.report import RunReport
 from tfpatch.ground.system.errors import TfpatchError
-from tfpatch.plan.swap.choices import Breadth, Request
-
-# The options that choose tests on a tree, by the names of their parameters.
-_TREE_FLAGS = {
-    "baseline": "--baseline",
-    "expression": "-k",
-    "paths": "--tests",
-    "scope": "--scope",
-}
-
-
-def _make_request(
-    *, baseline: bool, expression: str | None, paths: tuple[str, ...], scope: str
-) -> Request:
-    return Request(breadth=Breadth(scope), paths=paths, expression=expression, baseline=baseline)
-
-
-def _given_tree_flags() -> list[str]:
-    """List the options on the command line that mean nothing without a tree."""
-    context = click.get_current_context()
-    flags = []
-    for name, flag in _TREE_FLAGS.items():
-        if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
-            flags.append(flag)
-    return flags
-
+from tfpatch.plan.swap.choices import Request
 
 _tree = group(
     "tree_choice",
@@ -57,43 +31,12 @@ _tree = group(
     trees.pins_file,
     trees.repository,
 )
-_request = group(
-    "request",
-    _make_request,
-    click.option(
-        "--baseline",
-        is_flag=True,
-        help="Also run the same cases without the change, and say what it mends and breaks.",
-    ),
-    click.option(
-        "-k",
-        "expression",
-        metavar="EXPRESSION",
-        help="Only the cases whose names match, as with pytest: 'Empty and not Gpu'.",
-    ),
-    click.option(
-        "--tests",
-        "paths",
-        metavar="PATH",
-        multiple=True,
-        help="Run this test file of the tree too. Repeatable.",
-    ),
-    click.option(
-        "--scope",
-        type=click.Choice([breadth.value for breadth in Breadth], case_sensitive=False),
-        default=Breadth.OWN.value,
-        show_default=True,
-        help="own: the cases that the change adds or edits. "
-        "upstream: also the rest of those files, and the tests of the changed ops. "
-        "all: every test that names a changed op or function.",
-    ),
-)
 
 
 @click.command("try", cls=Verb)
 @sets.choice_with_bare_patches
 @_tree
-@_request
+@tests.request
 @wheel.options
 @common.as_json
 @click.option(
@@ -132,7 +75,7 @@ def command(
       tfpatch try --mode all --wheel 2.8.4 --wheel 2.21.0
     """
     tree_choice = replace(tree_choice, is_tree_typed=trees.is_tree_typed())
-    is_on_tree = try_tree.is_on_tree(choice, tree_choice, tree_flags=_given_tree_flags())
+    is_on_tree = try_tree.is_on_tree(choice, tree_choice, tree_flags=tests.given_flags())
     output_files.make_way(junit)
     printer = _Printer(as_json=as_json, is_watching=watch, junit_file=junit)
 

@@ -251,10 +251,14 @@ class _Trial:
         return list(tests.values())
 
     def _look_for_more_tests(self, side: Side, rounds: Rounds) -> None:
-        """Run upstream's tests of each changed file that no case has reached."""
+        """Run upstream's tests of each changed file that no case has reached.
+
+        For a hotfix, a file counts as reached only once all its changed lines have run.
+        """
         unreached = []
         for file in self.report.coverage:
-            if file.changed and not file.ran and file.path in self.description.swap.changed:
+            is_reached = bool(file.ran) and not self.request.is_for_hotfix
+            if file.not_run and not is_reached and file.path in self.description.swap.changed:
                 unreached.append(file.path)
         if unreached:
             rounds.run(self._related(unreached, Breadth.OWN), are_own=False)

@@ -47,6 +47,7 @@ class Distance:
     differing_headers: int
     # The changed files were, before the change, those that the wheel was built from.
     is_stock: bool
+    has_tag: bool = False  # the files were compared with the tag, and not just with the wheel
 
     @property
     def is_zero(self) -> bool:
@@ -85,6 +86,7 @@ def measure(base: Tree, wheel: Wheel, *, origin: Origin | None, paths: Iterable[
         shared_headers=shared_headers,
         differing_headers=differing_headers,
         is_stock=is_stock,
+        has_tag=bool(tag_commit),
     )
 
 

@@ -37,6 +37,13 @@ class Cause(Enum):
     )
     REMOVES_REGISTRATION = "it removes a registration of {op}, which the wheel would keep"
 
+    # For changed files that can be swapped in, and that a hotfix cannot carry.
+    IS_HELPER = "it registers no op or kernel, so the wheel's callers would keep the old code"
+    HAS_OUTSIDE_CALLER = (
+        "the change affects {name}, which {path} may call, and there the wheel would keep the "
+        "old code"
+    )
+
     # For tests.
     TEST_IS_UNREAD = "it is a file of TensorFlow's own"
     TEST_IS_MISNAMED = "a test's name must end in _test.py, or be listed under `tests`"
@@ -54,6 +61,7 @@ class Reason:
     path: str | None = None
     version: str | None = None
     number: int | None = None
+    name: str | None = None  # of a function or a class
 
     def __str__(self) -> str:
         return self.cause.value.format(**vars(self))

@@ -114,7 +114,7 @@ class Includers:
     @cached_property
     def _direct_includers(self) -> Mapping[str, list[str]]:
         includers = defaultdict(list)
-        for path in self._library_files():
+        for path in library_files(self._tree):
             for written in _QUOTED_INCLUDE.findall(contents(self._tree, path)):
                 name = written.decode(errors="replace")
                 if not name.startswith(f"{places.TOP}/"):
@@ -122,7 +122,9 @@ class Includers:
                 includers[name].append(path)
         return includers
 
-    def _library_files(self) -> Iterable[str]:
-        for path in walk(self._tree, places.TOP):
-            if roles.is_cpp(path) and not path.startswith(places.OUTSIDE_THE_RUNTIME):
-                yield path
+
+def library_files(tree: Tree) -> Iterable[str]:
+    """Yield the C++ files that may be a part of the wheel."""
+    for path in walk(tree, places.TOP):
+        if roles.is_cpp(path) and not path.startswith(places.OUTSIDE_THE_RUNTIME):
+            yield path
