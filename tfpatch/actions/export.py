@@ -1,15 +1,22 @@
 """Writing sets as plain patches for one release."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from tfpatch.actions.planned_sets import plan_without_applying
+from tfpatch.actions import planned_sets
+from tfpatch.actions.planned_sets import SetsOnTree
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import SetChoice
-from tfpatch.effects.authoring import exporting, set_folder
+from tfpatch.effects.authoring import combinations, exporting, refreshing, set_folder
+from tfpatch.effects.authoring.combinations import Covering, Effect
 from tfpatch.effects.authoring.exporting import ExportedPatch
+from tfpatch.effects.authoring.lists import recipe
+from tfpatch.effects.authoring.lists.recipe import Recipe
+from tfpatch.effects.authoring.refreshing import Refresh
 from tfpatch.ground.system.errors import BadInput, Refused
+from tfpatch.ground.system.files import Change
+from tfpatch.plan.set_plan import real_changes
 
 
 class ExportFormat(StrEnum):
@@ -18,6 +25,7 @@ class ExportFormat(StrEnum):
     QUILT = "quilt"
     MAIL = "mail"  # `git am`
     BAZEL = "bazel"  # `http_archive`
+    CONDA = "conda"  # a recipe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,12 +34,9 @@ class Export:
 
     format: ExportFormat
     folder: Path
-    files: list[str]  # the patches, and any file that lists them
-    snippet: str | None  # for Bazel, the attributes to paste into `http_archive`
-
-    @property
-    def patches(self) -> list[str]:
-        return [name for name in self.files if name.endswith(".patch")]
+    patches: list[str]  # all of them, in order, whether written or kept
+    changes: list[Change] = field(default_factory=list)  # of the patches and their list
+    snippet: str | None = None  # what to paste into `http_archive`, or into a recipe
 
 
 def export_to_folder(
@@ -41,44 +46,136 @@ def export_to_folder(
     out: Path,
     export_format: ExportFormat,
     package: str | None = None,
+    refresh: bool = False,
     rev: str | None = None,
     reporter: Reporter,
 ) -> Export:
     """Write the chosen sets, or the applied ones, as patches in the new folder `out`.
 
-    For Bazel, `package` is that folder's package in the user's workspace.
+    With `refresh`, `out` may hold an earlier export, or a recipe, which is brought up to date.
+    `package` is the folder's path in the user's Bazel workspace or recipe.
     """
-    patches = _as_patches(tree, choice, rev=rev, reporter=reporter)
+    is_new = set_folder.is_free(out)
+    if not is_new and not refresh:
+        hint = "To update the export or the recipe in it, add --refresh."
+        set_folder.require_free(out, hint=hint)
+    package = (package or out.resolve().name).strip("/")
+    conda_recipe = None
+    if not is_new and export_format is ExportFormat.CONDA:
+        conda_recipe = _open_recipe(out)
+        out = conda_recipe.path.parent
+    elif not is_new and not out.is_dir():
+        raise BadInput(f"{out} is not a folder")
 
     snippet = None
+    with planned_sets.on_tree(tree, choice, rev=rev, reporter=reporter) as sets_on_tree:
+        base = sets_on_tree.base
+        if conda_recipe:
+            files = refreshing.of_recipe(conda_recipe, _plan_all(sets_on_tree, reporter), base)
+        elif export_format is ExportFormat.CONDA:
+            covering = _plan_all(sets_on_tree, reporter)
+            files, snippet = refreshing.for_new_recipe(covering, base, folder_in_recipe=package)
+        else:
+            patches = _as_patches(sets_on_tree, reporter)
+            files, snippet = _afresh(patches, export_format, package=package)
+            if not is_new and export_format is ExportFormat.QUILT:
+                files = refreshing.of_quilt(out, patches, base)
+            elif not is_new and export_format is ExportFormat.MAIL:
+                files = refreshing.of_mails(out, patches, base)
+            elif not is_new:
+                files = refreshing.of_bazel_package(out, files.new)
+    if not files.patches:
+        raise Refused("the sets change nothing in this tree")
+
+    if is_new:
+        set_folder.create(out, files.new)
+    else:
+        refreshing.refuse_strangers(out, files)
+        set_folder.update(out, files.old, files.new)
+    for note in files.notes:
+        reporter.note(note)
+
+    paths = files.old.keys() | files.new.keys()
+    changes = real_changes(Change(path, files.old.get(path), files.new.get(path)) for path in paths)
+    return Export(
+        format=export_format,
+        folder=out,
+        patches=list(files.patches),
+        changes=list(changes),
+        snippet=snippet,
+    )
+
+
+def _open_recipe(out: Path) -> Recipe:
+    path = recipe.find(out)
+    if not path:
+        raise BadInput(
+            f"{out} has no meta.yaml or recipe.yaml", hint="Name the recipe's folder with --out."
+        )
+    return Recipe(path)
+
+
+def _afresh(
+    patches: list[ExportedPatch], export_format: ExportFormat, *, package: str
+) -> tuple[Refresh, str | None]:
+    """Return the files of a new folder, and any text for the user to paste."""
+    snippet = None
     if export_format is ExportFormat.BAZEL:
-        package = package or out.resolve().name
-        files, snippet = exporting.for_bazel(patches, package.strip("/"))
+        files, snippet = exporting.for_bazel(patches, package)
     elif export_format is ExportFormat.QUILT:
         files = exporting.for_quilt(patches)
     else:
         files = exporting.for_git_am(patches)
-
-    set_folder.create(out, files)
-    return Export(format=export_format, folder=out, files=list(files), snippet=snippet)
+    names = [name for name in files if name.endswith(".patch")]
+    return Refresh(old={}, new=files, patches=names), snippet
 
 
 def export_as_mailbox(
     tree: Path | None, choice: SetChoice, *, rev: str | None = None, reporter: Reporter
 ) -> bytes:
     """Return the chosen sets, or the applied ones, as one mailbox for `git am`."""
-    patches = _as_patches(tree, choice, rev=rev, reporter=reporter)
+    with planned_sets.on_tree(tree, choice, rev=rev, reporter=reporter) as sets_on_tree:
+        patches = _as_patches(sets_on_tree, reporter)
     return b"".join(patch.as_mail() for patch in patches)
 
 
-def _as_patches(
-    tree: Path | None, choice: SetChoice, *, rev: str | None, reporter: Reporter
-) -> list[ExportedPatch]:
-    planned = plan_without_applying(tree, choice, rev=rev, reporter=reporter)
-    if not planned.sets:
+def _require_sets(sets_on_tree: SetsOnTree) -> None:
+    if not sets_on_tree.sets:
         raise BadInput("no sets are applied", hint="Name one, or give --mode.")
 
-    patches = exporting.patches(planned.sets, planned.plans)
+
+def _as_patches(sets_on_tree: SetsOnTree, reporter: Reporter) -> list[ExportedPatch]:
+    _require_sets(sets_on_tree)
+    patches = exporting.patches(sets_on_tree.sets, sets_on_tree.plan(reporter))
     if not patches:
         raise Refused("the sets change nothing in this tree")
     return patches
+
+
+def _plan_all(sets_on_tree: SetsOnTree, reporter: Reporter) -> Covering:
+    """Plan for a recipe, which gets every patch of the release, whatever its condition."""
+    _require_sets(sets_on_tree)
+    release = sets_on_tree.release
+    covering = combinations.covering(
+        sets_on_tree.sets, sets_on_tree.base, sets_on_tree.history, release=release
+    )
+    kept_as_they_are = set()
+    for unplanned in covering.unplanned:
+        kept_as_they_are.add((unplanned.set_position, unplanned.patch.index))
+        reporter.warn(f"{unplanned.patch.source} is kept as it is, though {unplanned.reason}")
+
+    for position, patch_set in enumerate(sets_on_tree.sets):
+        for patch in patch_set.patches:
+            title = f"{patch_set.name}: {patch.origin}"
+            effects = {plan.effect_of(position, patch): plan for plan in covering.combinations}
+            if not patch.is_for(release):
+                reporter.note(f"{title}: left out, as {patch.why_left_out(release)}")
+            elif Effect.NONE in effects and Effect.CHANGES in effects:
+                names = effects[Effect.NONE].title
+                reporter.warn(f"{title}: with {names}, another patch has made its change already")
+            elif Effect.NONE in effects and (position, patch.index) not in kept_as_they_are:
+                reporter.note(f"{title}: left out, as its change is there already")
+    if len(covering.combinations) > 1:
+        tried = "; ".join(combination.title for combination in covering.combinations)
+        reporter.note(f"the patches were tried with: {tried}")
+    return covering

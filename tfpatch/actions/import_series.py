@@ -1,10 +1,12 @@
-"""Making a set from a series of patches, a mailbox or a range of commits."""
+"""Making a set from a series of patches, a recipe, a mailbox or a range of commits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
-from tfpatch.effects.authoring import importing, set_folder
+from tfpatch.effects.authoring import forks, importing, set_folder
 from tfpatch.effects.authoring.importing import Series
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.model.layout.root import find_root
@@ -29,29 +31,40 @@ def import_series(
     out: Path,
     name: str | None = None,
     base: str | None = None,
+    fuzz: int | None = None,
     releases: str | None = None,
     tree: Path | None = None,
+    excluded: Sequence[str] = (),
     reporter: Reporter,
 ) -> ImportedSet:
     """Write a set at `out` that holds the patches of `source`, a path or a range of commits.
 
-    `releases` is the range of TensorFlow's releases that the set is for.
+    `releases` is the range of TensorFlow's releases that the set is for. `excluded` are patterns
+    for the paths whose changes are left out of a range of commits.
     """
     # `../patches` has two dots too, and is a path that does not exist.
     is_range = ".." in source and not source.startswith(".")
     if Path(source).exists():
+        if excluded:
+            raise WrongUsage("--exclude is for a range of commits.")
         series = _read_path(Path(source), reporter)
+        if series.base and not base:
+            reporter.note(f"the base is {series.base}, which the recipe fetches")
+            base = series.base
         if base:
             _note_if_base_is_missing(base, tree, reporter)
     elif is_range:
-        series = importing.from_commits(find_root(tree, or_repository=True), source)
+        series = forks.from_commits(find_root(tree, or_repository=True), source, excluded=excluded)
         base = base or series.base
     else:
         raise BadInput(f"{source} is neither a path nor a range of commits such as v2.16.1..HEAD")
 
+    if fuzz is None and series.fuzz:
+        fuzz = series.fuzz
+        reporter.note(f"each patch has fuzz = {fuzz}, as in a conda build; --fuzz 0 is stricter")
     name = name or bare.safe_name(out.resolve().name)
     patch_set = importing.as_set(
-        series.patches, name=name, base=base, releases=releases, folder=out
+        series.patches, name=name, base=base, fuzz=fuzz or 0, releases=releases, folder=out
     )
     set_folder.create(out, patch_set.contents)
 
@@ -75,7 +88,7 @@ def import_series(
 
 def _read_path(path: Path, reporter: Reporter) -> Series:
     series = importing.from_path(path)
-    if path.is_dir() and not (path / bare.SERIES).exists():
+    if series.is_ordered_by_name:
         reporter.note(
             "the folder has no series file, so the patches are in the order of their names"
         )

@@ -83,4 +83,4 @@ def _heading_of(option: click.Option, command: click.Command) -> str:
 
 
 def _takes_bare_patches(command: click.Command) -> bool:
-    return any("--fuzz" in parameter.opts for parameter in command.params)
+    return any("--nearest" in parameter.opts for parameter in command.params)

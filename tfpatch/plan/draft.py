@@ -135,6 +135,7 @@ class Draft:
             notes=tuple(f"{note.origin}: {note.text}" for note in dict.fromkeys(self._notes)),
             tests=tuple(dict.fromkeys(self.tests)),
             units=tuple(self._units),
+            upstream_patches=frozenset(self.upstream_patches),
         )
 
     # Reading

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import field
 from enum import StrEnum
+from typing import Protocol
 
 from tfpatch.ground.system.files import Change
 from tfpatch.ground.system.frozen import frozen
@@ -49,9 +50,18 @@ class SetPlan:
     tests: tuple[str, ...] = ()  # the test files that it names, new or not
     # Only a fresh plan has these: a checkout's state does not keep them.
     units: tuple[Unit, ...] = field(default=(), compare=False)
+    # By index, the patches of which the tree had a part, or all.
+    upstream_patches: frozenset[int] = field(default=frozenset(), compare=False)
 
 
-def combine(plans: Iterable[SetPlan | Unit]) -> tuple[Change, ...]:
+class Changing(Protocol):
+    """A plan, a unit, or anything else that changes files."""
+
+    @property
+    def changes(self) -> tuple[Change, ...]: ...
+
+
+def combine(plans: Iterable[Changing]) -> tuple[Change, ...]:
     """Return the net changes of consecutive plans, sorted by path."""
     net: dict[str, Change] = {}
     for plan in plans:

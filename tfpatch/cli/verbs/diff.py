@@ -21,11 +21,13 @@ def command(*, choice: SetChoice, tree: Path | None, rev: str | None, as_json: b
     """Print what sets do to the tree, as one git-style diff.
 
     The diff is against the tree without any set. With no set named, it shows the applied ones.
+    SET:PATCH shows one patch; the start of its file name will do.
 
     \b
     Examples:
       tfpatch diff --mode all
       tfpatch diff ./my_op --rev v2.16.1 > my_op.diff
+      tfpatch diff ./pkg:0015
     """
     diff = diff_sets(tree, choice, rev=rev, reporter=output.REPORTER)
     if as_json:

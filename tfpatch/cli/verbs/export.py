@@ -23,7 +23,7 @@ from tfpatch.cli.verb import Verb
     type=click.Choice([member.value for member in ExportFormat], case_sensitive=False),
     default=ExportFormat.QUILT.value,
     show_default=True,
-    help="A quilt series, mails for `git am`, or patches for Bazel's http_archive.",
+    help="For quilt, `git am`, Bazel's http_archive, or a conda recipe.",
 )
 @click.option(
     "--out",
@@ -32,9 +32,14 @@ from tfpatch.cli.verb import Verb
     help="A new folder. Without it, mails go to stdout.",
 )
 @click.option(
+    "--refresh",
+    is_flag=True,
+    help="Update the export or recipe in --out: write what changed, delete what was dropped.",
+)
+@click.option(
     "--package",
     metavar="PATH",
-    help="With bazel: the folder's package in your workspace. Default: its name.",
+    help="With bazel or conda: the folder's path in your workspace or recipe. Default: its name.",
 )
 @common.as_json
 def command(
@@ -44,6 +49,7 @@ def command(
     rev: str | None,
     format_name: str,
     out: Path | None,
+    refresh: bool,
     package: str | None,
     as_json: bool,
 ) -> None:
@@ -55,11 +61,12 @@ def command(
     Examples:
       tfpatch export --mode all --rev v2.16.1 --out patches
       tfpatch export ./fork --format mail | git am --keep-cr
+      tfpatch export ./pkg --format conda --out feedstock/recipe --refresh
     """
     export_format = ExportFormat(format_name)
     if not out:
         # Only mails can go to stdout, and only where JSON does not.
-        if export_format is not ExportFormat.MAIL or as_json:
+        if export_format is not ExportFormat.MAIL or as_json or refresh:
             raise click.UsageError("Name a folder with --out.")
         click.echo(export_as_mailbox(tree, choice, rev=rev, reporter=output.REPORTER), nl=False)
         return
@@ -70,23 +77,30 @@ def command(
         out=out,
         export_format=export_format,
         package=package,
+        refresh=refresh,
         rev=rev,
         reporter=output.REPORTER,
     )
     if as_json:
         output.print_json(_export_json(export))
     else:
-        _show(export)
+        _show(export, is_refresh=refresh)
 
 
-def _show(export: Export) -> None:
-    summary = f"Wrote {count(len(export.files), 'file')} to {export.folder}."
-    if export.snippet:
-        # The snippet is alone on stdout, so that it can be piped.
-        output.say(f"{summary} Paste this into TensorFlow's http_archive:")
-        click.echo(export.snippet, nl=False)
-    else:
+def _show(export: Export, *, is_refresh: bool) -> None:
+    files = count(len(export.changes), "file")
+    summary = f"Wrote {files} to {export.folder}."
+    if is_refresh:
+        lines = [f"  {change.action:<6} {change.path}" for change in export.changes]
+        summary = "\n".join([*lines, f"{files} changed in {export.folder}."])
+    if not export.snippet:
         click.echo(summary)
+        return
+
+    # The snippet is alone on stdout, so that it can be piped.
+    place = "http_archive" if export.format is ExportFormat.BAZEL else "source in meta.yaml"
+    output.say(f"{summary} Paste this into TensorFlow's {place}:")
+    click.echo(export.snippet, nl=False)
 
 
 def _export_json(export: Export) -> Json:
@@ -94,5 +108,6 @@ def _export_json(export: Export) -> Json:
         "format": export.format,
         "path": str(export.folder.resolve()),
         "patches": export.patches,
+        "files": [{"path": change.path, "action": change.action} for change in export.changes],
         "snippet": export.snippet,
     }

@@ -25,13 +25,25 @@ from tfpatch.cli.verb import Verb
 @click.option(
     "--base",
     metavar="REV",
-    help="The revision that the patches were made on. A range of commits tells it.",
+    help="The revision that the patches were made on. A range or a recipe may tell it.",
+)
+@click.option(
+    "--fuzz",
+    type=click.IntRange(0, 3),
+    help="Lines of context that may differ. Default: 2 for a recipe, as in conda, and else 0.",
 )
 @click.option(
     "--tensorflow",
     "releases",
     metavar="RANGE",
     help='The releases that it is for, such as "==2.16.*".',
+)
+@click.option(
+    "--exclude",
+    "excluded",
+    multiple=True,
+    metavar="PATH",
+    help="With a range of commits: leave out this file, folder or pattern. Repeatable.",
 )
 @trees.tree_or_release
 @common.as_json
@@ -41,26 +53,32 @@ def command(
     out: Path,
     name: str | None,
     base: str | None,
+    fuzz: int | None,
     releases: str | None,
+    excluded: tuple[str, ...],
     tree: Path | None,
     as_json: bool,
 ) -> None:
     """Make a set from a series of patches.
 
-    SOURCE is a quilt series, a folder of patches, a mailbox, or a range of commits.
+    SOURCE is a quilt series, a conda recipe, a folder of patches, a mailbox, or a
+    range of commits.
 
     \b
     Examples:
       tfpatch import debian/patches --base v2.16.1 --out sets/debian
-      tfpatch import v2.16.1..my-fork --tree ~/tensorflow --out sets/fork
+      tfpatch import feedstock/recipe --out sets/conda
+      tfpatch import v2.16.1..my-fork --exclude RELEASE.md --out sets/fork
     """
     imported = import_series(
         source,
         out=out,
         name=name,
         base=base,
+        fuzz=fuzz,
         releases=releases,
         tree=tree,
+        excluded=excluded,
         reporter=output.REPORTER,
     )
     if as_json:

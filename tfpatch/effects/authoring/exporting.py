@@ -4,11 +4,14 @@ Nothing in the patches depends on the time or the machine, so two exports are id
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from itertools import groupby
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from tfpatch.effects.authoring.lists import rows
+from tfpatch.effects.authoring.lists.rows import Comments
 from tfpatch.effects.authoring.set_files import free_name
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.files import SYMLINK, Change, File
@@ -16,8 +19,25 @@ from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.diff import gitdiff, mail
 from tfpatch.ground.text.starlark.buildifier import value_text
 from tfpatch.model.sets import bare
-from tfpatch.model.sets.model import PatchSet
+from tfpatch.model.sets.model import Patch, PatchSet
 from tfpatch.plan.set_plan import SetPlan, Unit, UnitKind, combine
+
+
+class Stage(IntEnum):
+    """The runs of a set's work, in their order."""
+
+    FILES = 0
+    PATCHES = 1
+    REST = 2  # wiring and edits
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    """Where in some sets a patch comes from. Places sort in the order of work."""
+
+    set: int  # the set's position
+    stage: Stage
+    index: int  # among the set's patches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,8 +45,12 @@ class ExportedPatch:
     """One plain patch."""
 
     name: str  # of its file
+    title: str  # the subject, if it came with none
     header: bytes  # mail headers and the message
     changes: tuple[Change, ...]
+    place: Place
+    entry: Patch | None = None  # None for a run of other work
+    comments: Comments = field(default_factory=Comments)
 
     def as_mail(self) -> bytes:
         return self.header + gitdiff.render(self.changes)
@@ -39,45 +63,91 @@ class BazelExport(NamedTuple):
     snippet: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Part:
-    """A part of a set's plan that becomes one patch."""
+def patches(
+    sets: Sequence[PatchSet], plans: Sequence[SetPlan], *, files_apart: bool = False
+) -> list[ExportedPatch]:
+    """Cut the sets' plans into patches, in order, and give each a file name of its own.
 
-    stem: str  # for the file's name
-    prose: bytes  # the message that it came with, if any
-    title: str  # the subject, if it came with none
-    changes: tuple[Change, ...]
-
-
-def patches(sets: Sequence[PatchSet], plans: Sequence[SetPlan]) -> list[ExportedPatch]:
-    """Cut the sets' plans into patches, in order, and give each a file name of its own."""
+    With `files_apart`, a set's new files never share a patch with its wiring and edits.
+    """
     exported = []
     taken_names = set[str]()
-    for patch_set, plan in zip(sets, plans, strict=True):
-        for part in _parts(patch_set, plan):
-            if not part.changes:
-                continue
-            name = free_name(f"{bare.safe_name(part.stem)}.patch", taken=taken_names)
+    for position, (patch_set, plan) in enumerate(zip(sets, plans, strict=True)):
+        for patch in _parts(patch_set, plan, position=position, files_apart=files_apart):
+            name = free_name(patch.name, taken=taken_names)
             taken_names.add(name)
-            header = mail.stable_header(part.prose, part.title)
-            exported.append(ExportedPatch(name=name, header=header, changes=part.changes))
+            exported.append(replace(patch, name=name))
     return exported
 
 
-def _parts(patch_set: PatchSet, plan: SetPlan) -> Iterator[_Part]:
-    """Give one part for each message of each patch, and one for each run of other work."""
-    for is_patch, units in groupby(plan.units, key=_is_patch):
-        if not is_patch:
-            title = _title(patch_set)
-            yield _Part(stem=patch_set.name, prose=b"", title=title, changes=combine(units))
+def _parts(
+    patch_set: PatchSet, plan: SetPlan, *, position: int, files_apart: bool
+) -> Iterator[ExportedPatch]:
+    """Give one patch for each message of each patch, and one for each run of other work."""
+
+    def run_of(unit: Unit) -> Stage:
+        stage = _stage_of(unit)
+        if stage is Stage.FILES and not files_apart:
+            return Stage.REST
+        return stage
+
+    comments_by_index = comments_of_patches(patch_set)
+    for stage, units in groupby(plan.units, key=run_of):
+        if stage is not Stage.PATCHES:
+            if changes := combine(units):
+                title = _title(patch_set)
+                yield ExportedPatch(
+                    name=f"{bare.safe_name(patch_set.name)}.patch",
+                    title=title,
+                    header=mail.stable_header(b"", title),
+                    changes=changes,
+                    place=Place(position, stage, index=0),
+                )
             continue
         for unit in units:
-            stem = PurePosixPath(patch_set.patches[unit.index].source).stem
-            yield _Part(stem=stem, prose=unit.prose, title=stem, changes=unit.changes)
+            if not unit.changes:
+                continue
+            entry = patch_set.patches[unit.index]
+            yield ExportedPatch(
+                name=file_name_of(entry),
+                title=_stem(entry),
+                header=mail.stable_header(unit.prose, _stem(entry)),
+                changes=unit.changes,
+                place=Place(position, stage, index=entry.index),
+                entry=entry,
+                # Of several messages in one file, the first gets them.
+                comments=comments_by_index.pop(entry.index, Comments()),
+            )
 
 
-def _is_patch(unit: Unit) -> bool:
-    return unit.kind is UnitKind.PATCH
+def _stage_of(unit: Unit) -> Stage:
+    if unit.kind is UnitKind.FILE:
+        return Stage.FILES
+    if unit.kind is UnitKind.PATCH:
+        return Stage.PATCHES
+    return Stage.REST
+
+
+def file_name_of(patch: Patch) -> str:
+    """Return the name under which a set's patch is exported, unless another has taken it."""
+    return f"{bare.safe_name(_stem(patch))}.patch"
+
+
+def _stem(patch: Patch) -> str:
+    return PurePosixPath(patch.source).stem
+
+
+def comments_of_patches(patch_set: PatchSet) -> dict[int, Comments]:
+    """Return each patch's comments. A variant that has none gets those of its original."""
+    comments_by_index = {}
+    originals: dict[tuple[str, str], tuple[Patch, Comments]] = {}
+    for patch, comments in zip(patch_set.patches, rows.comments_by_patch(patch_set), strict=True):
+        key = (_stem(patch), str(patch.when))
+        original, original_comments = originals.setdefault(key, (patch, comments))
+        if not comments and original.tensorflow != patch.tensorflow:
+            comments = original_comments
+        comments_by_index[patch.index] = comments
+    return comments_by_index
 
 
 def _title(patch_set: PatchSet) -> str:
@@ -90,13 +160,13 @@ def _title(patch_set: PatchSet) -> str:
 
 def for_quilt(exported: Sequence[ExportedPatch]) -> dict[str, File]:
     """Return the files of a quilt series."""
-    _refuse_binary(exported, tool="quilt")
+    refuse_binary(exported, tool="quilt")
     files = {}
-    series = ""
+    series = []
     for patch in exported:
         files[patch.name] = File(patch.as_mail())
-        series += f"{patch.name}\n"
-    files[bare.SERIES] = File(series.encode())
+        series += patch.comments.around(patch.name)
+    files[bare.SERIES] = File(rows.series_text(series))
     return files
 
 
@@ -111,7 +181,7 @@ def for_git_am(exported: Sequence[ExportedPatch]) -> dict[str, File]:
 
 def for_bazel(exported: Sequence[ExportedPatch], package: str) -> BazelExport:
     """Return patches for `http_archive`, to be kept in this package of the user's workspace."""
-    _refuse_binary(exported, tool="Bazel")
+    refuse_binary(exported, tool="Bazel")
     files = {}
     labels = []
     for patch in exported:
@@ -138,7 +208,7 @@ def _needs_gnu_patch(exported: Sequence[ExportedPatch]) -> bool:
     return any(b"\n\\ No newline" in gitdiff.render(patch.changes) for patch in exported)
 
 
-def _refuse_binary(exported: Sequence[ExportedPatch], *, tool: str) -> None:
+def refuse_binary(exported: Sequence[ExportedPatch], *, tool: str) -> None:
     binary_paths = set()
     for path, file in _touched_files(exported):
         if plain_text.is_binary(file.data):

@@ -4,14 +4,14 @@ Each patch keeps its bytes, and so its author and message. Whatever in the sourc
 patch is listed with the reason.
 """
 
-import email.policy
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
+from tfpatch.effects.authoring.lists import recipe, rows
+from tfpatch.effects.authoring.lists.recipe import Recipe
+from tfpatch.effects.authoring.lists.rows import Comments
 from tfpatch.effects.authoring.set_files import free_name
-from tfpatch.ground.system import git, progress
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import File
 from tfpatch.ground.text.diff import mail
@@ -20,41 +20,19 @@ from tfpatch.model.sets.folder import MANIFEST, is_litter, read_file
 from tfpatch.model.sets.model import PatchSet
 
 _MAILBOX_SUFFIXES = (".mbox", ".mbx")
+_FUZZ_OF_CONDA = 2  # it runs GNU patch, with its default
 _LONGEST_SLUG = 52  # as in the file names of `git format-patch`
-_SHORT_ID_LENGTH = 12
-
-# These give plain mails, whatever the user's git configuration says.
-_FORMAT_PATCH_OPTIONS = (
-    "--stdout",
-    "--binary",
-    "--full-index",
-    "--find-renames",
-    "--relative",
-    "--unified=3",
-    "--no-numbered",
-    "--no-signature",
-    "--no-signoff",
-    "--no-cover-letter",
-    "--no-notes",
-    "--no-base",
-    "--no-attach",
-    "--no-thread",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-color",
-    "--no-from",
-    "--src-prefix=a/",
-    "--dst-prefix=b/",
-    "--subject-prefix=PATCH",
-)
 
 
-class ImportedPatch(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class ImportedPatch:
     """One patch of a series."""
 
     name: str
     file: File
     strip: int | None = None  # where a quilt series gives it
+    when: str = ""
+    comments: Comments = field(default_factory=Comments)
 
 
 @dataclass(kw_only=True)
@@ -66,20 +44,31 @@ class Series:
     passed_over: dict[str, str] = field(default_factory=dict)
     # The revision that the first patch was made on, if the source tells.
     base: str | None = None
+    fuzz: int = 0  # what the source's own tool allows, if the patches may rely on that
+    is_ordered_by_name: bool = False  # for want of a list
 
 
 def as_set(
-    patches: list[ImportedPatch], name: str, base: str | None, releases: str | None, folder: Path
+    patches: list[ImportedPatch],
+    *,
+    name: str,
+    base: str | None,
+    fuzz: int,
+    releases: str | None,
+    folder: Path,
 ) -> PatchSet:
     """Make a set of these patches, for `folder`. Nothing is written."""
     contents: dict[str, File] = {}
-    entries: list[bare.Options] = []
+    manifest_text = bare.manifest_text(name, "1.0.0", {"tensorflow": releases}, [])
     for patch in patches:
-        source = free_name(_path_in_set(patch.name), taken=contents)
+        source = _path_in_set(patch.name)
+        # A recipe may list one file twice, under different conditions.
+        if not patch.when or contents.get(source) != patch.file:
+            source = free_name(source, taken=contents)
         contents[source] = patch.file
-        entries.append({"source": source, "base": base, "strip": patch.strip})
+        values = {"source": source, "base": base, "strip": patch.strip, "fuzz": fuzz or None}
+        manifest_text += "\n" + rows.table_text(values, when=patch.when, comments=patch.comments)
 
-    manifest_text = bare.manifest_text(name, "1.0.0", {"tensorflow": releases}, entries)
     contents[MANIFEST] = File(manifest_text.encode())
     patch_set = manifest.parse(contents, str(folder))
     unread_parts.refuse_damage(patch_set)
@@ -94,9 +83,12 @@ def _path_in_set(name: str) -> str:
 
 
 def from_path(path: Path) -> Series:
-    """Read a quilt series, a folder of patches, a mailbox or a single patch."""
+    """Read a quilt series, a conda recipe, a folder of patches, a mailbox or a single patch."""
+    recipe_path = recipe.find(path)
     if path.is_dir() and (path / bare.SERIES).is_file():
         series = _from_quilt(path / bare.SERIES)
+    elif recipe_path and (recipe_path == path or Recipe(recipe_path).has_list):
+        series = _from_recipe(Recipe(recipe_path))
     elif path.is_dir():
         series = _from_folder(path)
     elif _is_series_file(path):
@@ -122,19 +114,41 @@ def _from_quilt(series_file: Path) -> Series:
     folder = series_file.parent
     series = Series()
     listed = [series_file.name]
-    for entry in bare.series_entries(series_file.read_bytes(), series_file):
-        file = read_file(folder / entry.source, folder.resolve())
-        series.patches.append(ImportedPatch(entry.source, file, entry.strip))
-        listed.append(entry.source)
+    data = series_file.read_bytes()
+    bare.series_entries(data, series_file)  # for its errors
+    for row, comments in rows.with_comments(rows.read_series(data)):
+        file = read_file(folder / row.path, folder.resolve())
+        patch = ImportedPatch(name=row.path, file=file, strip=row.strip, comments=comments)
+        series.patches.append(patch)
+        listed.append(row.path)
 
     for name in _other_entries(folder, taken=listed):
         series.passed_over[name] = "the series does not list it"
     return series
 
 
+def _from_recipe(conda_recipe: Recipe) -> Series:
+    """Read the patches that a recipe lists, with their conditions and comments."""
+    folder = conda_recipe.path.parent
+    series = Series(base=conda_recipe.release_tag(), fuzz=_FUZZ_OF_CONDA)
+    for row, comments in rows.with_comments(conda_recipe.rows()):
+        if not (folder / row.path).is_file():
+            raise BadInput(f"{conda_recipe.path} lists {row.path}, and there is no such file")
+        file = read_file(folder / row.path, folder.resolve())
+        patch = ImportedPatch(name=row.path, file=file, when=row.when, comments=comments)
+        series.patches.append(patch)
+
+    for line in conda_recipe.other_lists():
+        series.passed_over[f"the patches on line {line}"] = "they are for another source"
+    for name in _other_entries(folder, taken=[patch.name for patch in series.patches]):
+        if name.endswith(bare.SUFFIXES):
+            series.passed_over[name] = "the recipe does not list it for this source"
+    return series
+
+
 def _from_folder(folder: Path) -> Series:
     """Read a folder's patches, in the order of their names."""
-    series = Series()
+    series = Series(is_ordered_by_name=True)
     for path in _entries(folder):
         if path.suffix.lower() not in bare.SUFFIXES:
             continue
@@ -142,7 +156,7 @@ def _from_folder(folder: Path) -> Series:
         if mail.is_cover_letter(file.data) and not mail.has_diff(file.data):
             series.passed_over[path.name] = "it is a cover letter"
         else:
-            series.patches.append(ImportedPatch(path.name, file))
+            series.patches.append(ImportedPatch(name=path.name, file=file))
 
     patch_names = [patch.name for patch in series.patches]
     for name in _other_entries(folder, taken=patch_names):
@@ -156,9 +170,9 @@ def _from_folder(folder: Path) -> Series:
 def _from_file(path: Path) -> Series:
     """Read a mailbox, or else take the file as one patch."""
     file = read_file(path, path.resolve().parent)
-    if series := _from_mailbox(file.data, name=str(path)):
+    if series := from_mailbox(file.data, name=str(path)):
         return series
-    return Series(patches=[ImportedPatch(path.name, file)])
+    return Series(patches=[ImportedPatch(name=path.name, file=file)])
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -198,43 +212,7 @@ def _other_entries(folder: Path, *, taken: list[str]) -> list[str]:
     return others
 
 
-@progress.step("reading the commits")
-def from_commits(root: Path, commit_range: str) -> Series:
-    """Read a range of commits, such as `v2.16.1..my-fork`, as one patch for each."""
-    start_name, _, end_name = commit_range.partition("..")
-    start = git.resolve_commit(root, start_name or "HEAD")
-    end = git.resolve_commit(root, end_name or "HEAD")
-    if not start or not end:
-        raise BadInput(f"{commit_range} is neither a path nor a range of commits in {root}")
-
-    commits = git.commits(root, end, after=start)
-    for commit in commits:
-        if commit.is_merge:
-            short_id = commit.id[:_SHORT_ID_LENGTH]
-            raise BadInput(
-                f"{commit_range} holds the merge {short_id}, which a series cannot",
-                hint="Rebase the branch first.",
-            )
-
-    mailbox = git.run(root, "format-patch", *_FORMAT_PATCH_OPTIONS, f"{start}..{end}")
-    series = _from_mailbox(mailbox, name=commit_range)
-    if not series or not series.patches:
-        raise BadInput(f"{commit_range} holds no change")
-
-    # git writes no mail for a commit that changes nothing, so name those here.
-    changing = {commit.id for commit in git.commits(root, end, after=start, touching=["."])}
-    for commit in commits:
-        if commit.id not in changing:
-            series.passed_over[f"the commit {commit.id[:_SHORT_ID_LENGTH]}"] = "it changes nothing"
-
-    # `start` may lie on another branch, so the first commit's parent is the true base.
-    first = commits[0]
-    base = first.parents[0] if first.parents else first.id
-    series.base = git.stable_name(root, base)
-    return series
-
-
-def _from_mailbox(mailbox: bytes, *, name: str) -> Series | None:
+def from_mailbox(mailbox: bytes, *, name: str) -> Series | None:
     """Make a patch of each mail that has a diff. Return None if the data is no mailbox."""
     messages = list(mail.messages(mailbox, name))
     if not messages or not mail.is_mail(messages[0].text):
@@ -249,8 +227,8 @@ def _from_mailbox(mailbox: bytes, *, name: str) -> Series | None:
         if message.notes:
             series.passed_over[f"part of {title}"] = "; ".join(message.notes)
         if _is_meant_as_a_patch(message.text):
-            file_name = _file_name(subject, number=len(series.patches) + 1)
-            series.patches.append(ImportedPatch(file_name, File(message.text)))
+            file_name = file_name_for(subject, number=len(series.patches) + 1)
+            series.patches.append(ImportedPatch(name=file_name, file=File(message.text)))
         else:
             series.passed_over[title] = "it holds no diff"
     return series
@@ -258,11 +236,10 @@ def _from_mailbox(mailbox: bytes, *, name: str) -> Series | None:
 
 def _decoded_subject(message: bytes) -> str:
     """Return a mail's subject, with words such as `=?UTF-8?q?...?=` decoded."""
-    encoded = mail.subject(message).decode(errors="replace")
-    return str(email.policy.default.header_fetch_parse("Subject", encoded))
+    return mail.decoded(mail.subject(message))
 
 
-def _file_name(subject: str, *, number: int) -> str:
+def file_name_for(subject: str, *, number: int) -> str:
     """Name a patch file as `git format-patch` would."""
     slug = re.sub(r"[^A-Za-z0-9_.]+", "-", subject)
     slug = slug[:_LONGEST_SLUG].strip("-.")

@@ -15,12 +15,15 @@ from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.tree.folder import read_file
 
 
-def require_free(folder: Path) -> None:
+def is_free(folder: Path) -> bool:
+    """Tell whether `folder` is absent or empty."""
+    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+
+
+def require_free(folder: Path, *, hint: str = "") -> None:
     """Raise unless `folder` is absent or empty."""
-    if not folder.exists():
-        return
-    if not folder.is_dir() or any(folder.iterdir()):
-        raise BadInput(f"{folder} exists and is not an empty folder")
+    if not is_free(folder):
+        raise BadInput(f"{folder} exists and is not an empty folder", hint=hint)
 
 
 def create(folder: Path, files: Mapping[str, File]) -> None:

@@ -19,6 +19,7 @@ from tfpatch.model.sets.folder import read_file, read_folder
 MADE_UP_MANIFEST = ".patchset.toml"  # hidden, so that no set's own folder can hold it
 SERIES = "series"
 SUFFIXES = (".patch", ".diff")
+SERIES_ENTRY = re.compile(r"(?P<name>.+?)(?:\s+-p\s*(?P<strip>\d+))?")
 
 # The keys and values of one table of a manifest. Those that are None or "" are not written.
 Options = Mapping[str, str | int | bool | None]
@@ -106,11 +107,11 @@ def series_entries(data: bytes, where: Path) -> list[SeriesEntry]:
     entries = []
     first_lines: dict[str, int] = {}
     for number, raw_line in enumerate(re.split(r"[\r\n]", plain_text.decode(data)), start=1):
-        line = re.sub(r"(^|\s)#.*", "", raw_line).strip()
+        line, _ = split_series_line(raw_line)
         if not line:
             continue
         place = f"{where}:{number}"
-        match = re.fullmatch(r"(?P<name>.+?)(?:\s+-p\s*(?P<strip>\d+))?", line)
+        match = SERIES_ENTRY.fullmatch(line)
         # A name may hold spaces, so any other option, such as -R, ends up in it.
         if not match or re.search(r"\s-\w", match["name"]):
             raise BadInput(f"{place}: of quilt's options, only -pN is understood: {line!r}")
@@ -126,15 +127,22 @@ def series_entries(data: bytes, where: Path) -> list[SeriesEntry]:
     return entries
 
 
+def split_series_line(line: str) -> tuple[str, str]:
+    """Return a line of a series without its comment, and that comment with its `#`."""
+    entry = re.sub(r"(^|\s)#.*", "", line)
+    return entry.strip(), line[len(entry) :].strip()
+
+
 def manifest_text(name: str, version: str, top: Options, patches: Sequence[Options]) -> str:
     """Write a manifest. `top` has more keys for the set itself."""
-    text = _table_text({"format": 1, "name": name, "version": version, **top})
+    text = table_text({"format": 1, "name": name, "version": version, **top})
     for patch in patches:
-        text += f"\n[[patch]]\n{_table_text(patch)}"
+        text += f"\n[[patch]]\n{table_text(patch)}"
     return text
 
 
-def _table_text(values: Options) -> str:
+def table_text(values: Options) -> str:
+    """Write the keys of one table, each on a line."""
     text = ""
     for key, value in values.items():
         if value not in (None, ""):

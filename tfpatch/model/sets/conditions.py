@@ -149,6 +149,26 @@ def _telling_values(node: ast.expr) -> Iterator[tuple[str, str]]:
                     yield name, value
 
 
+def all_of(texts: Iterable[str]) -> str:
+    """Write the condition that all of these hold. An empty text stands for no condition."""
+    parts = [text for text in texts if text]
+    if len(parts) == 1:
+        return parts[0]
+    operands = []
+    for text in parts:
+        expression = parse(text).expression
+        is_looser = isinstance(expression, ast.BoolOp) and isinstance(expression.op, ast.Or)
+        operands.append(f"({text})" if is_looser else text)
+    return " and ".join(operands)
+
+
+def negated(text: str) -> str:
+    """Write the condition that this one does not hold."""
+    if isinstance(parse(text).expression, ast.Name):
+        return f"not {text}"
+    return f"not ({text})"
+
+
 def parse_names(words: Iterable[str]) -> dict[str, str]:
     """Read the values of `--with`, each of which is NAME or NAME=VALUE."""
     names: dict[str, str] = {}

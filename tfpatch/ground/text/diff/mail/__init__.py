@@ -8,6 +8,8 @@ from tfpatch.ground.text.diff.mail.mailbox import messages
 from tfpatch.ground.text.diff.mail.message import (
     SEPARATOR,
     Message,
+    author,
+    decoded,
     has_diff,
     is_cover_letter,
     is_mail,
@@ -18,11 +20,14 @@ from tfpatch.ground.text.diff.mail.prose import (
     files_counted,
     stable_header,
     without_diffstat,
+    without_lines_of_tools,
 )
 
 __all__ = [
     "SEPARATOR",
     "Message",
+    "author",
+    "decoded",
     "end_of_prose",
     "files_counted",
     "has_diff",
@@ -32,4 +37,5 @@ __all__ = [
     "stable_header",
     "subject",
     "without_diffstat",
+    "without_lines_of_tools",
 ]

@@ -81,6 +81,20 @@ def subject(text: bytes) -> bytes:
     return re.sub(rb"^\[[^\]]*PATCH[^\]]*\]\s*", b"", head(text)["subject"])
 
 
+def author(text: bytes) -> bytes:
+    """Return a mail's author, still encoded as a header. A message that is no mail has none."""
+    if not is_mail(text):
+        return b""
+    return head(text)["from"]
+
+
+def decoded(value: bytes) -> str:
+    """Return a field's value on one line, with words such as `=?UTF-8?q?...?=` decoded."""
+    import email.policy  # slow to import
+
+    return str(email.policy.default.header_fetch_parse("Subject", value.decode(errors="replace")))
+
+
 def has_diff(text: bytes) -> bool:
     """Tell whether a text holds a diff, be it a damaged one."""
     return unread.first_diff_line(plain_text.lines(text)) is not None

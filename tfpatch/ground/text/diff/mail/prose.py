@@ -64,7 +64,7 @@ def stable_header(prose: bytes, title: str) -> bytes:
         body = _commit_message(prose)
     else:
         fields = {"from": _NOBODY, "subject": b"[PATCH] " + title.encode()}
-        body = _without_lines_of_tools(prose)
+        body = without_lines_of_tools(prose)
 
     header = SEPARATOR
     for name in _EXPORTED_FIELDS:
@@ -88,7 +88,7 @@ def _commit_message(mail: bytes) -> bytes:
     return body.strip(b"\n")
 
 
-def _without_lines_of_tools(prose: bytes) -> bytes:
+def without_lines_of_tools(prose: bytes) -> bytes:
     """Remove the lines that diff and quilt write above a file's header."""
     tools_line = rb"^(?:Index: |={20}|Only in |diff |---).*\n"
     return re.sub(tools_line, b"", prose, flags=re.MULTILINE).strip()

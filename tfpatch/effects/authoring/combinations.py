@@ -1,0 +1,152 @@
+"""Planning sets under enough combinations of names that each conditional patch is in one plan."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from packaging.version import Version
+
+from tfpatch.model.sets import conditions, selection
+from tfpatch.model.sets.conditions import UNSET, Condition, Names
+from tfpatch.model.sets.model import Patch, PatchSet
+from tfpatch.model.tree.history import History
+from tfpatch.model.tree.view import Tree
+from tfpatch.plan.planning.planner import plan_sets, plan_what_fits
+from tfpatch.plan.set_plan import SetPlan, UnitKind
+
+_MOST_TRIED = 10_000  # combinations of values, for one condition
+
+
+class Effect(StrEnum):
+    """What a patch for the release does in one combination."""
+
+    LEFT_OUT = "left-out"
+    NONE = "none"  # the tree has its change already
+    CHANGES = "changes"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Combination:
+    """Some values for the names, and the sets and plans that they give."""
+
+    names: Names
+    sets: Sequence[PatchSet]
+    plans: Sequence[SetPlan]
+
+    @property
+    def title(self) -> str:
+        return ", ".join(conditions.as_words(self.names)) or "no name"
+
+    def effect_of(self, set_position: int, patch: Patch) -> Effect:
+        """Say what a patch of one of the sets does here."""
+        units = []
+        for unit in self.plans[set_position].units:
+            if unit.kind is UnitKind.PATCH and unit.index == patch.index:
+                units.append(unit)
+        if not units:
+            return Effect.LEFT_OUT
+        return Effect.CHANGES if any(unit.changes for unit in units) else Effect.NONE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unplanned:
+    """A patch that changes nothing in any plan. Recipes do keep patches that no build uses."""
+
+    set_position: int
+    patch: Patch
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Covering:
+    """Plans that between them have every patch of a release that fits."""
+
+    combinations: Sequence[Combination]  # the first has the sets' own names
+    unplanned: Sequence[Unplanned]
+
+
+def covering(
+    sets: Sequence[PatchSet], base: Tree, history: History, *, release: Version
+) -> Covering:
+    """Plan the sets with their own names, and again for each patch that no plan has so far.
+
+    Raises `DoesNotFit` only if the first plan fails.
+    """
+    own_names = selection.names_of(sets)
+    plans = plan_sets(sets, base, history)
+    combinations = [Combination(names=own_names, sets=sets, plans=plans)]
+
+    def is_planned(condition: Condition) -> bool:
+        return any(condition.holds(combination.names) for combination in combinations)
+
+    failures = []
+    for position, patch_set in enumerate(sets):
+        for patch in patch_set.patches:
+            if not patch.when or not patch.is_for(release) or is_planned(patch.when):
+                continue
+            outcome = _selecting(patch.when, sets, base, history)
+            if isinstance(outcome, Combination):
+                combinations.append(outcome)
+            else:
+                failures.append(Unplanned(set_position=position, patch=patch, reason=outcome))
+
+    unplanned = []
+    for failure in failures:
+        # The names for a later patch may have selected it after all.
+        if failure.patch.when and not is_planned(failure.patch.when):
+            unplanned.append(failure)
+    unplanned += _idle_on_own_base(combinations, release)
+    return Covering(combinations=combinations, unplanned=unplanned)
+
+
+def _idle_on_own_base(combinations: Sequence[Combination], release: Version) -> list[Unplanned]:
+    """Find the patches that change nothing even in the release that they were listed for.
+
+    Upstream has not taken those since, so an export is no occasion to drop them.
+    """
+    idle = []
+    for position, patch_set in enumerate(combinations[0].sets):
+        for patch in patch_set.patches:
+            if patch.base != f"v{release}" or not patch.is_for(release):
+                continue
+            effects = [combination.effect_of(position, patch) for combination in combinations]
+            if Effect.NONE in effects and Effect.CHANGES not in effects:
+                reason = f"its own base, {patch.base}, has its change already"
+                idle.append(Unplanned(set_position=position, patch=patch, reason=reason))
+    return idle
+
+
+def _selecting(
+    condition: Condition, sets: Sequence[PatchSet], base: Tree, history: History
+) -> Combination | str:
+    """Plan the sets with names that make a condition true, or else say why that fails."""
+    reason = "no names were found that select it"
+    tried = []
+    # The fewest names come first, since the user's may contradict the patch's, as two
+    # architectures do. But the patch may rest on another, which only the user's names select.
+    for start in ({}, selection.names_of(sets)):
+        changes = min(_satisfying(condition, start), key=len, default=None)
+        names = {**start, **(changes or {})}
+        words = conditions.as_words(names)
+        if changes is None or words in tried:
+            continue
+        tried.append(words)
+        selected = selection.all_with_names(sets, names)
+        plans, misfits = plan_what_fits(selected, base, history)
+        if not misfits:
+            return Combination(names=names, sets=selected, plans=plans)
+        first_line = str(misfits[0]).splitlines()[0]
+        reason = f"with {', '.join(words) or 'no name'} the sets do not fit: {first_line}"
+    return reason
+
+
+def _satisfying(condition: Condition, start: Names) -> Iterator[dict[str, str]]:
+    """Yield changes to the start's values that make the condition true."""
+    choices = []
+    for name, values in condition.telling_values().items():
+        choices.append([(name, value) for value in (start.get(name, UNSET), *values, UNSET)])
+    for pairs in itertools.islice(itertools.product(*choices), _MOST_TRIED):
+        changes = {name: value for name, value in pairs if value != start.get(name, UNSET)}
+        if condition.holds({**start, **changes}):
+            yield changes
