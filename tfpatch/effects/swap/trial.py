@@ -218,7 +218,9 @@ class _Trial:
         self.report.coverage = self._coverage(side)
         is_chosen_by_hand = self.expression is not None or bool(self.request.paths)
         if not is_chosen_by_hand and not _any_failed(rounds.targets()):
-            self._look_for_more_tests(side, rounds)
+            self._look_for_more_tests(side, rounds, Breadth.OWN)
+            if self.request.is_for_hotfix and not _any_failed(rounds.targets()):
+                self._look_for_more_tests(side, rounds, Breadth.UPSTREAM)
 
         targets = rounds.targets()
         if not own_case_passed:
@@ -250,7 +252,7 @@ class _Trial:
                 tests.setdefault(test.path, test)
         return list(tests.values())
 
-    def _look_for_more_tests(self, side: Side, rounds: Rounds) -> None:
+    def _look_for_more_tests(self, side: Side, rounds: Rounds, breadth: Breadth) -> None:
         """Run upstream's tests of each changed file that no case has reached.
 
         For a hotfix, a file counts as reached only once all its changed lines have run.
@@ -261,7 +263,7 @@ class _Trial:
             if file.not_run and not is_reached and file.path in self.description.swap.changed:
                 unreached.append(file.path)
         if unreached:
-            rounds.run(self._related(unreached, Breadth.OWN), are_own=False)
+            rounds.run(self._related(unreached, breadth), are_own=False)
             self.report.coverage = self._coverage(side)
 
     def _coverage(self, side: Side) -> list[FileCoverage]:
