@@ -119,10 +119,17 @@ def test_a_test_that_cannot_be_built_fails_only_by_the_changes_fault(pool):
     unsound = "int main() { return no_such_name; }\n"
     _, tests = run(
         pool,
-        before={"broken_test.cc": sound, "never_built_test.cc": unsound},
+        before={
+            "broken_test.cc": sound,
+            "never_built_test.cc": unsound,
+            "aid_test_util.h": "int Aid();\n",
+            "aid_test_util.cc": "int Aid() { return 0; }\n",
+        },
         after={
             "broken_test.cc": unsound,
             "never_built_test.cc": unsound.replace("no_such", "another"),
+            "aid_test_util.cc": "int Aid() { return no_such_name; }\n",
+            "aided_test.cc": '#include "aid_test_util.h"\nint aid = Aid();\n',
             "generated_test.cc": '#include "tensorflow/cc/ops/halve_ops.h"\n',
             "hidden_test.cc": OPENING + "TEST(Hidden, Calls) { OnlyInAFullBuild(); }\n",
         },
@@ -130,6 +137,7 @@ def test_a_test_that_cannot_be_built_fails_only_by_the_changes_fault(pool):
 
     assert {name: test.result for name, test in tests.items()} == {
         "broken_test.cc": Result.FAILED,
+        "aided_test.cc": Result.FAILED,
         "never_built_test.cc": Result.NOT_RUN,
         "generated_test.cc": Result.NOT_RUN,
         "hidden_test.cc": Result.NOT_RUN,

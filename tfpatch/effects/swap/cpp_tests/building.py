@@ -119,8 +119,7 @@ class _Builder:
             test.place.mkdir(parents=True, exist_ok=True)
             tests.append(test)
             # Starting with the support code of the last run saves a link for each round.
-            remembered = self._record_of_support(test).load()
-            support = remembered.value if remembered else []
+            support = self._last_support(test)
             first_round.append((test, [path, *support, *self._framework_files]))
         self._compile(first_round)
         return {test.path: self._finish(test) for test in tests}
@@ -128,7 +127,7 @@ class _Builder:
     def _finish(self, test: _Test) -> BuiltTest:
         """Add support code to a compiled test until it links."""
         if not test.compiled[test.path].object:
-            return self._judge_compile_error(test)
+            return self._judge_compile_error(test, test.path)
         for name in self._framework_files:
             if not test.compiled[name].object:
                 messages = logs.first_errors(test.compiled[name].messages)
@@ -144,7 +143,7 @@ class _Builder:
                 break
             definers = self._compile_definers(test, linked.undefined, needed)
             if not definers:
-                return _why_undefined(test, linked.undefined)
+                return self._judge_undefined(test, linked.undefined)
             # The order is that of the next run's first link, which then has nothing to do.
             support = [*self._support_among(test, needed), *definers]
             needed = [test.path, *support, *self._framework_files]
@@ -171,39 +170,60 @@ class _Builder:
     def _support_among(self, test: _Test, names: Sequence[str]) -> list[str]:
         return [name for name in names if name != test.path and name not in self._framework_files]
 
+    def _last_support(self, test: _Test) -> list[str]:
+        remembered = self._record_of_support(test).load()
+        if not remembered:
+            return []
+        return [name for name in remembered.value if test.sources.read(name) is not None]
+
     def _record_of_support(self, test: _Test) -> Record:
         # With other changes, the run's library may define what a support source did.
         key = (sorted(self._job.changed), sorted(test.sources.to_stage([test.path])))
         return Record(test.place / "support.json", key=(key, self._compile_flags))
 
-    def _judge_compile_error(self, test: _Test) -> BuiltTest:
-        """Decide whether the change is to blame for a test that does not compile."""
-        messages = logs.first_errors(test.compiled[test.path].messages)
+    def _judge_undefined(self, test: _Test, symbols: Sequence[str]) -> BuiltTest:
+        """Explain a test that needs symbols for which no more support code was found."""
+        for name, compiled in test.compiled.items():
+            if not compiled.object:
+                return self._judge_compile_error(test, name)
+
+        names = linking.demangled(symbols)
+        functions = list(dict.fromkeys(name.partition("(")[0] for name in names))
+        listed = ", ".join(functions[:_SYMBOLS_SHOWN])
+        if len(functions) > _SYMBOLS_SHOWN:
+            listed += f" and {len(functions) - _SYMBOLS_SHOWN} more"
+        cause = f"it needs {listed}, which the wheel does not export"
+        return BuiltTest(cause=cause, messages="\n".join(names))
+
+    def _judge_compile_error(self, test: _Test, name: str) -> BuiltTest:
+        """Decide whether the change is to blame for a test's source that does not compile."""
+        subject = "it" if name == test.path else f"its support code {name}"
+        messages = logs.first_errors(test.compiled[name].messages)
         absent_header = _absent_header(messages)
         if absent_header:
-            cause = f"it needs {absent_header}, which the wheel lacks"
+            cause = f"{subject} needs {absent_header}, which the wheel lacks"
             return BuiltTest(cause=cause, messages=messages)
 
-        if self._job.tree_before.read(test.path):
-            old_sources = Sources(self._job.tree_before, wheel=self._job.wheel, changed=())
-            if not self._compiles_with(old_sources, test):
-                cause = "it does not compile against this wheel, even without the change"
-                return BuiltTest(cause=cause, messages=messages)
+        old_sources = Sources(self._job.tree_before, wheel=self._job.wheel, changed=())
+        is_new = old_sources.read(name) is None
+        if not is_new and not self._compiles_with(old_sources, test, name):
+            cause = f"{subject} does not compile against this wheel, even without the change"
+            return BuiltTest(cause=cause, messages=messages)
 
-        newer_headers = test.sources.newer_than_wheel(test.path)
-        all_changed = {*self._job.changed, *newer_headers}
+        all_changed = {*self._job.changed, *test.sources.newer_than_wheel(name)}
         trees_sources = Sources(self._job.tree, wheel=self._job.wheel, changed=all_changed)
-        if self._compiles_with(trees_sources, test):
-            return BuiltTest(cause="it needs newer code than the wheel has", messages=messages)
-        return BuiltTest(cause="it did not compile", is_failure=True, messages=messages)
+        if self._compiles_with(trees_sources, test, name):
+            cause = f"{subject} needs newer code than the wheel has"
+            return BuiltTest(cause=cause, messages=messages)
+        return BuiltTest(cause=f"{subject} did not compile", is_failure=True, messages=messages)
 
-    def _compiles_with(self, sources: Sources, failed: _Test) -> bool:
-        """Whether a test that did not compile does so from these other sources."""
-        if sources.to_stage([failed.path]) == failed.sources.to_stage([failed.path]):
+    def _compiles_with(self, sources: Sources, test: _Test, name: str) -> bool:
+        """Whether a source of a test, which did not compile, does so from these other sources."""
+        if sources.to_stage([name]) == test.sources.to_stage([name]):
             return False
-        control = _Test(path=failed.path, place=failed.place / "control", sources=sources)
-        self._compile([(control, [control.path])])
-        return control.compiled[control.path].object is not None
+        control = _Test(path=test.path, place=test.place / "control", sources=sources)
+        self._compile([(control, [name])])
+        return control.compiled[name].object is not None
 
     def _compile(self, batch: Sequence[tuple[_Test, Sequence[str]]]) -> None:
         """Compile more sources for each of these tests, on all cores."""
@@ -258,19 +278,3 @@ def _absent_header(messages: str) -> str | None:
     if not match:
         return None
     return match[1] or match[2]
-
-
-def _why_undefined(test: _Test, symbols: Sequence[str]) -> BuiltTest:
-    """Explain a test that needs symbols for which no more support code was found."""
-    for name, compiled in test.compiled.items():
-        if not compiled.object:
-            cause = f"it needs {name}, which does not compile against this wheel"
-            return BuiltTest(cause=cause, messages=logs.first_errors(compiled.messages))
-
-    names = linking.demangled(symbols)
-    functions = dict.fromkeys(name.partition("(")[0] for name in names)
-    listed = ", ".join(list(functions)[:_SYMBOLS_SHOWN])
-    if len(functions) > _SYMBOLS_SHOWN:
-        listed += f" and {len(functions) - _SYMBOLS_SHOWN} more"
-    cause = f"it needs {listed}, which the wheel does not export"
-    return BuiltTest(cause=cause, messages="\n".join(names[: logs.TAIL_LINES]))
