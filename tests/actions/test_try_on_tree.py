@@ -6,7 +6,7 @@ import pytest
 from packaging.version import Version
 
 from scenario import KERNEL, git
-from tfpatch.actions import saves, tree_changes, tree_choice, try_tree, wheels
+from tfpatch.actions import nearest_wheel, saves, tree_changes, tree_choice, try_tree
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import SetChoice
 from tfpatch.actions.tree_choice import TreeChoice, TreePlace
@@ -184,4 +184,4 @@ def test_a_save_during_a_run_is_not_missed(project, has_git):
 )
 def test_a_release_with_no_wheel_takes_the_nearest(release, nearest):
     pinned = [Version(text) for text in ("1.15.5", "2.9.3", "2.15.1", "2.16.1", "2.21.0")]
-    assert str(wheels.by_nearness(Version(release), pinned)[0]) == nearest
+    assert str(nearest_wheel.by_nearness(Version(release), pinned)[0]) == nearest

@@ -1,8 +1,9 @@
 """Building, testing or listing what a checkout's applied sets affect."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from tfpatch.actions import build_gate
+from tfpatch.actions import build_gate, nearest_wheel
 from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.results.runs import CaseResult, RunResult, TargetResult
@@ -12,8 +13,11 @@ from tfpatch.effects.bazel.applied_changes import AppliedChanges
 from tfpatch.effects.bazel.job import TargetList
 from tfpatch.effects.bazel.options import BuildOptions, Scope
 from tfpatch.effects.checkout import access
+from tfpatch.effects.results import evidence
 from tfpatch.effects.results.report import Case, Command, RunReport, TargetReport
+from tfpatch.effects.wheel import install, probe
 from tfpatch.ground.system.errors import Problem
+from tfpatch.model.layout import versions
 from tfpatch.model.layout.root import find_root
 
 
@@ -22,6 +26,7 @@ def run_build(
 ) -> RunReport:
     """Build what the applied sets affect. With `check`, an error in them stops it first."""
     changes = _read_applied_changes(tree, check=check, reporter=reporter)
+    options = _with_wheel_chosen(options, changes)
     return job.build_or_test(Command.BUILD, changes, options, say=reporter.say)
 
 
@@ -30,7 +35,32 @@ def run_tests(
 ) -> RunReport:
     """Test what the applied sets affect. With `check`, an error in them stops it first."""
     changes = _read_applied_changes(tree, check=check, reporter=reporter)
-    return job.build_or_test(Command.TEST, changes, options, say=reporter.say)
+    options = _with_wheel_chosen(options, changes)
+    report = job.build_or_test(Command.TEST, changes, options, say=reporter.say)
+    # Bazel builds what is only added to an old file, and that needs no swap.
+    if not options.prebuilt or not report.missing_changes:
+        return report
+
+    # Most sets only add ops, and should not wait for the code of the swap to load.
+    from tfpatch.actions import prebuilt_swap
+
+    python = options.python
+    if not python:
+        assert options.wheel
+        python = str(install.python_with(install.parse_release(options.wheel), reporter.say))
+    return prebuilt_swap.complete(report, changes, probe.probe(python), reporter=reporter)
+
+
+def _with_wheel_chosen(options: BuildOptions, changes: AppliedChanges) -> BuildOptions:
+    """Settle which release stands in for the tree in a prebuilt run. Nothing is installed yet."""
+    if not options.prebuilt or options.python:
+        return options
+    if options.wheel:
+        release = install.find_release(options.wheel)
+    else:
+        all_pins = nearest_wheel.default_pins()
+        release = nearest_wheel.release_for(versions.release(changes.tree), all_pins)
+    return replace(options, wheel=str(release))
 
 
 def list_targets(
@@ -80,7 +110,7 @@ def as_run_result(report: RunReport) -> RunResult:
         targets=tuple(_as_target_result(target) for target in report.targets),
         problems=tuple(Problem(text) for text in report.problems),
         warnings=tuple(report.warnings),
-        not_covered=tuple(report.not_covered),
+        not_covered=(*report.not_covered, *evidence.limits(report)),
         missing_changes=tuple(report.missing_changes),
         public_names=tuple(report.public_names),
         wheel=report.wheel,

@@ -1,26 +1,23 @@
 """What `try` and `package` both start from: the sets, and the wheels to compile them against."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
 
+from tfpatch.actions import nearest_wheel
 from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import NAME_A_SET, SetChoice
 from tfpatch.effects.addon.settings import TIMEOUT_SECONDS
 from tfpatch.effects.releases import pins
-from tfpatch.effects.releases.pins import Pin, Pins
+from tfpatch.effects.releases.pins import Pin
 from tfpatch.effects.wheel import install, probe
 from tfpatch.effects.wheel.probe import Wheel
 from tfpatch.ground.system import progress
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import PatchSet
-
-_MOST_PINS_TO_ASK_FOR = 3
-_MINORS_IN_A_MAJOR = 1000  # more than there will be
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,33 +90,10 @@ def find_wheels_for_tree(
         if pin and pin.wheel:
             python = install.python_with(pin.wheel, reporter.say, pin.python)
         else:
-            all_pins = pins.load(pins_file)
-            python = install.python_with(nearest_with_wheel(release, all_pins), reporter.say)
+            nearest = nearest_wheel.release_for(release, pins.load(pins_file))
+            python = install.python_with(nearest, reporter.say)
         pythons.append(str(python))
     return _probe_each(pythons)
-
-
-def nearest_with_wheel(release: Version, all_pins: Pins) -> Version:
-    """Return a release if it has a wheel, and otherwise the nearest pinned one that has.
-
-    Master calls itself the release that is yet to come, and 2.16.0 was never published.
-    """
-    pinned = {pin.wheel for pin in all_pins.releases if pin.wheel}
-    if release in pinned:
-        return release
-    return install.first_available([release, *by_nearness(release, pinned)[:_MOST_PINS_TO_ASK_FOR]])
-
-
-def by_nearness(release: Version, others: Iterable[Version]) -> list[Version]:
-    """Sort releases by how near they are to one. Of two that are as near, the newer is first."""
-
-    def distance(other: Version) -> tuple[int, int]:
-        minors = (other.major - release.major) * _MINORS_IN_A_MAJOR + other.minor - release.minor
-        if minors:
-            return abs(minors), 0
-        return 0, abs(other.micro - release.micro)
-
-    return sorted(sorted(others, reverse=True), key=distance)
 
 
 def _given_pythons(options: WheelOptions, reporter: Reporter) -> list[str]:
@@ -140,15 +114,8 @@ def _probe_each(pythons: Sequence[str]) -> list[Wheel]:
         return [probe.probe(python) for python in pythons]
 
 
-def pins_file_of_environment() -> Path | None:
-    """Return the file that TFPATCH_PINS names. A verb with no --pins follows it all the same."""
-    if not os.environ.get("TFPATCH_PINS"):
-        return None
-    return Path(os.environ["TFPATCH_PINS"])
-
-
 def _newest_pinned_release(sets: Sequence[PatchSet]) -> Version:
-    pinned = [pin.wheel for pin in pins.load(pins_file_of_environment()).releases if pin.wheel]
+    pinned = [pin.wheel for pin in nearest_wheel.default_pins().releases if pin.wheel]
     if not pinned:
         raise WrongUsage("No pin names a wheel. Give --wheel or --python.")
 

@@ -3,6 +3,7 @@
 The tests share one tree, so that each compiles little.
 """
 
+import contextlib
 import shutil
 from xml.etree import ElementTree
 
@@ -10,6 +11,7 @@ import pytest
 from try_runs import results_of_tests
 
 import ops
+import roll_fix
 from scenario import CORE_BUILD, KERNEL, KERNEL_DEP, KERNELS_BUILD, Project
 from tfpatch.effects.bazel.prebuilt.bazels import bazel_in
 from tfpatch.ground.system import cache
@@ -20,7 +22,6 @@ OP_TEST = "//tensorflow/python/ops:x_do_nothing_op_test"
 XLA_TEST = "//tensorflow/python/ops:x_do_nothing_op_xla_test"
 USER_TEST = "//tensorflow/python/user_ops:user_ops_test"
 ROLL_TEST = "//tensorflow/python/ops:manip_ops_test"
-ROLL = "tensorflow/core/kernels/roll_op.cc"
 PYTHON_BUILD = "tensorflow/python/ops/BUILD"
 OPS_BUILD = "tensorflow/core/ops/BUILD"
 XLA_BUILD = "tensorflow/compiler/tf2xla/kernels/BUILD"
@@ -46,6 +47,17 @@ def project(root, capfdbinary, wheel_python):
     project.run("revert", "--forget")
     project.git("reset", "-q", "--hard")
     project.git("clean", "-qfd")
+
+
+@contextlib.contextmanager
+def own_commits(project):
+    """Take the sets out, and let the block make commits, which are gone afterwards."""
+    project.run("revert")
+    start = project.git("rev-parse", "HEAD").strip()
+    try:
+        yield
+    finally:
+        project.git("reset", "-q", "--hard", start)
 
 
 def run_prebuilt(project, *arguments, status=0):
@@ -183,17 +195,34 @@ def test_a_test_that_runs_no_case_fails(project):
     assert "ran no case" in target(report, USER_TEST)["cause"]
 
 
-def test_a_change_to_existing_code_is_never_passed(project):
-    break_roll = f"[[edit]]\nfile = '{ROLL}'\nappend = 'this is not C++'\n"
-    project.run("apply", "--no-check", project.write_set("broken", break_roll + TOUCH_ROLL_TEST))
-    results = results_of_tests(run_prebuilt(project))
-    assert results[ROLL_TEST] == "not-run"
-    assert results[OP_TEST] == "passed"
-    last_line = project.run("bazel-test", "--prebuilt", "--no-check").out.splitlines()[-1]
-    assert f"1 test was not run: {ROLL_TEST}. The change to {ROLL} was" in last_line
+def test_a_change_that_cannot_be_swapped_in_is_never_passed(project):
+    gpu_code = "tensorflow/core/kernels/roll_op_gpu.cu.cc"
+    with own_commits(project):
+        project.commit({gpu_code: "// Roll, for a GPU.\n"})
+        break_roll = f"[[edit]]\nfile = '{gpu_code}'\nappend = 'this is not C++'\n"
+        broken = project.write_set("broken", break_roll + TOUCH_ROLL_TEST)
+        project.run("apply", "--no-check", "--mode", "all", broken)
+        results = results_of_tests(run_prebuilt(project))
+        assert results[ROLL_TEST] == "not-run"
+        assert results[OP_TEST] == "passed"
+        last_line = project.run("bazel-test", "--prebuilt", "--no-check").out.splitlines()[-1]
+        assert f"1 test was not run: {ROLL_TEST}. The change to {gpu_code} was" in last_line
 
-    project.run("revert", "xla", "standard_ops", "user_ops")
-    assert run_prebuilt(project, status=3)["result"] == "not-run"
+        project.run("revert", "xla", "standard_ops", "user_ops")
+        assert run_prebuilt(project, status=3)["result"] == "not-run"
+
+
+def test_a_change_to_a_module_is_swapped_in_beside_a_new_op(project, wheel_python, tmp_path):
+    with own_commits(project):
+        roll_fix.take_module_from_wheel(project, wheel_python)
+        (tmp_path / "fix.patch").write_text(project.diff_for(roll_fix.fixed_files(project)))
+        project.run("apply", "--no-check", "user_ops", tmp_path / "fix.patch")
+        report = run_prebuilt(project)
+
+    assert results_of_tests(report) == {USER_TEST: "passed", ROLL_TEST: "passed"}
+    assert roll_fix.MODULE in [file["file"] for file in report["coverage"] if file["ran"]]
+    assert report["missing_changes"] == []
+    assert roll_fix.MODULE not in str(report["not_covered"])
 
 
 def test_a_change_to_a_flag_is_never_passed(project):

@@ -10,6 +10,7 @@ from try_runs import NEW
 
 import roll_fix
 from roll_fix import MODULE, NEW_CASE, TEST
+from scenario import KERNELS_BUILD
 
 pytestmark = pytest.mark.wheel
 
@@ -63,3 +64,19 @@ def test_the_edit_loop_follows_the_checkout(release):
 
     assert answer["result"] == "passed"
     assert [file["file"] for file in answer["runs"][0]["coverage"]] == [MODULE]
+
+
+def test_in_a_matrix_each_set_needs_evidence_of_its_own(release, tmp_path):
+    stock = release.read(MODULE)
+    unreached = stock.replace("\n\n\n# pylint", "\n\n\ndef _idle():\n  return 1\n\n\n# pylint")
+    (tmp_path / "idle.patch").write_text(release.diff_for({MODULE: unreached}))
+    flag = f"[[edit]]\nfile = '{KERNELS_BUILD}'\nrule = 'roll_op'\nadd.copts = ['-ffast-math']\n"
+    sets = [release.write_set("flag", flag), "idle.patch", "fix.patch"]
+
+    matrix = release.run("matrix", *sets, "--depth", "try", "--json").json
+    cells = {cell["set"]: cell for cell in matrix["cells"]}
+    assert cells["fix"]["result"] == "passed"
+    assert cells["fix"]["coverage"][0]["ran"]
+    assert cells["idle"]["cause"] == "none of its changed lines ran"
+    assert cells["flag"]["result"] == "not-run"
+    assert KERNELS_BUILD in cells["flag"]["cause"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from tfpatch.effects.results.report import Result
+from tfpatch.plan.swap.proof import FileCoverage
 
 
 class Stage(StrEnum):
@@ -41,6 +42,7 @@ class Cell:
     commit: str | None = None
     is_fault: bool = False  # the machine kept it from running, and not a limit of the stage
     not_covered: list[str] = field(default_factory=list)
+    coverage: list[FileCoverage] = field(default_factory=list)  # of the files that were swapped in
 
     @property
     def needs_attention(self) -> bool:

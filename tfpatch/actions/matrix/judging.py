@@ -21,6 +21,7 @@ def judge(row: Row, sets: Sequence[PatchSet], *, stage: Stage, step: Step) -> No
         return
 
     attempts = _Attempts(step)
+    candidates = _without_refused(candidates, cells_by_set, attempts)
     together = attempts.of(candidates)
     last_pass: Attempt | None = together
     if together.failure:
@@ -30,6 +31,7 @@ def judge(row: Row, sets: Sequence[PatchSet], *, stage: Stage, step: Step) -> No
         cell.step = stage
         if last_pass and cell.result is CellResult.PASSED:
             cell.not_covered = list(last_pass.not_covered)
+            cell.coverage = list(last_pass.coverage.get(cell.set, ()))
             if cell.set in last_pass.untested:
                 cell.stop(CellResult.NOT_RUN, last_pass.untested[cell.set])
     row.actions = attempts.actions
@@ -50,10 +52,37 @@ class _Attempts:
                 attempt = self._step.attempt(sets)
             except (BadInput, Refused) as error:
                 # These are the sets' own doing. A fault of the machine ends the whole row.
-                attempt = Attempt(failure=_cause_of(error))
+                attempt = Attempt(failure=_cause_of(error), is_misfit=True)
             self._attempts_by_names[names] = attempt
             self.actions += Counter(attempt.actions)
         return self._attempts_by_names[names]
+
+
+def _without_refused(
+    sets: list[PatchSet], cells_by_set: Mapping[str, Cell], attempts: _Attempts
+) -> list[PatchSet]:
+    """Stop the cells of the sets that cannot be swapped in, so that the others get their run."""
+    attempt = attempts.of(sets)
+    if attempt.failure or not attempt.refused:
+        return sets
+
+    causes: dict[str, str] = {}
+    others = []
+    for patch_set in sets:
+        lacking = [needed.name for needed in patch_set.requires if needed.name in causes]
+        if patch_set.name in attempt.refused:
+            causes[patch_set.name] = attempt.untested[patch_set.name]
+        elif lacking:
+            causes[patch_set.name] = f"it requires {lacking[0]}, which was not run"
+        else:
+            others.append(patch_set)
+
+    # A patch may rest on an earlier one without saying so. That it then does not fit is no failure.
+    if not others or attempts.of(others).is_misfit:
+        return sets
+    for name, cause in causes.items():
+        cells_by_set[name].stop(CellResult.NOT_RUN, cause)
+    return _without_refused(others, cells_by_set, attempts)
 
 
 def _place_blame(

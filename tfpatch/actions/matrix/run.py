@@ -14,19 +14,20 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tfpatch.actions import release_ranges
+from tfpatch.actions import nearest_wheel, release_ranges
 from tfpatch.actions.matrix import judging, revisions, steps
 from tfpatch.actions.matrix.cells import Cell, CellResult, Matrix, Row, Stage
 from tfpatch.actions.matrix.revisions import Location, Revision
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import SetChoice
 from tfpatch.actions.workspace import Workspace
-from tfpatch.effects.addon import toolchain, worker
+from tfpatch.effects.addon import toolchain
 from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.bazel.options import BuildOptions
 from tfpatch.effects.releases import pins, store
 from tfpatch.effects.releases.pins import Pin, Pins
 from tfpatch.effects.wheel import install, probe
+from tfpatch.effects.wheel.distance import Origin
 from tfpatch.ground.system import machine, progress
 from tfpatch.ground.system.errors import EnvironmentFault
 from tfpatch.model.layout import versions
@@ -52,6 +53,7 @@ class _Job:
 
     sets: Sequence[PatchSet]
     source: str  # a repository's folder or address
+    pins: Pins
     depth: Stage
     build: BuildOptions  # its wheel and Python serve `try` too
     compiler: str | None
@@ -89,6 +91,7 @@ def run_matrix(
         sets=sets,
         build=_options_for(depth, build),
         source=_choose_source(revision_choice, all_pins),
+        pins=all_pins,
         depth=depth,
         compiler=compiler,
         reporter=reporter,
@@ -126,8 +129,8 @@ def _choose_source(choice: RevisionChoice, all_pins: Pins) -> str:
 
 def _options_for(depth: Stage, build: BuildOptions) -> BuildOptions:
     if build.wheel:
-        # A misspelt release is refused now, and not once in every row.
-        install.parse_release(build.wheel)
+        # A misspelt release is refused now, and not once in every row. All get the same nightly.
+        build = replace(build, wheel=str(install.find_release(build.wheel)))
     return replace(
         build,
         prebuilt=depth is Stage.PREBUILT,
@@ -233,11 +236,14 @@ def _deeper_step(job: _Job, checked: _CheckedRevision) -> Iterator[steps.Step]:
     if job.depth is Stage.TRY:
         python = _python_with_wheel(job, pin, checked.release)
         settings = Settings(toolchain=toolchain.find(job.compiler))
-        with worker.started(probe.probe(python)) as started_worker:
+        with contextlib.ExitStack() as processes:
             yield steps.TryStep(
-                worker=started_worker,
-                settings=settings,
+                wheel=probe.probe(python),
+                origin=_origin_of(checked.revision, checked.location),
                 release=checked.release,
+                settings=settings,
+                compiler=job.compiler,
+                processes=processes,
                 reporter=job.reporter,
             )
         return
@@ -255,8 +261,16 @@ def _deeper_step(job: _Job, checked: _CheckedRevision) -> Iterator[steps.Step]:
         yield steps.BazelStep(workspace=workspace, options=options, reporter=job.reporter)
 
 
+def _origin_of(revision: Revision, location: Location) -> Origin:
+    return Origin(
+        repository=location.repository,
+        commit=location.commit,
+        pinned_version=revision.version if isinstance(revision, Pin) else None,
+    )
+
+
 def _python_with_wheel(job: _Job, pin: Pin | None, release: Version) -> str:
-    """Return the user's Python, or install the user's wheel, the pin's, or the release's own."""
+    """Return the user's Python, or install the user's wheel, the pin's, or the nearest there is."""
     if job.build.python:
         return job.build.python
 
@@ -266,4 +280,6 @@ def _python_with_wheel(job: _Job, pin: Pin | None, release: Version) -> str:
     elif pin:
         release = pin.wheel or release
         python_version = pin.python
+    else:
+        release = nearest_wheel.release_for(release, job.pins)
     return str(install.python_with(release, job.reporter.say, python_version))

@@ -12,7 +12,7 @@ from tfpatch.actions.wording import in_words
 from tfpatch.cli import output
 from tfpatch.cli.output import Json
 from tfpatch.cli.views import reports
-from tfpatch.effects.results import junit
+from tfpatch.effects.results import evidence, junit
 from tfpatch.effects.results.report import Case, CaseVerdict
 
 _MARKS = {
@@ -33,6 +33,11 @@ def show(matrix: Matrix) -> None:
 
     for row in matrix.rows:
         _show_causes(row)
+
+    proofs = _proofs(matrix)
+    if proofs:
+        click.echo("\nChanges to existing code:")
+        click.echo(textwrap.indent("\n".join(proofs), "  "))
 
     not_covered = matrix.not_covered()
     if not_covered:
@@ -57,6 +62,15 @@ def _show_causes(row: Row) -> None:
         verdict = output.coloured(in_words(result))
         click.echo(f"\n{row.release}, {', '.join(set_names)}: {verdict} ({step})")
         click.echo(textwrap.indent(cause, "  "))
+
+
+def _proofs(matrix: Matrix) -> list[str]:
+    """Say, for each cell that passed with a change to existing code, how much of that ran."""
+    lines = []
+    for cell in matrix.cells:
+        if cell.coverage and cell.result is CellResult.PASSED:
+            lines.append(f"{cell.release}, {cell.set}: {evidence.total_coverage(cell.coverage)}")
+    return lines
 
 
 def _summary(matrix: Matrix) -> str:
@@ -87,6 +101,7 @@ def _cell_json(cell: Cell) -> Json:
         "commit": cell.commit,
         "is_fault": cell.is_fault,
         "not_covered": cell.not_covered,
+        "coverage": [reports.coverage_json(file) for file in cell.coverage],
     }
 
 
@@ -121,6 +136,11 @@ def as_markdown(matrix: Matrix) -> str:
             place = f"{_escape(cell.release)}, {_escape(cell.set)}"
             paragraphs.append(f"### {place}: {in_words(cell.result)} ({cell.step})")
             paragraphs.append(f"<pre>{html.escape(cell.cause)}</pre>")
+
+    proofs = _proofs(matrix)
+    if proofs:
+        paragraphs.append("### Changes to existing code")
+        paragraphs.append("\n".join(f"- {_escape(proof)}" for proof in proofs))
 
     not_covered = matrix.not_covered()
     if not_covered:

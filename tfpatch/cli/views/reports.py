@@ -44,7 +44,7 @@ def show(report: RunReport) -> None:
     # After a failure, that no test ran is no news.
     if report.result is not Result.FAILED:
         for name, reason in report.untested_sets.items():
-            if _is_swap(report):
+            if report.is_swap:
                 click.echo(f"Nothing speaks for {name}: {reason}")
             else:
                 click.echo(f"No test of {name} ran: {reason}")
@@ -57,11 +57,6 @@ def show(report: RunReport) -> None:
     if report.actions:
         click.echo(actions_line(report.actions))
     click.echo(_summary(report))
-
-
-def _is_swap(report: RunReport) -> bool:
-    """Whether the run was to put changed files in place of the wheel's."""
-    return bool(report.coverage or report.refusals)
 
 
 def _show_failures(report: RunReport) -> None:
@@ -173,7 +168,7 @@ def verdict(result: Result, reports: Sequence[RunReport]) -> str:
         if report.result is Result.FAILED:
             continue
         names = [name + where for name in report.untested_sets]
-        if not _is_swap(report):
+        if not report.is_swap:
             untested_sets += names
         elif len(report.sets) > 1:  # for a single set, the files' own limits say it all
             unproven_sets += names
@@ -257,13 +252,13 @@ def as_json(report: RunReport) -> Json:
         "warnings": report.warnings,
         "missing_changes": report.missing_changes,
         "refusals": [{"file": path, "reason": reason} for path, reason in report.refusals.items()],
-        "coverage": [_coverage_json(file) for file in report.coverage],
+        "coverage": [coverage_json(file) for file in report.coverage],
         "baseline": report.baseline,
         "notes": report.notes,
     }
 
 
-def _coverage_json(file: FileCoverage) -> Json:
+def coverage_json(file: FileCoverage) -> Json:
     return {"file": file.path, "changed": file.changed, "ran": file.ran, "not_run": file.not_run}
 
 

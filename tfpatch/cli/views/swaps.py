@@ -63,11 +63,9 @@ def totals(report: RunReport) -> list[str]:
     if report.baseline:
         sentences += _totals_of_effects(report, baseline=report.baseline)
 
-    changed = sum(len(file.changed) for file in report.coverage)
-    ran = sum(len(file.ran) for file in report.coverage)
     # Only cases that pass count, so after a failure the tally would mislead.
-    if changed and report.result is not Result.FAILED:
-        sentences.append(f"{evidence.lines_that_ran(ran, of=changed)}.")
+    if report.coverage and report.result is not Result.FAILED:
+        sentences.append(f"{evidence.total_coverage(report.coverage)}.")
     return sentences
 
 

@@ -6,7 +6,7 @@ The terminal and JUnit XML both take their words from here.
 from collections.abc import Sequence
 from enum import StrEnum
 
-from tfpatch.effects.results.report import Case, CaseVerdict
+from tfpatch.effects.results.report import Case, CaseVerdict, RunReport
 from tfpatch.plan.swap.proof import FileCoverage
 
 _MOST_LINE_RANGES = 12
@@ -47,7 +47,7 @@ def describe_coverage(file: FileCoverage) -> str:
     """Say how many of a file's changed lines ran, and which did not."""
     if not file.changed:
         return "not covered: none of its changed lines holds code that runs"
-    tally = lines_that_ran(len(file.ran), of=len(file.changed))
+    tally = total_coverage([file])
     if not file.not_run:
         return tally
     if not file.ran:
@@ -55,10 +55,21 @@ def describe_coverage(file: FileCoverage) -> str:
     return f"{tally}; not {_line_ranges(file.not_run)}"
 
 
-def lines_that_ran(ran: int, *, of: int) -> str:
+def limits(report: RunReport) -> list[str]:
+    """List the refused files and the changed lines that did not run, for a reader of plain text."""
+    lines = [f"{path}: refused: {reason}" for path, reason in report.refusals.items()]
+    for file in report.coverage:
+        if file.not_run or not file.ran:
+            lines.append(f"{file.path}: {describe_coverage(file)}")
+    return lines
+
+
+def total_coverage(files: Sequence[FileCoverage]) -> str:
     """Write a tally such as "9 of 9 changed lines ran"."""
-    noun = "line" if of == 1 else "lines"
-    return f"{ran} of {of} changed {noun} ran"
+    changed = sum(len(file.changed) for file in files)
+    ran = sum(len(file.ran) for file in files)
+    noun = "line" if changed == 1 else "lines"
+    return f"{ran} of {changed} changed {noun} ran"
 
 
 def _line_ranges(lines: Sequence[int]) -> str:

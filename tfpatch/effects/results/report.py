@@ -146,6 +146,11 @@ class RunReport:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def is_swap(self) -> bool:
+        """Whether changed files took the place of the wheel's, or were refused for that."""
+        return bool(self.coverage or self.refusals)
+
+    @property
     def lacks_proof(self) -> bool:
         """Whether files were swapped in, and none of their changed lines ran."""
         return bool(self.coverage) and not any(file.ran for file in self.coverage)
