@@ -26,6 +26,8 @@ from tfpatch.plan.swap import includes
 # tfpatch's own sources, by their paths in a stage.
 _REGISTRIES = "tfpatch/registries.cc"
 _XLA_REGISTRY = "tfpatch/xla_registry.cc"
+_STAND_INS = Path(__file__).parent / "stand_ins"
+_HEADER_OF_LLVM = "llvm/ADT/ArrayRef.h"
 _FIRST_WITH_PRIORITIES = Version("2.4")
 _USES_EXCEPTIONS = re.compile(rb"^[^/\n]*\b(try\s*\{|catch\s*\(|throw\s)", re.MULTILINE)
 # Without this the wheel's functions and vtables would win over ours of the same names, and the
@@ -136,6 +138,9 @@ class Builder:
             flags += ["-w", "-fno-access-control", f"-DTFPATCH_BEFORE_2_4={int(is_old)}"]
             object_flags = []
         else:
+            uses_xla = roles.uses_xla(self.stage.files[path])
+            if uses_xla and not self.wheel.outside_folder(_HEADER_OF_LLVM):
+                flags += ["-idirafter", str(_STAND_INS)]
             for folder in sorted(self.headers.outside_folders):
                 flags += ["-idirafter", folder]
             if path not in self.description.sources:

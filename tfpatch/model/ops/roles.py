@@ -105,6 +105,7 @@ _GENERATED_HEADER = r"\.(pb|pb_text|grpc\.pb)\.h$|\.inc$|_generated\.h$"
 # `x_test_util.cc` matches, and `x_test_op.cc` does not: that is the kernel of an op named XTest.
 _TEST_CODE = re.compile(
     r"_(tests?|benchmark|fuzz)(?!_ops?\.)(_\w+)?\.(\w+\.)?\w+$|/(kernel_tests|tests|testdata)/"
+    r"|[/_](testutil|testlib|test_utils?)\.(cc|h)$"
 )
 _BASE_OF_TESTS = r"[/_]test(ing)?_(base|utils?|lib|helpers?|common)\.py$|/kernel_tests/.*_base\.py$"
 _BEYOND_ONE_CPU = (

@@ -55,6 +55,8 @@ def describe(planned: PlannedChanges, wheel: Installed) -> RunDescription:
     return replace(
         new_code,
         files={**staged, **new_code.files},
+        # Only the library of a C++ test can hold the code that supports it.
+        sources=tuple(path for path in new_code.sources if not roles.is_test_code(path)),
         swap=swap,
         dependence=replace(new_code.dependence, changes=changes),
         tests={},  # they are chosen as the run goes, by what it has covered so far
