@@ -126,3 +126,29 @@ def test_an_expression_has_pytests_grammar():
 def test_a_malformed_expression_is_bad_input(text):
     with pytest.raises(BadInput, match="not an expression"):
         expressions.parse(text)
+
+
+MODULE = "tensorflow/python/ops/spin_ops.py"
+EXPORTED = '@tf_export("spin")\ndef spin(x):\n  return x\n'
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        EXPORTED.replace('"spin"', '"turn"'),
+        EXPORTED.replace('"spin"', 'v1=["spin"]'),
+        EXPORTED.replace("def spin", "def turn"),
+        EXPORTED.replace("def spin", "def spin_v2") + "def spin(x):\n  return x\n",
+    ],
+    ids=["another name", "only in v1", "renamed function", "another function"],
+)
+def test_a_public_name_that_the_wheel_would_keep_is_refused(after):
+    swap = swap_of({MODULE: EXPORTED}, {MODULE: after})
+    assert "spin as tf.spin" in str(swap.refusals[MODULE])
+
+
+@pytest.mark.parametrize(
+    "after", [EXPORTED.replace('"spin"', '"spin", "turn"'), EXPORTED.replace("(x)", "(x, y=1)")]
+)
+def test_a_public_function_may_gain_a_name_or_an_argument(after):
+    assert not swap_of({MODULE: EXPORTED}, {MODULE: after}).refusals
