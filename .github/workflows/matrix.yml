@@ -24,6 +24,10 @@ on:
         description: A JSON list of pins. Default, all that the sets serve
         type: string
         default: ""
+      options:
+        description: More options for tfpatch matrix, with spaces between, such as --apart
+        type: string
+        default: ""
       runner:
         type: string
         default: ubuntu-24.04
@@ -110,12 +114,14 @@ jobs:
           DEPTH: ${{ inputs.depth }}
           OPTION: ${{ inputs.revisions && '--rev' || '--release' }}
           NAME: ${{ matrix.name }}
+          MORE_OPTIONS: ${{ inputs.options }}
           TFPATCH_REMOTE_CACHE: ${{ secrets.remote-cache }}
           TFPATCH_REMOTE_EXECUTOR: ${{ secrets.remote-executor }}
           TFPATCH_REMOTE_HEADER: ${{ secrets.remote-header }}
         run: |
           read -ra sets <<<"$SETS"
-          .tfpatch-tool/ci/matrix "${sets[@]}" --depth "$DEPTH" "$OPTION" "$NAME" --disk-cache ~/.cache/tfpatch-bazel
+          read -ra more_options <<<"$MORE_OPTIONS"
+          .tfpatch-tool/ci/matrix "${sets[@]}" "${more_options[@]}" --depth "$DEPTH" "$OPTION" "$NAME" --disk-cache ~/.cache/tfpatch-bazel
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:

@@ -71,6 +71,7 @@ def package_sets(
     """
     machine.require_linux("`package`")
     to_compile = wheels.read_sets(choice, reporter)
+    wheels.note_left_out(to_compile, reporter)
     name = package.import_name(name or to_compile.sets[-1].name)
     settings = Settings(
         toolchain=toolchain.find(options.compiler),

@@ -69,6 +69,7 @@ def set_up_bench(
     """
     machine.require_linux("`try`")
     to_compile = wheels.read_sets(choice, reporter)
+    wheels.note_left_out(to_compile, reporter)
     settings = Settings(
         toolchain=toolchain.find(options.compiler),
         precompile=_editable_names(to_compile.sets),

@@ -16,6 +16,7 @@ from tfpatch.effects.releases.pins import Pin
 from tfpatch.effects.wheel import install, probe
 from tfpatch.effects.wheel.probe import Wheel
 from tfpatch.ground.system import progress
+from tfpatch.model.sets import selection
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import PatchSet
 
@@ -57,6 +58,12 @@ def read_sets(choice: SetChoice, reporter: Reporter) -> SetsToCompile:
         sets=choice.with_requirements(named_sets, reporter),
         named=[patch_set.name for patch_set in named_sets],
     )
+
+
+def note_left_out(to_compile: SetsToCompile, reporter: Reporter) -> None:
+    """Name the entries that their conditions leave out, for a run that makes no plan on a tree."""
+    for note in selection.notes_on_left_out(to_compile.sets):
+        reporter.note(note)
 
 
 def find_wheels(sets: Sequence[PatchSet], options: WheelOptions, reporter: Reporter) -> list[Wheel]:

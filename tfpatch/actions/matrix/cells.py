@@ -1,10 +1,12 @@
 """The matrix's result: a row for each revision, with a cell for each set."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from tfpatch.effects.results.report import Result
+from tfpatch.plan.planning.entry_fits import Fit
 from tfpatch.plan.swap.proof import FileCoverage
 
 
@@ -27,7 +29,7 @@ class CellResult(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     NOT_RUN = "not-run"
-    NOT_APPLICABLE = "not-applicable"  # the set says that it is for other releases
+    NOT_APPLICABLE = "not-applicable"  # the set is for other releases, or for other names
 
 
 @dataclass(kw_only=True)
@@ -43,10 +45,17 @@ class Cell:
     is_fault: bool = False  # the machine kept it from running, and not a limit of the stage
     not_covered: list[str] = field(default_factory=list)
     coverage: list[FileCoverage] = field(default_factory=list)  # of the files that were swapped in
+    names: Sequence[str] = ()  # as `--with` takes them
+    patches: list[tuple[str, Fit]] = field(default_factory=list)  # each with its source
+    left_out: list[str] = field(default_factory=list)  # the entries whose conditions are false
+    is_all_left_out: bool = False
 
     @property
     def needs_attention(self) -> bool:
         return self.result in (CellResult.FAILED, CellResult.NOT_RUN)
+
+    def patches_that(self, fit: Fit) -> list[str]:
+        return [source for source, own_fit in self.patches if own_fit is fit]
 
     def stop(self, result: CellResult, cause: str) -> None:
         """Record why the cell goes no further."""
@@ -56,12 +65,19 @@ class Cell:
 
 @dataclass(kw_only=True)
 class Row:
-    """The cells of one revision."""
+    """The cells of one revision, with one combination of names."""
 
     release: str
     cells: list[Cell]
     # How many of Bazel's actions ran or were found in each place.
     actions: Counter[str] = field(default_factory=Counter)
+    combination: str | None = None  # None if the matrix has only one
+
+    @property
+    def title(self) -> str:
+        if self.combination is None:
+            return self.release
+        return f"{self.release} with {self.combination or 'no name'}"
 
     @property
     def passing_cells(self) -> list[Cell]:
@@ -111,11 +127,11 @@ class Matrix:
         passing_releases = set()
         for row in self.rows:
             for cell in row.passing_cells:
-                passing_releases.add(row.release)
-                for item in cell.not_covered:
+                passing_releases.add(row.title)
+                for item in (*cell.not_covered, *self._never_selected(cell)):
                     releases = releases_by_item.setdefault(item, [])
-                    if row.release not in releases:
-                        releases.append(row.release)
+                    if row.title not in releases:
+                        releases.append(row.title)
 
         lines = []
         for item, releases in releases_by_item.items():
@@ -124,3 +140,12 @@ class Matrix:
             else:
                 lines.append(f"{item} ({', '.join(releases)})")
         return lines
+
+    def _never_selected(self, cell: Cell) -> list[str]:
+        """List a cell's entries that are left out in every combination that passed its release."""
+        entries = cell.left_out
+        for other in self.cells:
+            is_sibling = (other.release, other.set) == (cell.release, cell.set)
+            if is_sibling and other.result is CellResult.PASSED:
+                entries = [entry for entry in entries if entry in other.left_out]
+        return [f"{cell.set}: {entry}" for entry in entries]

@@ -7,14 +7,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from tfpatch.actions.matrix.cells import Cell, CellResult, Row, Stage
 from tfpatch.actions.matrix.steps import Attempt, Step
 from tfpatch.ground.system.errors import BadInput, EnvironmentFault, Refused, TfpatchError, lines_of
+from tfpatch.model.sets import library
 from tfpatch.model.sets.model import PatchSet
 
 
-def judge(row: Row, sets: Sequence[PatchSet], *, stage: Stage, step: Step) -> None:
+def judge(row: Row, sets: Sequence[PatchSet], *, stage: Stage, step: Step, apart: bool) -> None:
     """Put the sets that have passed so far through a step, and record the outcome in the row.
 
-    The sets run together, as they would be applied. Only a failure makes them run one by one.
+    With `apart`, each set runs with only those that it requires.
     """
+    if not apart:
+        _judge_together(row, sets, stage=stage, step=step)
+        return
+
+    cells_by_set = {cell.set: cell for cell in row.passing_cells}
+    candidates = [patch_set for patch_set in sets if patch_set.name in cells_by_set]
+    for patch_set in candidates:
+        stack = library.stack_of(patch_set, among=candidates)
+        # A required set has its own verdict, so here it gets a cell that is thrown away.
+        cells = [Cell(release=row.release, set=required.name) for required in stack[:-1]]
+        own_row = Row(release=row.release, cells=[*cells, cells_by_set[patch_set.name]])
+        _judge_together(own_row, stack, stage=stage, step=step)
+        row.actions += own_row.actions
+
+
+def _judge_together(row: Row, sets: Sequence[PatchSet], *, stage: Stage, step: Step) -> None:
+    """Run the sets as they would be applied. Only a failure makes them run one by one."""
     cells_by_set = {cell.set: cell for cell in row.passing_cells}
     candidates = [patch_set for patch_set in sets if patch_set.name in cells_by_set]
     if not candidates:

@@ -15,7 +15,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from tfpatch.actions import nearest_wheel, release_ranges
-from tfpatch.actions.matrix import judging, revisions, steps
+from tfpatch.actions.matrix import judging, revisions, series, steps
 from tfpatch.actions.matrix.cells import Cell, CellResult, Matrix, Row, Stage
 from tfpatch.actions.matrix.revisions import Location, Revision
 from tfpatch.actions.reporter import Reporter
@@ -29,8 +29,10 @@ from tfpatch.effects.releases.pins import Pin, Pins
 from tfpatch.effects.wheel import install, probe
 from tfpatch.effects.wheel.distance import Origin
 from tfpatch.ground.system import machine, progress
-from tfpatch.ground.system.errors import EnvironmentFault
+from tfpatch.ground.system.errors import BadInput, EnvironmentFault, Refused
 from tfpatch.model.layout import versions
+from tfpatch.model.sets import conditions, selection
+from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.revision import RevisionTree
@@ -52,6 +54,7 @@ class _Job:
     """What is the same for every revision. It is sent to the worker processes."""
 
     sets: Sequence[PatchSet]
+    apart: bool
     source: str  # a repository's folder or address
     pins: Pins
     depth: Stage
@@ -78,17 +81,24 @@ def run_matrix(
     depth: Stage,
     build: BuildOptions,
     compiler: str | None = None,
+    combinations: Sequence[Names] = (),
+    apart: bool = False,
     reporter: Reporter,
 ) -> Matrix:
     """Run the chosen sets, or all in the folder of sets, against each revision.
 
-    The `python` or `wheel` of `build` takes the place of each pin's wheel.
+    The `python` or `wheel` of `build` takes the place of each pin's wheel. Each of the
+    `combinations` adds its names to the chosen ones, and has rows of its own. With `apart`, the
+    sets are not stacked.
     """
     sets = choice.all_sets_or_library(reporter)
+    for names in combinations:
+        selection.require_used(names, sets, option="--combination")
     all_pins = pins.load(revision_choice.pins_file, revision_choice.repository)
     chosen_revisions = _choose_revisions(revision_choice, all_pins)
     job = _Job(
         sets=sets,
+        apart=apart,
         build=_options_for(depth, build),
         source=_choose_source(revision_choice, all_pins),
         pins=all_pins,
@@ -99,14 +109,39 @@ def run_matrix(
     if depth in (Stage.TRY, Stage.PREBUILT):
         machine.require_linux(f"--depth {depth}")
 
+    if not combinations:
+        return Matrix(depth=depth, rows=_run_rows(job, chosen_revisions))
+
+    rows_by_combination = {}
+    for names in combinations:
+        all_names = {**choice.names, **names}
+        title = ",".join(conditions.as_words(all_names))
+        selected = selection.all_with_names(sets, all_names)
+        if title not in rows_by_combination:
+            rows = _run_rows(replace(job, sets=selected), chosen_revisions)
+            rows_by_combination[title] = [replace(row, combination=title) for row in rows]
+    all_rows: list[Row] = []
+    for rows_of_revision in zip(*rows_by_combination.values(), strict=True):
+        all_rows += rows_of_revision
+    return Matrix(depth=depth, rows=all_rows)
+
+
+def _run_rows(job: _Job, chosen_revisions: Sequence[Revision]) -> list[Row]:
+    """Take the sets as deep as they go on each revision."""
+    depth = job.depth
     checked_revisions = _check_all(job, chosen_revisions)
     for number, checked in enumerate(checked_revisions, start=1):
         if depth is Stage.CHECK or not checked.row.passing_cells:
             continue
-        reporter.say(f"== {checked.row.release}: {depth} ({number} of {len(checked_revisions)})")
+        count = f"{number} of {len(checked_revisions)}"
+        job.reporter.say(f"== {checked.row.release}: {depth} ({count})")
         with judging.errors_stop_row(checked.row, depth), _deeper_step(job, checked) as step:
-            judging.judge(checked.row, sets, stage=depth, step=step)
-    return Matrix(depth=depth, rows=[checked.row for checked in checked_revisions])
+            judging.judge(checked.row, job.sets, stage=depth, step=step, apart=job.apart)
+
+    rows = [checked.row for checked in checked_revisions]
+    for row in rows:
+        series.withdraw_empty_passes(row)
+    return rows
 
 
 def _choose_revisions(choice: RevisionChoice, all_pins: Pins) -> list[Revision]:
@@ -192,7 +227,13 @@ def _check_at(job: _Job, revision: Revision, location: Location) -> _CheckedRevi
         release = versions.release(tree)
         row = _new_row(revision, job.sets, release=release, commit=location.commit)
         with judging.errors_stop_row(row, Stage.CHECK):
-            judging.judge(row, job.sets, stage=Stage.CHECK, step=steps.CheckStep(tree, history))
+            step = steps.CheckStep(tree, history)
+            judging.judge(row, job.sets, stage=Stage.CHECK, step=step, apart=job.apart)
+            # A set that cannot even be planned has its verdict, and must not stop the others.
+            with contextlib.suppress(BadInput, Refused):
+                series.record_entries(
+                    row, job.sets, tree=tree, history=history, release=release, apart=job.apart
+                )
     return _CheckedRevision(revision=revision, row=row, location=location, release=release)
 
 
@@ -215,9 +256,10 @@ def _new_row(
     if release:
         reasons = release_ranges.sets_not_for(release, sets)
 
+    names = conditions.as_words(selection.names_of(sets))
     row = Row(release=revisions.name_of(revision), cells=[])
     for patch_set in sets:
-        cell = Cell(release=row.release, set=patch_set.name, commit=commit)
+        cell = Cell(release=row.release, set=patch_set.name, commit=commit, names=names)
         if patch_set.name in reasons:
             cell.stop(CellResult.NOT_APPLICABLE, reasons[patch_set.name])
         row.cells.append(cell)

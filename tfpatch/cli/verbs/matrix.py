@@ -15,6 +15,7 @@ from tfpatch.cli.options.groups import group
 from tfpatch.cli.verb import BazelVerb
 from tfpatch.cli.views import matrix as matrix_view
 from tfpatch.effects.bazel.options import BuildOptions
+from tfpatch.model.sets import conditions
 
 _revisions = group(
     "revisions",
@@ -63,6 +64,14 @@ _build = group(
     show_default=True,
     help="After check: try, bazel-test --prebuilt, or the full bazel-test.",
 )
+@click.option(
+    "--combination",
+    "combinations",
+    multiple=True,
+    metavar="NAME[=VALUE],...",
+    help="Run with these names, besides those of --with. Each one adds a row for every release.",
+)
+@click.option("--apart", is_flag=True, help="Run each set with only those that it requires.")
 @_build
 @common.junit
 @click.option("--summary", type=common.PATH, metavar="FILE", help="Append the result as Markdown.")
@@ -73,6 +82,8 @@ def command(
     choice: SetChoice,
     revisions: RevisionChoice,
     depth: str,
+    combinations: tuple[str, ...],
+    apart: bool,
     build: BuildOptions,
     compiler: str | None,
     junit: Path | None,
@@ -90,6 +101,7 @@ def command(
     Examples:
       tfpatch matrix ./my_op --tree ~/tensorflow
       tfpatch matrix --mode all --release 2.21 --depth try --junit results.xml
+      tfpatch matrix ./pkg --release 2.16 --combination x86_64,cuda --combination ppc64le
     """
     # A repository goes before TFPATCH_TREE, and after a --tree that was typed.
     if revisions.repository and not trees.is_tree_typed():
@@ -104,6 +116,8 @@ def command(
         depth=Stage(depth),
         build=build,
         compiler=compiler,
+        combinations=[_parse_combination(text) for text in combinations],
+        apart=apart,
         reporter=output.REPORTER,
     )
 
@@ -120,6 +134,10 @@ def command(
     else:
         matrix_view.show(matrix)
     return matrix.result.exit_status
+
+
+def _parse_combination(text: str) -> dict[str, str]:
+    return conditions.parse_names(text.replace(",", " ").split(), option="--combination")
 
 
 def _append(path: Path, text: str) -> None:

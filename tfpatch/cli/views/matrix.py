@@ -14,12 +14,18 @@ from tfpatch.cli.output import Json
 from tfpatch.cli.views import reports
 from tfpatch.effects.results import evidence, junit
 from tfpatch.effects.results.report import Case, CaseVerdict
+from tfpatch.plan.planning.entry_fits import Fit
 
 _MARKS = {
     CellResult.PASSED: "✅",
     CellResult.FAILED: "❌",
     CellResult.NOT_RUN: "⚠️",
     CellResult.NOT_APPLICABLE: "—",
+}
+_HEADINGS_OF_FITS = {
+    Fit.UPSTREAM: "Upstream has taken",
+    Fit.PARTLY_UPSTREAM: "Upstream has taken a part of",
+    Fit.MERGED: "These apply only by a merge or with fuzz, so other tools may refuse them",
 }
 _SPECIAL_IN_MARKDOWN = re.compile(r"[^\w .,-]|_")
 
@@ -28,11 +34,15 @@ def show(matrix: Matrix) -> None:
     """Print the grid, the cause of each cell that needs attention, and a summary."""
     grid = [["", *matrix.set_names]]
     for row in matrix.rows:
-        grid.append([row.release, *(in_words(cell.result) for cell in row.cells)])
+        grid.append([row.title, *(in_words(cell.result) for cell in row.cells)])
     output.table(grid)
 
     for row in matrix.rows:
         _show_causes(row)
+
+    for heading, lines in _patch_news(matrix).items():
+        click.echo(f"\n{heading}:")
+        click.echo(textwrap.indent("\n".join(lines), "  "))
 
     proofs = _proofs(matrix)
     if proofs:
@@ -60,17 +70,33 @@ def _show_causes(row: Row) -> None:
 
     for (result, step, cause), set_names in sets_by_outcome.items():
         verdict = output.coloured(in_words(result))
-        click.echo(f"\n{row.release}, {', '.join(set_names)}: {verdict} ({step})")
+        click.echo(f"\n{row.title}, {', '.join(set_names)}: {verdict} ({step})")
         click.echo(textwrap.indent(cause, "  "))
 
 
 def _proofs(matrix: Matrix) -> list[str]:
     """Say, for each cell that passed with a change to existing code, how much of that ran."""
     lines = []
-    for cell in matrix.cells:
-        if cell.coverage and cell.result is CellResult.PASSED:
-            lines.append(f"{cell.release}, {cell.set}: {evidence.total_coverage(cell.coverage)}")
+    for row in matrix.rows:
+        for cell in row.passing_cells:
+            if cell.coverage:
+                lines.append(f"{row.title}, {cell.set}: {evidence.total_coverage(cell.coverage)}")
     return lines
+
+
+def _patch_news(matrix: Matrix) -> dict[str, list[str]]:
+    """List by heading the patches that need their owner's eye, each with its rows."""
+    lines_by_heading = {}
+    for fit, heading in _HEADINGS_OF_FITS.items():
+        titles_by_patch: dict[str, list[str]] = {}
+        for row in matrix.rows:
+            for cell in row.cells:
+                for source in cell.patches_that(fit):
+                    titles_by_patch.setdefault(f"{cell.set}: {source}", []).append(row.title)
+        lines = [f"{patch} ({', '.join(titles)})" for patch, titles in titles_by_patch.items()]
+        if lines:
+            lines_by_heading[heading] = lines
+    return lines_by_heading
 
 
 def _summary(matrix: Matrix) -> str:
@@ -100,7 +126,9 @@ def _cell_json(cell: Cell) -> Json:
         "cause": cell.cause,
         "commit": cell.commit,
         "is_fault": cell.is_fault,
-        "not_covered": cell.not_covered,
+        "not_covered": [*cell.not_covered, *cell.left_out],
+        "with": cell.names,
+        "patches": [{"name": source, "result": fit} for source, fit in cell.patches],
         "coverage": [reports.coverage_json(file) for file in cell.coverage],
     }
 
@@ -110,13 +138,14 @@ def as_junit(matrix: Matrix) -> bytes:
     suites = []
     for row in matrix.rows:
         cases = [_as_case(cell) for cell in row.cells]
-        suites.append(junit.Suite(name=row.release, cases=cases))
+        suites.append(junit.Suite(name=row.title, cases=cases))
     return junit.write(suites)
 
 
 def _as_case(cell: Cell) -> Case:
     if cell.result is CellResult.PASSED:
-        limits = "".join(f"not covered: {item}\n" for item in cell.not_covered)
+        items = [*cell.not_covered, *cell.left_out]
+        limits = "".join(f"not covered: {item}\n" for item in items)
         return Case(name=cell.set, result=CaseVerdict.PASSED, message=limits)
 
     message = f"{in_words(cell.result)} ({cell.step}): {cell.cause}"
@@ -131,11 +160,16 @@ def as_markdown(matrix: Matrix) -> str:
     if matrix.actions:
         paragraphs.append(reports.actions_line(matrix.actions))
 
-    for cell in matrix.cells:
-        if cell.needs_attention:
-            place = f"{_escape(cell.release)}, {_escape(cell.set)}"
-            paragraphs.append(f"### {place}: {in_words(cell.result)} ({cell.step})")
-            paragraphs.append(f"<pre>{html.escape(cell.cause)}</pre>")
+    for row in matrix.rows:
+        for cell in row.cells:
+            if cell.needs_attention:
+                place = f"{_escape(row.title)}, {_escape(cell.set)}"
+                paragraphs.append(f"### {place}: {in_words(cell.result)} ({cell.step})")
+                paragraphs.append(f"<pre>{html.escape(cell.cause)}</pre>")
+
+    for heading, lines in _patch_news(matrix).items():
+        paragraphs.append(f"### {heading}")
+        paragraphs.append("\n".join(f"- {_escape(line)}" for line in lines))
 
     proofs = _proofs(matrix)
     if proofs:
@@ -153,7 +187,7 @@ def _markdown_grid(matrix: Matrix) -> str:
     headings = ["Release", *(_escape(name) for name in matrix.set_names)]
     lines = [headings, ["---"] * len(headings)]
     for row in matrix.rows:
-        line = [_escape(row.release)]
+        line = [_escape(row.title)]
         for cell in row.cells:
             line.append(f"{_MARKS[cell.result]} {in_words(cell.result)}")
         lines.append(line)

@@ -169,20 +169,17 @@ def negated(text: str) -> str:
     return f"not ({text})"
 
 
-def parse_names(words: Iterable[str]) -> dict[str, str]:
-    """Read the values of `--with`, each of which is NAME or NAME=VALUE."""
+def parse_names(words: Iterable[str], *, option: str = "--with") -> dict[str, str]:
+    """Read names from the command line. Each word is NAME or NAME=VALUE."""
     names: dict[str, str] = {}
     for word in words:
         name, equals_sign, value = word.partition("=")
         if not re.fullmatch(_NAME, name) or not value.isprintable() or value.startswith("="):
-            raise BadInput(
-                f"--with takes NAME or NAME=VALUE, not {word!r}",
-                hint="Repeat --with for each name.",
-            )
+            raise BadInput(f"{option}: {word!r} is not one NAME or NAME=VALUE")
         if not equals_sign:
             value = TRUE
         if names.setdefault(name, value) != value:
-            raise BadInput(f"--with gives {name} two values: {names[name]!r} and {value!r}")
+            raise BadInput(f"{option} gives {name} two values: {names[name]!r} and {value!r}")
     return names
 
 

@@ -201,6 +201,15 @@ def _find_required(
     return required
 
 
+def stack_of(patch_set: PatchSet, *, among: Sequence[PatchSet]) -> list[PatchSet]:
+    """Return a set after all that it requires, out of some sets that are in order."""
+    needed = {patch_set.name}
+    for other in reversed(among):
+        if other.name in needed:
+            needed.update(requirement.name for requirement in other.requires)
+    return [other for other in among if other.name in needed]
+
+
 def in_order(sets: Sequence[PatchSet], absent: Collection[str] = ()) -> list[PatchSet]:
     """Return the sets with each after those that it requires, and otherwise as given.
 

@@ -69,7 +69,7 @@ def telling_values(sets: Iterable[PatchSet]) -> dict[str, list[str]]:
     return values_by_name
 
 
-def require_used(names: Names, sets: Sequence[PatchSet]) -> None:
+def require_used(names: Names, sets: Sequence[PatchSet], *, option: str = "--with") -> None:
     """Refuse a name that no entry uses, and one that lacks the value that the entries ask for.
 
     Either would leave entries out, while the user believes that they are in.
@@ -88,9 +88,9 @@ def require_used(names: Names, sets: Sequence[PatchSet]) -> None:
     for name, value in names.items():
         if name not in values_by_name:
             suggestion = _suggestion(name, values_by_name)
-            raise BadInput(f"--with {name}: no entry uses that name{suggestion}", hint=hint)
+            raise BadInput(f"{option} {name}: no entry uses that name{suggestion}", hint=hint)
         if value == TRUE and TRUE not in values_by_name[name]:
-            raise BadInput(f"--with {name}: the conditions compare it with a value", hint=hint)
+            raise BadInput(f"{option} {name}: the conditions compare it with a value", hint=hint)
 
 
 def _suggestion(word: str, values_by_name: dict[str, list[str]]) -> str:
@@ -102,6 +102,17 @@ def _suggestion(word: str, values_by_name: dict[str, list[str]]) -> str:
         if word in name.split("_"):
             return f"; did you mean {name!r}?"
     return did_you_mean(word, values_by_name)
+
+
+def notes_on_left_out(sets: Iterable[PatchSet]) -> list[str]:
+    """Name each entry whose condition is false. A plan on a tree has such notes of its own."""
+    texts = []
+    for patch_set in sets:
+        for entry in patch_set.entries:
+            if not entry.is_selected:
+                reason = f"it is for `{entry.when}`"
+                texts.append(f"{patch_set.name}: {entry.origin}: left out, as {reason}")
+    return texts
 
 
 def notes(patch_set: PatchSet) -> list[str]:
