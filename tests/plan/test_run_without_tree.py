@@ -264,3 +264,13 @@ def test_a_new_file_with_no_sure_path_is_refused(author, name, cause):
     with pytest.raises(Refused) as refusal:
         plan_new_file(author, name)
     assert cause in " ".join(lines_of(refusal.value))
+
+
+def test_an_op_that_its_condition_leaves_out_is_not_built(author):
+    op = '[[op]]\nname = "Mine"\nwhen = "cuda"\n'
+    source = 'REGISTER_OP("Mine");\n'
+    with pytest.raises(Refused, match="would still be built"):
+        plan(author.write_set("always", op, files={"core/ops/mine.cc": source}))
+
+    file = f'[[file]]\nsource = "mine.cc"\nfile = "{SOURCE}"\nwhen = "cuda"\n'
+    assert not plan(author.write_set("both", op + file, extra={"mine.cc": source})).added

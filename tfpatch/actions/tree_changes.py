@@ -24,7 +24,7 @@ from tfpatch.model.tree.history import History
 from tfpatch.model.tree.revision import RevisionTree
 from tfpatch.model.tree.view import Tree
 from tfpatch.plan.planning.planner import plan_sets
-from tfpatch.plan.run import on_tree
+from tfpatch.plan.run import left_out_ops, on_tree
 from tfpatch.plan.run.planned_changes import PlannedChanges
 from tfpatch.plan.set_plan import SetPlan, combine
 
@@ -141,6 +141,7 @@ def _is_leftover(path: str) -> bool:
 def _plan(
     sets: Sequence[PatchSet], base: Tree, *, repository: Path, reporter: Reporter
 ) -> list[SetPlan]:
+    left_out_ops.refuse_their_sources(sets)
     with History(repository) as history:
         plans = plan_sets(sets, base, history)
     for plan in plans:

@@ -21,6 +21,7 @@ from tfpatch.model.tree.view import EmptyTree, Tree
 from tfpatch.plan.draft import Draft
 from tfpatch.plan.planning import explicit, patch_paths, patches, planner
 from tfpatch.plan.planning.old_files import OldFiles
+from tfpatch.plan.run import left_out_ops
 from tfpatch.plan.run.planned_changes import (
     AddedFile,
     ChangedFile,
@@ -32,6 +33,7 @@ from tfpatch.plan.run.planned_changes import (
 
 def plan(sets: Sequence[PatchSet], release: Version) -> PlannedChanges:
     """Plan the sets, in order, with the entries that serve this release."""
+    left_out_ops.refuse_their_sources(sets)
     added: dict[str, AddedFile] = {}
     changed: list[ChangedFile] = []
     user_wrappers: dict[str, AddedFile] = {}
