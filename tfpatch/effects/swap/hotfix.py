@@ -5,7 +5,7 @@ with no redirect, and the same cases then passed on that wheel as it is installe
 """
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -80,7 +80,7 @@ def make(
     report = prove()
     if report.result is Result.FAILED:
         return Outcome(report=report)
-    obstacle = _why_unproved(report)
+    obstacle = _why_unproved(report, new_files=planned.added)
     if obstacle:
         return Outcome(report=report, obstacle=obstacle)
 
@@ -124,7 +124,7 @@ def _why_not_stock(
     return ""
 
 
-def _why_unproved(report: RunReport) -> str:
+def _why_unproved(report: RunReport, *, new_files: Collection[str]) -> str:
     """Say what the proof lacks. For `try`, one changed line that ran would be enough."""
     if report.refusals:
         return _IS_REFUSED
@@ -133,7 +133,9 @@ def _why_unproved(report: RunReport) -> str:
 
     places = []
     for file in report.coverage:
-        if file.not_run:
+        # A new file puts no existing behaviour at risk, so it is enough that a case reaches it.
+        is_excused = file.path in new_files and bool(file.ran)
+        if file.not_run and not is_excused:
             numbers = [str(line) for line in file.not_run[:_MOST_LINES_NAMED]]
             if len(file.not_run) > _MOST_LINES_NAMED:
                 numbers.append("...")

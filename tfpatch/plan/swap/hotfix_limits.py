@@ -61,7 +61,7 @@ def of(planned: PlannedChanges, swap: Swap, *, wheel_ops: Collection[str]) -> Li
     ops: set[str] = set()
     for path in kernel_files:
         ops.update(kernel.op for kernel in index.code(path).kernels)
-        ops.update(_quoted_names(index.read(path)))  # for macros that are not understood
+        ops.update(_names_in_macros(index.read(path)))
     for path in swap.sources:
         ops.update(_redefined_ops(planned, path))
 
@@ -217,15 +217,24 @@ def _may_have_kernels(path: str, index: SourceIndex) -> bool:
     return cpp.may_register(text)
 
 
-def _quoted_names(text: bytes) -> set[str]:
-    return {plain_text.decode(name) for name in _QUOTED_NAME.findall(text)}
+def _names_in_macros(text: bytes) -> set[str]:
+    """Return the names that a file quotes in macros and their calls, which may register them."""
+    names = set()
+    for unit in cpp_units.units(text):
+        if unit.is_macro or not unit.name:
+            names.update(_quoted_names(unit))
+    return names
+
+
+def _quoted_names(unit: Unit) -> set[str]:
+    return {plain_text.decode(name) for name in _QUOTED_NAME.findall(b" ".join(unit.words))}
 
 
 def _redefined_ops(planned: PlannedChanges, path: str) -> set[str]:
     """Name the ops of a file whose REGISTER_OP is changed."""
     names = set()
     for unit in _changed_units(planned, path):
-        names.update(_quoted_names(b" ".join(unit.words)))
+        names.update(_quoted_names(unit))
     return names.intersection(cpp.op_definitions(contents(planned.tree, path)))
 
 
