@@ -149,3 +149,27 @@ def test_a_module_that_runs_an_op_on_import_cannot_leave_the_stock_kernel_in_use
     report = try_change(pool, before, after)
     assert "ran an op" in str(report.problems)
     assert report.result == "failed"
+
+
+def test_a_new_op_runs_beside_a_changed_kernel_and_is_no_proof_of_it(pool):
+    new_op = {
+        "tensorflow/core/user_ops/twice_op.cc": (
+            '#include "tensorflow/core/framework/op.h"\n'
+            '#include "tensorflow/core/framework/shape_inference.h"\n'
+            'REGISTER_OP("Twice").Output("y: float").SetShapeFn([](auto* context) {\n'
+            "  context->set_output(0, context->Vector(2));\n"
+            "  return absl::OkStatus();\n"
+            "});\n"
+        )
+    }
+    case = """testTwice:
+        with tf.Graph().as_default():
+          self.assertEqual(tf.raw_ops.Twice().shape, [2])"""
+    before = {KERNEL: OLD_KERNEL}
+    after = {**new_op, KERNEL: NEW_KERNEL, TEST: python_test(case)}
+    report = try_change(pool, before, after)
+    assert [bool(file.ran) for file in report.coverage] == [False, True]
+    assert report.result == "not-run"
+
+    after[TEST] = python_test(case, SEES_CHANGE)
+    assert try_change(pool, before, after).result == "passed"

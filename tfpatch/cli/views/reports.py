@@ -201,6 +201,8 @@ def _reasons_not_run(reports: Sequence[RunReport]) -> list[str]:
                 sentences.append(f"Nothing ran for {target.label}: {target.cause}.")
         if report.lacks_proof and not report.tests:
             sentences.append("No test case was found or chosen.")
+        elif report.lacks_proof and any(file.ran for file in report.coverage):
+            sentences.append("Only new files ran, and no changed line of existing code.")
         elif report.lacks_proof:
             sentences.append("No case that passed ran a changed line.")
     return list(dict.fromkeys(sentences))[:_MOST_NAMES_IN_A_SENTENCE]

@@ -152,8 +152,13 @@ class RunReport:
 
     @property
     def lacks_proof(self) -> bool:
-        """Whether files were swapped in, and none of their changed lines ran."""
-        return bool(self.coverage) and not any(file.ran for file in self.coverage)
+        """Whether files were swapped in, and none of their changed lines ran.
+
+        Where existing code is changed, only that counts. A new op's tests say nothing of it.
+        """
+        existing = [file for file in self.coverage if file.changed and not file.is_new]
+        files = existing or self.coverage
+        return bool(files) and not any(file.ran for file in files)
 
     @property
     def tests(self) -> list[TargetReport]:

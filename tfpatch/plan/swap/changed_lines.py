@@ -38,4 +38,6 @@ def coverage_of(
         changed.add(line)
         if has_run:
             ran.add(line)
-    return FileCoverage(path=path, changed=tuple(sorted(changed)), ran=tuple(sorted(ran)))
+    return FileCoverage(
+        path=path, changed=tuple(sorted(changed)), ran=tuple(sorted(ran)), is_new=not before
+    )

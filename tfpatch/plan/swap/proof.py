@@ -22,6 +22,7 @@ class FileCoverage:
     path: str
     changed: tuple[int, ...]  # those that hold code, and one for each place where code was deleted
     ran: tuple[int, ...]  # among those
+    is_new: bool = False  # the change adds the whole file
 
     @property
     def not_run(self) -> tuple[int, ...]:
