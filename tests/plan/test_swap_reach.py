@@ -79,6 +79,14 @@ def test_what_is_out_of_reach_is_refused(path, words):
     assert words in str(swap.refusals[path])
 
 
+def test_a_change_that_only_a_gpu_build_compiles_is_refused():
+    path = f"{KERNELS}/spin.cc"
+    source = "#if GOOGLE_CUDA\nint gpu = 1;\n#else\nint cpu = 1;\n#endif\n"
+    swap = swap_of({path: source}, {path: source.replace("gpu = 1", "gpu = 2")})
+    assert "only its GPU code" in str(swap.refusals[path])
+    assert not swap_of({path: source}, {path: source.replace("cpu = 1", "cpu = 2")}).refusals
+
+
 def test_a_deleted_source_is_refused():
     path = f"{KERNELS}/spin.cc"
     assert "deleted" in str(swap_of({path: "int a;\n"}, {path: None}).refusals[path])

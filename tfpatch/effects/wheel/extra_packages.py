@@ -27,6 +27,8 @@ _PACKAGE_OF_MODULE = {
 }
 # Many tests ask for scipy with `try_import("scipy.stats")`, and check nothing if it is absent.
 _IMPORT = re.compile(rb"""(?:^\s*(?:import|from) |import\w*\(["'])(\w+)""", re.MULTILINE)
+# These helpers of the wheel's import portpicker when they are called.
+_PICKS_PORTS = re.compile(rb"create_\w*cluster|pick_unused_port|multi_worker_test_base")
 
 
 def folders_for(sources: Iterable[bytes], wheel: Wheel, say: Say) -> list[str]:
@@ -37,6 +39,8 @@ def folders_for(sources: Iterable[bytes], wheel: Wheel, say: Say) -> list[str]:
     imported: set[str] = set()
     for source in sources:
         imported.update(name.decode() for name in _IMPORT.findall(source))
+        if _PICKS_PORTS.search(source):
+            imported.add("portpicker")
 
     site_packages = Path(wheel.package).parents[1]
     folders = []

@@ -18,7 +18,7 @@ from tfpatch.model.layout.cpp_calls import Chain, FunctionCall
 XLA = "XLA"  # it stands for the device of an XLA kernel
 XLA_MACRO = "REGISTER_XLA_OP"
 KERNEL_MACROS = ("REGISTER_KERNEL_BUILDER", "REGISTER_SYSTEM_KERNEL_BUILDER", XLA_MACRO)
-_OP_MACROS = ("REGISTER_OP", "REGISTER_SYSTEM_OP")
+OP_MACROS = ("REGISTER_OP", "REGISTER_SYSTEM_OP")
 _C_API_OP = "TF_NewOpDefinitionBuilder"
 _C_API_KERNEL = "TF_NewKernelBuilder"
 # A file that registers anything, even through a macro of its own, has one of these.
@@ -75,9 +75,34 @@ def includes(data: bytes) -> dict[Include, int]:
     """Return a file's includes, each with its line."""
     lines = {}
     for include in preprocessor.parse(data).includes:
-        for_gpu = any(re.match(_GPU_CONDITION, condition) for condition in include.conditions)
-        lines[Include(include.path, for_gpu)] = include.line
+        lines[Include(include.path, _needs_gpu(include.conditions))] = include.line
     return lines
+
+
+def differs_only_for_gpu(before: bytes, after: bytes) -> bool:
+    """Whether two versions of a file differ, and only in code that a build for the CPU skips."""
+    old_for_cpu, old_for_gpu = _split_by_device(before)
+    new_for_cpu, new_for_gpu = _split_by_device(after)
+    return old_for_cpu == new_for_cpu and old_for_gpu != new_for_gpu
+
+
+def _split_by_device(data: bytes) -> tuple[list[str | Macro], list[str]]:
+    """Return the words and macros that any build reads, and the words that need a GPU build."""
+    source = preprocessor.parse(data)
+    for_cpu: list[str | Macro] = []
+    for_gpu = []
+    for item in source.items:
+        if isinstance(item, Macro):
+            for_cpu.append(item)
+        elif _needs_gpu(source.conditions.get(item.line, ())):
+            for_gpu.append(item.text)
+        else:
+            for_cpu.append(item.text)
+    return for_cpu, for_gpu
+
+
+def _needs_gpu(conditions: tuple[str, ...]) -> bool:
+    return any(re.match(_GPU_CONDITION, condition) for condition in conditions)
 
 
 class Code:
@@ -118,7 +143,7 @@ class Code:
     def ops(self) -> list[OpDefinition]:
         """The ops that the file defines, but for those whose name cannot be read."""
         definitions = []
-        for call in cpp_calls.calls_of(self.words, *_OP_MACROS):
+        for call in cpp_calls.calls_of(self.words, *OP_MACROS):
             name = self._string(call.arguments)
             if name:
                 definitions.append(self._definition(name, call))

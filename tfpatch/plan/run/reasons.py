@@ -23,6 +23,7 @@ class Cause(Enum):
     IS_DELETED = "it is deleted, and the wheel keeps its code"
     IS_OUTSIDE_LIBRARY = "it is a part of another library, or of the build"
     IS_GPU_CODE = "it is GPU code"
+    CHANGES_ONLY_GPU_CODE = "only its GPU code is changed"
     IS_MLIR = "it is MLIR code, whose passes cannot be replaced"
     IS_LITE = "it is a part of TensorFlow Lite, which is a library of its own"
     IS_BINDING = "it is compiled into one of Python's extension modules"
@@ -35,6 +36,7 @@ class Cause(Enum):
         "{path} includes it and cannot be swapped in, so the wheel would keep the old code and "
         "the old layout of its classes"
     )
+    REMOVES_EXPORT = "it no longer exports {name}, and the wheel's generated API still would"
     REMOVES_REGISTRATION = "it removes a registration of {op}, which the wheel would keep"
 
     # For changed files that can be swapped in, and that a hotfix cannot carry.
@@ -60,6 +62,7 @@ class Reason:
     op: str | None = None
     path: str | None = None
     version: str | None = None
+    name: str | None = None
     number: int | None = None
     name: str | None = None  # of a function or a class
 

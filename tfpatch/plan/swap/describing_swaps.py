@@ -1,6 +1,5 @@
 """The description of a run on a tree: that of its new code, with the changed code swapped in."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -20,7 +19,7 @@ from tfpatch.plan.swap.reach import Reach
 _API_DEF_FOLDERS = ("base_api", "python_api")
 # A stage holds files of the tree that belong to no set.
 _NO_SET = ""
-_ONLY_FOR_GPU = re.compile(rb"\A(?:\s|//[^\n]*|/\*.*?\*/)*#if\b[^\n!]*GOOGLE_CUDA", re.DOTALL)
+_FOR_GPU = (Cause.IS_GPU_CODE, Cause.CHANGES_ONLY_GPU_CODE)
 
 
 def describe(planned: PlannedChanges, wheel: Installed) -> RunDescription:
@@ -140,14 +139,14 @@ def _api_defs_of(sources: list[str], tree: Tree) -> tuple[str, ...]:
 def _worth_compiling(reach: Reach, tree: Tree) -> tuple[str, ...]:
     """List the refused files that a compiler may still judge. A header stands for its source."""
     paths = []
-    for path in reach.refusals:
-        is_for_cpu = roles.is_cpp(path) and not roles.is_gpu_code(path)
+    for path, reason in reach.refusals.items():
+        is_for_cpu = roles.is_cpp(path) and reason.cause not in _FOR_GPU
         if not is_for_cpu or not path.startswith(f"{places.TOP}/") or not tree.read(path):
             continue
         source = path.removesuffix(roles.HEADER_ENDING) + roles.SOURCE_ENDING
         if roles.is_header(path) and tree.read(source):
             path = source
-        if path not in reach.rebuilt and not _ONLY_FOR_GPU.match(contents(tree, path)):
+        if path not in reach.rebuilt:
             paths.append(path)
     return tuple(dict.fromkeys(paths))
 

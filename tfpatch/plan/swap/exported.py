@@ -26,8 +26,7 @@ def removals(planned: PlannedChanges, modules: Iterable[str]) -> dict[str, Reaso
         lost = _bindings(before) - _bindings(after)
         if lost:
             definition, public_name = max(lost)
-            what = f"{definition} as {public_name}"
-            reasons[path] = Reason(Cause.REMOVES_REGISTRATION, op=what)
+            reasons[path] = Reason(Cause.REMOVES_EXPORT, name=f"{definition} as {public_name}")
     return reasons
 
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from tfpatch.model.layout import places
+from tfpatch.model.layout import cpp, places
 from tfpatch.model.ops import roles
 from tfpatch.plan.run.impact import Impact, JudgedChange
 from tfpatch.plan.run.planned_changes import PlannedChanges
@@ -65,7 +65,7 @@ def of(planned: PlannedChanges, changes: Collection[JudgedChange], wheel: Instal
         if change.impact not in (Impact.BEHAVIOUR, Impact.ADDITION) or _is_harmless(change):
             continue
 
-        reason = _obstacle(path, planned, wheel)
+        reason = _obstacle(path, planned, wheel) or _want_of_gpu(change)
         if not reason and roles.is_header(path):
             # New files are compiled in any case.
             paths = _in_cpu_library(includers.of(path, passing_over=planned.added))
@@ -127,6 +127,14 @@ def _obstacle(path: str, planned: PlannedChanges, wheel: Installed) -> Reason | 
             return Reason(cause)
     if roles.uses_xla(file.data) and not wheel.has_xla_headers:
         return Reason(Cause.NO_XLA_HEADERS, version=wheel.version)
+    return None
+
+
+def _want_of_gpu(change: JudgedChange) -> Reason | None:
+    """Refuse a change that lies wholly under a condition such as `#if GOOGLE_CUDA`."""
+    whole = change.file.whole
+    if whole and roles.is_cpp(change.path) and cpp.differs_only_for_gpu(whole.before, whole.after):
+        return Reason(Cause.CHANGES_ONLY_GPU_CODE)
     return None
 
 

@@ -10,7 +10,7 @@ from tfpatch.plan.swap.lines.cpp_outline import BRANCHING_KEYWORDS, Kind, Node, 
 from tfpatch.plan.swap.lines.edits import Gap
 from tfpatch.plan.swap.proof import Observed
 
-_OP_MACRO = b"REGISTER_OP"
+_OP_MACROS = [name.encode() for name in cpp_layout.OP_MACROS]
 _KERNEL_MACROS = [name.encode() for name in cpp_layout.KERNEL_MACROS]
 
 
@@ -132,7 +132,7 @@ class _Program:
             return control.word_ran(index, owner)
         if owner.kind is Kind.LABEL and owner.parent:
             return control.is_reached(owner.parent, owner.parent.children.index(owner) + 1)
-        if outline.first_word(owner) == _OP_MACRO:
+        if outline.first_word(owner) in _OP_MACROS:
             op = b"".join(outline.texts(owner)[2:3]).strip(b'"').decode(errors="replace")
             return op in self._observed.used_ops
         is_definition = owner.kind in (Kind.FUNCTION, Kind.CLASS, Kind.DECLARATION)
