@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
-from benchmarks import edit_loop, growth, timing, trees
+from benchmarks import edit_loop, existing_code, growth, timing, trees
 from benchmarks.timing import Row
 from tfpatch.cli import output
 from tfpatch.effects.wheel import install
 from tfpatch.ground.system import progress
 
-_COMPARISONS = ("edit", "series", "ops", "applied", "matrix")  # the parts of the first table
+_COMPARISONS = ("edit", "fix", "series", "ops", "applied", "matrix")  # the parts of the first table
 _GROWTH = "growth"  # the second table
 _PARTS = (*_COMPARISONS, _GROWTH)
 _PATH = click.Path(exists=True, path_type=Path, resolve_path=True)
@@ -34,7 +34,7 @@ class _Options:
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
 @click.option("--wheel", default="2.21.0", show_default=True, help="For edit.")
-@click.option("--tree", type=_PATH, help="For series, ops and applied: a clean checkout.")
+@click.option("--tree", type=_PATH, help="For fix, series, ops and applied: a clean checkout.")
 @click.option("--series", type=_PATH, help="For series: a quilt folder that fits it.")
 @click.option("--repository", type=_PATH, help="For matrix: a repository with the pinned tags.")
 @click.option("--pins", type=_PATH, help="For matrix: pins that match it.")
@@ -60,6 +60,8 @@ def _rows(part: str, options: _Options, *, scratch: Path) -> Iterable[Row]:
         with progress.shown():
             python = install.python_with(install.parse_release(options.wheel), say=output.say)
         return edit_loop.rows(str(python), scratch=scratch)
+    if part == "fix" and options.tree:
+        return existing_code.rows(options.tree, scratch=scratch)
     if part == "series" and options.tree and options.series:
         return trees.series(options.tree, options.series)
     if part == "ops" and options.tree:

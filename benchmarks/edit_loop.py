@@ -50,7 +50,7 @@ def rows(python: str, *, scratch: Path) -> Iterator[Row]:
         )
         yield Row(
             work=f"`try --watch` with {name}",
-            seconds=_seconds_when_watching(command, edit=edit),
+            seconds=seconds_when_watching(command, edit=edit),
             peer=guide,
             target_ratio=None if compiler == "g++" else 0.1,
         )
@@ -78,7 +78,7 @@ def _official_guide(kernel: Path, python: str, *, edit: Callable[[], None], scra
     return Peer(name="the official guide: g++, then Python", seconds=seconds)
 
 
-def _seconds_when_watching(command: list[str], *, edit: Callable[[], None]) -> float:
+def seconds_when_watching(command: list[str], *, edit: Callable[[], None]) -> float:
     """Time a running `try --watch`, which prints one line of JSON for each verdict."""
     with subprocess.Popen(
         [*command, "--watch", "--json"],

@@ -20,7 +20,7 @@ _QUILT_HAD_NOTHING_TO_DO = 2
 _BAZEL_PARTLY_SUCCEEDED = 3  # as a query does where a package needs the network
 
 
-def _require_clean(tree: Path) -> None:
+def require_clean(tree: Path) -> None:
     changed_files = run("git", "status", "--porcelain", cwd=tree)
     status = json.loads(run(TFPATCH, "status", "--json", cwd=tree))
     if changed_files or status["sets"]:
@@ -29,7 +29,7 @@ def _require_clean(tree: Path) -> None:
 
 def series(tree: Path, folder: Path) -> Iterator[Row]:
     """Time `apply` of a quilt series, with and without the check, beside quilt."""
-    _require_clean(tree)
+    require_clean(tree)
     quilt = _quilt(tree, folder)
     revert = partial(run, TFPATCH, "revert", cwd=tree)
     for verb in ("apply", "apply --no-check"):
@@ -61,7 +61,7 @@ def _quilt(tree: Path, folder: Path) -> Peer:
 
 def many_ops(tree: Path, *, scratch: Path) -> Iterator[Row]:
     """Time the planning and checking of 10 ops and of 100. This writes nothing in the tree."""
-    _require_clean(tree)
+    require_clean(tree)
 
     def seconds_for(count: int) -> float:
         folder = scratch / f"dry-run-ops{count}"
@@ -78,7 +78,7 @@ def many_ops(tree: Path, *, scratch: Path) -> Iterator[Row]:
 
 def applied_sets(tree: Path) -> Iterator[Row]:
     """Time the verbs that are run again and again in a tree that has the bundled sets."""
-    _require_clean(tree)
+    require_clean(tree)
     apply = partial(run, TFPATCH, "apply", "--mode", "all", cwd=tree)
     status = partial(run, TFPATCH, "status", cwd=tree)
     import_click = partial(run, sys.executable, "-c", "import click")
