@@ -62,7 +62,6 @@ class Reason:
     op: str | None = None
     path: str | None = None
     version: str | None = None
-    name: str | None = None
     number: int | None = None
     name: str | None = None  # of a function or a class
 
