@@ -180,6 +180,19 @@ def test_a_changed_module_takes_the_place_of_the_wheels(pool):
     assert stock_module(pool) == stock
 
 
+def test_a_case_that_starts_another_python_does_not_pass_on_the_stock_code(pool):
+    stock = stock_module(pool)
+    module = stock.replace("roll(input, shift, axis, name)", "roll(input, -shift, axis, name)")
+    test = python_test(
+        "testProgram: tf.roll([1], 1, 0); subprocess.check_call([sys.executable, '-c', ''])",
+        "testSpawn: multiprocessing.get_context('spawn').Process(target=print).start()",
+        opening="import multiprocessing, subprocess, sys",
+    )
+    report = try_change(pool, {MODULE: stock}, {MODULE: module, TEST: test})
+    assert report.result == "not-run"
+    assert {case.result for case in cases_of(report).values()} == {"skipped"}
+
+
 def test_a_module_that_does_not_import_fails_unless_the_old_one_does_not_either(pool):
     stock = stock_module(pool)
     report = try_change(pool, {MODULE: stock}, {MODULE: stock + "def broken(:\n"})

@@ -14,9 +14,10 @@ import each other by bare names, since they run as files and not as a part of tf
     case_report.py   reports each case of a test as it runs
     case_choice.py   narrows a test file to some of its cases
     run_cpp_test.py  runs the cases of a C++ test
-    swap.py          puts changed code in place of the wheel's, with the help of the next four
+    swap.py          puts changed code in place of the wheel's, with the help of the next five
     staged_modules.py  serves changed modules to `import`
     line_marks.py    records which of their lines run
     redefined_ops.py updates the generated functions of an op whose definition changed
     redirects.py     sends the wheel's calls of a function to its changed version
+    other_pythons.py skips a case that starts a Python, which would lack the change
 """

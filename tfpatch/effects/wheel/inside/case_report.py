@@ -195,6 +195,11 @@ def start(path: str, scratch: str) -> None:
     _hook_into_pytest(scratch)
 
 
+def is_running() -> bool:
+    """Whether a framework is running cases now, or setting them up."""
+    return _report.is_running
+
+
 def is_in_case() -> bool:
     """Whether a case is running now."""
     return _report.is_in_case

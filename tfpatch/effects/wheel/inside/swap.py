@@ -31,6 +31,7 @@ import case_report  # type: ignore[import-not-found,unused-ignore]
 import graft
 import inspect_ops
 import line_marks  # type: ignore[import-not-found,unused-ignore]
+import other_pythons  # type: ignore[import-not-found,unused-ignore]
 import redefined_ops  # type: ignore[import-not-found,unused-ignore]
 import redirects  # type: ignore[import-not-found,unused-ignore]
 import run_cpp_test  # type: ignore[import-not-found,unused-ignore]
@@ -50,6 +51,12 @@ class _Swapped:
         staged_modules.install(swap["modules"], swap["generated"])
         if swap["library"]:
             self._load_library()
+
+    @property
+    def holds_a_change(self) -> bool:
+        """Whether this process differs from the wheel by more than the helpers of tests."""
+        has_module = any(module["is_measured"] for module in self._swap["modules"])
+        return has_module or bool(self._library)
 
     def _load_library(self) -> None:
         path = self._swap["library"]
@@ -144,6 +151,8 @@ def run(request: dict[str, Any], job: dict[str, Any]) -> None:
     if "cpp_library" in job:
         run_cpp_test.run(job["cpp_library"])
         return
+    if swapped.holds_a_change:
+        other_pythons.skip_cases_that_start_one()
     try:
         run_test.run_file([job["test"], *job["arguments"]])
     except ModuleNotFoundError as error:
