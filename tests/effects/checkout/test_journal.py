@@ -231,7 +231,7 @@ def test_a_second_command_waits_and_then_refuses(project):
         (lambda text: text.replace('"version": "1.0.0"', '"version": []'), "is damaged"),
         (lambda text: text.replace('"path": "', '"path": "../'), "is not in the tree"),
         (lambda text: text.replace('"commit": "', '"commit": "-'), "is not the id of a commit"),
-        (lambda text: json.dumps({**json.loads(text), "format": 3}), "has format 3"),
+        (lambda text: json.dumps({**json.loads(text), "format": 99}), "has format 99"),
     ],
 )
 def test_unreadable_state_is_named(project, spoil, message):
