@@ -87,6 +87,23 @@ def test_a_change_that_only_a_gpu_build_compiles_is_refused():
     assert not swap_of({path: source}, {path: source.replace("cpu = 1", "cpu = 2")}).refusals
 
 
+@pytest.mark.parametrize(
+    ("variable", "is_refused"),
+    [
+        ("static auto* passes = new Registry;", True),
+        ("static std::map<int, Pass*>\n    passes;", True),
+        ("static const auto* passes = new Table{1};", False),
+        ("static bool passes = ReadFlag();", False),
+        ("static Registry* passes = GlobalPasses();", False),
+        ("static Status passes(int a) {}", False),
+    ],
+)
+def test_a_helper_whose_registry_would_start_empty_is_refused(variable, is_refused):
+    path = "tensorflow/core/common_runtime/registry.cc"
+    swap = swap_of({path: f"{variable}\n"}, {path: f"{variable}\nint Added();\n"})
+    assert ("static variable passes" in str(swap.refusals.get(path))) == is_refused
+
+
 def test_a_deleted_source_is_refused():
     path = f"{KERNELS}/spin.cc"
     assert "deleted" in str(swap_of({path: "int a;\n"}, {path: None}).refusals[path])

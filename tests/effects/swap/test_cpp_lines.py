@@ -54,6 +54,11 @@ class Unused {
   int Get() { return size_; }
   long size_;
 };
+int Refusing(int x) {
+  OP_REQUIRES(0, x > 50,
+              Use(51));
+  return Use(52);
+}
 int Checked(int x) {
   OP_REQUIRES(0,
               x < 30,
@@ -99,7 +104,7 @@ REGISTER(long);
 }  // namespace
 int at_load = Doubled(1.0) + Use(45);
 extern "C" int run() {
-  return Checked(1) + Either(1) + Factory<int>::make();
+  return Checked(1) + Refusing(1) + Either(1) + Factory<int>::make();
 }
 """,
 }
@@ -190,6 +195,7 @@ def verdicts(run, *, now, was):
         pytest.param("= 22", "= 0", id="default argument"),
         pytest.param("int size_", "char size_", id="member"),
         pytest.param("x < 30", "x < 0", id="continuation of a check"),
+        pytest.param("Use(51)", "Use(0)", id="error of a check that always failed"),
         pytest.param("int plain;", "long plain;", id="plain declaration"),
         pytest.param("x > 32", "x > 0", id="condition of a one-line if"),
         pytest.param("Use(41)", "Use(0)", id="after a short circuit"),

@@ -41,8 +41,8 @@ def show(report: RunReport) -> None:
         click.echo(f"{output.coloured('error:')} {problem}")
     if report.public_names:
         click.echo(f"Public names: {', '.join(report.public_names)}")
-    # After a failure, that no test ran is no news.
-    if report.result is not Result.FAILED:
+    # After a failure or a refusal, that no test ran is no news.
+    if report.result is not Result.FAILED and not report.refusals:
         for name, reason in report.untested_sets.items():
             if report.is_swap:
                 click.echo(f"Nothing speaks for {name}: {reason}")

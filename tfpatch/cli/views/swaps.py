@@ -23,7 +23,9 @@ def show(report: RunReport) -> None:
 
     rows = []
     for file in report.coverage:
-        rows.append((file.path, evidence.describe_coverage(file)))
+        # After a failure, "not covered" would read as if the file could not be the cause.
+        if file.ran or report.result is not Result.FAILED:
+            rows.append((file.path, evidence.describe_coverage(file)))
     for path, reason in report.refusals.items():
         rows.append((path, f"{output.coloured('refused')}: {reason}"))
     if not rows:

@@ -96,8 +96,6 @@ def _first_report(description: RunDescription, wheel: Wheel) -> RunReport:
         refusals={path: str(reason) for path, reason in swap.refusals.items()},
         not_covered=[*map(str, description.not_covered), NEVER_COVERED],
     )
-    if swap.sources and wheel.release >= _FIRST_WITH_ONEDNN:
-        report.notes.append(_ONEDNN_IS_OFF)
     return report
 
 
@@ -285,6 +283,8 @@ class _Trial:
         return coverage
 
     def _add_advice(self, targets: Sequence[TargetReport]) -> None:
+        if self.description.swap.sources and self.pool.wheel.release >= _FIRST_WITH_ONEDNN:
+            self.report.notes.append(_ONEDNN_IS_OFF)
         if _any_failed(targets) and not self.request.baseline:
             self.report.notes.append("--baseline shows whether a case fails without the change too")
         if not targets and self.expression is not None:

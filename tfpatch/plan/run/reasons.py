@@ -31,6 +31,7 @@ class Cause(Enum):
     NEEDS_GENERATOR = "only a full build turns this kind of file into code"
     CHANGES_THE_BUILD = "it may change how existing code is built"
     RULES_ARE_UNREAD = "its rules are not read"
+    KEEPS_STATE = "it keeps state in the static variable {name}, and a new copy would start empty"
     TOO_MANY_INCLUDERS = "{number} sources include it, which is too many to rebuild"
     SHARED_WITH_WHEEL = (
         "{path} includes it and cannot be swapped in, so the wheel would keep the old code and "

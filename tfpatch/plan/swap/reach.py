@@ -29,6 +29,13 @@ _CAUSE_OF_FOLDER = {
 _COMPILER_SETTING = re.compile(rb'copts|defines|linkopts|"-[A-Za-z]')
 # What in an api_def changes the generated Python, and not just its documentation.
 _API_SETTING = re.compile(rb"^\s*(visibility|endpoint|deprecat|name:|rename_to|arg_order|default_)")
+# A static variable that makes or holds an object of its own. One that keeps what another function
+# returned gets the same object in any copy.
+_STATIC_OBJECT = re.compile(
+    rb"^[ \t]*static\s+(?!const|inline|bool\b|u?int|size_t|float|double|char\b)"
+    rb"[\w:<>,*&\s]+?\b(?P<name>\w+)\s*(?:[;{]|=\s*(?:new\b|nullptr|\[))",
+    re.MULTILINE,
+)
 
 
 @dataclass(kw_only=True)
@@ -127,7 +134,24 @@ def _obstacle(path: str, planned: PlannedChanges, wheel: Installed) -> Reason | 
             return Reason(cause)
     if roles.uses_xla(file.data) and not wheel.has_xla_headers:
         return Reason(Cause.NO_XLA_HEADERS, version=wheel.version)
+    state = _shared_state_in(path, file.data)
+    if state:
+        return Reason(Cause.KEEPS_STATE, name=state)
     return None
+
+
+def _shared_state_in(path: str, source: bytes) -> str | None:
+    """Name a static variable, such as a registry, that the wheel may have filled already.
+
+    A file of ops or kernels is replaced as a whole, with all that uses its variables.
+    """
+    holds_ops = path.startswith(places.KERNEL_FOLDERS + places.DEFINITION_FOLDERS)
+    if holds_ops and (roles.is_header(path) or cpp.may_register(source)):
+        return None
+    variable = _STATIC_OBJECT.search(source)
+    if not variable:
+        return None
+    return variable["name"].decode()
 
 
 def _want_of_gpu(change: JudgedChange) -> Reason | None:

@@ -41,7 +41,10 @@ def verdicts(
     errors = {index for index in changed if _is_only_for_failure(index, control)}
     changed_checks = {new.owners.get(index) for index in changed if index not in errors}
     for index in changed:
-        can_be_shown = index not in errors or new.owners[index] in changed_checks
+        can_be_shown = index not in errors
+        if not can_be_shown:
+            check = new.owners[index]
+            can_be_shown = check in changed_checks or control.was_never_passed(check)
         yield new.words[index].line, can_be_shown and program.word_ran(path, index)
 
     if not changed and not places:

@@ -96,6 +96,21 @@ class Control:
                 commas += 1
         return commas >= _FIRST_ARGUMENT_OF_FAILURE
 
+    def was_never_passed(self, check: Node) -> bool:
+        """Tell whether the statement after a check has code, none of which ran.
+
+        If the check ran, it then failed each time, and so its error ran too.
+        """
+        assert check.parent
+        following = check.parent.children[check.parent.children.index(check) + 1 :]
+        if check.parent.kind is not Kind.BLOCK:
+            return False
+        for statement in following:
+            counted = self._lines(statement) & self._executable
+            if counted:
+                return not counted & self._ran and not self.has_evidence(statement)
+        return False
+
     def _is_in_doubtful_arm(self, index: int, statement: Node) -> bool:
         """Tell whether a word is in an arm of `?:` below its condition that may not have run.
 
