@@ -13,6 +13,7 @@ from functools import cached_property
 from tfpatch.model.layout import places
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import Tree, contents, walk
+from tfpatch.plan.swap import type_identity
 from tfpatch.plan.swap.installed import Installed
 
 _QUOTED_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
@@ -22,7 +23,8 @@ _QUOTED_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULT
 class NeededHeaders:
     """Where the headers of some sources come from. Keys are the names that they are included by."""
 
-    from_tree: dict[str, bytes] = field(default_factory=dict)  # the wheel lacks them
+    # The wheel lacks these, or its version cannot serve as it is.
+    from_tree: dict[str, bytes] = field(default_factory=dict)
     # The wheel's version is used for these, and this is the tree's.
     differing: dict[str, bytes] = field(default_factory=dict)
     outside_folders: list[str] = field(default_factory=list)  # to add to the search
@@ -55,6 +57,10 @@ def _take(name: str, needed: NeededHeaders, *, tree: Tree, wheel: Installed) -> 
             return None  # it is generated, or another library's
         if in_tree.replace(b"\r\n", b"\n") != in_wheel:
             needed.differing[name] = in_tree
+        if name == type_identity.HEADER:
+            adapted = type_identity.adapted(in_wheel, wheel_version=wheel.version)
+            if adapted:
+                needed.from_tree[name] = adapted
         return in_wheel
     if in_tree is not None:
         needed.from_tree[name] = in_tree
