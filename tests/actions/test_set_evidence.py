@@ -65,3 +65,21 @@ def test_a_set_with_no_swapped_file_needs_a_test_of_its_own():
         a_plan("untested", "a", "b", path="README.md"),
     ]
     assert proven(plans, changed=(1,), ran=(1,), targets=[a_test(Result.PASSED)]) == ["tested"]
+
+
+def test_a_sets_new_file_is_no_evidence_for_its_change_to_an_old_one():
+    plan = a_plan("mixed", "abc", "aXc")
+    new_file = Change(path="new.cc", before=None, after=File(b"Y"))
+    plan = SetPlan(name="mixed", version="1", changes=(*plan.changes, new_file))
+    coverage = [
+        FileCoverage(path="a.cc", changed=(2,), ran=()),
+        FileCoverage(path="new.cc", changed=(1,), ran=(1,), is_new=True),
+    ]
+    report = RunReport(command=Command.TEST, coverage=coverage)
+    assert why_unproven(plan, report, plans=[plan], own_tests=[])
+
+
+def test_a_set_whose_own_cases_were_skipped_does_not_pass_beside_another():
+    plans = [a_plan("fix", "abc", "aXc", tests=("a_test.py",))]
+    skipped = a_test(Result.PASSED, lacks_own_cases=True)
+    assert proven(plans, changed=(2,), ran=(2,), targets=[skipped]) == []

@@ -7,7 +7,8 @@ from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import File
 from tfpatch.model.tree.view import EmptyTree, Overlay
 from tfpatch.plan.run import on_tree
-from tfpatch.plan.swap import describing_swaps, expressions, reach
+from tfpatch.plan.swap import changed_lines, describing_swaps, expressions, reach
+from tfpatch.plan.swap.proof import Observed
 
 KERNELS = "tensorflow/core/kernels"
 HEADER = f"{KERNELS}/spin.h"
@@ -15,6 +16,10 @@ INCLUDE = f'#include "{HEADER}"\n'
 
 
 def swap_of(before, after):
+    return description_of(before, after).swap
+
+
+def description_of(before, after):
     """Describe a change. `after` holds the texts that differ, and None for a deleted file."""
 
     def as_files(texts):
@@ -22,7 +27,7 @@ def swap_of(before, after):
 
     base = Overlay(EmptyTree(), as_files(before))
     planned = on_tree.plan(base=base, tree=Overlay(base, as_files(after)), paths=after)
-    return describing_swaps.describe(planned, Facts(ops=("Spin",))).swap
+    return describing_swaps.describe(planned, Facts(ops=("Spin",)))
 
 
 def kernel(*types):
@@ -117,6 +122,12 @@ def test_a_build_file_is_refused_only_for_a_setting_of_the_compiler():
     assert not swap_of(before, {path: with_dep}).refusals
     assert path in swap_of(before, {path: with_flag}).refusals
 
+    # A rule for a new file may have flags of its own, and does not hide those of an old rule.
+    new_file = {f"{KERNELS}/twist.cc": "int a;\n"}
+    new_rule = 'cc_library(name = "twist", copts = ["-O1"])\n'
+    assert not swap_of(before, {**new_file, path: before[path] + new_rule}).refusals
+    assert path in swap_of(before, {**new_file, path: with_flag + new_rule}).refusals
+
 
 def test_an_api_def_is_refused_only_if_it_changes_the_generated_code():
     path = "tensorflow/core/api_def/base_api/api_def_Spin.pbtxt"
@@ -140,6 +151,32 @@ def test_a_second_registration_is_a_failure_that_the_swap_does_not_hide():
     assert not swap_of(before, {first: kernel("float", "double")}).problems
     [problem] = swap_of(before, {first: kernel("float", "int32")}).problems
     assert problem == f"{first}:2: this kernel of Spin is also registered in {second}"
+
+
+def test_a_new_file_cannot_register_a_swapped_kernel_again():
+    old, new = f"{KERNELS}/spin.cc", f"{KERNELS}/new_test_spin.cc"
+    after = {old: kernel("float") + "int a;\n", new: kernel("float")}
+    assert f"also registered in {old}" in str(swap_of({old: kernel("float")}, after).problems)
+
+
+@pytest.mark.parametrize("path", [f"{KERNELS}/ops_testutil.cc", f"{KERNELS}/testdata/graph.pbtxt"])
+def test_what_only_serves_tests_is_listed_as_not_covered(path):
+    [omission] = description_of({path: "int a;\n"}, {path: "int b;\n"}).not_covered
+    assert omission.path == path
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("a.py", "import os\nfrom a import f\n", "import os\nfrom b import f\n"),
+        ("a.cc", "int a;\n#if 0\nint b;\n#endif\n", "int a;\n#if 1\nint b;\n#endif\n"),
+    ],
+)
+def test_a_changed_import_or_condition_is_a_change_that_did_not_run(path, before, after):
+    coverage = changed_lines.coverage_of(
+        path, before=before.encode(), after=after.encode(), observed=Observed(), sources={}
+    )
+    assert coverage.not_run == (2,)
 
 
 def test_an_expression_has_pytests_grammar():

@@ -40,7 +40,7 @@ def complete(
     with workers.opened(wheel) as pool:
         swapped = swapping.run(
             TreeChanges(planned=planned, origin=tree_changes.origin_of(changes.root)),
-            request=Request(),
+            request=Request(baseline=True),  # nobody can leave out a case that fails anyway
             pool=pool,
             settings=settings,
             reporter=reporter,

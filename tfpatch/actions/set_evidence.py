@@ -10,7 +10,7 @@ from tfpatch.effects.results.report import Result, RunReport, TargetReport, why_
 from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.text.diff import linediff
 from tfpatch.plan.set_plan import SetPlan, combine
-from tfpatch.plan.swap.proof import FileCoverage
+from tfpatch.plan.swap.proof import FileCoverage, deciding_files
 
 
 def tests_by_path(plan: SetPlan, report: RunReport) -> list[TargetReport]:
@@ -35,8 +35,10 @@ def why_unproven(
     for path in report.missing_changes:
         if path in own_changes:
             return f"the change to {path} was not run"
+    if own_tests and all(test.lacks_own_cases for test in own_tests):
+        return "none of the cases that it adds or edits ran"
 
-    own_files = [file for file in report.coverage if file.path in own_changes and file.changed]
+    own_files = deciding_files(file for file in report.coverage if file.path in own_changes)
     if not own_files:
         return why_untested(own_tests)
     net_changes = {change.path: change for change in combine(plans)}

@@ -132,6 +132,12 @@ def test_a_changed_definition_gives_its_shapes_and_its_new_attribute(pool):
     assert try_change(pool, before, after).result == "not-run"
 
 
+def test_an_op_that_is_defined_twice_fails(pool):
+    twice = OLD_DEFINITION + 'REGISTER_OP("L2Loss").Input("t: float").Output("output: float");\n'
+    report = try_change(pool, {DEFINITION: OLD_DEFINITION}, {DEFINITION: twice})
+    assert "L2Loss is registered twice" in str(report.problems)
+
+
 def test_the_wheels_own_callers_reach_a_changed_helper(pool):
     case = """testFormat:
         with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "Invalid data format"):
@@ -201,6 +207,15 @@ def test_a_module_that_does_not_import_fails_unless_the_old_one_does_not_either(
     newer = "from tensorflow.python.ops import of_a_later_release\n" + stock
     report = try_change(pool, {MODULE: newer}, {MODULE: newer + "VALUE = 1\n"})
     assert "even without the change" in report.refusals[MODULE]
+    assert report.result == "not-run"
+
+
+def test_a_kernel_that_needs_a_changed_proto_is_refused_and_not_failed(pool):
+    proto = "tensorflow/core/protobuf/config.proto"
+    before = {proto: "message A {}\n", KERNEL: "int a;\n"}
+    after = {proto: "message A { int32 b = 1; }\n", KERNEL: "int a = A().b();\n"}
+    report = try_change(pool, before, after)
+    assert proto in report.refusals[KERNEL]
     assert report.result == "not-run"
 
 

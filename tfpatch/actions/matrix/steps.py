@@ -119,7 +119,7 @@ class TryStep:
         report = swapping.run(
             changes,
             named=[plan.name for plan in changes.plans],
-            request=Request(),
+            request=Request(baseline=True),  # nobody can leave out a case that fails anyway
             pool=self._pool,
             settings=self._settings_for_swaps,
             reporter=self.reporter,

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from tfpatch.plan.swap.proof import FileCoverage
+from tfpatch.plan.swap.proof import FileCoverage, deciding_files
 
 
 class Command(StrEnum):
@@ -81,6 +81,8 @@ class TargetReport:
     log: str | None = None  # the path of the whole log
     log_tail: str = ""  # the part of the log that explains a failure
     is_required: bool = False  # if it is not run, then the whole run counts as not run
+    # The change adds or edits cases in this test, and all of those were skipped or could not run.
+    lacks_own_cases: bool = False
 
     @property
     def skipped_every_case(self) -> bool:
@@ -152,13 +154,8 @@ class RunReport:
 
     @property
     def lacks_proof(self) -> bool:
-        """Whether files were swapped in, and none of their changed lines ran.
-
-        Where existing code is changed, only that counts. A new op's tests say nothing of it.
-        """
-        existing = [file for file in self.coverage if file.changed and not file.is_new]
-        files = existing or self.coverage
-        return bool(files) and not any(file.ran for file in files)
+        """Whether files were swapped in, and none of their changed lines ran."""
+        return bool(self.coverage) and not any(file.ran for file in deciding_files(self.coverage))
 
     @property
     def tests(self) -> list[TargetReport]:

@@ -15,6 +15,7 @@ from tfpatch.effects.swap.building import Builder
 from tfpatch.effects.swap.sides import Loading, Side
 from tfpatch.model.layout import cpp
 from tfpatch.model.ops import roles
+from tfpatch.plan.run.reasons import Cause
 
 _MISSING_HEADER = re.compile(r"fatal error: '?([^\s':]+)(?:' file not found|: No such file)")
 
@@ -46,6 +47,12 @@ def judge_compiles(
                     + _first_error(old.messages)
                 )
     unexplained = [path for path, one in outcomes.items() if not one.object and path not in limits]
+    generated = _input_of_generator(builder)
+    if generated:
+        # The wheel's generated headers are the old ones, so no error is surely the change's.
+        for path in unexplained:
+            limits[path] = f"it does not compile, perhaps for want of the change to {generated}"
+        unexplained = []
     for path in _mended_by_trees_headers(unexplained, builder):
         limits[path] = (
             f"it needs newer code than the wheel has: {_first_error(outcomes[path].messages)}"
@@ -56,6 +63,14 @@ def judge_compiles(
             report.refusals.setdefault(path, limits[path])
         else:
             library.report_compile(path, compiled, report)
+
+
+def _input_of_generator(builder: Builder) -> str | None:
+    """Return a changed file, such as a proto, from which a build would generate headers."""
+    for path, reason in builder.description.swap.refusals.items():
+        if reason.cause in (Cause.NEEDS_GENERATOR, Cause.IS_OUTSIDE_LIBRARY):
+            return path
+    return None
 
 
 def _only_a_build_has(header: str, builder: Builder) -> bool:

@@ -35,6 +35,7 @@ namespace {
 // What inside/swap.py asks for. It is made on first use, since the changed files come first.
 struct Account {
   std::string errors;
+  std::set<std::string> defined_ops;
   std::string changed_ops;  // those whose OpDef differs from the wheel's, one to a line
   std::mutex mutex;         // shape functions run on any thread
   std::set<std::string> used_ops;
@@ -75,6 +76,11 @@ bool Overwrite(const OpDefBuilder& builder) {
   }
   if (!status.ok()) {
     TheAccount().errors += status.ToString() + "\n";
+    return true;
+  }
+
+  if (!TheAccount().defined_ops.insert(ours.op_def.name()).second) {
+    TheAccount().errors += "the op " + ours.op_def.name() + " is registered twice\n";
     return true;
   }
 

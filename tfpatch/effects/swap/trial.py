@@ -89,14 +89,13 @@ def run(
 def _first_report(description: RunDescription, wheel: Wheel) -> RunReport:
     """Report all that is known before anything is compiled."""
     swap = description.swap
-    report = RunReport(
+    return RunReport(
         command=Command.TEST,
         wheel=wheel.version,
         problems=list(swap.problems),
         refusals={path: str(reason) for path, reason in swap.refusals.items()},
         not_covered=[*map(str, description.not_covered), NEVER_COVERED],
     )
-    return report
 
 
 @dataclass(kw_only=True)
@@ -209,7 +208,6 @@ class _Trial:
         rounds = Rounds(side, baseline=self._baseline(), expression=self.expression)
         rounds.run(own_tests, are_own=True)
         own_targets = rounds.targets()
-        own_case_passed = any(target.result is Result.PASSED for target in own_targets)
 
         if self.request.baseline or not _any_failed(own_targets):
             rounds.run(self._tests_asked_for(own_tests), are_own=False)
@@ -221,13 +219,9 @@ class _Trial:
                 self._look_for_more_tests(side, rounds, Breadth.UPSTREAM)
 
         targets = rounds.targets()
-        if not own_case_passed:
-            # The author's own cases were skipped, and no other test can stand in for them.
-            own_paths = {target.label for target in own_targets}
-            for target in targets:
-                if target.label in own_paths and target.result is not Result.FAILED:
-                    _require(target)
+        _mark_missing_own_cases(targets, own_targets)
         self.report.targets += targets
+        self._note_tests_left_out(targets)
         self._add_advice(targets)
 
     def _related(self, paths: Sequence[str], breadth: Breadth) -> list[ChosenTest]:
@@ -282,6 +276,14 @@ class _Trial:
             )
         return coverage
 
+    def _note_tests_left_out(self, targets: Sequence[TargetReport]) -> None:
+        """List the edited tests of which no case was chosen, as when only an import is added."""
+        labels = {target.label for target in targets}
+        for change in self.planned.changed:
+            is_there = self.planned.tree.read(change.path) is not None
+            if roles.is_test(change.path) and is_there and change.path not in labels:
+                self.report.not_covered.append(f"{change.path}: none of its cases was chosen")
+
     def _add_advice(self, targets: Sequence[TargetReport]) -> None:
         if self.description.swap.sources and self.pool.wheel.release >= _FIRST_WITH_ONEDNN:
             self.report.notes.append(_ONEDNN_IS_OFF)
@@ -290,18 +292,31 @@ class _Trial:
         if not targets and self.expression is not None:
             self.report.notes.append(f"no case matches -k {self.request.expression!r}")
         elif not targets:
-            self.report.notes.append("no test was found for the change; name one with --tests")
+            self.report.notes.append(
+                "no test was found for the change; name one with `try --tests`"
+            )
         elif self.request.breadth is Breadth.OWN and self.description.swap.changed:
-            self.report.not_covered.append("the other tests of this code; see --scope upstream")
+            self.report.not_covered.append(
+                "the other tests of this code; see `try --scope upstream`"
+            )
 
 
 def _any_failed(targets: Sequence[TargetReport]) -> bool:
     return any(target.result is Result.FAILED for target in targets)
 
 
-def _require(target: TargetReport) -> None:
-    """Make a test whose own cases did not run keep the whole run from passing."""
-    target.is_required = True
-    if target.result is Result.PASSED:
-        target.result = Result.NOT_RUN
-        target.cause = "it skipped the cases that the change adds or edits"
+def _mark_missing_own_cases(
+    targets: Sequence[TargetReport], own_targets: Sequence[TargetReport]
+) -> None:
+    """Mark the tests whose own cases did not run. `own_targets` are the results of those alone.
+
+    If that is all of them, the run cannot pass: no other test can stand in for the author's.
+    """
+    lacking = {target.label for target in own_targets if target.result is Result.NOT_RUN}
+    for target in targets:
+        target.lacks_own_cases = target.label in lacking
+        if target.lacks_own_cases and len(lacking) == len(own_targets):
+            target.is_required = True
+            if target.result is Result.PASSED:
+                target.result = Result.NOT_RUN
+                target.cause = "it skipped the cases that the change adds or edits"

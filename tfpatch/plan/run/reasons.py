@@ -30,6 +30,7 @@ class Cause(Enum):
     IS_ONEDNN = "it is a oneDNN kernel"
     NEEDS_GENERATOR = "only a full build turns this kind of file into code"
     CHANGES_THE_BUILD = "it may change how existing code is built"
+    SUPPORTS_TESTS = "it serves only tests, and counts only if one that ran uses it"
     RULES_ARE_UNREAD = "its rules are not read"
     KEEPS_STATE = "it keeps state in the static variable {name}, and a new copy would start empty"
     TOO_MANY_INCLUDERS = "{number} sources include it, which is too many to rebuild"

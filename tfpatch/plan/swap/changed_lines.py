@@ -5,10 +5,13 @@ run. A line is reported as run only where a count shows it. Where a count could 
 by other code, the answer is no.
 """
 
+import itertools
 from collections.abc import Mapping
 
 from tfpatch.ground.text import syntax
 from tfpatch.model.ops.roles import PYTHON_ENDING
+from tfpatch.plan.run.only_wiring import names_any
+from tfpatch.plan.swap.finding import cpp_units, python_units
 from tfpatch.plan.swap.lines import cpp, python
 from tfpatch.plan.swap.proof import FileCoverage, Observed
 
@@ -38,6 +41,23 @@ def coverage_of(
         changed.add(line)
         if has_run:
             ran.add(line)
+    if not changed and before and _chooses_other_code(before, after, is_python=is_python):
+        changed.add(_first_line_that_differs(before, after))
     return FileCoverage(
         path=path, changed=tuple(sorted(changed)), ran=tuple(sorted(ran)), is_new=not before
     )
+
+
+def _chooses_other_code(before: bytes, after: bytes, *, is_python: bool) -> bool:
+    """Whether a name is imported from elsewhere, or an `#if` differs. No count can show either."""
+    if not is_python:
+        return cpp_units.conditions(before) != cpp_units.conditions(after)
+    if not syntax.parses(before):
+        return False
+    names = python_units.rebound_imports(python_units.units(before), python_units.units(after))
+    return names_any([after], names)
+
+
+def _first_line_that_differs(before: bytes, after: bytes) -> int:
+    pairs = itertools.zip_longest(before.split(b"\n"), after.split(b"\n"))
+    return next(number for number, (old, new) in enumerate(pairs, start=1) if old != new)

@@ -55,12 +55,11 @@ def describe(planned: PlannedChanges, wheel: Installed) -> RunDescription:
     return replace(
         new_code,
         files={**staged, **new_code.files},
-        # Only the library of a C++ test can hold the code that supports it.
-        sources=tuple(path for path in new_code.sources if not roles.is_test_code(path)),
+        sources=tuple(path for path in new_code.sources if not _supports_tests(path, planned.tree)),
         swap=swap,
         dependence=replace(new_code.dependence, changes=changes),
         tests={},  # they are chosen as the run goes, by what it has covered so far
-        not_covered=_not_covered(new_code, changes),
+        not_covered=_not_covered(new_code, changes, planned.tree),
     )
 
 
@@ -152,7 +151,7 @@ def _worth_compiling(reach: Reach, tree: Tree) -> tuple[str, ...]:
 
 
 def _not_covered(
-    new_code: RunDescription, changes: tuple[JudgedChange, ...]
+    new_code: RunDescription, changes: tuple[JudgedChange, ...], tree: Tree
 ) -> tuple[Omission, ...]:
     """List what the run leaves out, other than what it refuses."""
     omissions = []
@@ -164,4 +163,16 @@ def _not_covered(
     for change in changes:
         if change.impact is Impact.BUILD:
             omissions.append(Omission(path=change.path, reason=Reason(Cause.RULES_ARE_UNREAD)))
+    for path in [*new_code.sources, *(change.path for change in changes)]:
+        if _supports_tests(path, tree):
+            omissions.append(Omission(path=path, reason=Reason(Cause.SUPPORTS_TESTS)))
     return tuple(omissions)
+
+
+def _supports_tests(path: str, tree: Tree) -> bool:
+    """Whether a file is data or C++ that only comes into a run with a test that needs it."""
+    if not roles.is_test_code(path) or roles.is_test(path) or roles.is_read_by_bazel(path):
+        return False
+    # A new kernel may well have "test" in its name.
+    is_kernel = roles.is_cpp_source(path) and cpp.may_register(contents(tree, path))
+    return not roles.is_python(path) and not is_kernel

@@ -1,6 +1,6 @@
 """The evidence that a run exercised a change: which of the changed lines ran."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 
 
@@ -27,3 +27,13 @@ class FileCoverage:
     @property
     def not_run(self) -> tuple[int, ...]:
         return tuple(line for line in self.changed if line not in self.ran)
+
+
+def deciding_files(coverage: Iterable[FileCoverage]) -> list[FileCoverage]:
+    """Return the files of which some line must run before a change can pass.
+
+    Where existing code is changed, only that counts. A new op's tests say nothing of it.
+    """
+    with_code = [file for file in coverage if file.changed]
+    existing = [file for file in with_code if not file.is_new]
+    return existing or with_code

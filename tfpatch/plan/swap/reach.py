@@ -4,10 +4,12 @@ A file is refused unless there is a way to swap it in. Every limit that source s
 that only the compiler or the loader shows are found by effects/swap/blame.py.
 """
 
+import ast
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from tfpatch.ground.text import syntax
 from tfpatch.model.layout import cpp, places
 from tfpatch.model.ops import roles
 from tfpatch.plan.run.impact import Impact, JudgedChange
@@ -26,7 +28,8 @@ _CAUSE_OF_FOLDER = {
     places.ONEDNN_KERNELS: Cause.IS_ONEDNN,
 }
 # What in a BUILD file can change how existing code is compiled.
-_COMPILER_SETTING = re.compile(rb'copts|defines|linkopts|"-[A-Za-z]')
+_COMPILER_ATTRIBUTES = ("copts", "defines", "local_defines", "features", "linkopts")
+_FLAG = re.compile(r"'-\w[^']*'")
 # What in an api_def changes the generated Python, and not just its documentation.
 _API_SETTING = re.compile(rb"^\s*(visibility|endpoint|deprecat|name:|rename_to|arg_order|default_)")
 # A static variable that makes or holds an object of its own. One that keeps what another function
@@ -67,7 +70,7 @@ def of(planned: PlannedChanges, changes: Collection[JudgedChange], wheel: Instal
     includers = Includers(planned.tree)
     for change in changes:
         path = change.path
-        if change.impact is Impact.BUILD and _may_build_otherwise(change):
+        if roles.is_read_by_bazel(path) and _may_build_otherwise(change):
             reach.refusals[path] = Reason(Cause.CHANGES_THE_BUILD)
         if change.impact not in (Impact.BEHAVIOUR, Impact.ADDITION) or _is_harmless(change):
             continue
@@ -91,11 +94,31 @@ def of(planned: PlannedChanges, changes: Collection[JudgedChange], wheel: Instal
 def _may_build_otherwise(change: JudgedChange) -> bool:
     """Whether a change to Starlark may do more than list files and deps."""
     if not roles.is_build_file(change.path):
-        return True
-    if roles.is_test_code(change.path):
+        return change.impact is Impact.BUILD
+    whole = change.file.whole
+    if not whole or roles.is_test_code(change.path):
         return False
-    lines = (*change.file.added_lines, *change.file.removed_lines)
-    return any(_COMPILER_SETTING.search(line) for line in lines)
+    if not syntax.parses(whole.before) or not syntax.parses(whole.after):
+        return True
+    old_settings = _compiler_settings(whole.before)
+    new_settings = _compiler_settings(whole.after)
+    existing = old_settings.keys() & new_settings.keys()
+    return any(old_settings[name] != new_settings[name] for name in existing)
+
+
+def _compiler_settings(build_file: bytes) -> dict[str, list[str]]:
+    """Return what each rule tells the compiler, and each variable's flags, by name."""
+    settings: dict[str, list[str]] = {}
+    for statement in syntax.parse(build_file).statements:
+        if isinstance(statement, ast.Assign):
+            name = ast.unparse(statement.targets[0])
+            settings[name] = _FLAG.findall(ast.unparse(statement.value))
+        elif isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+            attributes = {keyword.arg: keyword.value for keyword in statement.value.keywords}
+            if "name" in attributes:
+                given = [attributes[name] for name in _COMPILER_ATTRIBUTES if name in attributes]
+                settings[ast.unparse(attributes["name"])] = list(map(ast.unparse, given))
+    return settings
 
 
 def _is_harmless(change: JudgedChange) -> bool:

@@ -38,6 +38,10 @@ def compare(planned: PlannedChanges, rebuilt: Collection[str]) -> Comparison:
         for registered, op in _registered_in(before, path).items():
             if registered not in remaining:
                 comparison.removals[path] = Reason(Cause.REMOVES_REGISTRATION, op=op)
+
+    # A new file gets no priority, so it would not even tie with a swapped one.
+    new_sources = planned.added_sources if sources else []
+    for path in [*sources, *new_sources]:
         for added in set(after.registrations(path)) - set(before.registrations(path)):
             other = _other_file_with(added, after, path=path)
             if other:

@@ -27,6 +27,9 @@ _HEAD = b'<?xml version="1.0" encoding="utf-8"?>\n<testsuites><testsuite name="c
 _FOOT = b"</testsuite></testsuites>\n"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
+# The name under which an event outside of any case is reported. swap/rounds.py knows it too.
+NO_CASE = "(between cases)"
+
 # What to call as each case starts, and after each one that passed.
 BEFORE_EACH_CASE: list[Callable[[], None]] = []
 AFTER_EACH_PASS: list[Callable[[], None]] = []
@@ -155,7 +158,7 @@ class _Report:
             case = self._current_case
             message = "the test ended during this case"
         else:
-            case = _Case(name="(between cases)")
+            case = _Case(name=NO_CASE)
             message = "the test ended before all its cases had run"
         return case.as_xml([_Part(_Result.UNFINISHED, message)])
 

@@ -105,7 +105,7 @@ class _Listener:
         suite, name, message = (text.decode(errors="replace") for text in texts)
         report = case_report._report
         # What is said between cases, as by SetUpTestSuite, becomes a case of this name.
-        case = _case(suite, name or "(between cases)")
+        case = _case(suite, name or case_report.NO_CASE)
 
         if event == _Event.LISTED:
             self.listed.append((suite, name))
