@@ -10,6 +10,7 @@ from tfpatch.effects.checkout import commits, transition
 from tfpatch.effects.checkout.state import Checkout, Files, Transition
 from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import PatchSet
+from tfpatch.plan.planning import other_projects
 
 
 def run(
@@ -25,6 +26,8 @@ def run(
     reporter: Reporter,
 ) -> Changes:
     """Apply the sets. `earlier_edits` waits for git's list of what the user had edited."""
+    if check and not checkout.sets:
+        other_projects.require_sign_of_belonging(sets, checkout.disk)
     planned = transition.to_apply(checkout, sets, library_folder, names=names, note=reporter.note)
     if check:
         _require_no_errors(checkout, planned, reporter)

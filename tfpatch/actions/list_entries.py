@@ -11,6 +11,7 @@ from tfpatch.actions.set_choice import SetChoice
 from tfpatch.ground.system.errors import BadInput, Misfit
 from tfpatch.ground.text.diff import mail
 from tfpatch.ground.text.diff.patchfile import Diff
+from tfpatch.model.layout import versions
 from tfpatch.model.layout.root import find_root
 from tfpatch.model.sets import selection
 from tfpatch.model.sets.model import Edit, Entry, NewFile, Op, Patch, PatchSet, XlaKernel
@@ -59,7 +60,7 @@ def list_entries(
     release = None
     if tree or rev or _is_in_a_tree():
         with planned_sets.on_tree(tree, choice, rev=rev, reporter=reporter) as planning:
-            release = str(planning.release)
+            release = versions.as_text(planning.release)
             fits_by_set = entry_fits.of_sets(
                 planning.sets, planning.base, planning.history, release=planning.release
             )

@@ -14,7 +14,7 @@ from tfpatch.effects.authoring.rebase.rebasing import Effects, Progress
 from tfpatch.effects.checkout import access, remembered
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.say import say_nothing
-from tfpatch.model.layout.root import MARKER, find_root
+from tfpatch.model.layout.root import find_root, is_bare_repository
 from tfpatch.model.sets import library, locations, selection
 from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import Edit, Entry, NewFile
@@ -120,7 +120,7 @@ def resume_rebase(
 @contextlib.contextmanager
 def _opened_unless_bare(root: Path, reporter: Reporter) -> Iterator[Checkout | None]:
     """Open the checkout, if there is one. Only a conflict needs files to write markers into."""
-    if not (root / MARKER).is_file():
+    if is_bare_repository(root):
         yield None
         return
     with access.opened(root, reporter.note) as checkout:

@@ -144,7 +144,7 @@ class Draft:
     def all_paths(self) -> list[str]:
         """Every source file of the base, for finding one that has moved."""
         paths: list[str] = []
-        for folder in places.SOURCE_ROOTS:
+        for folder in places.source_roots(self.base):
             paths += walk(self.base, folder)
         return paths
 

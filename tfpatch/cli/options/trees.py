@@ -14,7 +14,8 @@ tree = click.option(
     type=PATH,
     metavar="DIR",
     envvar="TFPATCH_TREE",
-    help="TensorFlow's source. Default: TFPATCH_TREE, else found upwards from here.",
+    help="TensorFlow's source, or another project's root. "
+    "Default: TFPATCH_TREE, else found upwards from here.",
 )
 rev = click.option(
     "--rev",

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from tfpatch.actions.results.status import SetState, SetStatus, Status
+from tfpatch.actions.status import read_status
 from tfpatch.actions.wording import in_words
-from tfpatch.actions.workspace import Workspace
 from tfpatch.cli import output
 from tfpatch.cli.options import common, trees
 from tfpatch.cli.output import Json
@@ -29,7 +29,7 @@ def command(*, tree: Path | None, as_json: bool) -> None:
     Example:
       tfpatch status --tree ~/tensorflow
     """
-    status = Workspace.open(tree or Path.cwd(), on_note=output.REPORTER).status()
+    status = read_status(tree, reporter=output.REPORTER)
     if as_json:
         output.print_json(_status_json(status))
         return

@@ -1,7 +1,7 @@
 """Choosing the revisions on which to try a set that `capture` or `rebase` has changed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from packaging.version import Version
@@ -15,12 +15,14 @@ _RELEASE_TAG = re.compile(r"v\d+\.\d+\.\d+(-rc\d+)?")
 _MOST_TAGS = 24
 
 
-def release_tags(root: Path, *, near: Iterable[Version]) -> list[str]:
+def release_tags(root: Path, *, near: Sequence[Version]) -> list[str]:
     """List one tag for each released version, oldest first.
 
     If those are too many, each minor version gives only its last tag. The minor versions of `near`
-    always give all of theirs.
+    always give all of theirs. Another project has no tag that names a release of TensorFlow.
     """
+    if versions.OTHER_PROJECT in near:
+        return []
     tags = [tag for tag in git.tags(root) if _RELEASE_TAG.fullmatch(tag)]
     tags.sort(key=Version)
 

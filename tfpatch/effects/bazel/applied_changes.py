@@ -1,14 +1,17 @@
 """What a checkout's applied sets do to its files and rules."""
 
 import functools
+from collections.abc import Iterator
 
 from tfpatch.effects.checkout import baselines, stacks
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import BadInput, Refused
 from tfpatch.ground.text.starlark.labels import Label
+from tfpatch.model.layout import places
 from tfpatch.model.layout.packages import ChangedRule, Packages, Rule, changed_rules
 from tfpatch.model.ops import roles
 from tfpatch.model.tree import view
+from tfpatch.model.tree.signs import BAZEL_WORKSPACE_FILES, MARKER
 
 
 class AppliedChanges:
@@ -26,6 +29,7 @@ class AppliedChanges:
 
     def __init__(self, checkout: Checkout) -> None:
         _require_sets(checkout)
+        _require_workspace(checkout)
         self.checkout = checkout
         self.root = checkout.root
         self.tree = checkout.disk
@@ -51,6 +55,18 @@ class AppliedChanges:
             if not roles.is_build_file(path) and self.tree.read(path):
                 sources.append(path)
         return sources
+
+    @property
+    def is_tensorflow(self) -> bool:
+        return self.tree.read(MARKER) is not None
+
+    def all_paths(self) -> Iterator[str]:
+        """Yield the files of the project's own packages, changed or not."""
+        folders = (places.TOP,) if self.is_tensorflow else places.source_roots(self.tree)
+        for folder in folders:
+            yield from view.walk(self.tree, folder)
+        if not self.is_tensorflow:
+            yield from filter(roles.is_build_file, self.tree.entries(""))
 
     def is_new(self, path: str) -> bool:
         """Return whether the tree without the sets lacks this file."""
@@ -98,3 +114,9 @@ def _require_sets(checkout: Checkout) -> None:
         )
     if not checkout.sets:
         raise BadInput(f"no sets are applied to {checkout.root}", hint="Run `tfpatch apply` first.")
+
+
+def _require_workspace(checkout: Checkout) -> None:
+    """Refuse another project that is no Bazel workspace. Bazel would use one further up."""
+    if not any(checkout.disk.read(path) for path in (MARKER, *BAZEL_WORKSPACE_FILES)):
+        raise BadInput(f"{checkout.root} is not a Bazel workspace")

@@ -134,7 +134,8 @@ def _add_reverse_deps(
 ) -> list[str]:
     """Add all that depends on the sets' targets. Return a doubt if Bazel could not find it all."""
     changed = [label for label in targets.changed_labels(changes) if label in listed.labels]
-    users = f"kind(rule, rdeps(//{places.TOP}/..., {label_set(changed)}))"
+    universe = f"//{places.TOP}/..." if changes.is_tensorflow else "//..."
+    users = f"kind(rule, rdeps({universe}, {label_set(changed)}))"
     expression = f'let users = {users} in $users except attr(tags, "{_TAGGED_MANUAL}", $users)'
 
     errors: Sequence[str]

@@ -61,7 +61,8 @@ def run(command: Command, changes: AppliedChanges, options: BuildOptions, *, say
                 python_version=options.python_version,
                 say=say,
             )
-        configure.require_configured(changes.root)
+        if changes.is_tensorflow:
+            configure.require_configured(changes.root)
         with runner.opened(bazel, command, remote_options, arguments, say=say) as job_runner:
             confirmed = _choose_targets(changes, options, job_runner)
             build = _Build(

@@ -9,6 +9,7 @@ from tfpatch.effects.bazel.options import BuildOptions, RemoteOptions, Scope
 from tfpatch.effects.bazel.prebuilt import run as prebuilt
 from tfpatch.effects.bazel.selection import Target
 from tfpatch.effects.results.report import Command, RunReport
+from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.say import Say, say_nothing
 
 
@@ -20,6 +21,8 @@ def build_or_test(
     A target that fails is a result in the report. An error is raised only where Bazel could not
     get to the targets at all.
     """
+    if not changes.is_tensorflow:
+        _refuse_options_for_tensorflow(options)
     if not options.prebuilt:
         return full.run(command, changes, options, say=say)
     return prebuilt.run(
@@ -33,6 +36,17 @@ def build_or_test(
         keep_server=options.keep_server,
         say=say,
     )
+
+
+def _refuse_options_for_tensorflow(options: BuildOptions) -> None:
+    is_given_by_flag = {
+        "--prebuilt": options.prebuilt,
+        "--configure": options.configure,
+        "--pip-package": options.pip_package,
+    }
+    for flag, is_given in is_given_by_flag.items():
+        if is_given:
+            raise BadInput(f"{flag} is for TensorFlow, and this tree is another project's")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,10 +15,8 @@ from tfpatch.effects.bazel.selection import Selection
 from tfpatch.ground.system import progress
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.layout import places
 from tfpatch.model.layout.packages import FILE_ATTRIBUTES, Rule
 from tfpatch.model.ops import roles
-from tfpatch.model.tree.view import walk
 from tfpatch.plan.run import only_wiring
 
 
@@ -176,7 +174,7 @@ def add_reverse_deps(changes: AppliedChanges, selection: Selection) -> None:
 def _users_by_label(changes: AppliedChanges) -> defaultdict[Label, list[Rule]]:
     """Map each label in the tree to the rules that name it as a dep or as an input."""
     users: defaultdict[Label, list[Rule]] = defaultdict(list)
-    for path in walk(changes.tree, places.TOP):
+    for path in changes.all_paths():
         if not roles.is_build_file(path):
             continue
         with contextlib.suppress(Misfit):  # a template, or a file that Bazel never loads

@@ -8,6 +8,7 @@ from tfpatch.effects.checkout import journal, state_file
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.locks import locked
+from tfpatch.model.layout.root import state_folder
 
 
 @contextmanager
@@ -20,7 +21,7 @@ def opened(
     in which a rebase has stopped is refused, unless the caller can work `during_rebase`.
     """
     with locked(root, say):
-        folder = state_file.folder_of(root)
+        folder = state_folder(root)
         recovery = journal.recover(root, folder)
         if recovery:
             say(recovery)

@@ -27,6 +27,7 @@ from tfpatch.effects.checkout.state import Checkout
 from tfpatch.effects.checkout.stored_json import Writer
 from tfpatch.ground.system.errors import EnvironmentFault, Refused
 from tfpatch.ground.system.files import SYMLINK, Change, File
+from tfpatch.model.layout.root import STATE_FOLDER_WITHOUT_GIT
 from tfpatch.model.tree.folder import read_file
 
 FORMAT = 1
@@ -115,7 +116,7 @@ def _stage_state(folder: Path, new_state: bytes) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _OBSOLETE_RECORD).unlink(missing_ok=True)
     _create(folder / _STAGED_STATE, File(new_state), durable=True)
-    if folder.name == state_file.FOLDER_WITHOUT_GIT:
+    if folder.name == STATE_FOLDER_WITHOUT_GIT:
         (folder / ".gitignore").write_text("*\n")
 
 

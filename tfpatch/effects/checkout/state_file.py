@@ -1,4 +1,4 @@
-"""The stored form of a checkout's state: where it is kept, and how it is written and read.
+"""The stored form of a checkout's state: how it is written and read.
 
 Every format that was ever released can be read. Format 3 is written only for a state that needs
 it, so that an older tfpatch refuses just the states that it would misread. docs/state.md lists the
@@ -22,7 +22,6 @@ from tfpatch.effects.checkout.state import (
     StopSnapshot,
 )
 from tfpatch.effects.checkout.stored_json import Json, Reader, Writer
-from tfpatch.ground.system import git
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import File
 from tfpatch.model.tree.folder import FolderTree
@@ -30,7 +29,6 @@ from tfpatch.plan.set_plan import SetPlan, Step
 
 FORMAT = 3
 NAME = "state.json"
-FOLDER_WITHOUT_GIT = ".tfpatch"
 
 # The keys that format 3 adds to the record of a set or a rebase. They are written only when in use.
 _FORMAT_3_KEYS = frozenset({"with"})
@@ -39,19 +37,6 @@ _FORMAT_2_KEYS = frozenset(
     | {"dormant", "commits"}
     | {"library", "from", "onto", "resolutions", "pending", "saved", "stop"}  # of a rebase
 )
-
-
-def folder_of(root: Path) -> Path:
-    """Return the folder for a tree's state. It is in git's own folder, if the tree has one."""
-    repository = git.find_repository(root)
-    in_the_tree = root / FOLDER_WITHOUT_GIT
-    # A tree that has its state in it keeps it there after `git init`.
-    if repository is None or in_the_tree.is_dir():
-        return in_the_tree
-    if repository.prefix:
-        # One repository may hold several trees.
-        return repository.git_dir / "tfpatch" / "trees" / repository.prefix
-    return repository.git_dir / "tfpatch"
 
 
 # Writing

@@ -316,7 +316,7 @@ def _plan(checkout: Checkout, goal: _Goal, base_tree: Tree) -> list[AppliedSet]:
         plans = plan_sets(remaining, tree, history)
 
     # The sets were planned in one run, so each is recorded as having read all that any did.
-    release = str(versions.release(tree))
+    release = versions.as_text(versions.release_or_other(tree))
     shared_inputs = recording.inputs(commit=checkout.head.commit, release=release)
     for plan, patch_set in zip(plans, remaining, strict=True):
         names_below = tuple(lower.name for lower in planned)

@@ -9,6 +9,7 @@ from tfpatch.effects.checkout.state import Checkout
 from tfpatch.effects.checkout.uncommitted import Untracked
 from tfpatch.ground.system import git
 from tfpatch.model.layout import places
+from tfpatch.model.tree.folder import FolderTree
 from tfpatch.model.tree.view import Overlay
 
 
@@ -17,11 +18,12 @@ def uncommitted_sources(root: Path) -> dict[str, bool]:
     if not git.find_repository(root) or not git.resolve(root, "HEAD"):
         return {}
 
+    source_roots = places.source_roots(FolderTree(root))
     sources = {}
     for path, is_in_head in uncommitted.differing_paths(root, untracked=Untracked.ALL).items():
         # Files elsewhere, such as a user's notes at the root, are no part of the build.
         top_folder, _, below = path.partition("/")
-        if below and top_folder in places.SOURCE_ROOTS:
+        if below and top_folder in source_roots:
             sources[path] = is_in_head
     return sources
 

@@ -14,7 +14,7 @@ from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import naming
 from tfpatch.model.layout.packages import Packages, Rule
-from tfpatch.model.layout.root import MARKER
+from tfpatch.model.tree.signs import MARKER
 from tfpatch.model.tree.view import Tree, contents
 
 WORKSPACE_NAME = "org_tensorflow"
@@ -172,6 +172,14 @@ def compiler_of(packages: Packages, path: str) -> Rule:
     if not rule:
         raise unknown_layout(f"rule that builds {path}")
     return rule
+
+
+def source_roots(tree: Tree) -> tuple[str, ...]:
+    """Return the top folders that hold source. In another project, any of them may."""
+    if tree.read(MARKER):
+        return SOURCE_ROOTS
+    folders = [name for name in tree.entries("") if name.endswith("/")]
+    return tuple(name.removesuffix("/") for name in folders if not name.startswith("."))
 
 
 def is_orphan(packages: Packages, path: str) -> bool:

@@ -7,7 +7,11 @@ from packaging.version import Version
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.text import plain_text
 from tfpatch.model.layout import places
+from tfpatch.model.tree.signs import MARKER
 from tfpatch.model.tree.view import Tree, contents
+
+# It stands for the release of any tree that is not TensorFlow's. No set with a range gets that far.
+OTHER_PROJECT = Version("0")
 
 # The files that have held the release's number, newest first. Each pattern gives its three parts.
 _RELEASE_PATTERNS = {
@@ -39,6 +43,30 @@ def release(tree: Tree) -> Version:
         if match:
             return Version(".".join(match.groups()))
     raise BadInput(f"this is not a TensorFlow tree: no version in {', '.join(_RELEASE_PATTERNS)}")
+
+
+def release_or_other(tree: Tree) -> Version:
+    """Return a tree's release, or OTHER_PROJECT if the tree is not TensorFlow's."""
+    if tree.read(MARKER):
+        return release(tree)
+    try:
+        return release(tree)  # a partial copy may still say which release it is
+    except BadInput:
+        return OTHER_PROJECT
+
+
+def as_text(release: Version) -> str:
+    """Write a release's number. Another project has none."""
+    if release == OTHER_PROJECT:
+        return ""
+    return str(release)
+
+
+def title(release: Version) -> str:
+    """Name a release for a message."""
+    if release == OTHER_PROJECT:
+        return "this tree, which is not TensorFlow's"
+    return f"TensorFlow {release}"
 
 
 def plain(version: Version) -> Version:

@@ -8,10 +8,13 @@ from typing import NamedTuple, Self
 from tfpatch.ground.system import git
 from tfpatch.ground.system.errors import BadInput, EnvironmentFault
 from tfpatch.ground.system.files import File
+from tfpatch.model.tree.signs import BAZEL_WORKSPACE_FILES, MARKER
 
 # git's modes for what is not a file. A submodule is seen as an empty folder.
 _FOLDER = 0o040000
 _SUBMODULE = 0o160000
+# How many folders down TensorFlow is looked for, as in src/third_party/tensorflow.
+_DEEPEST_ROOT = 3
 
 
 class _Entry(NamedTuple):
@@ -29,6 +32,7 @@ class RevisionTree:
     """One revision of a repository, whose folders and files are read as they are asked for.
 
     `folder` is a bare repository, or the place in a work tree that becomes this view's root.
+    In a bare repository that holds TensorFlow in a subfolder, that subfolder is the root.
     The view keeps a git process. `close`, or the end of a `with` block, ends it.
     """
 
@@ -45,6 +49,8 @@ class RevisionTree:
         # Folders are keyed by their paths from the repository's top, and files from the root.
         self._folders = {"": self._read_folder(top_id, name=revision)}
         self._files: dict[str, File] = {}
+        if (folder / "HEAD").is_file():
+            self._prefix = self._root_in_bare_repository()
 
     def read(self, path: str) -> File | None:
         if path not in self._files:
@@ -71,6 +77,33 @@ class RevisionTree:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    def _root_in_bare_repository(self) -> str:
+        """Find the subfolder that holds TensorFlow. Return "" if the top is a tree by itself."""
+        if any(self._entry(path) for path in (MARKER, *BAZEL_WORKSPACE_FILES)):
+            return ""
+        level = [""]
+        for _ in range(_DEEPEST_ROOT):
+            level = self._subfolders(level)
+            roots = [folder for folder in level if self._entry(f"{folder}/{MARKER}")]
+            if len(roots) > 1:
+                self.close()
+                raise BadInput(
+                    "the repository holds several TensorFlow trees",
+                    problems=roots,
+                    hint="Use a clone that has files, and give one of them as --tree.",
+                )
+            if roots:
+                return roots[0]
+        return ""
+
+    def _subfolders(self, parents: list[str]) -> list[str]:
+        subfolders = []
+        for parent in parents:
+            for name, entry in self._folder(parent).items():
+                if entry.mode == _FOLDER:
+                    subfolders.append(posixpath.join(parent, name))
+        return subfolders
 
     def _entry(self, path_from_top: str) -> _Entry | None:
         parent, name = posixpath.split(path_from_top)

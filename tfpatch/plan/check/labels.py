@@ -81,6 +81,8 @@ def _check_item(subject: Subject, rule: Rule, item: str, *, is_certain: bool) ->
 
 def _check_repository(subject: Subject, rule: Rule, item: str) -> Finding | None:
     """Check a label outside the tree. Only its repository's name can be judged."""
+    if not subject.tree.read(places.TENSORFLOW_BZL):
+        return None  # another project gets most of its repositories from macros that it downloads
     repository = rule.label.sibling(item).repository
     known = {label.repository for label in subject.owners.known_labels}
     known.update(subject.packages.vendored)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tfpatch.ground.system import progress
 from tfpatch.ground.system.errors import Refused, did_you_mean
-from tfpatch.model.layout import cpp, places
+from tfpatch.model.layout import cpp, places, versions
 from tfpatch.model.ops import roles
 from tfpatch.plan.check import codes
 from tfpatch.plan.check.checker import Checker
@@ -17,6 +17,7 @@ from tfpatch.plan.subject import Subject
 
 # The codes that checking one rule gives, and checking its whole file does not.
 _CODES_OF_ONE_RULE = ("unknown-label", "not-visible", "not-loaded", "wrong-attribute")
+_CERTAIN_IN_ANY_PROJECT = ("syntax", "joined-strings", "duplicate")
 
 
 @progress.step("checking the ops")
@@ -24,6 +25,8 @@ def check_ops(subject: Subject, names: Iterable[str]) -> CheckResult:
     """Check ops as they stand, however they got there. Raises Refused for an unknown one."""
     checker = Checker(subject)
     for name in dict.fromkeys(names):
+        # This refuses another project, whose ops are wired in other ways.
+        versions.release(subject.tree)
         if not checker.check_op(name):
             others = [other for other in subject.index.op_names if other != name]
             hint = did_you_mean(name, others)
@@ -60,6 +63,19 @@ def check_changes(
     # Ordinary patches bring scripts, templates and files that are built in other ways.
     if not is_new_by_op:
         result.soften(unless=_is_certain_without_ops)
+    return result
+
+
+@progress.step("checking the changes")
+def check_build_files(subject: Subject) -> CheckResult:
+    """Check the changes to a tree that is not TensorFlow's. Only Bazel's own rules hold there."""
+    checker = Checker(subject)
+    checker.check_files(list(filter(roles.is_build_file, subject.changed)))
+    result = checker.result
+    result.files = subject.changed  # the others were seen to fit
+    _drop_what_the_base_has(result, old_ops=set())
+    # That project's macros may declare targets in ways that tfpatch has never seen.
+    result.soften(unless=lambda finding: finding.code in _CERTAIN_IN_ANY_PROJECT)
     return result
 
 

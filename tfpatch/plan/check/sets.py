@@ -15,7 +15,7 @@ from tfpatch.model.tree.view import Tree
 from tfpatch.plan.check import codes, run
 from tfpatch.plan.check.result import CheckResult
 from tfpatch.plan.findings import Finding
-from tfpatch.plan.planning import planner
+from tfpatch.plan.planning import other_projects, planner
 from tfpatch.plan.set_plan import SetPlan, combine
 from tfpatch.plan.subject import Subject
 
@@ -29,6 +29,7 @@ def check_planned(sets: Sequence[PatchSet], base: Tree, history: History) -> Che
 
     An entry that does not fit is a finding too. What it kept from being added is not reported.
     """
+    other_projects.require_sign_of_belonging(sets, base)
     plans, misfits = planner.plan_what_fits(sets, base, history)
     changes = combine(plans)
     subject = Subject(view.after(base, changes), base, paths=[change.path for change in changes])
@@ -55,18 +56,21 @@ def check_applied(
 
     `as_gate` is as for `run.check_changes`. The codes that a set ignores are left out for it.
     """
-    release = versions.release(subject.tree)
+    release = versions.release_or_other(subject.tree)
+    is_other_project = release == versions.OTHER_PROJECT
     ops_by_set = {patch_set.name: _op_names(patch_set, release) for patch_set in sets}
 
     if only_ops:
         result = run.check_ops(subject, only_ops)
+    elif is_other_project:
+        result = run.check_build_files(subject)
     else:
         named_ops = []
         for names in ops_by_set.values():
             named_ops += names
         result = run.check_changes(subject, named_ops=named_ops, as_gate=as_gate)
 
-    if release < _OLDEST_KNOWN:
+    if release < _OLDEST_KNOWN and not is_other_project:
         result.soften()
     _blame_sets(result, plans, ops_by_set)
     _drop_ignored(result, sets)

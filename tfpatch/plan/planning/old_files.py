@@ -60,11 +60,14 @@ class OldFiles:
         patch_set: PatchSet,
         history: History,
         default_base: Tree | None = None,
+        *,
+        is_for_tensorflow: bool = True,
     ) -> None:
         """`default_base` stands in where a patch names no base that the repository has."""
         self._patches = patch_set.patches
         self._history = history
         self._default_base = default_base
+        self._is_for_tensorflow = is_for_tensorflow
         self._rebuilt_blobs: dict[str, bytes] = {}  # by id, as the diff that made each gives it
 
         self._diffs_by_result: dict[str, FileDiff] = {}  # by the start of their new id
@@ -75,13 +78,16 @@ class OldFiles:
                         self._diffs_by_result[file_diff.new_id[:_SHORTEST_ID]] = file_diff
 
     def base(self, patch: Patch) -> Tree | None:
-        """Return the tree that a patch was made on, if it is at hand and is a TensorFlow tree."""
+        """Return the tree that a patch was made on, if it is at hand and of the same project."""
         tree = self._history.tree(patch.base) or self._default_base
         if not tree:
             return None
         try:
-            versions.release(tree)
+            release = versions.release_or_other(tree)
         except BadInput:
+            return None
+        # A tarball may be unpacked in a packager's repository, whose tags are named alike.
+        if self._is_for_tensorflow and release == versions.OTHER_PROJECT:
             return None
         return tree
 
@@ -150,7 +156,7 @@ class OldFiles:
 
     def _diffs_up_to(self, last_patch: Patch, path: str, base: Tree) -> Iterator[ResolvedDiff]:
         """Yield the diffs that may be of this path, in the patches that serve the base."""
-        release = versions.release(base)
+        release = versions.release_or_other(base)
         for patch in self._patches:
             if patch is not last_patch and not patch.serves(release):
                 continue

@@ -18,7 +18,7 @@ from tfpatch.model.sets.model import Edit, Entry, NewFile, PatchSet
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.view import Tree
 from tfpatch.plan.draft import Draft
-from tfpatch.plan.planning import explicit, patches
+from tfpatch.plan.planning import explicit, other_projects, patches
 from tfpatch.plan.planning.old_files import OldFiles
 from tfpatch.plan.set_plan import SetPlan
 
@@ -53,10 +53,14 @@ def draft_sets(sets: Sequence[PatchSet], base: Tree, history: History) -> list[D
     count = f"{len(misfits)} edits do"
     if len(misfits) == 1:
         count = "1 edit does"
+    release = versions.release_or_other(base)
+    hint = "Mend the set, or give each entry a `tensorflow` range of the releases that it fits."
+    if release == versions.OTHER_PROJECT:
+        hint = "Mend the set, or name the right tree with --tree."
     raise DoesNotFit(
-        f"{count} not fit TensorFlow {versions.release(base)}; nothing was changed",
+        f"{count} not fit {versions.title(release)}; nothing was changed",
         problems=misfits,
-        hint="Mend the set, or give each entry a `tensorflow` range of the releases that it fits.",
+        hint=hint,
     )
 
 
@@ -80,11 +84,13 @@ def title(entry: Entry) -> str:
 
 @progress.step("planning the sets")
 def _draft_all(sets: Sequence[PatchSet], base: Tree, history: History) -> _Drafts:
-    release = versions.release(base)
+    release = versions.release_or_other(base)
     drafts = []
     misfits = []
     tree = base
     for patch_set in sets:
+        if release == versions.OTHER_PROJECT:
+            other_projects.require_plain(patch_set)
         if release not in patch_set.tensorflow:
             text = f"it is for TensorFlow {patch_set.tensorflow}, and this is {release}"
             misfits.append(Problem(text, set_name=patch_set.name))
@@ -109,7 +115,9 @@ def _plan_set(draft: Draft, release: Version, history: History) -> None:
             with draft.unit(file), draft.working_on(file):
                 add_file(draft, file)
 
-    old_files = OldFiles(draft.patch_set, history)
+    old_files = OldFiles(
+        draft.patch_set, history, is_for_tensorflow=release != versions.OTHER_PROJECT
+    )
     for patch in draft.patch_set.patches:
         if patch.serves(release):
             patches.apply(draft, patch, old_files)

@@ -170,10 +170,13 @@ class _Capturer:
 
         # Other releases need the patches as they are. So try the edits as a new patch, first for
         # every release, and then for fewer and fewer.
-        release = versions.release(self.checkout.disk)
-        minor = ranges.minor(release)
+        release = versions.release_or_other(self.checkout.disk)
+        ranges_to_try = [""]
+        if release != versions.OTHER_PROJECT:
+            minor = ranges.minor(release)
+            ranges_to_try += [f">={minor}", f"=={minor}.*", f"=={release}"]
         routes_to_new_patches = [self._to_new_patch(route) for route in routes]
-        for releases in ("", f">={minor}", f"=={minor}.*", f"=={release}"):
+        for releases in ranges_to_try:
             try:
                 candidate = self.capture(routes_to_new_patches, releases=releases)
             except Refused:

@@ -111,7 +111,8 @@ class _Comparison:
 
         # Editing a set's own file is the daily loop, which should not wait for every release.
         if _what_decides_the_fit(self.old) != _what_decides_the_fit(self.new):
-            names += revisions.release_tags(checkout.root, near=[versions.release(checkout.disk)])
+            release = versions.release_or_other(checkout.disk)
+            names += revisions.release_tags(checkout.root, near=[release])
         return revisions.distinct(checkout.root, names, other_than="HEAD")
 
     def why_lost(self, revision: str, history: History) -> str | None:

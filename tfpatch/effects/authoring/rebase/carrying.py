@@ -13,6 +13,7 @@ from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.diff import gitdiff, mail
+from tfpatch.model.layout import versions
 from tfpatch.model.sets.model import Entry, PatchSet
 from tfpatch.model.tree.view import Tree
 from tfpatch.plan.draft import Draft
@@ -120,11 +121,10 @@ class Carrier:
         if any(plain_text.is_binary(data) for data in (old, ours, theirs)):
             return file
 
-        labels = (
-            f"TensorFlow {self.new_release}",
-            f"TensorFlow {self.old_release}",
-            self.patch_set.name,
-        )
+        labels = [f"TensorFlow {self.new_release}", f"TensorFlow {self.old_release}"]
+        if self.new_release == versions.OTHER_PROJECT:
+            labels = ["the new revision", "the old revision"]
+        labels.append(self.patch_set.name)
         merged = git.merge_file(old, ours, theirs, labels)
         if merged.has_conflicts:
             return replace(file, data=merged.data)

@@ -73,8 +73,8 @@ class Porter:
         history: History,
         resolutions: Resolutions,
     ) -> None:
-        self.old_release = versions.release(origin)
-        self.new_release = versions.release(onto)
+        self.old_release = versions.release_or_other(origin)
+        self.new_release = versions.release_or_other(onto)
         self._sets = sets
         self._patch_set = sets[-1]
         self._history = history
@@ -111,7 +111,7 @@ class Porter:
 
     def _fit(self, tree: Tree) -> _FittedRevision:
         draft = planner.draft_sets(self._sets, tree, self._history)[-1]
-        return _FittedRevision(tree=tree, release=versions.release(tree), draft=draft)
+        return _FittedRevision(tree=tree, release=versions.release_or_other(tree), draft=draft)
 
     def _wire_ops(self, *, after_conflict: bool) -> list[EntryOutcome]:
         """Wire the set's ops into the new release."""
@@ -171,7 +171,7 @@ class Porter:
             return self._accept(entry, draft)
         raise Refused(
             f"{entry.origin} does not fit the new release, "
-            f"and cannot be carried from {self.old_release}",
+            f"and cannot be carried from {versions.title(self.old_release)}",
             hint="Name a revision with --from that its range holds, and that lacks its change.",
         )
 
@@ -237,12 +237,16 @@ class Porter:
         if not changes:
             return False
         # Given the old files, a hunk never leaves its scope. So compare with that result.
-        old_files = OldFiles(self._patch_set, self._history, default_base=self._origin.tree)
+        old_files = self._old_files(self._history, default_base=self._origin.tree)
         informed = self._try(entry, old_files)
         return informed is not None and informed.plan().changes == changes
 
     def _try_as_written(self, entry: Portable, history: History) -> Draft | None:
-        return self._try(entry, OldFiles(self._patch_set, history))
+        return self._try(entry, self._old_files(history))
+
+    def _old_files(self, history: History, *, default_base: Tree | None = None) -> OldFiles:
+        is_for_tensorflow = self.new_release != versions.OTHER_PROJECT
+        return OldFiles(self._patch_set, history, default_base, is_for_tensorflow=is_for_tensorflow)
 
     def _try(self, entry: Portable, old_files: OldFiles) -> Draft | None:
         """Plan one entry on the tree so far, without keeping it. Return None if it does not fit."""

@@ -57,7 +57,7 @@ class LossFinder:
         return losses
 
     def _why_lost(self, revision: str, tree: Tree, ported: PatchSet) -> str | None:
-        release = versions.release(tree)
+        release = versions.release_or_other(tree)
         if release not in self._original.tensorflow:
             return None
         # Planning is slow, so skip it where the port has left this release's entries alone.

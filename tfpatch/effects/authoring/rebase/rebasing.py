@@ -36,7 +36,7 @@ from tfpatch.model.tree import view
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.revision import RevisionTree
 from tfpatch.model.tree.view import Tree
-from tfpatch.plan.planning import planner
+from tfpatch.plan.planning import other_projects, planner
 from tfpatch.plan.set_plan import combine
 
 
@@ -86,11 +86,11 @@ def begin(
     if locations.is_bundled(patch_set.source):
         raise BadInput(message, hint="Copy it, and port the copy.")
 
-    _require_tensorflow(root, onto)
-    if origin:
-        _require_tensorflow(root, origin)
-    else:
-        origin = _choose_origin(root, patch_set, onto)
+    with RevisionTree(root, onto) as new_tree:
+        other_projects.require_sign_of_belonging([patch_set], new_tree)
+    origin = origin or _choose_origin(root, patch_set, onto)
+    if _is_tensorflow(root, origin) != _is_tensorflow(root, onto):
+        raise BadInput(f"of {origin} and {onto}, one is not a TensorFlow tree")
 
     # A name such as HEAD may mean another commit by the time of `--continue`.
     return StoppedRebase(
@@ -106,10 +106,10 @@ def begin(
     )
 
 
-def _require_tensorflow(root: Path, revision: str) -> None:
-    """Raise unless the repository has this revision, and it is a TensorFlow tree."""
+def _is_tensorflow(root: Path, revision: str) -> bool:
+    """Tell whether a revision is a TensorFlow tree. Raise if the repository lacks it."""
     with RevisionTree(root, revision) as tree:
-        versions.release(tree)
+        return versions.release_or_other(tree) != versions.OTHER_PROJECT
 
 
 def _choose_origin(root: Path, patch_set: PatchSet, onto: str) -> str:
@@ -130,7 +130,7 @@ def _nearest(root: Path, names: set[str], *, to: str) -> str | None:
     A revision that the repository lacks, or that has the same files as `to`, does not count.
     """
     with RevisionTree(root, to) as goal_tree:
-        goal = versions.release(goal_tree)
+        goal = versions.release_or_other(goal_tree)
     goal_tree_id = git.resolve_tree(root, to)
 
     candidates = []
@@ -138,13 +138,20 @@ def _nearest(root: Path, names: set[str], *, to: str) -> str | None:
         for name in names:
             tree = history.tree(name)
             if tree and git.resolve_tree(root, name) != goal_tree_id:
-                candidates.append((versions.release(tree), name))
+                candidates.append((versions.release_or_other(tree), name))
     if not candidates:
         return None
+    if goal == versions.OTHER_PROJECT:
+        # With no release to go by, the newest is the one with the longest history.
+        return max(sorted(name for _, name in candidates), key=lambda name: _age(root, name))
 
     not_after_goal = [(release, name) for release, name in candidates if release <= goal]
     _, name = max(not_after_goal, default=min(candidates))
     return name
+
+
+def _age(root: Path, revision: str) -> int:
+    return int(git.line(root, "rev-list", "--count", "--end-of-options", revision, "--"))
 
 
 def advance(root: Path, rebase: StoppedRebase) -> Progress:

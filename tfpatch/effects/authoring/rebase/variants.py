@@ -12,9 +12,12 @@ from tfpatch.effects.authoring.rebase.entry_outcome import EntryOutcome, EntryRe
 from tfpatch.effects.authoring.rebase.porter import kind_of
 from tfpatch.effects.authoring.set_files import SetFiles
 from tfpatch.ground.system.files import File
+from tfpatch.model.layout import versions
+from tfpatch.model.sets import bare
 from tfpatch.model.sets.model import NewFile, Patch, PatchSet
 
 _LAST = -1
+_LONGEST_FOLDER_NAME = 12  # enough of a commit's id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +103,8 @@ class _Writer:
             self._files.add_entry("edit", values, after=after)
         elif outcome.result is EntryResult.MERGED:
             folder = ranges.short_name(onto, beside=origin)
+            if onto == versions.OTHER_PROJECT:
+                folder = bare.safe_name(self._port.onto_name)[:_LONGEST_FOLDER_NAME]
             self._add_patch(entry, outcome.diff, folder=folder, releases=new_range, after=after)
 
     def _keeps_its_range(self, outcome: EntryOutcome, origin: Version) -> bool:
