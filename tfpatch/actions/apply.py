@@ -25,10 +25,11 @@ def apply_sets(
     dry_run: bool = False,
     check: bool = True,
     commit: bool = False,
+    commit_each: bool = False,
     reporter: Reporter,
 ) -> Changes:
     """Apply the chosen sets, and those that they require, to the checkout that holds `tree`."""
-    if dry_run and commit:
+    if dry_run and (commit or commit_each):
         raise WrongUsage("a dry run makes no commit")
     return _apply(
         tree,
@@ -38,6 +39,7 @@ def apply_sets(
         dry_run=dry_run,
         check=check,
         commit=commit,
+        commit_each=commit_each,
         reporter=reporter,
     )
 
@@ -67,6 +69,7 @@ def _apply(
     dry_run: bool,
     check: bool,
     commit: bool,
+    commit_each: bool = False,
     reporter: Reporter,
 ) -> Changes:
     with access.opened(find_root(tree), reporter.note) as checkout:
@@ -86,5 +89,6 @@ def _apply(
                 dry_run=dry_run,
                 check=check,
                 commit=commit,
+                commit_each=commit_each,
                 reporter=reporter,
             )

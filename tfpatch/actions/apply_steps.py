@@ -6,7 +6,7 @@ from pathlib import Path
 from tfpatch.actions.changes import describe_changes
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.results.changes import Changes
-from tfpatch.effects.checkout import commits, transition
+from tfpatch.effects.checkout import transition
 from tfpatch.effects.checkout.state import Checkout, Files, Transition
 from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import PatchSet
@@ -23,6 +23,7 @@ def run(
     dry_run: bool,
     check: bool,
     commit: bool,
+    commit_each: bool,
     reporter: Reporter,
 ) -> Changes:
     """Apply the sets. `earlier_edits` waits for git's list of what the user had edited."""
@@ -33,8 +34,8 @@ def run(
         _require_no_errors(checkout, planned, reporter)
 
     commit_ids: dict[str, str] = {}
-    if commit:
-        commit_ids = _write_and_commit(checkout, planned, earlier_edits)
+    if commit or commit_each:
+        commit_ids = _write_and_commit(checkout, planned, earlier_edits, for_each_patch=commit_each)
     elif not dry_run:
         transition.carry_out(checkout, planned, earlier=earlier_edits())
     return describe_changes(checkout, planned, dry_run=dry_run, commit_ids=commit_ids)
@@ -48,12 +49,20 @@ def _require_no_errors(checkout: Checkout, planned: Transition, reporter: Report
 
 
 def _write_and_commit(
-    checkout: Checkout, planned: Transition, earlier_edits: Callable[[], Files | None]
+    checkout: Checkout,
+    planned: Transition,
+    earlier_edits: Callable[[], Files | None],
+    *,
+    for_each_patch: bool,
 ) -> dict[str, str]:
-    """Carry out the plan with one commit for each set, and return the commits' ids by set."""
+    """Carry out the plan and commit it. Return the id of each set's last commit."""
+    from tfpatch.effects.checkout import commits  # a plain `apply` should not wait for it
+
     # The commits are made first and on no branch, so that a refusal leaves the tree as it was.
-    prepared = commits.prepare(checkout, planned)
-    transition.carry_out(checkout, planned, earlier=earlier_edits())
+    prepared = commits.prepare(checkout, planned, for_each_patch=for_each_patch)
+    transition.carry_out(
+        checkout, planned, earlier=earlier_edits(), new_commits=prepared.fingerprints
+    )
     if not prepared:
         return {}
     commits.publish(checkout, prepared)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from scenario import CORE_BUILD, KERNELS_BUILD, add_dep, git
+from scenario import CORE_BUILD, KERNELS_BUILD, NOTES, add_dep, git, numbered
 
 
 def subjects(project):
@@ -97,3 +97,73 @@ def test_without_git_nothing_is_written(project):
     before = project.snapshot()
     assert "needs a git repository" in project.run("apply", "user_ops", "--commit", status=2).err
     assert project.snapshot() == before
+
+
+@pytest.fixture
+def mails(project, tmp_path):
+    """A set of two mails by other people, and the branch `am` that `git am` makes of them."""
+    project.commit({NOTES: numbered(9)})
+    project.git("checkout", "-qb", "fork")
+    messages = {
+        "Zo\u00eb B <zoe@example.invalid>": "[tag] Caf\u00e9 "
+        + "long " * 20
+        + "\n\nWhy.\n\n# Kept",
+        "A N Other <other@example.invalid>": "Add a file",
+    }
+    for number, (author, message) in enumerate(messages.items(), start=2):
+        project.replace(NOTES, str(number), "changed")
+        project.write(f"tensorflow/{number}.txt", "new\n")
+        project.git("add", "-A")
+        date = f"--date=2020-01-0{number}T10:00:00+0530"
+        project.git("commit", "-q", f"--author={author}", date, "-m", message)
+    project.run("import", "main..fork", "--out", tmp_path / "fork")
+    project.git("checkout", "-qb", "am", "main")
+    project.git("am", "-q", *sorted((tmp_path / "fork").glob("*.patch")))
+    project.git("checkout", "-q", "main")
+    return tmp_path / "fork"
+
+
+def log(project, branch):
+    return project.git("log", "--format=%T %an %ae %ai%n%B", branch)
+
+
+@pytest.mark.parametrize("is_applied", [False, True])
+def test_a_commit_for_each_patch_gives_the_log_of_git_am(project, mails, is_applied):
+    before = project.snapshot()
+    if is_applied:
+        project.run("apply", mails)
+    for _ in range(2):
+        project.run("apply", mails, "--commit-each")
+        assert log(project, "main") == log(project, "am")
+    assert project.git("status", "--short") == ""
+    # They have no trailer, and are still known not to be upstream's.
+    project.run("revert")
+    assert project.snapshot() == before
+
+
+def test_a_new_version_is_not_committed_patch_by_patch_over_the_old(project, mails):
+    project.run("apply", mails, "--commit-each")
+    project.replace(NOTES, "1\nchanged\nchanged", "1\nchanged\n3")
+    project.run("capture", "--into", "fork:0002-Add-a-file")
+    assert "another version" in project.run("apply", mails, "--commit-each", status=1).err
+    assert log(project, "main") == log(project, "am")
+    project.run("apply", mails, "--commit")
+    assert project.git("status", "--short") == ""
+
+
+def test_one_commit_after_a_commit_for_each_patch_holds_the_whole_difference(project, mails):
+    project.run("apply", mails, "--commit-each")
+    manifest = mails / "patchset.toml"
+    manifest.write_text(manifest.read_text().rpartition("[[patch]]")[0])
+    project.run("apply", mails, "--commit")
+    assert project.git("status", "--short") == ""
+    assert project.git("diff", "am~") == ""
+
+
+def test_plain_patches_and_other_entries_get_commits_of_their_own(project):
+    project.commit({NOTES: numbered(9)})
+    patch = "Count to ten.\n\n" + project.diff_for({NOTES: numbered(10)})
+    body = '[[patch]]\nsource = "ten.patch"\n' + add_dep(":a")
+    folder = project.write_set("s", body, extra={"ten.patch": patch})
+    project.run("apply", "--no-check", folder, "--commit-each")
+    assert project.git("log", "-2", "--format=%B") == "Apply s 1.0.0\n\nten\n\nCount to ten.\n\n"

@@ -21,6 +21,11 @@ from tfpatch.ground.system.errors import ExitStatus
 @common.dry_run
 @common.no_check
 @click.option("--commit", is_flag=True, help="Make one git commit for each set.")
+@click.option(
+    "--commit-each",
+    is_flag=True,
+    help="Make one git commit for each patch, with its author and message, as `git am` does.",
+)
 @click.option("-v", "--verbose", is_flag=True, help="List each edit.")
 @click.option("--test", is_flag=True, help="Then run bazel-test, with the options on how to build.")
 @bazel.for_tests
@@ -33,6 +38,7 @@ def command(
     dry_run: bool,
     no_check: bool,
     commit: bool,
+    commit_each: bool,
     verbose: bool,
     test: bool,
     build: BuildOptions,
@@ -51,7 +57,9 @@ def command(
     """
     if choice.is_empty:
         raise click.UsageError(NAME_A_SET)
-    if dry_run and (test or commit):
+    if commit and commit_each:
+        raise click.UsageError("--commit and --commit-each do not go together.")
+    if dry_run and (test or commit or commit_each):
         raise click.UsageError("--dry-run goes with neither --test nor --commit.")
     # A wrong option for the tests must show before anything is written.
     if test:
@@ -60,7 +68,13 @@ def command(
         _refuse_options_for_tests(build, junit)
 
     changes = apply_sets(
-        tree, choice, dry_run=dry_run, check=not no_check, commit=commit, reporter=output.REPORTER
+        tree,
+        choice,
+        dry_run=dry_run,
+        check=not no_check,
+        commit=commit,
+        commit_each=commit_each,
+        reporter=output.REPORTER,
     )
     if not as_json:
         changes_view.show(changes, verbose=verbose)

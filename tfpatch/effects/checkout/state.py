@@ -42,6 +42,7 @@ class AppliedSet:
     # They are kept because HEAD may move back.
     dormant: tuple[Change, ...] = ()
     commits: tuple[str, ...] = ()  # fingerprints of the commits made here while it was applied
+    patch_commits: tuple[str, ...] = ()  # those of them that `apply --commit-each` made
     names: Mapping[str, str] = field(default_factory=dict)  # the values that selected its entries
 
     @property

@@ -31,7 +31,7 @@ FORMAT = 3
 NAME = "state.json"
 
 # The keys that format 3 adds to the record of a set or a rebase. They are written only when in use.
-_FORMAT_3_KEYS = frozenset({"with"})
+_FORMAT_3_KEYS = frozenset({"with", "patch_commits"})
 _FORMAT_2_KEYS = frozenset(
     {"name", "version", "source", "contents", "changes", "steps", "notes", "tests", "inputs"}
     | {"dormant", "commits"}
@@ -79,6 +79,12 @@ def _dump_names(names: Mapping[str, str]) -> Json:
     return {"with": dict(sorted(names.items()))}
 
 
+def _dump_patch_commits(applied: AppliedSet) -> Json:
+    if not applied.patch_commits:
+        return {}
+    return {"patch_commits": applied.patch_commits}
+
+
 def _dump_position(position: Position | None) -> Json | None:
     if position is None:
         return None
@@ -103,6 +109,7 @@ def _dump_set(applied: AppliedSet, writer: Writer) -> Json:
         "dormant": writer.dump_changes(applied.dormant),
         "commits": applied.commits,
         **_dump_names(applied.names),
+        **_dump_patch_commits(applied),
     }
 
 
@@ -225,6 +232,7 @@ def _load_set(record: Json, reader: Reader) -> AppliedSet:
     _require_strings([record["name"], record["version"], record["source"]])
     for key in ("notes", "tests", "commits"):
         _require_strings(record[key])
+    _require_strings(record.get("patch_commits", ()))
 
     steps = []
     for step in record["steps"]:
@@ -245,6 +253,7 @@ def _load_set(record: Json, reader: Reader) -> AppliedSet:
         inputs=_load_inputs(record["inputs"]),
         dormant=reader.load_changes(record["dormant"]),
         commits=tuple(record["commits"]),
+        patch_commits=tuple(record.get("patch_commits", ())),
         names=_load_names(record),
     )
 

@@ -153,17 +153,23 @@ def carry_out(
     *,
     earlier: Files | None = None,
     elsewhere: Sequence[journal.FolderChanges] = (),
+    new_commits: Mapping[str, tuple[str, ...]] | None = None,
 ) -> None:
     """Write a transition's files and the new state, and the changes to sets `elsewhere`.
 
     With the first set, the state records what already differs from HEAD. A caller that has asked
-    git for that meanwhile gives it as `earlier`.
+    git for that meanwhile gives it as `earlier`. `new_commits` has, by set, the fingerprints of
+    commits that are about to be made of it.
     """
     # A set that was planned afresh is still in the commits that were made while it was applied.
-    commits_by_set = {applied.name: applied.commits for applied in checkout.known_sets}
+    old_records = {applied.name: applied for applied in checkout.known_sets}
     sets = []
     for applied in transition.sets:
-        sets.append(replace(applied, commits=commits_by_set.get(applied.name, ())))
+        old = old_records.get(applied.name, applied)
+        added = (new_commits or {}).get(applied.name, ())
+        sets.append(
+            replace(applied, commits=old.commits + added, patch_commits=old.patch_commits + added)
+        )
     aside = [applied for applied in checkout.aside if applied.name not in transition.outcomes]
 
     new_state = replace(
