@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from tfpatch.model.layout.root import find_root
 from tfpatch.model.sets.conditions import Names
 
 if TYPE_CHECKING:
+    from tfpatch.actions.apply_steps import Outcome
     from tfpatch.model.sets.model import PatchSet
 
 
@@ -27,7 +29,7 @@ def apply_sets(
     commit: bool = False,
     commit_each: bool = False,
     reporter: Reporter,
-) -> Changes:
+) -> Outcome:
     """Apply the chosen sets, and those that they require, to the checkout that holds `tree`."""
     if dry_run and (commit or commit_each):
         raise WrongUsage("a dry run makes no commit")
@@ -44,11 +46,51 @@ def apply_sets(
     )
 
 
+def apply_in_part(
+    tree: Path | None,
+    choice: SetChoice,
+    *,
+    until: str | None,
+    markers: bool,
+    dry_run: bool = False,
+    check: bool = True,
+    reporter: Reporter,
+) -> Outcome:
+    """Apply one set up to the patch that `until` names.
+
+    With `markers`, also stop at the first patch that does not fit, and write its conflicts.
+    """
+
+    def read_sets() -> list[PatchSet]:
+        from tfpatch.model.sets import patch_names  # late, as in `_apply`
+
+        sets = choice.named_sets(reporter)
+        if len(sets) != 1:
+            raise WrongUsage("--until and --markers take one set.")
+        last_name = None
+        if until:
+            variants = patch_names.matching(sets[0], until)
+            # The planner knows which variant serves the tree.
+            last_name = variants[0].source if len(variants) == 1 else Path(variants[0].source).name
+        return [replace(sets[0], until=last_name, marks_conflicts=markers)]
+
+    return _apply(
+        tree,
+        read_sets=read_sets,
+        library_folder=choice.library_folder(),
+        names=choice.names,
+        dry_run=dry_run,
+        check=check,
+        commit=False,
+        reporter=reporter,
+    )
+
+
 def apply_checked_sets(root: Path, sets: Sequence[PatchSet], *, reporter: Reporter) -> Changes:
     """Apply sets that were read and checked earlier, and that include all that they require."""
     from tfpatch.model.sets import selection  # late, as in `_apply`
 
-    return _apply(
+    outcome = _apply(
         root,
         read_sets=lambda: sets,
         library_folder=root,
@@ -58,6 +100,7 @@ def apply_checked_sets(root: Path, sets: Sequence[PatchSet], *, reporter: Report
         commit=False,
         reporter=reporter,
     )
+    return outcome.changes
 
 
 def _apply(
@@ -71,8 +114,8 @@ def _apply(
     commit: bool,
     commit_each: bool = False,
     reporter: Reporter,
-) -> Changes:
-    with access.opened(find_root(tree), reporter.note) as checkout:
+) -> Outcome:
+    with access.opened(find_root(tree), reporter.note, while_partial=True) as checkout:
         # Before a first set, the state records what the user has edited already. git takes a
         # while to list that, and does so while the sets are read and planned.
         is_first = not checkout.sets and not dry_run

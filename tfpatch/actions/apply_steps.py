@@ -2,15 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tfpatch.actions.changes import describe_changes
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.results.changes import Changes
+from tfpatch.actions.stops import Stop, stops_of
 from tfpatch.effects.checkout import transition
 from tfpatch.effects.checkout.state import Checkout, Files, Transition
+from tfpatch.ground.system.errors import Refused
 from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.plan.planning import other_projects
+
+
+class Outcome(NamedTuple):
+    """What `apply` did, and where each set that is applied only in part has stopped."""
+
+    changes: Changes
+    stops: dict[str, Stop]  # by name, for the sets that the command was about
 
 
 def run(
@@ -25,12 +35,16 @@ def run(
     commit: bool,
     commit_each: bool,
     reporter: Reporter,
-) -> Changes:
+) -> Outcome:
     """Apply the sets. `earlier_edits` waits for git's list of what the user had edited."""
     if check and not checkout.sets:
         other_projects.require_sign_of_belonging(sets, checkout.disk)
     planned = transition.to_apply(checkout, sets, library_folder, names=names, note=reporter.note)
-    if check:
+    stops = stops_of(applied for applied in planned.sets if applied.name in planned.outcomes)
+    if stops and (commit or commit_each):
+        raise Refused(f"{', '.join(stops)} is applied only in part, and cannot be committed")
+    # Half of a series need not pass, and nothing is built from it before it is whole.
+    if check and not stops:
         _require_no_errors(checkout, planned, reporter)
 
     commit_ids: dict[str, str] = {}
@@ -38,7 +52,8 @@ def run(
         commit_ids = _write_and_commit(checkout, planned, earlier_edits, for_each_patch=commit_each)
     elif not dry_run:
         transition.carry_out(checkout, planned, earlier=earlier_edits())
-    return describe_changes(checkout, planned, dry_run=dry_run, commit_ids=commit_ids)
+    changes = describe_changes(checkout, planned, dry_run=dry_run, commit_ids=commit_ids)
+    return Outcome(changes=changes, stops=stops)
 
 
 def _require_no_errors(checkout: Checkout, planned: Transition, reporter: Reporter) -> None:

@@ -1,17 +1,17 @@
 """Saving edits that were made in a checkout to the sets that own their files."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
+from tfpatch.actions.tree_paths import path_in_tree
 from tfpatch.effects.authoring.capturing import capture, edits_made
 from tfpatch.effects.authoring.capturing.capture import CapturedFile
 from tfpatch.effects.authoring.capturing.capture_losses import Loss
 from tfpatch.effects.checkout import access
-from tfpatch.ground.system.errors import BadInput
+from tfpatch.ground.system.errors import BadInput, Refused
 from tfpatch.model.layout.root import find_root
 from tfpatch.model.sets import locations
 
@@ -33,6 +33,7 @@ def capture_edits(
     tree: Path | None,
     *,
     paths: Sequence[str] = (),
+    skip: Sequence[str] = (),
     into: str | None = None,
     out: Path | None = None,
     copy_to: Path | None = None,
@@ -43,24 +44,45 @@ def capture_edits(
 
     `into` names the set, and perhaps the patch, that gets them all. `out` makes a new set of them.
     A bundled set is never written to: `copy_to` is the folder for its copy.
+    `skip` has files with a conflict from `apply --markers`, which are left out of the patch.
     """
     if into and out:
         raise WrongUsage("--into and --out do not go together.")
 
-    with access.opened(find_root(tree), reporter.note) as opened:
+    with access.opened(find_root(tree), reporter.note, while_partial=True) as opened:
         checkout = edits_made.with_edits_on_top(opened)
-        paths_in_tree = [_path_in_tree(checkout.root, path) for path in paths]
+        paths_in_tree = [path_in_tree(checkout.root, path) for path in paths]
         edits = edits_made.edits_made(checkout, paths_in_tree)
         cleaned_paths = edits_made.cleaned_away(checkout, paths_in_tree)
         edits_made.refuse_conflicts(checkout, edits)
 
         prepared = capture.Capture(sets={})
-        if edits:
-            prepared = capture.prepare(checkout, edits, into=into, out=out, copy_to=copy_to)
+        conflicts: list[str] = []
+        for applied in checkout.sets:
+            conflicts += applied.plan.conflicts
+        if skip and not conflicts:
+            raise BadInput("--skip is for a conflict, and no set has stopped at one")
+        if conflicts and (into or out):
+            raise Refused(
+                "a patch has a conflict, and all edits go into that patch until it is resolved",
+                hint="Leave out --into and --out. Name paths to capture only those.",
+            )
+        if edits or conflicts:
+            prepared = capture.prepare(
+                checkout,
+                edits,
+                into=into,
+                out=out,
+                copy_to=copy_to,
+                skipped_paths=[
+                    path_in_tree(checkout.root, path, expected=conflicts) for path in skip
+                ],
+            )
         if not dry_run:
             capture.carry_out(checkout, prepared)
 
     notes = _notes_on_files(cleaned_paths, has_git=bool(checkout.head.commit))
+    notes += prepared.notes
     notes += _notes_on_losses(prepared.losses, dry_run=dry_run)
 
     folders_by_set = {}
@@ -70,26 +92,11 @@ def capture_edits(
         tree=checkout.root,
         dry_run=dry_run,
         edits=list(prepared.rows),
-        file_count=len(edits),
+        file_count=len({row.path for row in prepared.rows}),
         folders_by_set=folders_by_set,
         losses=list(prepared.losses),
         notes=notes,
     )
-
-
-def _path_in_tree(root: Path, typed_path: str) -> str:
-    """Write a path as it is from the tree's root.
-
-    It starts at the current folder if that leads into the tree, and otherwise at the root.
-    """
-    for start in (Path.cwd(), root):
-        path = Path(os.path.normpath(start / typed_path))
-        # A link in the tree means itself. Only a link from outside means what it leads to.
-        as_named = path.parent.resolve() / path.name
-        for candidate in (as_named, path.resolve()):
-            if candidate.is_relative_to(root):
-                return "/".join(candidate.relative_to(root).parts)
-    raise BadInput(f"{typed_path} is not in {root}")
 
 
 def _notes_on_files(cleaned_paths: Sequence[str], *, has_git: bool) -> list[str]:

@@ -94,7 +94,10 @@ def run_check(
             result = _check_on(revision, sets, ops=ops, history=history)
             return _report(result, ignore=ignore)
 
-    with access.opened(root, reporter.note) as checkout, History(root) as history:
+    with (
+        access.opened(root, reporter.note, while_partial=bool(sets)) as checkout,
+        History(root) as history,
+    ):
         if sets:
             sets = remembered.select(checkout, sets, given=choice.names)
             base = baselines.tree_without_sets(checkout)

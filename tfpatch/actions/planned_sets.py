@@ -31,7 +31,7 @@ class SetsOnTree:
 
     @property
     def release(self) -> Version:
-        return versions.release(self.base)
+        return versions.release_or_other(self.base)
 
     def plan(self, reporter: Reporter) -> list[SetPlan]:
         """Plan each set, and report the plans' notes."""
@@ -56,7 +56,10 @@ def on_tree(
         with RevisionTree(root, rev) as revision, History(root) as history:
             yield SetsOnTree(sets=sets, base=revision, history=history)
     else:
-        with access.opened(root, reporter.note) as checkout, History(root) as history:
+        with (
+            access.opened(root, reporter.note, while_partial=bool(sets)) as checkout,
+            History(root) as history,
+        ):
             sets = remembered.select(checkout, sets, given=choice.names)
             if not sets:
                 sets = list(transition.stored_patch_sets(checkout.sets).values())

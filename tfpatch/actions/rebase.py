@@ -1,12 +1,13 @@
 """Porting a set to another release, in as many steps as it has conflicts."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
 from tfpatch.actions.reporter import Reporter
+from tfpatch.actions.tree_paths import path_in_tree
 from tfpatch.effects.authoring.rebase import rebasing
 from tfpatch.effects.authoring.rebase.entry_outcome import EntryResult
 from tfpatch.effects.authoring.rebase.rebase_losses import Unserved
@@ -102,16 +103,27 @@ def start_rebase(
 
 
 def resume_rebase(
-    tree: Path | None, resumption: Resumption, *, dry_run: bool = False, reporter: Reporter
+    tree: Path | None,
+    resumption: Resumption,
+    *,
+    paths: Sequence[str] = (),
+    dry_run: bool = False,
+    reporter: Reporter,
 ) -> RebaseResult:
-    """Go on with the rebase that has stopped in this checkout, or give it up."""
+    """Go on with the rebase that has stopped in this checkout, or give it up.
+
+    With `paths`, a skip leaves out only those files, and takes the others as they are resolved.
+    """
     with access.opened(find_root(tree), reporter.note, during_rebase=True) as checkout:
         # This refuses a checkout in which no rebase has stopped.
-        rebasing.in_progress(checkout)
+        conflicts = rebasing.in_progress(checkout).saved
 
         progress = None
-        if resumption is Resumption.CONTINUE:
-            progress = rebasing.resume(checkout)
+        if resumption is Resumption.CONTINUE or paths:
+            skipped_paths = [
+                path_in_tree(checkout.root, path, expected=conflicts) for path in paths
+            ]
+            progress = rebasing.resume(checkout, skipped_paths)
         elif resumption is Resumption.SKIP:
             progress = rebasing.skip(checkout)
         return _conclude(checkout, progress, dry_run=dry_run)

@@ -4,17 +4,27 @@ from pathlib import Path
 
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.results.status import MadeOn, SetState, SetStatus, Status
+from tfpatch.actions.stops import Stop, stops_of
 from tfpatch.effects.checkout import access, status
 from tfpatch.model.layout.root import find_root
 
 
 def read_status(tree: Path | None, *, reporter: Reporter) -> Status:
     """Compare each applied set with the files, with HEAD and with its source."""
-    with access.opened(find_root(tree), reporter.note, during_rebase=True) as checkout:
+    return read_status_and_stops(tree, reporter=reporter)[0]
+
+
+def read_status_and_stops(
+    tree: Path | None, *, reporter: Reporter
+) -> tuple[Status, dict[str, Stop]]:
+    """Give the status, and where each partial set has stopped. The status calls it out of date."""
+    root = find_root(tree)
+    with access.opened(root, reporter.note, during_rebase=True, while_partial=True) as checkout:
         if checkout.rebase:
             reporter.note(f"a rebase waits for you to resolve {', '.join(checkout.rebase.saved)}")
         sets = tuple(_as_public(set_status) for set_status in status.of_sets(checkout))
-    return Status(tree=checkout.root, sets=sets, rebase_in_progress=checkout.rebase is not None)
+    result = Status(tree=root, sets=sets, rebase_in_progress=checkout.rebase is not None)
+    return result, stops_of(checkout.sets)
 
 
 def _as_public(set_status: status.SetStatus) -> SetStatus:

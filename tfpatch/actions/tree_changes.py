@@ -79,7 +79,7 @@ def of_sets_in(
 
     `names` are those of `--with`. Without any, the checkout's remembered ones hold.
     """
-    with access.opened(root, reporter.note) as checkout:
+    with access.opened(root, reporter.note, while_partial=bool(sets)) as checkout:
         sets = remembered.select(checkout, sets, given=names)
         base = baselines.tree_without_sets(checkout)
         plans = _plan(sets, base, repository=root, reporter=reporter)

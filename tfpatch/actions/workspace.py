@@ -78,7 +78,7 @@ class Workspace:
         from tfpatch.actions.set_choice import SetChoice
 
         with typed_errors():
-            return apply_sets(
+            outcome = apply_sets(
                 self._root,
                 SetChoice(words=_as_words(sets), patches=self._patches),
                 dry_run=dry_run,
@@ -86,6 +86,7 @@ class Workspace:
                 commit=commit,
                 reporter=self._reporter,
             )
+        return outcome.changes
 
     def revert(self, sets: Sets | None = None, *, dry_run: bool = False) -> Changes:
         """Undo these sets, or all of them. Other edits in the tree stay.

@@ -34,6 +34,7 @@ _WORDS_BY_COLOUR = {
         "not run",
         "note:",
         "out of date",
+        "partial",
         "refused",
         "skipped",
         "warning:",

@@ -61,6 +61,8 @@ class Draft:
         self.owners = Owners(self.packages)
 
         self.problems: list[Problem] = []  # the entries that do not fit
+        self.until: str | None = None  # the patch after which planning has stopped
+        self.conflicts: list[str] = []  # the files that this patch does not fit
         self.tests: list[str] = []
         self.upstream_patches: set[int] = set()  # by index: those of which the tree had a part
         self.memo: dict[object, Any] = {}  # for what a wiring rule keeps from one op to the next
@@ -134,6 +136,8 @@ class Draft:
             steps=tuple(self._steps),
             notes=tuple(f"{note.origin}: {note.text}" for note in dict.fromkeys(self._notes)),
             tests=tuple(dict.fromkeys(self.tests)),
+            until=self.until,
+            conflicts=tuple(dict.fromkeys(self.conflicts)),
             units=tuple(self._units),
             upstream_patches=frozenset(self.upstream_patches),
         )

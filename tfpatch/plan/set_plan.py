@@ -48,6 +48,8 @@ class SetPlan:
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()  # the test files that it names, new or not
+    until: str | None = None  # its last patch, if the plan is of only a part of the set
+    conflicts: tuple[str, ...] = ()  # the files that this patch does not fit
     # Only a fresh plan has these: a checkout's state does not keep them.
     units: tuple[Unit, ...] = field(default=(), compare=False)
     # By index, the patches of which the tree had a part, or all.

@@ -356,3 +356,17 @@ def test_a_resolution_from_gits_version_undoes_nothing(project, head, redone):
 def test_the_middle_marker_is_a_marker_too(project, stopped):
     project.write(NOTES, re.sub(r"(?m)^[<>]{7} .*\n", "", project.read(NOTES)))
     assert "conflict markers" in project.run("rebase", "--continue", status=1).err
+
+
+def test_one_file_of_a_conflict_is_skipped_and_the_rest_of_the_patch_is_kept(project):
+    patch = project.diff_for(dict.fromkeys([NOTES, "merged", "fits"], FOUR))
+    folder = project.write_set("mine", '[[patch]]\nsource = "p.patch"\n', extra={"p.patch": patch})
+    release(project, dict.fromkeys([NOTES, "merged"], numbered(9).replace("4", "theirs")))
+    rebased(project, folder, "new", status=1)
+    assert "has no conflict" in project.run("rebase", "--skip", "fits", status=2).err
+    assert "still conflict markers" in project.run("rebase", "--skip", NOTES, status=1).err
+    project.write("merged", numbered(9).replace("4", "both"))
+    project.run("rebase", "--skip", NOTES)
+    assert project.git("status", "--short") == ""
+    diff = project.run("diff", folder, "--rev", "new").out
+    assert re.findall(r"(?m)^\+(\w+)$", diff) == ["four", "both"]

@@ -167,3 +167,17 @@ def test_format_3_keeps_the_names_of_a_set_and_of_a_rebase(restore, tmp_path):
     assert "+power\n" in project.run("diff").out
     project.run("revert")
     assert project.git("status", "--short") == ""
+
+
+def test_format_3_keeps_a_conflict_and_the_commits_of_patches(restore, tmp_path):
+    project = restore("format-3-partial")
+    assert project.states() == {"committed": "applied", "stopped": "conflict"}
+    project.write(NOTES, project.git("show", f"HEAD:{NOTES}").replace("two", "both"))
+    project.run("capture")
+    project.run("apply", tmp_path / "sets/stopped")
+    assert project.read(NOTES) == "1\nboth\n3\n"
+
+    project.write("tensorflow/other.txt", "1\ntwo\n")
+    project.run("capture", "--into", "committed")
+    project.run("apply", tmp_path / "sets/committed", "--commit")
+    assert project.git("status", "--short") == f" M {NOTES}\n"

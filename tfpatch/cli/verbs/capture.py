@@ -19,6 +19,12 @@ from tfpatch.cli.verb import Verb
     metavar="SET[:PATCH]",
     help="The applied set, and its patch, that gets the edits.",
 )
+@click.option(
+    "--skip",
+    multiple=True,
+    metavar="PATH",
+    help="After `apply --markers`: leave this file out of the patch. Repeatable.",
+)
 @click.option("--out", type=common.PATH, metavar="DIR", help="Make a new set here.")
 @click.option(
     "--copy-to",
@@ -33,6 +39,7 @@ def command(
     *,
     paths: tuple[str, ...],
     into: str | None,
+    skip: tuple[str, ...],
     out: Path | None,
     copy_to: Path | None,
     tree: Path | None,
@@ -42,6 +49,7 @@ def command(
     """Save edits made in a checkout to a set.
 
     Each goes to the set and patch that own its file. Edits from before `apply` are left out.
+    If a set is applied only in part, they go to its last applied patch.
 
     \b
     Examples:
@@ -53,6 +61,7 @@ def command(
         tree,
         paths=paths,
         into=into,
+        skip=skip,
         out=out,
         copy_to=copy_to,
         dry_run=dry_run,

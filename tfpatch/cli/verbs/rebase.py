@@ -42,7 +42,8 @@ _resumptions = group(
     click.option(
         "--skip",
         is_flag=True,
-        help="Go on, and leave the part with the conflict out of the new release.",
+        help="Go on, and leave the part with the conflict out of the new release. "
+        "With PATHs, leave out only those files.",
     ),
     click.option(
         "--abort",
@@ -53,7 +54,7 @@ _resumptions = group(
 
 
 @click.command("rebase", cls=Verb)
-@click.argument("word", metavar="[SET]", required=False)
+@click.argument("words", metavar="[SET | PATH...]", nargs=-1)
 @click.option("--onto", metavar="REV", help="The revision to port it to.")
 @click.option(
     "--from",
@@ -69,7 +70,7 @@ _resumptions = group(
 @common.as_json
 def command(
     *,
-    word: str | None,
+    words: tuple[str, ...],
     onto: str | None,
     origin: str | None,
     resumptions: list[Resumption],
@@ -90,10 +91,11 @@ def command(
     """
     if names and resumptions:
         raise click.UsageError("A rebase keeps the --with that it began with.")
-    if word and onto and not resumptions:
+    takes_paths = resumptions == [Resumption.SKIP]
+    if len(words) == 1 and onto and not resumptions:
         result = start_rebase(
             tree,
-            word,
+            words[0],
             onto=onto,
             origin=origin,
             patches=patches,
@@ -101,8 +103,10 @@ def command(
             dry_run=dry_run,
             reporter=output.REPORTER,
         )
-    elif len(resumptions) == 1 and not word and not onto:
-        result = resume_rebase(tree, resumptions[0], dry_run=dry_run, reporter=output.REPORTER)
+    elif len(resumptions) == 1 and (takes_paths or not words) and not onto:
+        result = resume_rebase(
+            tree, resumptions[0], paths=words, dry_run=dry_run, reporter=output.REPORTER
+        )
     else:
         raise click.UsageError("Give SET and --onto, or one of --continue, --skip and --abort.")
 

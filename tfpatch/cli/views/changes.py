@@ -1,16 +1,23 @@
 """What `apply` or `revert` changed, as text and as JSON."""
 
+from collections.abc import Mapping
+
 import click
 
 from tfpatch.actions.results.changes import Changes, FileAction, FileChange, SetChange
+from tfpatch.actions.stops import Stop
 from tfpatch.actions.wording import count
 from tfpatch.cli import output
 from tfpatch.cli.output import Json
 
+# Where each partial set has stopped, by its name.
+Stops = Mapping[str, Stop]
+
+_NO_STOPS: Stops = {}
 _ACTION_WIDTH = max(len(action) for action in FileAction)
 
 
-def show(changes: Changes, *, verbose: bool = False) -> None:
+def show(changes: Changes, *, verbose: bool = False, stops: Stops = _NO_STOPS) -> None:
     """Print each file and each set. With `verbose`, also list the edits in files that existed."""
     for file in changes.files:
         action = output.coloured(file.action.ljust(_ACTION_WIDTH))
@@ -20,7 +27,7 @@ def show(changes: Changes, *, verbose: bool = False) -> None:
                 click.echo(f"           {edit.summary} ({edit.set})")
 
     for set_change in changes.sets:
-        _show_set(set_change, dry_run=changes.dry_run)
+        _show_set(set_change, stops.get(set_change.name), dry_run=changes.dry_run)
 
     file_count = count(len(changes.files), "file")
     if changes.dry_run:
@@ -29,32 +36,50 @@ def show(changes: Changes, *, verbose: bool = False) -> None:
         click.echo(f"{file_count} changed.")
 
 
-def _show_set(set_change: SetChange, *, dry_run: bool) -> None:
+def describe_stop(stop: Stop) -> str:
+    """Say how far a partial set is applied."""
+    if stop.conflicts:
+        return f"{output.coloured(stop.word)} in {stop.patch}"
+    return f"{output.coloured(stop.word)}, up to {stop.patch}"
+
+
+def stop_json(stop: Stop | None) -> Json:
+    if not stop:
+        return {}
+    return {"until": stop.patch, "conflicts": stop.conflicts}
+
+
+def _show_set(set_change: SetChange, stop: Stop | None, *, dry_run: bool) -> None:
     result = output.coloured(set_change.result)
-    if dry_run:
+    if stop:
+        result = describe_stop(stop)
+    elif dry_run:
         result = f"would be {result}"
     if set_change.commit:
         result += f", committed as {set_change.commit[:12]}"
     click.echo(f"{set_change.name} {set_change.version}: {result}")
+    if stop:
+        output.table([("conflict", path) for path in stop.conflicts], indent="  ")
 
     for note in set_change.notes:
         output.note(f"{set_change.name}: {note}")
 
 
-def as_json(changes: Changes) -> Json:
+def as_json(changes: Changes, stops: Stops = _NO_STOPS) -> Json:
     return {
         "tree": str(changes.tree),
         "dry_run": changes.dry_run,
-        "sets": [_set_json(set_change) for set_change in changes.sets],
+        "sets": [_set_json(set_change, stops.get(set_change.name)) for set_change in changes.sets],
         "files": [_file_json(file) for file in changes.files],
     }
 
 
-def _set_json(set_change: SetChange) -> Json:
+def _set_json(set_change: SetChange, stop: Stop | None) -> Json:
     return {
         "name": set_change.name,
         "version": set_change.version,
-        "result": set_change.result,
+        "result": stop.word if stop else set_change.result,
+        **stop_json(stop),
         "notes": set_change.notes,
         "commit": set_change.commit,
     }

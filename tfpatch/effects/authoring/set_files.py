@@ -2,12 +2,16 @@
 
 import itertools
 import posixpath
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import tomlkit
+from tomlkit.items import AoT
 
+from tfpatch.effects.authoring.manifest_blocks import ManifestBlocks, new_block
+from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import File
 from tfpatch.ground.text import plain_text
 from tfpatch.model.sets import manifest
@@ -40,6 +44,13 @@ class SetFiles:
             if not is_empty or key == "with":
                 table[key] = _as_toml(value)
 
+        if after is not None and after >= 0 and self._has_headers(kind):
+            # tomlkit would put it between the next entry and the comment above that.
+            with self._as_blocks(kind) as blocks:
+                block = new_block(kind, table.as_string())
+                blocks.insert_after(blocks.entries(kind)[after], block)
+            return
+
         # tomlkit puts no blank lines between tables by itself.
         entries = self.document.get(kind)
         if entries is None:
@@ -54,6 +65,19 @@ class SetFiles:
         if position < len(entries):
             table.add(tomlkit.nl())
         entries.insert(position, table)
+
+    def _has_headers(self, kind: str) -> bool:
+        """Tell whether the entries are written as `[[kind]]`, and not as a list of tables."""
+        return isinstance(self.document.get(kind), AoT)
+
+    @contextmanager
+    def _as_blocks(self, kind: str) -> Iterator[ManifestBlocks]:
+        """Edit the manifest as text. Tables that `entry` gave before are then no part of it."""
+        blocks = ManifestBlocks(tomlkit.dumps(self.document))
+        if len(blocks.entries(kind)) != len(self.document[kind]):
+            raise BadInput(f"to be changed so, {MANIFEST} must write each {kind} as [[{kind}]]")
+        yield blocks
+        self.document = tomlkit.parse(blocks.text())
 
     def free_name(self, wanted: str) -> str:
         """Return a name like `wanted` that no file of the set has."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tfpatch.effects.checkout import journal, state_file
+from tfpatch.effects.checkout import journal, partial, state_file
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.locks import locked
@@ -13,12 +13,17 @@ from tfpatch.model.layout.root import state_folder
 
 @contextmanager
 def opened(
-    root: Path, say: Callable[[str], None], *, during_rebase: bool = False
+    root: Path,
+    say: Callable[[str], None],
+    *,
+    during_rebase: bool = False,
+    while_partial: bool = False,
 ) -> Iterator[Checkout]:
     """Lock the tree at `root`, and give its state as it is now.
 
     A command that was interrupted is first undone or completed, and `say` is told which. A tree
-    in which a rebase has stopped is refused, unless the caller can work `during_rebase`.
+    in which a rebase has stopped is refused, unless the caller can work `during_rebase`. So is one
+    with a set that is applied only in part, unless the caller can work `while_partial`.
     """
     with locked(root, say):
         folder = state_folder(root)
@@ -33,6 +38,8 @@ def opened(
                 problems=[f"{path} has its conflict" for path in checkout.rebase.saved],
                 hint="End it with `tfpatch rebase --continue`, `--skip` or `--abort`.",
             )
+        if not while_partial:
+            partial.refuse_partial_sets(checkout)
         yield checkout
 
 

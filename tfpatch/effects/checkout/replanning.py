@@ -4,13 +4,19 @@ A set says what it means, and its edits follow from the tree. So all its edits c
 a pull, and yet no longer be the right ones: upstream may have split the rule that it adds to.
 """
 
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 from tfpatch.effects.checkout import baselines, inputs
-from tfpatch.effects.checkout.state import Checkout
+from tfpatch.effects.checkout.state import AppliedSet, Checkout
 from tfpatch.ground.system.errors import Problem, Refused
 from tfpatch.ground.system.frozen import frozen
 from tfpatch.model.tree import view
 from tfpatch.model.tree.history import History
 from tfpatch.plan.set_plan import SetPlan
+
+if TYPE_CHECKING:
+    from tfpatch.model.sets.model import PatchSet
 
 
 @frozen
@@ -50,6 +56,15 @@ def require_current(checkout: Checkout) -> None:
         )
 
 
+def stored_patch_set(applied: AppliedSet) -> "PatchSet":
+    """Read the state's copy of a set, so that a plan of it stops where the applied one does."""
+    from tfpatch.model.sets import manifest  # `status` mostly does without it
+
+    patch_set = manifest.parse(applied.contents, applied.source, applied.names)
+    plan = applied.plan
+    return replace(patch_set, until=plan.until, marks_conflicts=bool(plan.conflicts))
+
+
 def differing_files(first: SetPlan, second: SetPlan) -> tuple[str, ...]:
     """Return the files that two plans do not change in the same way, sorted."""
     unshared_changes = set(first.changes) ^ set(second.changes)
@@ -66,13 +81,12 @@ def _all_inputs_hold(checkout: Checkout) -> bool:
 
 def _plan_again(checkout: Checkout, history: History) -> dict[str, FreshPlan]:
     # The planner takes longer to import than the rest of `status` takes to run.
-    from tfpatch.model.sets import manifest
     from tfpatch.plan.planning.planner import plan_what_fits
 
     tree = baselines.as_tree(checkout, baselines.of_files(checkout, renewed=()))
     fresh_plans = {}
     for applied in checkout.sets:
-        patch_set = manifest.parse(applied.contents, applied.source, applied.names)
+        patch_set = stored_patch_set(applied)
         plans, misfits = plan_what_fits([patch_set], tree, history)
         if misfits:
             fresh_plan = FreshPlan(notes=applied.plan.notes, misfits=tuple(misfits))

@@ -31,7 +31,7 @@ FORMAT = 3
 NAME = "state.json"
 
 # The keys that format 3 adds to the record of a set or a rebase. They are written only when in use.
-_FORMAT_3_KEYS = frozenset({"with", "patch_commits"})
+_FORMAT_3_KEYS = frozenset({"with", "patch_commits", "until", "conflicts"})
 _FORMAT_2_KEYS = frozenset(
     {"name", "version", "source", "contents", "changes", "steps", "notes", "tests", "inputs"}
     | {"dormant", "commits"}
@@ -85,6 +85,12 @@ def _dump_patch_commits(applied: AppliedSet) -> Json:
     return {"patch_commits": applied.patch_commits}
 
 
+def _dump_stop(plan: SetPlan) -> Json:
+    if not plan.until:
+        return {}
+    return {"until": plan.until, "conflicts": plan.conflicts}
+
+
 def _dump_position(position: Position | None) -> Json | None:
     if position is None:
         return None
@@ -109,6 +115,7 @@ def _dump_set(applied: AppliedSet, writer: Writer) -> Json:
         "dormant": writer.dump_changes(applied.dormant),
         "commits": applied.commits,
         **_dump_names(applied.names),
+        **_dump_stop(plan),
         **_dump_patch_commits(applied),
     }
 
@@ -233,6 +240,7 @@ def _load_set(record: Json, reader: Reader) -> AppliedSet:
     for key in ("notes", "tests", "commits"):
         _require_strings(record[key])
     _require_strings(record.get("patch_commits", ()))
+    _require_strings([record.get("until", ""), *record.get("conflicts", ())])
 
     steps = []
     for step in record["steps"]:
@@ -245,6 +253,8 @@ def _load_set(record: Json, reader: Reader) -> AppliedSet:
         steps=tuple(steps),
         notes=tuple(record["notes"]),
         tests=tuple(record["tests"]),
+        until=record.get("until"),
+        conflicts=tuple(record.get("conflicts", ())),
     )
     return AppliedSet(
         plan=plan,

@@ -81,10 +81,16 @@ def _status(set_survey: SetSurvey, fresh_plan: FreshPlan) -> SetStatus:
         files = gone_files = fresh_plan.stale_files
     elif set_survey.gone_files or set_survey.modified_files:
         state = SetState.MODIFIED
+    elif applied.plan.until:
+        state = SetState.OUT_OF_DATE  # applying it again would change the tree
     elif source_has_changed or fresh_plan.stale_files or fresh_plan.misfits:
         state = SetState.OUT_OF_DATE
     else:
         state = SetState.APPLIED
+
+    notes = fresh_plan.notes
+    if applied.plan.until and not set_survey.is_gone:
+        notes += (f"the entries after {applied.plan.until} are not applied",)
 
     made_on = None
     if applied.inputs:
@@ -102,5 +108,5 @@ def _status(set_survey: SetSurvey, fresh_plan: FreshPlan) -> SetStatus:
         stale_files=fresh_plan.stale_files,
         misfits=tuple(fresh_plan.misfits),
         made_on=made_on,
-        notes=fresh_plan.notes,
+        notes=notes,
     )

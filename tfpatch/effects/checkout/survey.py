@@ -141,6 +141,8 @@ def _survey_stack(
     for applied in sets:
         judged_changes = judged_by_set[applied.name]
         is_gone = _is_gone(judged_changes, finder, is_returning=applied is returning)
+        if is_gone and applied is not returning:
+            is_gone = not _is_being_resolved(applied, finder, disk)
         surveys.append(_summarise(applied, judged_changes, edited_paths, is_gone=is_gone))
     return surveys
 
@@ -178,6 +180,16 @@ def _is_gone(
     if any(judged.conflict_line for judged in judged_changes):
         return False  # the resolution will decide
     return Fate.MISSING in evidence
+
+
+def _is_being_resolved(applied: AppliedSet, finder: BaseFinder, disk: Tree) -> bool:
+    """Whether a file that got conflict markers has changed in some way. None of them need stay."""
+    for change in applied.plan.changes:
+        if change.path in applied.plan.conflicts and disk.read(change.path) != finder.base(
+            change.path
+        ):
+            return True
+    return False
 
 
 def _is_in_new_file(judged: JudgedChange, finder: BaseFinder) -> bool:

@@ -19,6 +19,7 @@ from tfpatch.effects.checkout import (
     inputs,
     journal,
     merging,
+    partial,
     refusals,
     remembered,
     replanning,
@@ -38,7 +39,7 @@ from tfpatch.effects.checkout.state import (
 from tfpatch.ground.system.errors import BadInput, Refused, did_you_mean
 from tfpatch.ground.system.say import Say, say_nothing
 from tfpatch.model.layout import versions
-from tfpatch.model.sets import library, manifest, selection
+from tfpatch.model.sets import library, selection
 from tfpatch.model.sets.bare import MADE_UP_MANIFEST
 from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import PatchSet
@@ -101,6 +102,7 @@ def to_apply(
 
     if adopted is None:
         refusals.refuse_conflict_markers(checkout, outcomes)
+        partial.refuse_uncaptured_resolution(checkout, chosen)
         edits_on_top = baselines.of_files(checkout, renewed=outcomes)
     else:
         # Capturing some files must not undo what the user took out of the others.
@@ -114,6 +116,7 @@ def to_apply(
     else:
         # A new plan must see the user's later edits, or it would repeat or claim them.
         transition = _reach(checkout, goal, preferred=edits_in_base, fallback=edits_on_top)
+    partial.refuse_building_on_a_part(transition.sets, goal.sets)
     return _with_restored_sets(checkout, transition)
 
 
@@ -187,7 +190,7 @@ def stored_patch_sets(sets: Sequence[AppliedSet]) -> dict[str, PatchSet]:
     """Read the copies of these sets that the state keeps, by name. Their folders are not needed."""
     patch_sets = {}
     for applied in sets:
-        patch_sets[applied.name] = manifest.parse(applied.contents, applied.source, applied.names)
+        patch_sets[applied.name] = replanning.stored_patch_set(applied)
     return patch_sets
 
 
@@ -219,6 +222,8 @@ def _outcome_of_applying(checkout: Checkout, patch_set: PatchSet) -> SetOutcome:
             hint="Give this one another name with --name, or revert that one first.",
         )
 
+    if old.plan.until != patch_set.until:
+        return SetOutcome.APPLIED  # more of it, or less
     if old.contents != patch_set.contents or old.names != patch_set.names:
         return SetOutcome.REPLACED
     if set_survey.gone_files or set_survey.missing_edits:
@@ -305,6 +310,8 @@ def _plan(checkout: Checkout, goal: _Goal, base_tree: Tree) -> list[AppliedSet]:
             break
         if applied.names != patch_set.names or not _rests_on(applied, tree):
             break
+        if not _stops_as_asked(applied, patch_set):
+            break
         # The plan of a set that is asked for stands only while all that it read holds. That of
         # another set also stands where HEAD has moved, so that it never blocks work on the rest.
         is_requested = applied.name in goal.outcomes
@@ -335,6 +342,13 @@ def _plan(checkout: Checkout, goal: _Goal, base_tree: Tree) -> list[AppliedSet]:
         )
         planned.append(applied)
     return planned
+
+
+def _stops_as_asked(applied: AppliedSet, patch_set: PatchSet) -> bool:
+    """Whether a set's plan covers as much of it as is now wanted."""
+    if applied.plan.conflicts and not patch_set.marks_conflicts:
+        return False
+    return applied.plan.until == patch_set.until
 
 
 def _rests_on(applied: AppliedSet, tree: Tree) -> bool:

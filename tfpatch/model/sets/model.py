@@ -1,7 +1,7 @@
 """A patch set as typed values. docs/manifest.md describes each key of the manifest."""
 
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from enum import StrEnum
 from typing import Literal
 
@@ -166,6 +166,15 @@ class PatchSet:
     ignore: tuple[str, ...] = ()  # the codes of findings that `check` leaves out
     # The value of each name that its conditions use. `selection.with_names` sets them.
     names: Names = field(default_factory=dict)
+    # These two are not in the manifest. They ask for a plan that stops after the patch with this
+    # name, or after the first one that does not fit, which then leaves conflict markers.
+    until: str | None = None
+    marks_conflicts: bool = False
+
+    @property
+    def whole(self) -> "PatchSet":
+        """The same set, to be planned to its end."""
+        return replace(self, until=None, marks_conflicts=False)
 
     @property
     def entries(self) -> tuple[Entry, ...]:

@@ -28,3 +28,9 @@ def matching(patch_set: PatchSet, name: str) -> list[Patch]:
         f"{patch_set.name} has no patch {name!r}{did_you_mean(name, by_file_name)}",
         hint="`tfpatch list SET` shows its patches.",
     )
+
+
+def has_name(patch: Patch, name: str) -> bool:
+    """Tell whether this is the patch's whole name. That may lack its folder, and `.patch`."""
+    spellings = (patch.source, PurePosixPath(patch.source).name)
+    return name in spellings or f"{name}.patch" in spellings

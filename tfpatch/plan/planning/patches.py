@@ -53,8 +53,8 @@ def _apply_message(draft: Draft, patch: Patch, diff: Diff, old_files: OldFiles) 
             target = FilePatch(draft=draft, patch=patch, diff=file_diff, path=path)
             if file_diff.move and old_path and new_path:
                 _move(target, old_files, source_path=old_path, source=sources[old_path])
-            _apply_file(target, old_files)
-            if draft.step_count == steps_before:
+            fits = _apply_or_mark(target, old_files)
+            if fits and draft.step_count == steps_before:
                 upstream_paths.append(path)
 
     if not upstream_paths:
@@ -114,6 +114,21 @@ def _move(target: FilePatch, old_files: OldFiles, *, source_path: str, source: F
     elif source and source.data != present.data and not diff.hunks and not diff.binary:
         problem = f"the patch copies {source_path} to it, and the tree has it with other contents"
         raise target.misfit(problem)
+
+
+def _apply_or_mark(target: FilePatch, old_files: OldFiles) -> bool:
+    """Apply one file's diff. Return False if it has left a conflict, which the set must ask for."""
+    try:
+        _apply_file(target, old_files)
+    except Misfit as misfit:
+        # A later mail of the same file could not be planned on the markers.
+        if not target.draft.patch_set.marks_conflicts or len(target.patch.diffs) > 1:
+            raise
+        from tfpatch.plan.planning import conflicts  # slow to import, like `other_version`
+
+        conflicts.mark(target, old_files, misfit)
+        return False
+    return True
 
 
 def _apply_file(target: FilePatch, old_files: OldFiles) -> None:

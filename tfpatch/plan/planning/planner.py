@@ -13,7 +13,7 @@ from tfpatch.ground.system import progress
 from tfpatch.ground.system.errors import Misfit, Problem, Refused
 from tfpatch.ground.text import plain_text
 from tfpatch.model.layout import places, versions
-from tfpatch.model.sets import selection
+from tfpatch.model.sets import patch_names, selection
 from tfpatch.model.sets.model import Edit, Entry, NewFile, PatchSet
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.view import Tree
@@ -57,6 +57,8 @@ def draft_sets(sets: Sequence[PatchSet], base: Tree, history: History) -> list[D
     hint = "Mend the set, or give each entry a `tensorflow` range of the releases that it fits."
     if release == versions.OTHER_PROJECT:
         hint = "Mend the set, or name the right tree with --tree."
+    if any(patch_set.patches and not patch_set.marks_conflicts for patch_set in sets):
+        hint += " `tfpatch apply --markers` writes a patch's conflicts into the files."
     raise DoesNotFit(
         f"{count} not fit {versions.title(release)}; nothing was changed",
         problems=misfits,
@@ -118,9 +120,17 @@ def _plan_set(draft: Draft, release: Version, history: History) -> None:
     old_files = OldFiles(
         draft.patch_set, history, is_for_tensorflow=release != versions.OTHER_PROJECT
     )
+    until = draft.patch_set.until
     for patch in draft.patch_set.patches:
-        if patch.serves(release):
-            patches.apply(draft, patch, old_files)
+        if not patch.serves(release):
+            continue
+        patches.apply(draft, patch, old_files)
+        if draft.conflicts or (until and patch_names.has_name(patch, until)):
+            draft.until = patch.source
+            return
+    if until:
+        text = f"{until} is left out here, so the set cannot be applied up to it"
+        draft.problems.append(Problem(text, set_name=draft.patch_set.name))
 
     wire(draft, release)
     _apply_edits(draft, release)

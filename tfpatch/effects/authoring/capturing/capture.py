@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tfpatch.effects.authoring import ranges, set_folder
-from tfpatch.effects.authoring.capturing import capture_losses, destinations
+from tfpatch.effects.authoring import new_misfits, ranges, set_folder
+from tfpatch.effects.authoring.capturing import capture_losses, destinations, resolving
 from tfpatch.effects.authoring.capturing.capture_losses import Loss
 from tfpatch.effects.authoring.capturing.destinations import Destination, Route
 from tfpatch.effects.authoring.capturing.folding import NEW_PATCH, Folding
@@ -26,9 +26,10 @@ from tfpatch.model.layout import versions
 from tfpatch.model.sets import bare, library, locations
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import PatchSet
+from tfpatch.model.tree import view
 from tfpatch.model.tree.history import History
 from tfpatch.plan.planning.planner import DoesNotFit, plan_sets
-from tfpatch.plan.set_plan import SetPlan
+from tfpatch.plan.set_plan import SetPlan, combine
 
 
 class CapturedFile(NamedTuple):
@@ -48,6 +49,7 @@ class Capture:
     rows: list[CapturedFile] = field(default_factory=list)
     transition: Transition | None = None  # to the checkout's state with the changed sets
     losses: list[Loss] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 @progress.step("finding your edits")
@@ -57,6 +59,7 @@ def prepare(
     into: str | None,
     out: Path | None,
     copy_to: Path | None,
+    skipped_paths: Sequence[str] = (),
 ) -> Capture:
     """Work out how the sets change to hold these edits. Nothing is written.
 
@@ -64,10 +67,25 @@ def prepare(
         into: The user's `SET[:PATCH]`.
         out: The folder for a new set.
         copy_to: The folder into which a bundled set is copied, if one has to change.
+        skipped_paths: Files with a conflict, which the patch is no longer to change.
     """
     sets = transition.stored_patch_sets(checkout.sets)
     with History(checkout.root) as history:
         plans = plan_sets(list(sets.values()), baselines.tree_without_sets(checkout), history)
+
+    partial_plan = next((plan for plan in plans if plan.until), None)
+    if partial_plan and partial_plan.conflicts:
+        edits = resolving.with_skips(
+            checkout,
+            edits,
+            skipped_paths=skipped_paths,
+            patch_set=sets[partial_plan.name],
+            plan=partial_plan,
+        )
+    elif skipped_paths:
+        raise BadInput("the patch now fits, so there is nothing to skip", hint="Apply it again.")
+    if not edits:
+        return Capture(sets={})
 
     chosen = None
     if into:
@@ -83,10 +101,31 @@ def prepare(
         chosen = Destination(new_set.name)
 
     routes = destinations.route(edits, chosen=chosen, sets=sets, plans=plans)
-    capturer = _Capturer(checkout=checkout, sets=sets, plans=plans, copy_to=copy_to)
+    capturer = _Capturer(
+        checkout=checkout, sets=sets, plans=plans, copy_to=copy_to, skipped_paths=skipped_paths
+    )
+    if partial_plan:
+        capture = capturer.capture(routes)
+        if not partial_plan.conflicts:  # in the middle of a port, more of them are no news
+            capture.notes = _notes_on_later_entries(checkout, capture)
+        return capture
     if chosen and chosen.patch_name:
         return capturer.capture(routes)
     return capturer.capture_with_fewest_losses(routes)
+
+
+def _notes_on_later_entries(checkout: Checkout, capture: Capture) -> list[str]:
+    """Name the entries that are not applied yet, and that the edits keep from fitting."""
+    assert capture.transition
+    new_plans = [applied.plan for applied in capture.transition.sets]
+    new_sets = capture.sets | {patch_set.name: patch_set for patch_set in capture.changed}
+    with History(checkout.root) as history:
+        return new_misfits.notes(
+            old=list(capture.sets.values()),
+            new=list(new_sets.values()),
+            tree=view.before(checkout.disk, combine(new_plans)),
+            history=history,
+        )
 
 
 def carry_out(checkout: Checkout, capture: Capture) -> None:
@@ -161,6 +200,7 @@ class _Capturer:
     sets: dict[str, PatchSet]
     plans: Sequence[SetPlan]  # in the order of the sets
     copy_to: Path | None
+    skipped_paths: Sequence[str]  # their edits are still to be made on disk
 
     def capture_with_fewest_losses(self, routes: Sequence[Route]) -> Capture:
         """Capture the edits, in patches of their own if that keeps other revisions served."""
@@ -205,6 +245,8 @@ class _Capturer:
             for edit, destination in own_routes:
                 own_edit = self._as_seen_by_set(edit, position)
                 place = folding.fold(own_edit, patch_name=destination.patch_name)
+                if edit.path in self.skipped_paths:
+                    place = f"left out of {place}"
                 capture.rows.append(CapturedFile(edit.path, plan.name, place))
             capture.changed.append(folding.finish(self._writable_source(patch_set)))
 
@@ -288,6 +330,8 @@ class _Capturer:
         known = baselines.of_files(self.checkout, renewed=())
         expected = {}
         for edit in edits:
+            if self.checkout.disk.read(edit.path) != edit.after:
+                continue  # it is skipped, and the transition is to take its markers out
             base = edit.before
             if edit.path in known:
                 base = known[edit.path].base
@@ -303,7 +347,10 @@ class _Capturer:
                 problems=error.problems,
             ) from None
 
-        differing_paths = [write.path for write in result.writes if write.path in expected]
+        written_tree = view.after(self.checkout.disk, result.writes)
+        differing_paths = [
+            edit.path for edit in edits if written_tree.read(edit.path) != edit.after
+        ]
         if differing_paths:
             raise Refused(
                 "the set would not give these edits back exactly; nothing was captured",

@@ -75,7 +75,7 @@ def _with_requirements(name: str, sets: Mapping[str, PatchSet]) -> list[PatchSet
             required_names.append(requirement.name)
             if requirement.name in sets and requirement.name not in names:
                 names.append(requirement.name)
-    stack = [sets[name] for name in names]
+    stack = [sets[name].whole for name in names]
     return library.in_order(stack, absent=required_names)
 
 

@@ -1,5 +1,7 @@
 """Deciding which set, and which of its patches, each captured edit belongs to."""
 
+import contextlib
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +9,7 @@ from typing import NamedTuple
 
 from tfpatch.ground.system.errors import BadInput, Refused, did_you_mean
 from tfpatch.ground.system.files import Change
-from tfpatch.model.sets import locations
+from tfpatch.model.sets import locations, patch_names
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.plan.set_plan import SetPlan, UnitKind
@@ -39,7 +41,11 @@ def parse(into: str, applied: Mapping[str, PatchSet]) -> Destination | None:
     folder = Path(word)
     for name, patch_set in applied.items():
         if word == name or locations.source_of(folder) == patch_set.source:
-            return Destination(name, patch_name or None)
+            if patch_name.isdigit():
+                with contextlib.suppress(BadInput):  # then it is the name for a new patch
+                    variant = patch_names.matching(patch_set, f"{patch_name}-")[0]
+                    patch_name = posixpath.basename(variant.source)
+            return Destination(name, patch_name or patch_set.until)
 
     # A plain word is more likely a misspelt set than a folder to make.
     looks_like_a_path = "/" in word or folder.exists()
@@ -61,12 +67,16 @@ def route(
     plans: Sequence[SetPlan],
 ) -> list[Route]:
     """Give each edit its one destination, within `chosen` if the user chose one, or refuse."""
+    # The user has applied a set up to this patch in order to work on it.
+    last_patch = next((Destination(plan.name, plan.until) for plan in plans if plan.until), None)
     routes = []
     problems = []
     for edit in edits:
         candidates = _owners(edit.path, sets, plans)
         if chosen:
             candidates = _within(chosen, candidates)
+        elif last_patch and _may_go_to(last_patch, owners=candidates):
+            candidates = [last_patch]
         elif not candidates and len(sets) == 1:
             candidates = [Destination(plans[0].name)]
 
@@ -85,6 +95,11 @@ def route(
             "--out DIR makes a new set.",
         )
     return routes
+
+
+def _may_go_to(destination: Destination, *, owners: Sequence[Destination]) -> bool:
+    """Tell whether a file is the destination's set's to change, and not another set's alone."""
+    return not owners or any(owner.set_name == destination.set_name for owner in owners)
 
 
 def _owners(path: str, sets: Mapping[str, PatchSet], plans: Sequence[SetPlan]) -> list[Destination]:

@@ -4,12 +4,14 @@ In order of preference, an edit goes into a file that the set adds, into a user 
 `[[edit]]` entries, or into a patch. The caller proves that the result gives the edits back.
 """
 
-import posixpath
+import json
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 from tfpatch.effects.authoring.capturing import build_entries, patch_refresh
+from tfpatch.effects.authoring.manifest_blocks import ManifestBlocks, new_block
 from tfpatch.effects.authoring.set_files import SetFiles
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.files import SYMLINK, Change, File
@@ -18,7 +20,7 @@ from tfpatch.ground.text.diff import gitdiff
 from tfpatch.ground.text.diff.merge import Collision, merge, merge_files
 from tfpatch.model.layout import places
 from tfpatch.model.ops import roles
-from tfpatch.model.sets import bare, folder, library
+from tfpatch.model.sets import bare, folder, library, patch_names
 from tfpatch.model.sets.model import Patch, PatchSet
 from tfpatch.model.tree import view
 from tfpatch.model.tree.view import Tree
@@ -49,6 +51,11 @@ class Folding:
         """
         self._patch_set = patch_set
         self._units = plan.units
+        self._has_conflicts = bool(plan.conflicts)
+        # Where the set is applied only in part, this is its last applied patch.
+        self._last_patch: Patch | None = None
+        if plan.until:
+            self._last_patch = patch_set.patches[plan.units[-1].index]
         self._base = base
         self._tree_without_set = view.before(tree, plan.changes)
         self._releases = releases
@@ -82,9 +89,12 @@ class Folding:
         """Write out the patches, and return the changed set, to be kept at `source`."""
         for index in {unit.index for unit in self._refreshed}:
             self._refresh_patch(self._patch_set.patches[index])
+        until = self._patch_set.until
         for name, changes in self._new_patches.items():
-            self._add_patch(name, changes)
-        return self._files.as_set(source)
+            new_source = self._add_patch(name, changes)
+            if until:
+                until = new_source
+        return replace(self._files.as_set(source), until=until)
 
     def _default_patch_of_bare_set(self) -> str:
         """Name the patch for an edit of a bare set, which can hold nothing but patches."""
@@ -185,11 +195,12 @@ class Folding:
         """
         units = []
         for patch in self._patch_set.patches:
-            if _has_name(patch, patch_name):
+            if patch_names.has_name(patch, patch_name):
                 units += self._units_of(patch)
         if not units:
-            if any(_has_name(patch, patch_name) for patch in self._patch_set.patches):
-                raise Refused(f"{patch_name} is for other releases, and stays as it is")
+            if any(patch_names.has_name(patch, patch_name) for patch in self._patch_set.patches):
+                reason = "is not applied" if self._last_patch else "is for other releases"
+                raise Refused(f"{patch_name} {reason}, and stays as it is")
             return None
 
         touches = _touches(units, path)
@@ -227,21 +238,41 @@ class Folding:
         return units
 
     def _refresh_patch(self, patch: Patch) -> None:
-        data = patch_refresh.refreshed(
-            patch,
-            units=self._units_of(patch),
-            new_changes=self._refreshed,
-            tree=self._tree_without_set,
-        )
+        if self._has_conflicts:
+            data = self._resolved(patch)
+        else:
+            data = patch_refresh.refreshed(
+                patch,
+                units=self._units_of(patch),
+                new_changes=self._refreshed,
+                tree=self._tree_without_set,
+            )
         old_file = self._files.files[patch.source]
         self._files.files[patch.source] = replace(old_file, data=data)
 
-    def _add_patch(self, wanted_name: str, changes: list[Change]) -> None:
+    def _resolved(self, patch: Patch) -> bytes:
+        """Write the patch that had conflicts anew. Its old diffs name files that may be gone."""
+        (unit,) = self._units_of(patch)
+        if patch.strip not in (None, 1):
+            if library.is_bare(self._patch_set):
+                raise Refused(
+                    f"{patch.source} has -p{patch.strip}, and capture writes diffs for -p1",
+                    hint="Make a set of the series with `tfpatch import`.",
+                )
+            del self._files.entry("patch", patch.index)["strip"]
+        changes = {change.path: change for change in unit.changes} | self._refreshed[unit]
+        return patch_refresh.rewritten(patch, changes.values(), prose=unit.prose)
+
+    def _add_patch(self, wanted_name: str, changes: list[Change]) -> str:
+        """Add a patch after the last one that is applied, and return its name in the set."""
+        after = self._last_patch
         name = self._files.free_name(wanted_name)
         self._files.files[name] = File(gitdiff.render(changes))
         if not library.is_bare(self._patch_set):
             entry = {"source": name, "base": self._base, "tensorflow": self._releases}
-            self._files.add_entry("patch", entry)
+            self._files.add_entry("patch", entry, after=after.index if after else None)
+        elif bare.SERIES in self._files.files and after:
+            self._insert_in_series(name, after=after)
         elif bare.SERIES in self._files.files:
             self._append_to(bare.SERIES, name)
             self._append_to(bare.MADE_UP_MANIFEST, f'\n[[patch]]\nsource = "{name}"')
@@ -250,6 +281,24 @@ class Folding:
                 f"{self._patch_set.name} is one patch file, and cannot gain another",
                 hint="Use --out DIR.",
             )
+        return name
+
+    def _insert_in_series(self, name: str, *, after: Patch) -> None:
+        files = self._files.files
+        series = files[bare.SERIES]
+        listing = re.compile(
+            rb"^\s*(\./)?%s(?!\S)" % re.escape(after.source.encode()), re.MULTILINE
+        )
+        match = listing.search(series.data)
+        assert match, "the set was read from this series"
+        offset = plain_text.next_line_start(series.data, match.end())
+        data = plain_text.insert_lines(series.data, offset, f"{name}\n")
+        files[bare.SERIES] = replace(series, data=data)
+
+        blocks = ManifestBlocks(files[bare.MADE_UP_MANIFEST].data.decode())
+        entry = new_block("patch", f"source = {json.dumps(name, ensure_ascii=False)}\n")
+        blocks.insert_after(blocks.entries("patch")[after.index], entry)
+        files[bare.MADE_UP_MANIFEST] = File(blocks.text().encode())
 
     def _append_to(self, path: str, text: str) -> None:
         old_data = self._files.files[path].data
@@ -264,12 +313,6 @@ def _touches(units: Iterable[Unit], path: str) -> list[_Touch]:
             if change.path == path:
                 touches.append(_Touch(unit, change))
     return touches
-
-
-def _has_name(patch: Patch, name: str) -> bool:
-    """Tell whether the user means this patch. They may leave out its folder, and `.patch`."""
-    spellings = (patch.source, posixpath.basename(patch.source))
-    return name in spellings or f"{name}.patch" in spellings
 
 
 def _edited_wrapper(wrapper: bytes, *, old: bytes, new: bytes) -> bytes | None:

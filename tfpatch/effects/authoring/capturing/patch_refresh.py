@@ -44,12 +44,24 @@ def refreshed(
         else:
             bodies = _replace_all_diffs(patch, unit, changes)
         if not any(bodies):
-            raise Refused(
-                f"that would leave nothing of {patch.source}",
-                hint="Remove the patch from the set instead.",
-            )
+            raise _nothing_left(patch)
         parts += [prose, *bodies, message.tail]
     return b"".join(parts)
+
+
+def rewritten(patch: Patch, changes: Iterable[Change], *, prose: bytes) -> bytes:
+    """Return a patch of one message with these changes in place of all its diffs."""
+    body = b"".join(map(_render, changes))
+    if not body:
+        raise _nothing_left(patch)
+    return mail.without_diffstat(prose) + body + patch.diffs[0].tail
+
+
+def _nothing_left(patch: Patch) -> Refused:
+    return Refused(
+        f"that would leave nothing of {patch.source}",
+        hint="Remove the patch from the set instead, as `tfpatch rebase SET --drop PATCH` does.",
+    )
 
 
 def _can_keep_other_diffs(

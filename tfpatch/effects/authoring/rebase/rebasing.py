@@ -119,7 +119,8 @@ def _choose_origin(root: Path, patch_set: PatchSet, onto: str) -> str:
     if not origin:
         raise BadInput(
             f"nothing tells which revision {patch_set.name} was made on",
-            hint="Name it with --from.",
+            hint="Name it with --from. If that tree is not at hand, port the set in a checkout of "
+            "the new one, with `tfpatch apply --markers`.",
         )
     return origin
 
@@ -222,8 +223,11 @@ def skip(checkout: Checkout) -> Progress:
     return advance(checkout.root, rebase)
 
 
-def resume(checkout: Checkout) -> Progress:
-    """Go on, with all that the user has changed since the stop as the resolution."""
+def resume(checkout: Checkout, skipped_paths: Sequence[str] = ()) -> Progress:
+    """Go on, with all that the user has changed since the stop as the resolution.
+
+    The part with the conflict no longer changes the files in `skipped_paths`.
+    """
     rebase = in_progress(checkout)
     with _pending_conflict(checkout.root, rebase) as conflict:
         reader = ResolutionReader(
@@ -231,6 +235,7 @@ def resume(checkout: Checkout) -> Progress:
             rebase=rebase,
             patch_set=_sets_of(rebase)[-1],
             conflict=conflict,
+            skipped_paths=skipped_paths,
         )
         resolution = reader.read()
     progress = advance(checkout.root, _with_resolution(rebase, resolution.files))

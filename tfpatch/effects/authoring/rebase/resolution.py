@@ -16,7 +16,7 @@ from tfpatch.effects.authoring.rebase.entry_outcome import EntryOutcome
 from tfpatch.effects.checkout import uncommitted
 from tfpatch.effects.checkout.state import Checkout, Files, StoppedRebase
 from tfpatch.effects.checkout.uncommitted import Untracked
-from tfpatch.ground.system.errors import Misfit, Refused
+from tfpatch.ground.system.errors import BadInput, Misfit, Refused, did_you_mean
 from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.diff.leftovers import says_something
@@ -44,10 +44,14 @@ class ResolutionReader:
     rebase: StoppedRebase
     patch_set: PatchSet
     conflict: EntryOutcome | None  # worked out again; None if it no longer arises
+    skipped_paths: Sequence[str] = ()  # files with the conflict that the part is not to change
 
     def read(self) -> Resolution:
         """Take all that the user has changed since the stop, or refuse."""
         files = {path: self.checkout.disk.read(path) for path in self.rebase.saved}
+        unchanged_files = self._skipped_files()
+        for path in unchanged_files:
+            del files[path]
         other_edits = []
         if self.rebase.stop:
             other_edits = conflict_files.edits_elsewhere(
@@ -71,7 +75,24 @@ class ResolutionReader:
             files.update(self._on_new_release(other_edits))
         if not self.rebase.stop:
             notes += self._notes_on_unknown_edits(files)
-        return Resolution(files, notes)
+        return Resolution({**files, **unchanged_files}, notes)
+
+    def _skipped_files(self) -> Files:
+        """Return each skipped file as the new release has it, with the set's earlier entries."""
+        files = {}
+        for path in self.skipped_paths:
+            if path not in self.rebase.saved:
+                raise BadInput(f"{path} has no conflict{did_you_mean(path, self.rebase.saved)}")
+            files[path] = self._tree_at_the_conflict().read(path)
+        return files
+
+    def _tree_at_the_conflict(self) -> Tree:
+        if not self.conflict or not self.conflict.tree:
+            raise Refused(
+                "the conflict no longer arises",
+                hint="Use `tfpatch rebase --abort`, and begin again.",
+            )
+        return self.conflict.tree
 
     def _ported_if_begun_afresh(self, path: str) -> File | None:
         """Port a resolution that began with `git checkout FILE`. Return None for any other.
@@ -112,12 +133,7 @@ class ResolutionReader:
 
     def _on_new_release(self, edits: Sequence[Change]) -> Files:
         """Make the user's edits in the new release's files. The checkout may hold other ones."""
-        if not self.conflict or not self.conflict.tree:
-            raise Refused(
-                "the conflict no longer arises",
-                hint="Use `tfpatch rebase --abort`, and begin again.",
-            )
-        draft = Draft(self.patch_set, self.conflict.tree)
+        draft = Draft(self.patch_set, self._tree_at_the_conflict())
         problems = []
         for edit in edits:
             if edit.before is None:  # a file that the checkout lacked is taken whole

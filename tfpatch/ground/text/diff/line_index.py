@@ -65,18 +65,23 @@ class LineIndex:
 
     def describe_nearest_text(self, hunk: Hunk) -> str:
         """Show the part of the file that is most like a hunk which matches nowhere."""
-        wanted = with_lf(hunk.old_lines)
-        votes = self._votes(wanted[:_MOST_VOTING_LINES])
-        if not votes:
+        start = self.nearest_start(hunk)
+        if start is None:
             return "nothing in the file is like it"
+        nearest = [CONTEXT + line for line in self.lines[start : start + len(hunk.old_lines)]]
+        return f"the nearest text is on line {start + 1}:\n{hunks.quote_lines(nearest)}"
+
+    def nearest_start(self, hunk: Hunk) -> int | None:
+        """Find where the text starts that is most like a hunk's old lines, if any is like them."""
+        votes = self._votes(with_lf(hunk.old_lines[:_MOST_VOTING_LINES]))
+        if not votes:
+            return None
 
         def merit(start: int) -> tuple[float, int]:
             # Rounding lets sums that are equal tie, so that the stated line decides between them.
             return round(votes[start], 3), -abs(start - hunk.old_start)
 
-        start = max(votes, key=merit)
-        nearest = [CONTEXT + line for line in self.lines[start : start + len(wanted)]]
-        return f"the nearest text is on line {start + 1}:\n{hunks.quote_lines(nearest)}"
+        return max(votes, key=merit)
 
     def _votes(self, wanted: list[bytes]) -> dict[int, float]:
         """Let each line vote for where the run would start. A common line splits its vote."""
