@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.tree_paths import path_in_tree
+from tfpatch.effects.authoring.rearranging.result import Rearrangement
 from tfpatch.effects.authoring.rebase import rebasing
 from tfpatch.effects.authoring.rebase.entry_outcome import EntryResult
 from tfpatch.effects.authoring.rebase.rebase_losses import Unserved
@@ -36,6 +37,7 @@ class RebaseState(StrEnum):
     PORTED = "ported"
     CONFLICT = "conflict"
     ABORTED = "aborted"
+    REARRANGED = "rearranged"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +45,7 @@ class PortedPart:
     """What became of one patch, file or edit of the set."""
 
     name: str
-    result: EntryResult
+    result: EntryResult | Rearrangement
     notes: list[str]
     conflicts: list[str]  # the files that have one
 
@@ -84,7 +86,7 @@ def start_rebase(
 ) -> RebaseResult:
     """Port the set that `word` names from `origin` to `onto`, as far as its first conflict."""
     root = find_root(tree, or_repository=True)
-    with _opened_unless_bare(root, reporter) as checkout:
+    with opened_unless_bare(root, reporter) as checkout:
         library_folder = locations.choose_library(patches)
         patch_set = library.by_word(word, library_folder)
         sets = library.with_requirements([patch_set], {}, library_folder, note=say_nothing)
@@ -130,12 +132,14 @@ def resume_rebase(
 
 
 @contextlib.contextmanager
-def _opened_unless_bare(root: Path, reporter: Reporter) -> Iterator[Checkout | None]:
+def opened_unless_bare(
+    root: Path, reporter: Reporter, *, while_partial: bool = False
+) -> Iterator[Checkout | None]:
     """Open the checkout, if there is one. Only a conflict needs files to write markers into."""
     if is_bare_repository(root):
         yield None
         return
-    with access.opened(root, reporter.note) as checkout:
+    with access.opened(root, reporter.note, while_partial=while_partial) as checkout:
         yield checkout
 
 

@@ -370,3 +370,14 @@ def test_one_file_of_a_conflict_is_skipped_and_the_rest_of_the_patch_is_kept(pro
     assert project.git("status", "--short") == ""
     diff = project.run("diff", folder, "--rev", "new").out
     assert re.findall(r"(?m)^\+(\w+)$", diff) == ["four", "both"]
+
+
+def test_a_base_that_the_set_no_longer_serves_is_not_its_origin(project):
+    folder = patch_set(project, {NOTES: FOUR})
+    project.at(folder).append("patchset.toml", 'base = "old"\n')
+    tag(project, "2.17.0")
+    project.run("rebase", folder, "--prune-to", ">=2.17")
+    tag(project, "2.18.0")
+    project.git("checkout", "-q", "v2.17.0")
+    report = project.run("rebase", folder, "--onto", "v2.18.0", "--json")
+    assert results(report) == {"patch notes.txt.patch": "fits"}

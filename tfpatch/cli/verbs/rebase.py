@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from tfpatch.actions.rearrange import Request, rearrange_set
 from tfpatch.actions.rebase import (
     PortedPart,
     RebaseResult,
@@ -52,6 +53,20 @@ _resumptions = group(
     ),
 )
 
+_request = group(
+    "request",
+    Request,
+    click.option("--drop", multiple=True, metavar="PATCH", help="Take this patch out. Repeatable."),
+    click.option("--move", metavar="PATCH", help="Put this patch last, or --before another."),
+    click.option("--before", metavar="PATCH", help="Where --move puts it."),
+    click.option("--fold", metavar="PATCH", help="Make this patch a part of the one before it."),
+    click.option(
+        "--prune-to",
+        metavar="RANGE",
+        help='Serve only these releases, such as ">=2.16". Delete the entries for others.',
+    ),
+)
+
 
 @click.command("rebase", cls=Verb)
 @click.argument("words", metavar="[SET | PATH...]", nargs=-1)
@@ -63,6 +78,7 @@ _resumptions = group(
     help="The revision that it fits. Default: its base, else HEAD.",
 )
 @_resumptions
+@_request
 @sets.patches
 @sets.names
 @trees.tree_or_release
@@ -74,25 +90,44 @@ def command(
     onto: str | None,
     origin: str | None,
     resumptions: list[Resumption],
+    request: Request,
     patches: Path | None,
     names: dict[str, str],
     tree: Path | None,
     dry_run: bool,
     as_json: bool,
 ) -> int:
-    """Port a set to another release. It goes on serving the old one.
+    """Port a set to another release, or rearrange its patches.
 
-    A conflict is written to the checkout with markers. Resolve it there, in any
-    file, and use --continue.
+    A ported set goes on serving the old release. A conflict is written to the
+    checkout with markers. Resolve it there, in any file, and use --continue.
 
     \b
-    Example:
+    Examples:
       tfpatch rebase ./fork --onto v2.16.1
+      tfpatch rebase ./fork --move 0009 --before 0004
     """
     if names and resumptions:
         raise click.UsageError("A rebase keeps the --with that it began with.")
     takes_paths = resumptions == [Resumption.SKIP]
-    if len(words) == 1 and onto and not resumptions:
+    if request.before and not request.move:
+        raise click.UsageError("--before needs --move.")
+    if request.count:
+        if request.count > 1 or len(words) != 1 or onto or resumptions:
+            raise click.UsageError(
+                "Give SET and just one of --onto, --drop, --move, --fold and --prune-to."
+            )
+        result = rearrange_set(
+            tree,
+            words[0],
+            request,
+            origin=origin,
+            patches=patches,
+            names=names,
+            dry_run=dry_run,
+            reporter=output.REPORTER,
+        )
+    elif len(words) == 1 and onto and not resumptions:
         result = start_rebase(
             tree,
             words[0],
@@ -143,7 +178,7 @@ def _show_parts(result: RebaseResult) -> None:
 def _conclusion(result: RebaseResult) -> str:
     if result.state is RebaseState.ABORTED:
         return "The rebase is given up."
-    if result.state is RebaseState.PORTED:
+    if result.state in (RebaseState.PORTED, RebaseState.REARRANGED):
         return f"{count(len(result.written), 'file')} of the set changed."
     if result.in_progress:
         paths = ", ".join(result.conflicts)

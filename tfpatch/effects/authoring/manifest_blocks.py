@@ -44,6 +44,11 @@ class ManifestBlocks:
             self._blocks += _as_blocks(lines[start:end], kind=starts.get(start))
         self._blocks[-1].gap = "\n"  # in case another comes to follow it
 
+    @property
+    def top(self) -> Block:
+        """The set's own keys."""
+        return self._blocks[0]
+
     def entries(self, kind: str) -> list[Block]:
         """Return the entries of one kind. Those that are written as inline tables are not seen."""
         return [block for block in self._blocks if block.kind == kind]

@@ -2,7 +2,7 @@
 
 import itertools
 import posixpath
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -65,6 +65,41 @@ class SetFiles:
         if position < len(entries):
             table.add(tomlkit.nl())
         entries.insert(position, table)
+
+    def set_range(self, releases: str) -> None:
+        """Say which releases of TensorFlow the whole set is for."""
+        if "tensorflow" in self.document:
+            self.document["tensorflow"] = releases
+            return
+        # tomlkit would put a new key between the first entry and the comment above that.
+        blocks = ManifestBlocks(tomlkit.dumps(self.document))
+        blocks.top.lines.append(tomlkit.dumps({"tensorflow": releases}))
+        self.document = tomlkit.parse(blocks.text())
+
+    def remove_entry(self, kind: str, index: int, *, comments_to: int | None = None) -> None:
+        """Remove an entry. Its comments go with it, or to the one with the index `comments_to`."""
+        if not self._has_headers(kind):
+            del self.document[kind][index]
+            return
+        with self._as_blocks(kind) as blocks:
+            entries = blocks.entries(kind)
+            if comments_to is not None:
+                entries[comments_to].take_comments_of(entries[index])
+            blocks.remove(entries[index])
+
+    def move_entries(self, kind: str, indexes: Sequence[int], *, before: int | None) -> None:
+        """Put some entries, with their comments, before the one with this index, or else last."""
+        with self._as_blocks(kind) as blocks:
+            entries = blocks.entries(kind)
+            for index in indexes:
+                last = blocks.entries(kind)[-1]
+                if before is None and last is entries[index]:
+                    continue
+                blocks.remove(entries[index])
+                if before is None:
+                    blocks.insert_after(last, entries[index])
+                else:
+                    blocks.insert_before(entries[before], entries[index])
 
     def _has_headers(self, kind: str) -> bool:
         """Tell whether the entries are written as `[[kind]]`, and not as a list of tables."""

@@ -34,3 +34,8 @@ def has_name(patch: Patch, name: str) -> bool:
     """Tell whether this is the patch's whole name. That may lack its folder, and `.patch`."""
     spellings = (patch.source, PurePosixPath(patch.source).name)
     return name in spellings or f"{name}.patch" in spellings
+
+
+def are_variants(one: Patch, other: Patch) -> bool:
+    """Tell whether two entries are versions of one patch. `rebase` gives those one file name."""
+    return PurePosixPath(one.source).name == PurePosixPath(other.source).name

@@ -32,12 +32,12 @@ class LossFinder:
     """
 
     def __init__(
-        self, sets: Sequence[PatchSet], *, root: Path, history: History, port: Port
+        self, sets: Sequence[PatchSet], *, history: History, revisions_to_try: Sequence[str]
     ) -> None:
         self._history = history
         self._required_sets = list(sets[:-1])
         self._original = sets[-1]
-        self._revisions = _revisions_to_try(root, self._original, port)
+        self._revisions = revisions_to_try
         # What the original does to each revision; None where it does not fit.
         self._original_changes: dict[str, tuple[Change, ...] | None] = {}
 
@@ -99,7 +99,14 @@ def _entries_for(release: Version, patch_set: PatchSet) -> list[object]:
     return descriptions
 
 
-def _revisions_to_try(root: Path, patch_set: PatchSet, port: Port) -> list[str]:
+def served_revisions(root: Path, patch_set: PatchSet, *, near: Version) -> list[str]:
+    """List the patches' bases and the releases, but not HEAD."""
+    bases = [patch.base for patch in patch_set.patches if patch.base]
+    tags = revisions.release_tags(root, near=[near])
+    return revisions.distinct(root, [*bases, *tags], other_than="HEAD")
+
+
+def revisions_beside(root: Path, patch_set: PatchSet, port: Port) -> list[str]:
     """List the origin, the patches' bases, the releases and HEAD, but not the new release."""
     bases = [patch.base for patch in patch_set.patches if patch.base]
     tags = revisions.release_tags(root, near=[port.origin, port.onto])

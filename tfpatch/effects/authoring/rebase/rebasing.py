@@ -17,7 +17,7 @@ from tfpatch.effects.authoring.rebase import conflict_files, variants
 from tfpatch.effects.authoring.rebase.conflict_files import Cleanup
 from tfpatch.effects.authoring.rebase.entry_outcome import EntryOutcome, first_conflict
 from tfpatch.effects.authoring.rebase.porter import Porter
-from tfpatch.effects.authoring.rebase.rebase_losses import LossFinder, Unserved
+from tfpatch.effects.authoring.rebase.rebase_losses import LossFinder, Unserved, revisions_beside
 from tfpatch.effects.authoring.rebase.resolution import ResolutionReader
 from tfpatch.effects.authoring.rebase.variants import Port
 from tfpatch.effects.checkout import journal
@@ -80,12 +80,7 @@ def begin(
     names: Names,
 ) -> StoppedRebase:
     """Describe a new rebase, for `advance`. With no `origin`, one is chosen."""
-    message = f"{patch_set.name} has no manifest of yours to write to"
-    if library.is_bare(patch_set):
-        raise BadInput(message, hint="Make a set of it with `tfpatch import`.")
-    if locations.is_bundled(patch_set.source):
-        raise BadInput(message, hint="Copy it, and port the copy.")
-
+    require_own_manifest(patch_set)
     with RevisionTree(root, onto) as new_tree:
         other_projects.require_sign_of_belonging([patch_set], new_tree)
     origin = origin or _choose_origin(root, patch_set, onto)
@@ -106,6 +101,15 @@ def begin(
     )
 
 
+def require_own_manifest(patch_set: PatchSet) -> None:
+    """Refuse a bare or a bundled set, in which no entry can be changed."""
+    message = f"{patch_set.name} has no manifest of yours to write to"
+    if library.is_bare(patch_set):
+        raise BadInput(message, hint="Make a set of it with `tfpatch import`.")
+    if locations.is_bundled(patch_set.source):
+        raise BadInput(message, hint="Copy it, and port the copy.")
+
+
 def _is_tensorflow(root: Path, revision: str) -> bool:
     """Tell whether a revision is a TensorFlow tree. Raise if the repository lacks it."""
     with RevisionTree(root, revision) as tree:
@@ -115,6 +119,8 @@ def _is_tensorflow(root: Path, revision: str) -> bool:
 def _choose_origin(root: Path, patch_set: PatchSet, onto: str) -> str:
     """Choose the revision to port from: the nearest of the patches' bases, or else HEAD."""
     bases = {patch.base for patch in patch_set.patches if patch.base}
+    # A set that was pruned keeps the bases of patches that never needed a variant.
+    bases = {base for base in bases if _may_serve(patch_set, root, base)}
     origin = _nearest(root, bases, to=onto) or _nearest(root, {"HEAD"}, to=onto)
     if not origin:
         raise BadInput(
@@ -123,6 +129,13 @@ def _choose_origin(root: Path, patch_set: PatchSet, onto: str) -> str:
             "the new one, with `tfpatch apply --markers`.",
         )
     return origin
+
+
+def _may_serve(patch_set: PatchSet, root: Path, revision: str) -> bool:
+    """Tell whether the repository has a revision, and the set's range holds it."""
+    with History(root) as history:
+        tree = history.tree(revision)
+        return tree is not None and versions.release_or_other(tree) in patch_set.tensorflow
 
 
 def _nearest(root: Path, names: set[str], *, to: str) -> str | None:
@@ -170,7 +183,8 @@ def advance(root: Path, rebase: StoppedRebase) -> Progress:
             onto_name=rebase.onto,
             onto_is_tagged=bool(git.resolve(root, f"refs/tags/{rebase.onto}")),
         )
-        loss_finder = LossFinder(sets, root=root, history=history, port=port)
+        revisions = revisions_beside(root, sets[-1], port)
+        loss_finder = LossFinder(sets, history=history, revisions_to_try=revisions)
         ported, unserved = _with_best_ranges(sets[-1], outcomes, port, loss_finder)
         with RevisionTree(root, rebase.onto) as new_release:
             _prove([*sets[:-1], ported], new_release, history, porter)

@@ -89,23 +89,25 @@ class _Writer:
         old_values = table.unwrap()
         if origin == onto:
             # No range can tell two commits of one release apart, so the variant replaces the entry.
-            del self._files.document[kind][index]
             new_range = str(entry.tensorflow)
-            after = entry.index - 1
         else:
             split = ranges.split(entry.tensorflow, origin, onto, self._reach_of(outcome, origin))
             table["tensorflow"] = split.old
             new_range = split.new
-            after = entry.index
 
         if outcome.edit:
             values = {**old_values, **outcome.edit, "tensorflow": new_range}
-            self._files.add_entry("edit", values, after=after)
+            self._files.add_entry("edit", values, after=entry.index)
         elif outcome.result is EntryResult.MERGED:
             folder = ranges.short_name(onto, beside=origin)
             if onto == versions.OTHER_PROJECT:
                 folder = bare.safe_name(self._port.onto_name)[:_LONGEST_FOLDER_NAME]
-            self._add_patch(entry, outcome.diff, folder=folder, releases=new_range, after=after)
+            self._add_patch(entry, outcome.diff, folder=folder, releases=new_range)
+
+        if origin == onto:
+            is_merged_patch = isinstance(entry, Patch) and outcome.result is EntryResult.MERGED
+            variant_index = index + 1 if outcome.edit or is_merged_patch else None
+            self._files.remove_entry(kind, index, comments_to=variant_index)
 
     def _keeps_its_range(self, outcome: EntryOutcome, origin: Version) -> bool:
         """Tell whether an entry that is upstream should stay, and be found upstream at each apply.
@@ -146,9 +148,7 @@ class _Writer:
         self._files.add_entry("file", {"source": source, "file": entry.file})
         return _LAST
 
-    def _add_patch(
-        self, entry: Portable, diff: bytes, *, folder: str, releases: str, after: int
-    ) -> None:
+    def _add_patch(self, entry: Portable, diff: bytes, *, folder: str, releases: str) -> None:
         """Add the patch that serves the new release in an entry's place."""
         if isinstance(entry, Patch):
             name = posixpath.basename(entry.source)
@@ -161,7 +161,7 @@ class _Writer:
         if entry.when:
             values["when"] = entry.when.text
         if isinstance(entry, Patch):
-            self._files.add_entry("patch", values, after=after)
+            self._files.add_entry("patch", values, after=entry.index)
         else:
             self._late_patches.append(values)
 

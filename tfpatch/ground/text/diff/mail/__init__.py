@@ -19,6 +19,7 @@ from tfpatch.ground.text.diff.mail.prose import (
     end_of_prose,
     files_counted,
     stable_header,
+    with_message_of,
     without_diffstat,
     without_lines_of_tools,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "messages",
     "stable_header",
     "subject",
+    "with_message_of",
     "without_diffstat",
     "without_lines_of_tools",
 ]

@@ -77,6 +77,31 @@ def stable_header(prose: bytes, title: str) -> bytes:
     return header + b"---\n"
 
 
+def with_message_of(prose: bytes, other: bytes) -> bytes:
+    """Add another patch's subject and message to the text above a diff."""
+    addition = without_lines_of_tools(other)
+    if is_mail(other):
+        addition = _as_paragraph(other)
+    if not addition:
+        return prose
+    addition = _indent_quoted_headers(addition)
+    if not is_mail(prose):
+        return b"\n\n".join(filter(None, [without_lines_of_tools(prose), addition])) + b"\n\n"
+
+    header, _, _ = prose.partition(b"\n\n")
+    body = _indent_quoted_headers(_commit_message(prose))
+    return b"\n\n".join(filter(None, [header, body, addition])) + b"\n---\n"
+
+
+def _as_paragraph(mail: bytes) -> bytes:
+    """Return a mail's subject, decoded and on one line, and then its message."""
+    import email.policy  # slow to import, and only folding needs it
+
+    encoded = subject(mail).decode(errors="replace")
+    title = str(email.policy.default.header_fetch_parse("Subject", encoded))
+    return b"\n\n".join(filter(None, [title.encode(), _commit_message(mail)]))
+
+
 def _commit_message(mail: bytes) -> bytes:
     """Return a mail's body up to its last diffstat, or else up to its last `---`."""
     _, _, body = mail.partition(b"\n\n")
