@@ -49,7 +49,8 @@ def capture_edits(
     if into and out:
         raise WrongUsage("--into and --out do not go together.")
 
-    with access.opened(find_root(tree), reporter.note, while_partial=True) as opened:
+    root = find_root(tree, or_new_project=bool(into or out))
+    with access.opened(root, reporter.note, while_partial=True) as opened:
         checkout = edits_made.with_edits_on_top(opened)
         paths_in_tree = [path_in_tree(checkout.root, path) for path in paths]
         edits = edits_made.edits_made(checkout, paths_in_tree)

@@ -87,7 +87,7 @@ def run_check(
         raise WrongUsage("With --rev, name a set or give --op.")
     codes.require_known(ignore, where="--ignore")
     sets = choice.all_sets(reporter)
-    root = find_root(tree, or_repository=rev is not None)
+    root = find_root(tree, or_repository=rev is not None, or_new_project=bool(sets))
 
     if rev is not None:
         with RevisionTree(root, rev) as revision, History(root) as history:
@@ -118,7 +118,7 @@ def fix_wiring(
 ) -> CheckReport:
     """Add the wiring that ops in a checkout lack, and report the findings that remain."""
     codes.require_known(ignore, where="--ignore")
-    with access.opened(find_root(tree), reporter.note) as checkout:
+    with access.opened(find_root(tree, or_new_project=False), reporter.note) as checkout:
         result = _check_as_it_stands(checkout, ops=ops, reporter=reporter)
         # What the user ignores is not mended either.
         result.ignore(ignore)

@@ -48,7 +48,7 @@ def on_tree(
 ) -> Iterator[SetsOnTree]:
     """Give the chosen sets, or else the applied ones, with `rev` or the tree without any set."""
     sets = choice.all_sets(reporter)
-    root = find_root(tree, or_repository=rev is not None)
+    root = find_root(tree, or_repository=rev is not None, or_new_project=bool(sets))
 
     if rev is not None:
         if not sets:

@@ -38,7 +38,8 @@ def revert_sets(
     if forget and not choice.is_empty:
         raise WrongUsage("--forget drops all sets, and takes no names.")
 
-    with access.opened(find_root(tree), reporter.note, while_partial=True) as checkout:
+    root = find_root(tree, or_new_project=False)
+    with access.opened(root, reporter.note, while_partial=True) as checkout:
         # A set whose edits have gone is kept aside. It can be reverted too, which drops its record.
         sources_by_name = {applied.name: applied.source for applied in checkout.known_sets}
 

@@ -18,7 +18,7 @@ def read_status_and_stops(
     tree: Path | None, *, reporter: Reporter
 ) -> tuple[Status, dict[str, Stop]]:
     """Give the status, and where each partial set has stopped. The status calls it out of date."""
-    root = find_root(tree)
+    root = find_root(tree, or_new_project=False)
     with access.opened(root, reporter.note, during_rebase=True, while_partial=True) as checkout:
         if checkout.rebase:
             reporter.note(f"a rebase waits for you to resolve {', '.join(checkout.rebase.saved)}")

@@ -65,6 +65,11 @@ def test_the_current_folder_counts_only_once_the_tree_has_sets(other, monkeypatc
     assert inside.states() == {"fix": "applied"}
 
 
+@pytest.mark.parametrize("verb", ["status", "revert", "check", "diff", "capture"])
+def test_a_mistyped_tree_is_not_reported_as_having_no_sets(other, verb):
+    assert "not in a TensorFlow source tree" in other.run(verb, status=2).err
+
+
 def test_a_folder_that_is_no_root_is_refused(other):
     folder = with_patch(other)
     other.at(other.root / "server").run("apply", folder, status=2)

@@ -12,10 +12,13 @@ MARKER = signs.MARKER
 STATE_FOLDER_WITHOUT_GIT = ".tfpatch"
 
 
-def find_root(given: Path | None, or_repository: bool = False) -> Path:
+def find_root(
+    given: Path | None, or_repository: bool = False, *, or_new_project: bool = True
+) -> Path:
     """Return the root of the tree that holds a folder, or that holds the current one.
 
     Another project's tree is never guessed. Its very root must be given, or it must have sets.
+    A command that names no set has no use for the former, and clears `or_new_project`.
     With `or_repository`, the root of a git repository will do, even a bare one.
     """
     start = (given or Path.cwd()).resolve()
@@ -33,7 +36,8 @@ def find_root(given: Path | None, or_repository: bool = False) -> Path:
     if with_sets := _nearest_with_sets(folders):
         return with_sets
     tensorflow_below = _tensorflow_below(start) if given else None
-    if given and _is_root_of_a_project(start) and not tensorflow_below:
+    is_new_project = given and _is_root_of_a_project(start) and not tensorflow_below
+    if is_new_project and or_new_project:
         return start
     if repository:
         return repository
@@ -44,6 +48,8 @@ def find_root(given: Path | None, or_repository: bool = False) -> Path:
     )
     if tensorflow_below:
         hint = f"Did you mean {tensorflow_below}?"
+    elif is_new_project:
+        hint = "It may be another project's root, but no sets are applied to it."
     raise BadInput(
         f"{start} is not in a TensorFlow source tree: no {MARKER} in it or above it", hint=hint
     )
