@@ -156,3 +156,8 @@ def test_the_runner_for_bazel_writes_the_report(tmp_path, wheel_python):
     environment = {**os.environ, "XML_OUTPUT_FILE": str(tmp_path / "report.xml")}
     subprocess.run(command, cwd=tmp_path, env=environment, check=True)
     assert read_verdict(tmp_path) == ("passed", [A_PASSED, ("B.test_b", "passed")])
+
+
+def test_a_cases_name_is_the_same_in_every_process(verdict):
+    with_address = "  def id(self): return f'{super().id()} ({object()})'\n"
+    assert verdict(HEAD + with_address + MAIN).cases == [("A.test_a (<object object>)", "passed")]

@@ -25,6 +25,7 @@ from xml.etree import ElementTree
 
 _HEAD = b'<?xml version="1.0" encoding="utf-8"?>\n<testsuites><testsuite name="cases">\n'
 _FOOT = b"</testsuite></testsuites>\n"
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+(?=>)")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 # The name under which an event outside of any case is reported. swap/rounds.py knows it too.
@@ -56,7 +57,8 @@ class _Case:
 
     def __init__(self, *, class_name: str = "", name: str) -> None:
         self.class_name = class_name
-        self.name = name
+        # A parameter's address would give the same case another name in each process.
+        self.name = _ADDRESS.sub("", name)
         self.started = time.monotonic()
         self.parts: list[_Part] = []
 
