@@ -48,7 +48,7 @@ def _wrapper_names(subject: Subject, op: Anatomy) -> list[Exported]:
 
 def has_raw_op(tree: Tree, op: str) -> bool:
     """Return whether a tree's goldens list the op under `tf.raw_ops`."""
-    export = Export(api_version=2, name=f"raw_ops.{op}")
+    export = Export(api_version=2, name=f"raw_ops.{naming.identifier(op)}")
     return goldens.entry(tree, export) is not None
 
 

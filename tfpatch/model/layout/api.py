@@ -116,7 +116,7 @@ def op_exports(op: OpDefinition, definitions: list[Message]) -> list[Export]:
     if visibility == "SKIP" or op.name.startswith("_"):
         return []
 
-    names = [(version, f"raw_ops.{op.name}") for version in API_VERSIONS]
+    names = [(version, f"raw_ops.{naming.identifier(op.name)}") for version in API_VERSIONS]
     if visibility != "HIDDEN":
         names += _endpoint_names(op, definitions)
     signature = op_signature(op, definitions)

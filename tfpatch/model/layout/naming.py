@@ -9,18 +9,31 @@ OP_LIB_NAMES = "op_lib_names"
 # The library that takes every source in the folder of user ops, by a glob.
 USER_OP_LIBRARY = "user_ops_op_lib"
 
+# It parts an op's namespaces from its own name, as in `Addons>ParseTime`.
+NAMESPACE_SEPARATOR = ">"
+
 _OP_LIBRARY_SUFFIX = "_op_lib"
 _WRAPPER_RULE_SUFFIX = "_gen"
 _GENERATED_MODULE_PREFIX = "gen_"
 
 # A word starts at a capital that follows a small letter, or at the last capital of an acronym.
-_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[^>])(?=[A-Z][a-z])")
 
 
 @functools.lru_cache(maxsize=4096)
 def snake_case(op: str) -> str:
     """Return the name of an op's Python function: `XDoNothing` gives `x_do_nothing`."""
-    return _WORD_START.sub("_", op).lower()
+    return identifier(_WORD_START.sub("_", op)).lower()
+
+
+def identifier(op: str) -> str:
+    """Return an op's name in `tf.raw_ops` and in the C++ API: `Acme>Cut` gives `Acme_Cut`."""
+    return op.replace(NAMESPACE_SEPARATOR, "_")
+
+
+def has_namespace(op: str) -> bool:
+    """Whether an op's name has a namespace, as `Acme>Cut` has."""
+    return NAMESPACE_SEPARATOR in op
 
 
 def stem(path: str) -> str:

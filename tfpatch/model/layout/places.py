@@ -85,6 +85,7 @@ RELEASED_OPS = f"{OPS}/ops.pbtxt"
 OP_HISTORY = f"{OPS}/compat/"
 OP_HISTORY_FILES = f"{OP_HISTORY}ops_history"  # the start of their paths
 EXCLUDED_OPS = f"{API_DEFS}/excluded_ops.cc"
+OP_NAME_RULES = f"{FRAMEWORK_FOLDER}/op_def_util.cc"
 TYPE_MACROS = f"{FRAMEWORK_FOLDER}/register_types.h"
 HEADERS_THAT_NEED_EIGEN = (f"{FRAMEWORK_FOLDER}/op_kernel.h", f"{FRAMEWORK_FOLDER}/tensor.h")
 USER_OPS_PY = f"{PYTHON}/user_ops/user_ops.py"
@@ -192,6 +193,12 @@ def is_orphan(packages: Packages, path: str) -> bool:
 def has_static_api_generator(tree: Tree) -> bool:
     """Whether the tree's API generator finds public names without importing their modules."""
     return bool(tree.entries(STATIC_API_GENERATOR))
+
+
+def takes_namespaces(tree: Tree) -> bool:
+    """Whether an op's name may have a `>`. It may unless the tree's own rules say otherwise."""
+    rules = tree.read(OP_NAME_RULES)
+    return rules is None or b"Scanner::RANGLE" in rules.data
 
 
 # The aggregates: the rules that list every op library, every kernel and every XLA kernel.

@@ -128,7 +128,8 @@ def discover(
 
 def concerns(op: str, path: str, data: bytes) -> bool:
     """Whether a Python file uses an op, or is named after it."""
-    if re.search(rf"\b({op}|{naming.snake_case(op)})\b".encode(), data):
+    names = "|".join([op, naming.identifier(op), naming.snake_case(op)])
+    if re.search(rf"\b({names})\b".encode(), data):
         return True
     if not roles.is_python(path) or not path.startswith(f"{places.TOP}/"):
         return False
@@ -406,13 +407,16 @@ class _Discovery:
         near = [path for path in self._stock_tests() if naming.stem(path) in test_stems]
 
         function = naming.snake_case(self.op)
-        near += self.index.own_tests_with(self.op) + self.index.own_tests_with(function)
+        raw_op = naming.identifier(self.op)
+        for name in dict.fromkeys([self.op, raw_op, function]):
+            near += self.index.own_tests_with(name)
+        whole_name = rf"\b({re.escape(self.op)}|{re.escape(raw_op)})\b".encode()
 
         tests = set()
         for path in near:
             data = self.index.read(path)
             # A public name often has the function's inside it, so that needs no word boundary.
-            if function.encode() in data or re.search(rf"\b{re.escape(self.op)}\b".encode(), data):
+            if function.encode() in data or re.search(whole_name, data):
                 tests.add(path)
         return tests
 

@@ -100,7 +100,7 @@ _NAME_ENDING_OF_ROLE = {
 }
 _TOPIC_AND_TEST_ENDING = r"(_(?!xla_)[a-z0-9]+)+_test\.(py|cc)"
 
-_API_DEF_NAME = r"api_def_(\w+)\.pbtxt"
+_API_DEF_NAME = r"api_def_([\w>]+)\.pbtxt"
 _GENERATED_HEADER = r"\.(pb|pb_text|grpc\.pb)\.h$|\.inc$|_generated\.h$"
 # `x_test_util.cc` matches, and `x_test_op.cc` does not: that is the kernel of an op named XTest.
 _TEST_CODE = re.compile(

@@ -33,7 +33,7 @@ from tfpatch.model.sets.table import Table, decode, path_problem, top_table, ver
 
 FORMAT = 1
 SET_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.+-]*"
-_OP_NAME = r"_?[A-Z][A-Za-z0-9_]*"
+_OP_NAME = r"_?[A-Z][A-Za-z0-9_]*(>[A-Z][A-Za-z0-9_]*)*"
 _FILES_FOLDER = "files/"
 _MOST_FUZZ = 3
 

@@ -53,7 +53,7 @@ class _Describer:
             self.op_of_wrapper[path] = op
 
         stock_ops = frozenset(wheel.ops)
-        ops = new_ops.find(planned, stock_ops)
+        ops = new_ops.find(planned, stock_ops, version=wheel.version)
         self.definitions = ops.definitions
         changes = [impact.judge(change, planned, ops.definitions) for change in planned.changed]
         self.dependence = Dependence(

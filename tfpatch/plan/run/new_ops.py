@@ -3,11 +3,15 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from packaging.version import Version
+
 from tfpatch.ground.system.errors import Refused, did_you_mean
-from tfpatch.model.layout import cpp
+from tfpatch.model.layout import cpp, naming
 from tfpatch.model.sets.model import Op
 from tfpatch.plan.run.planned_changes import PlannedChanges
 from tfpatch.plan.run.reasons import Cause, Reason
+
+_FIRST_MAJOR_WITH_NAMESPACES = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,13 +22,15 @@ class OpsOfSets:
     absent: dict[str, Reason]
 
 
-def find(planned: PlannedChanges, stock_ops: Collection[str]) -> OpsOfSets:
+def find(planned: PlannedChanges, stock_ops: Collection[str], *, version: str) -> OpsOfSets:
     """Find the sets' ops. Refuse a manifest's op that nothing registers, as after a misspelling."""
     ops = OpsOfSets(definitions=dict(planned.new_ops), absent={})
     for op in ops.definitions:
         if op in stock_ops:
             # The library would load, and TensorFlow would silently keep its own version.
             ops.absent[op] = Reason(Cause.OP_IS_IN_WHEEL, op=op)
+        elif naming.has_namespace(op) and Version(version).major < _FIRST_MAJOR_WITH_NAMESPACES:
+            ops.absent[op] = Reason(Cause.OP_HAS_NAMESPACE, op=op)
 
     # A diff can put an op's definition into an existing file, where we do not see it.
     may_be_defined_unseen = not all(change.is_whole for change in planned.changed)

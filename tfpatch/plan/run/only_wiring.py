@@ -46,7 +46,9 @@ def only_wires(change: ChangedFile, planned: PlannedChanges, new_ops: Collection
 
 def names_any(lines: Iterable[bytes], names: Iterable[str]) -> bool:
     """Whether any of these names is a whole word in the lines."""
-    words = set(re.findall(rb"\w+", b"\n".join(lines)))
+    text = b"\n".join(lines)
+    words = set(re.findall(rb"\w+", text))
+    words.update(re.findall(rb"\w+(?:>\w+)+", text))  # the names of ops with a namespace
     return any(name.encode(errors="replace") in words for name in names)
 
 

@@ -11,6 +11,7 @@ class Cause(Enum):
     OP_IS_IN_WHEEL = "the wheel already has {op}"
     OP_IS_IN_UNREAD_FILE = "{op} is defined in {path}, which only a build compiles"
     OP_HAS_NO_DEFINITION = "{op} is defined in none of the sets' own files"
+    OP_HAS_NAMESPACE = "{op} has a namespace, which no release before 2.0 takes"
     OP_NEEDS_CHANGE = "{op} needs the change to {path}"
 
     # For files.

@@ -24,7 +24,7 @@ from tfpatch.plan.swap.finding.cpp_units import Unit
 from tfpatch.plan.swap.includes import Includers, library_files
 
 _ONEDNN_VERSION = re.compile(r"_Mkl(?:Native|Eager)?(\w+)")
-_QUOTED_NAME = re.compile(rb'"(\w+)"')
+_QUOTED_NAME = re.compile(rb'"([\w>]+)"')
 _HEAD_OF_MACRO = re.compile(rb"#\s*define\s+\w+(\([^)]*\))?")
 
 

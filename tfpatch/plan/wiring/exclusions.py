@@ -22,7 +22,7 @@ from tfpatch.plan.wiring.parts import Parts
 from tfpatch.plan.wiring.rule import Code, WiringRule
 
 _MOST_INDICES = 4  # the size of the array in each entry
-_ROW = re.compile(rb'^(?P<indent> *)(?P<entry>\{"(?P<op>\w+)".*,)', re.MULTILINE)
+_ROW = re.compile(rb'^(?P<indent> *)(?P<entry>\{"(?P<op>[\w>]+)".*,)', re.MULTILINE)
 
 
 class _Side(StrEnum):

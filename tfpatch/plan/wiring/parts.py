@@ -54,6 +54,10 @@ def index_of(draft: Draft, own_paths: Iterable[str]) -> SourceIndex:
 
 def op_parts(draft: Draft, op: Op, index: SourceIndex) -> Parts:
     """Return the files to wire for an op, and raise where one is missing or unreadable."""
+    if naming.has_namespace(op.name) and not places.takes_namespaces(draft.tree):
+        raise Misfit(
+            "this TensorFlow takes no namespace in an op's name; 2.0 is the first that does"
+        )
     discovered = discover(index, op.name, stated=stated_by(op))
     definition = _definition(op, discovered)
     parts = Parts(

@@ -69,7 +69,7 @@ class PythonIsGenerated(WiringRule):
             return
         if not op.path.startswith(places.OPS) or not subject.is_new(op.path):
             return
-        effect = f"there is no tf.raw_ops.{op.name}"
+        effect = f"there is no tf.raw_ops.{naming.identifier(op.name)}"
         yield self.finding(
             file=op.path,
             line=op.definition.line,

@@ -19,7 +19,7 @@ _ANY_SIGN_OF_A_LIST = re.compile(rb"XLA(White|Allow)list")
 _FUNCTION = re.compile(rb"GetKnownXLA(?:White|Allow)listOp")
 _LIST_OPENING = re.compile(_FUNCTION.pattern + rb"\(\)\s*\{.*?result\s*\{", re.DOTALL)
 _COMMENT = re.compile(rb"/(?:/[^\n]*|\*.*?\*/)", re.DOTALL)
-_NAME = re.compile(rb'"(\w+)"')
+_NAME = re.compile(rb'"([\w>]+)"')
 
 
 class XlaKernelIsAllowed(WiringRule):

@@ -43,9 +43,9 @@ _MACROS_OF_CLASS = {
 }
 
 _KERNEL_CLASS = Template("""\
-class ${name}Op : public OpKernel {
+class ${class_name}Op : public OpKernel {
  public:
-  explicit ${name}Op(OpKernelConstruction* context) : OpKernel(context) $constructor
+  explicit ${class_name}Op(OpKernelConstruction* context) : OpKernel(context) $constructor
 
   void Compute(OpKernelContext* context) override {
 $compute  }
@@ -64,15 +64,15 @@ _XLA_COMMENT = "// xla_builder.h moves between releases. xla_op_kernel.h include
 _XLA_KERNEL = Template("""\
 namespace {
 
-class ${name}Op : public XlaOpKernel {
+class ${class_name}Op : public XlaOpKernel {
  public:
-  explicit ${name}Op(OpKernelConstruction* ctx) : XlaOpKernel(ctx) {}
+  explicit ${class_name}Op(OpKernelConstruction* ctx) : XlaOpKernel(ctx) {}
 
   void Compile(XlaOpKernelContext* ctx) override {
 $compile  }
 };
 
-REGISTER_XLA_OP(Name("$name"), ${name}Op);
+REGISTER_XLA_OP(Name("$name"), ${class_name}Op);
 
 }  // namespace""")
 
@@ -186,7 +186,7 @@ def kernel(op: OpDesign) -> Fragment:
             headers.add(name)
 
     kernel_class = _KERNEL_CLASS.substitute(
-        name=op.name,
+        class_name=op.class_name,
         constructor=_constructor_body(op),
         compute=_indented(_compute(op), depth=2).lstrip("\n"),
         private=_private_section(op, members),
@@ -198,7 +198,7 @@ def kernel(op: OpDesign) -> Fragment:
         registration = _registration_for_each_type(op, builder, type_attribute)
         code = f"template <typename T>\n{kernel_class}{registration}"
     else:
-        code = f"{kernel_class}REGISTER_KERNEL_BUILDER({builder}, {op.name}Op);\n"
+        code = f"{kernel_class}REGISTER_KERNEL_BUILDER({builder}, {op.class_name}Op);\n"
     return Fragment(code=code, headers=headers)
 
 
@@ -240,7 +240,7 @@ def _registration_for_each_type(op: OpDesign, builder: str, type_attribute: Attr
     ]
     width = max(map(len, continued_lines))
     lines = [f"{line.ljust(width)} \\" for line in continued_lines]
-    lines.append(f"      {op.name}Op<T>);")
+    lines.append(f"      {op.class_name}Op<T>);")
 
     for choice in type_attribute.choices:
         for macro in _MACROS_OF_CLASS.get(choice, (choice,)):
@@ -339,7 +339,9 @@ def xla_kernel_file(op: OpDesign) -> str:
     }
     if op.has_zeros:
         headers.add(f"{places.TF2XLA}/xla_helpers.h")
-    code = _XLA_KERNEL.substitute(name=op.name, compile=_indented(statements, depth=2))
+    code = _XLA_KERNEL.substitute(
+        name=op.name, class_name=op.class_name, compile=_indented(statements, depth=2)
+    )
     return _XLA_COMMENT + source_file(Fragment(code=code, headers=headers))
 
 

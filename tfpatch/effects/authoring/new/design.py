@@ -53,6 +53,11 @@ class OpDesign:
         return self.definition.name
 
     @property
+    def class_name(self) -> str:
+        """The start of the names of its classes, such as `AcmeCut` for Acme>Cut."""
+        return self.name.replace(naming.NAMESPACE_SEPARATOR, "")
+
+    @property
     def function(self) -> str:
         """The name of its Python function, such as `my_op` for MyOp."""
         return naming.snake_case(self.name)
@@ -217,13 +222,14 @@ def design_op(
 
 
 def _require_valid_name(name: str) -> None:
-    if re.fullmatch(r"[A-Z][A-Za-z0-9]{0,99}", name):
+    if re.fullmatch(r"(?=.{1,100}$)[A-Z][A-Za-z0-9]*(>[A-Z][A-Za-z0-9]*)*", name):
         function = naming.snake_case(name)
         if python_name(function) == function:
             return
     raise BadInput(
         f"{name!r} cannot be an op's name",
-        hint='Use letters and digits in CamelCase, such as "MyOp", and no Python keyword.',
+        hint='Use letters and digits in CamelCase, such as "MyOp" or "Acme>MyOp", '
+        "and no Python keyword.",
     )
 
 

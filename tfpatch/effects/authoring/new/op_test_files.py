@@ -1,6 +1,7 @@
 """A new op's tests, in TensorFlow's style. They pass on the op as it is first written."""
 
 from tfpatch.effects.authoring.new.design import OpDesign, names_in_types, python_name
+from tfpatch.model.layout import naming
 from tfpatch.model.layout.specs import Argument, Attribute
 from tfpatch.model.sets.model import WrapperKind
 
@@ -85,13 +86,15 @@ def op_test(op: OpDesign) -> str:
         if op.is_list(argument):
             subscript += "[0]"
         cases += _GRADIENT_CASE.format(subscript=subscript)
-    return _module(op, title=f"Tests for {op.name}.", class_name=f"{op.name}Test", cases=cases)
+    return _module(
+        op, title=f"Tests for {op.name}.", class_name=f"{op.class_name}Test", cases=cases
+    )
 
 
 def xla_test(op: OpDesign) -> str:
     """Return the test that the XLA kernel agrees with the ordinary one."""
     title = f"Tests that XLA compiles {op.name}."
-    return _module(op, title=title, class_name=f"{op.name}XlaTest", cases=_XLA_CASE)
+    return _module(op, title=title, class_name=f"{op.class_name}XlaTest", cases=_XLA_CASE)
 
 
 def _module(op: OpDesign, *, title: str, class_name: str, cases: str) -> str:
@@ -116,7 +119,7 @@ def _public_function(op: OpDesign) -> str:
         return f"tf.{op.function}"
     if op.wrapper is WrapperKind.USER:
         return f"tf.compat.v1.user_ops.{op.function}"
-    return f"tf.raw_ops.{op.name}"
+    return f"tf.raw_ops.{naming.identifier(op.name)}"
 
 
 def _call_arguments(op: OpDesign) -> list[str]:

@@ -27,7 +27,7 @@ from tensorflow.python.framework import ops
 
 
 @ops.RegisterGradient("{name}")
-def _{name}Grad({parameters}):
+def _{class_name}Grad({parameters}):
 {body}'''
 
 
@@ -126,6 +126,7 @@ def gradient(op: OpDesign) -> str:
     output_gradients = [f"{output.name}_grad" for output in op.outputs]
     return _GRADIENT.format(
         name=op.name,
+        class_name=op.class_name,
         parameters=", ".join(["_", *output_gradients]),
         body=f"  return [{', '.join(input_gradients)}]\n",
     )
@@ -147,7 +148,9 @@ def _gradient_of_lists(op: OpDesign) -> str:
         else:
             input_gradients.append(f"[sum(each[1:], each[0]) for each in zip({', '.join(lists)})]")
     body += f"  return {' + '.join(input_gradients)}\n"
-    return _GRADIENT.format(name=op.name, parameters="op, *grads", body=body)
+    return _GRADIENT.format(
+        name=op.name, class_name=op.class_name, parameters="op, *grads", body=body
+    )
 
 
 def _length(op: OpDesign, argument: Argument) -> str:

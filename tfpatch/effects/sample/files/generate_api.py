@@ -6,7 +6,8 @@ from pathlib import Path
 
 for source in map(Path, sys.argv[2:]):
     text = source.read_text()
-    exports = [("", f'"raw_ops.{op}"') for op in re.findall(r'REGISTER_OP\("(\w+)"', text)]
+    ops = re.findall(r'REGISTER_OP\("(\w+)"', text.replace(">", "_"))
+    exports = [("", f'"raw_ops.{op}"') for op in ops]
     for only_v1, names in exports + re.findall(r"@tf_export\((v1=)?(.*)\)", text):
         for public in re.findall(r"[\w.]+", names):
             *namespace, name = public.split(".")

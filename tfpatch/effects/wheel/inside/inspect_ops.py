@@ -15,7 +15,7 @@ from google.protobuf import text_format
 import graft
 import wrappers
 
-_API_DEF_FILE = re.compile(r"api_def_(\w+)\.pbtxt")
+_API_DEF_FILE = re.compile(r"api_def_([\w>]+)\.pbtxt")
 
 
 def inspect(description: dict[str, Any], add_ops: Callable[[], list[Any]]) -> dict[str, Any]:

@@ -23,14 +23,19 @@ from tensorflow.python.util.tf_export import tf_export
 
 # TensorFlow's own extension of text protos: `<<END`, some lines, and `END`.
 _HEREDOC = re.compile(r"<<(\w+)\n(.*?)^\1\b", re.DOTALL | re.MULTILINE)
-_START_OF_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
+_START_OF_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[^>])(?=[A-Z][a-z])")
 # A name with one of these as its `deprecation_version` is left out of version 2 of the API.
 _GONE_BY_VERSION_2 = (1, 2)
 
 
 def snake_case(name: str) -> str:
     """Return the name of an op's Python function, such as `zero_out` for `ZeroOut`."""
-    return _START_OF_WORD.sub("_", name).lower()
+    return identifier(_START_OF_WORD.sub("_", name)).lower()
+
+
+def identifier(op: str) -> str:
+    """Return an op's name in `tf.raw_ops`, such as `Acme_Cut` for `Acme>Cut`."""
+    return op.replace(">", "_")
 
 
 def registered_ops() -> dict[str, Any]:
@@ -48,9 +53,21 @@ def op_names(library: Any) -> list[str]:
     """List the ops of a loaded library, which has both `ZeroOut` and `zero_out` for each."""
     names = []
     for name in vars(library):
-        if name[0].isupper() and hasattr(library, snake_case(name)):
-            names.append(name)
+        if not name[0].isupper():
+            continue
+        op = _op_with_identifier(name)
+        if hasattr(library, snake_case(op)):
+            names.append(op)
     return names
+
+
+def _op_with_identifier(name: str) -> str:
+    """Undo `identifier`. Only the registry can tell whether an underscore stands for a `>`."""
+    if "_" in name:
+        for op in registered_ops():
+            if identifier(op) == name:
+                return op
+    return name
 
 
 def read_api_defs(paths: list[str], op: str) -> list[Any]:
@@ -88,10 +105,10 @@ def functions(library: Any, op: str, api_defs: list[Any]) -> dict[str, Any]:
     function_name = snake_case(op)
     function = with_api_signature(getattr(library, function_name), api_defs)
     to_raw_op = getattr(ops, "to_raw_op", _with_keywords_only)
-    raw_op = tf_export(f"raw_ops.{op}")(to_raw_op(function))
+    raw_op = tf_export(f"raw_ops.{identifier(op)}")(to_raw_op(function))
     if visibility == api_def_pb2.ApiDef.VISIBLE:
         _export(function, op, api_defs)
-    return {function_name: function, op: raw_op}
+    return {function_name: function, identifier(op): raw_op}
 
 
 def _last_setting(api_defs: list[Any], field: str) -> Any:

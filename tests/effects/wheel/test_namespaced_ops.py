@@ -1,0 +1,44 @@
+"""An op with a namespace gets the names that TensorFlow derives, in a tree and on a wheel."""
+
+import pytest
+from try_runs import NEW, OLD, results_of_tests, run_try
+
+from tfpatch.model.layout import naming, places
+
+
+@pytest.mark.parametrize(
+    ("op", "function"),
+    [("Addons>ParseTime", "addons_parse_time"), ("IO>GRUCell", "io_gru_cell"), ("A>B>C", "a_b_c")],
+)
+def test_a_separator_gives_one_underscore(op, function):
+    assert naming.snake_case(op) == function
+
+
+def test_a_tree_lists_the_op_under_each_of_its_names(project):
+    project.run("new", "Acme>Cut", "--xla", "--gradient", "--out", "cut")
+    project.run("check", "./cut")
+    project.run("apply", "./cut")
+
+    assert '"Acme_Cut"' in project.read(f"{places.GOLDENS}/v2/tensorflow.raw_ops.pbtxt")
+    assert '"acme_cut"' in project.read(f"{places.GOLDENS}/v2/tensorflow.pbtxt")
+    assert project.read(places.XLA_ALLOWLIST).count('"Acme>Cut"') == 1
+    assert project.run("check", "--json").json["findings"] == []
+
+
+def test_a_tree_that_takes_no_namespace_is_refused(project):
+    project.run("new", "Acme>Cut", "--out", "cut")
+    project.commit({places.OP_NAME_RULES: "scanner.One(Scanner::UPPERLETTER);\n"})
+    assert "takes no namespace" in project.run("apply", "./cut", status=1).err
+
+
+@pytest.mark.wheel
+def test_the_op_runs_on_a_wheel_that_takes_its_name(project):
+    project.run("new", "Acme>Cut", "--gradient", "--out", "cut")
+    author = project.at(project.root, is_tree=False)
+
+    report = run_try(author, "./cut", wheel=NEW)
+    assert {"tf.acme_cut", "tf.raw_ops.Acme_Cut"} <= set(report["public_names"])
+
+    report = run_try(author, "./cut", wheel=OLD, status=3)
+    assert set(results_of_tests(report).values()) == {"not-run"}
+    assert "no release before 2.0" in str(report["not_covered"])
