@@ -55,6 +55,19 @@ def test_data_comes_from_the_rule_and_its_filegroups():
     assert needed(texts) == {f"{FOLDER}/a.txt", "tensorflow/pictures/deep/b.png"}
 
 
+def test_data_is_followed_through_an_alias():
+    texts = {
+        TEST: "",
+        f"{FOLDER}/BUILD": """
+tf_py_test(name = "spin_test", srcs = ["spin_test.py"], data = [":pictures"])
+alias(name = "pictures", actual = ":all")
+filegroup(name = "all", srcs = ["a.png"])
+""",
+        f"{FOLDER}/a.png": "a",
+    }
+    assert needed(texts) == {f"{FOLDER}/a.png"}
+
+
 def test_a_spelt_folder_is_data_unless_it_holds_code():
     texts = {
         TEST: 'A = "core/lib/png/testdata"\nB = "tensorflow/core/lib"\nC = "../../../secret.txt"\n',

@@ -123,13 +123,13 @@ def _rule_of(packages: Packages, test_path: str) -> Rule | None:
 
 
 def _declared_data(packages: Packages, test_path: str) -> Iterator[str]:
-    """Yield the files in the `data` of a test's rule, and in the filegroups there."""
+    """Yield the files in the `data` of a test's rule, and in the filegroups and aliases there."""
     test_rule = _rule_of(packages, test_path)
     if not test_rule:
         return
     rules = [test_rule]
     for rule in rules:  # which grows
-        attributes = ("data",) if rule is test_rule else ("data", "srcs")
+        attributes = ("data",) if rule is test_rule else ("data", "srcs", "actual")
         for item in rule.build.items(rule.call, *attributes):
             if isinstance(item, Glob):
                 yield from _matches(packages.tree, posixpath.dirname(rule.build_path), item)
@@ -143,7 +143,7 @@ def _declared_data(packages: Packages, test_path: str) -> Iterator[str]:
                 group = packages.rule(label)
             except Misfit:
                 continue
-            if group and group.kind == "filegroup" and group not in rules:
+            if group and group.kind in ("filegroup", "alias") and group not in rules:
                 rules.append(group)
 
 
