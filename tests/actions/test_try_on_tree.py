@@ -93,6 +93,19 @@ def test_a_checkouts_changes_are_its_sets_and_all_its_uncommitted_edits(project)
     assert {ROLL, ROLL_TEST} <= {change.path for change in changes.planned.changed}
 
 
+def test_the_users_own_commits_are_named_since_the_run_lacks_them(project):
+    kernel = "tensorflow/core/kernels/roll_op.cc"
+    assert changes_in(project).committed == []
+    project.commit({kernel: "int wrong;\n", "README.md": "Prose.\n"})
+    assert changes_in(project).committed == [kernel]
+
+    project.append(kernel, "int edited;\n")  # the whole file is then swapped in
+    assert changes_in(project).committed == []
+    project.git("commit", "-qam", "Edit")
+    project.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    assert changes_in(project).committed == []
+
+
 def test_a_committed_set_stays_part_of_the_change_when_its_file_is_edited(project):
     stock = project.read(ROLL).encode()
     project.run("apply", "--commit", project.write_set("fix", APPEND_TO_ROLL))

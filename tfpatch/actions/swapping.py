@@ -16,6 +16,10 @@ from tfpatch.effects.wheel.distance import Distance
 from tfpatch.plan.run import on_tree
 from tfpatch.plan.swap.choices import Request
 
+_OWN_COMMITS = (
+    "what your own commits change; to include it, try `git diff BASE` as a patch, with --rev BASE"
+)
+
 
 def settings_for(
     *,
@@ -61,6 +65,9 @@ def run(
     if not gap.is_zero:
         report.notes.append(describe_distance(gap))
     report.notes += changes.notes
+    if changes.committed:
+        report.missing_changes += changes.committed
+        report.not_covered.append(_OWN_COMMITS)
     for plan in changes.plans:
         if plan.name in named:
             own_tests = set_evidence.tests_by_path(plan, report)

@@ -6,7 +6,7 @@ Reading them writes nothing to the tree.
 import contextlib
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfpatch.actions.reporter import Reporter
@@ -17,6 +17,7 @@ from tfpatch.effects.wheel.distance import Origin
 from tfpatch.ground.system import git
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.model.layout.root import MARKER
+from tfpatch.model.ops import roles
 from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree import view
@@ -31,6 +32,8 @@ from tfpatch.plan.set_plan import SetPlan, combine
 # What editors, `patch` and merge tools leave beside a file. Emacs's `.#x.cc` looks like a source.
 _LEFTOVER_STARTS = (".", "#")
 _LEFTOVER_ENDINGS = ("~", ".orig", ".rej", ".swp", ".tmp")
+# In a clone with no remote and no tag, all of history would count as the user's own.
+_MOST_OWN_COMMITS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +44,8 @@ class TreeChanges:
     origin: Origin | None  # None without git
     plans: Sequence[SetPlan] = ()  # in order, where the changes are exactly those of some sets
     notes: Sequence[str] = ()  # what a user might take to be part of the run, and is not
+    # Code that the user's own commits change. The run has the wheel's version of it.
+    committed: Sequence[str] = ()
 
     @property
     def paths(self) -> list[str]:
@@ -84,7 +89,7 @@ def of_sets_in(
         base = baselines.tree_without_sets(checkout)
         plans = _plan(sets, base, repository=root, reporter=reporter)
         notes = _notes_on_other_changes(checkout, plans)
-    return of_plans(plans, base, origin=origin_of(root), notes=notes)
+    return _with_committed(of_plans(plans, base, origin=origin_of(root), notes=notes))
 
 
 def of_checkout(
@@ -111,7 +116,24 @@ def of_checkout(
             named_tests=_named_tests([applied.plan for applied in checkout.sets]),
         )
         notes = _notes_on_sets_not_tried(checkout)
-    return TreeChanges(planned=planned, origin=origin_of(root), notes=notes)
+    return _with_committed(TreeChanges(planned=planned, origin=origin_of(root), notes=notes))
+
+
+def _with_committed(changes: TreeChanges) -> TreeChanges:
+    """Add the code that is changed by commits which no remote, tag or pinned release has."""
+    if not changes.origin:
+        return changes
+    # A first commit is the tree as it came.
+    options = ["--format=", "--name-only", "--relative", "--min-parents=1", "--no-merges", "-z"]
+    own_commits = [changes.origin.commit, "--not", "--remotes", "--tags", "--glob=refs/tfpatch"]
+    limit = f"--max-count={_MOST_OWN_COMMITS}"
+    paths = git.paths(changes.origin.repository, "log", *options, limit, *own_commits, "--")
+
+    committed = []
+    for path in sorted(set(paths) - set(changes.paths)):
+        if roles.is_code(path) and not roles.is_test_code(path):
+            committed.append(path)
+    return replace(changes, committed=committed)
 
 
 def uncommitted_edits(root: Path, *, is_ignored: Callable[[Path], bool]) -> dict[str, bool]:

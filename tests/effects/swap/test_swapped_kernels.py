@@ -138,6 +138,13 @@ def test_a_test_that_needs_a_missing_package_is_not_run(pool):
     assert report.result == "not-run"
 
 
+def test_a_test_that_needs_bazels_launcher_is_not_run(pool):
+    opening = "from tensorflow.python.distribute import multi_process_runner as runner\n"
+    report = try_kernel(pool, new_cases=[SEES_CHANGE], opening=opening + "runner.test_main()")
+    assert "launcher" in report.tests[0].cause
+    assert report.result == "not-run"
+
+
 def test_a_module_that_runs_an_op_on_import_cannot_leave_the_stock_kernel_in_use(pool):
     module = "tensorflow/python/ops/standard_ops.py"
     package = pool.wheel.package.removesuffix("__init__.py")

@@ -274,6 +274,8 @@ class Side:
             self._used_ops.update(evidence.get("used_ops", ()))
             if evidence.get("missing_module"):
                 obstacle = self._want_of(evidence["missing_module"])
+            if evidence.get("needs_launcher"):
+                obstacle = "it starts more processes through Bazel's launcher"
 
         crash = ""
         if ending.status < 0:

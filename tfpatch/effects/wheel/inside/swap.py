@@ -13,6 +13,7 @@ A job's *evidence* is a file with one JSON object to a line. Each has some of th
     ran             for each Python file, lines that ran in a case that passed
     used_ops        ops whose definitions such a case used
     missing_module  a module for want of which the test could not start
+    needs_launcher  true if it could not start because Bazel did not launch it
 """
 
 from __future__ import annotations
@@ -157,4 +158,9 @@ def run(request: dict[str, Any], job: dict[str, Any]) -> None:
         run_test.run_file([job["test"], *job["arguments"]])
     except ModuleNotFoundError as error:
         _add_evidence(job["evidence"], {"missing_module": error.name})
+        raise
+    except RuntimeError as error:
+        # multi_process_runner starts its workers through the program that Bazel makes of a test.
+        if "Cannot determine binary path" in str(error):
+            _add_evidence(job["evidence"], {"needs_launcher": True})
         raise
