@@ -32,6 +32,7 @@ class SetChoice:
     patches: Path | None = None  # the folder of named sets, if it is not the default one
     bare: BareOptions = NO_OPTIONS
     names: Names = field(default_factory=dict)  # the values for the entries' conditions
+    takes_source: bool = False  # whether a folder of an op's source needs no manifest
 
     @property
     def is_empty(self) -> bool:
@@ -52,6 +53,7 @@ class SetChoice:
             self.modes,
             self.library_folder(),
             bare_options=self.bare,
+            takes_source=self.takes_source,
             note=reporter.note,
         )
         return selection.all_with_names(sets, self.names)

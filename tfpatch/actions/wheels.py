@@ -53,7 +53,7 @@ def read_sets(choice: SetChoice, reporter: Reporter) -> SetsToCompile:
             raise WrongUsage(NAME_A_SET)
         choice = replace(choice, words=(".",))
 
-    named_sets = choice.named_sets(reporter)
+    named_sets = replace(choice, takes_source=True).named_sets(reporter)
     return SetsToCompile(
         sets=choice.with_requirements(named_sets, reporter),
         named=[patch_set.name for patch_set in named_sets],

@@ -7,7 +7,7 @@ import click
 # A new verb needs a place here, and a file in verbs/.
 _VERBS_BY_HEADING = {
     "Change a checkout": ("apply", "revert", "status", "diff", "list"),
-    "Write and test an op": ("new", "check", "try", "package"),
+    "Write and test an op": ("new", "adopt", "check", "try", "package"),
     "Build with Bazel": ("targets", "bazel-build", "bazel-test"),
     "Maintain a patch series": ("import", "capture", "rebase", "export"),
     "Work with many releases": ("matrix", "bisect", "checkout", "pins"),

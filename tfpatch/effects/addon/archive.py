@@ -36,9 +36,13 @@ def wheel_file(
     files: Mapping[str, File],
     needed_libraries: Sequence[str],
     exact_version: str | None = None,
+    package: str | None = None,
+    other_files: Mapping[str, File] | None = None,
+    requirements: Sequence[str] = (),
 ) -> WheelFile:
-    """Make a wheel whose one package, `name`, holds these files.
+    """Make a wheel whose package holds these files. That is called `name`, or else `package`.
 
+    `other_files` lie outside the package, and their paths start at site-packages.
     `main_set` gives the version and the summary. `release` is the TensorFlow that it is built for.
     It serves all of that minor release, unless it has an `exact_version`.
     """
@@ -58,6 +62,8 @@ def wheel_file(
         "Provides-Extra: tensorflow",
         f'Requires-Dist: tensorflow=={served}; extra == "tensorflow"',
     ]
+    for requirement in requirements:
+        metadata.append(f"Requires-Dist: {requirement}")
     for library in needed_libraries:
         metadata.append(f"Requires-External: {library}")
     wheel_metadata = [
@@ -67,7 +73,8 @@ def wheel_file(
         f"Tag: {tag}",
     ]
 
-    members = {f"{name}/{path}": file for path, file in files.items()}
+    members = {f"{package or name}/{path}": file for path, file in files.items()}
+    members.update(other_files or {})
     dist_info = f"{name}-{version}.dist-info"
     members[f"{dist_info}/METADATA"] = _text_file(metadata)
     members[f"{dist_info}/WHEEL"] = _text_file(wheel_metadata)

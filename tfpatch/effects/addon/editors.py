@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 
 from tfpatch.effects.addon import trial
 from tfpatch.effects.addon.toolchain import Toolchain
 from tfpatch.effects.wheel.probe import Wheel
 from tfpatch.model.sets import locations
-from tfpatch.model.sets.model import PatchSet
+from tfpatch.model.sets.model import Adopted, PatchSet
 
 
 def compile_commands(*, sets: Sequence[PatchSet], wheel: Wheel, toolchain: Toolchain) -> str:
@@ -19,6 +20,8 @@ def compile_commands(*, sets: Sequence[PatchSet], wheel: Wheel, toolchain: Toolc
         set_folders[patch_set.name] = folder
         # An editor must find the user's own headers, and not the staged copies.
         arguments.append(f"-I{folder / 'files'}")
+        if patch_set.adopted:
+            arguments += [f"-I{root}" for root in _include_roots(folder, patch_set.adopted)]
     arguments += toolchain.flags(wheel, optimised=False)
 
     description = trial.describe_run(sets, wheel)
@@ -34,3 +37,10 @@ def compile_commands(*, sets: Sequence[PatchSet], wheel: Wheel, toolchain: Toolc
         }
         entries.append(entry)
     return json.dumps(entries, indent=2) + "\n"
+
+
+def _include_roots(folder: Path, adopted: Adopted) -> list[Path]:
+    """List the folders from which an adopted set's includes start."""
+    if not adopted.import_as:
+        return [folder]
+    return [folder, *folder.parents[adopted.import_as.count(".") :][:1]]

@@ -10,17 +10,17 @@ import posixpath
 import re
 import shutil
 import subprocess
-import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import uv
 
-from tfpatch.effects.addon import archive, bundling, linking, testing, trial
+from tfpatch.effects.addon import archive, bundling, linking, own_names, testing, trial
 from tfpatch.effects.addon.bundling import Bundle
 from tfpatch.effects.addon.crashes import PACKAGED_SOURCES
 from tfpatch.effects.addon.library import STAGE, Build
+from tfpatch.effects.addon.own_names import Layout
 from tfpatch.effects.addon.settings import BUNDLED_FOLDER, Settings
 from tfpatch.effects.addon.testing import InstalledPackage, Tester
 from tfpatch.effects.addon.worker import Worker
@@ -35,7 +35,6 @@ from tfpatch.plan.run.description import RunDescription
 from tfpatch.plan.run.reasons import Cause
 
 LIBRARY = "_ops.so"
-_TAKEN_NAMES = (*sys.stdlib_module_names, "tensorflow", "keras", "numpy")
 # A name that serves both for `import` and for pip.
 _VALID_NAME = re.compile(r"[a-z]([a-z0-9_]*[a-z0-9])?")
 
@@ -74,7 +73,7 @@ def import_name(given: str) -> str:
     """Turn a set's name, or one that the user gives, into the name of a Python package."""
     name = re.sub(r"[-_.]+", "_", given).lower()
     hint = "Give another with --name."
-    if name in _TAKEN_NAMES:
+    if name in own_names.TAKEN_NAMES:
         message = f"a package named {name} would clash with the module of that name"
         raise BadInput(message, hint=hint)
     if keyword.iskeyword(name) or not _VALID_NAME.fullmatch(name):
@@ -111,15 +110,19 @@ def make(
                 return Packaging(report=report)
             return Packaging(report=report, obstacle=_NO_OP)
 
+        layout = own_names.lay_out(build.description, name=name)
+        if layout.not_shipped:
+            paths = ", ".join(layout.not_shipped)
+            report.notes.append(f"not in the wheel, since no Python of yours names them: {paths}")
         with progress.step("building the wheel"):
             bundle = bundling.gather(linking.stripped(build.library), wheel)
-            package = _pack(name, sets[-1], build.description, bundle, wheel)
+            package = _pack(name, sets[-1], build.description, bundle, wheel, layout)
         if bundle.missing:
             report.problems += map(explain_missing_library, bundle.missing)
             return Packaging(report=report)
 
         with progress.step("installing the wheel for its tests"):
-            installed = _install(name, package, build, wheel)
+            installed = _install(package, build, wheel, layout)
         tester = Tester(build=build, worker=worker, settings=settings, say=say, package=installed)
         tester.run(report)
 
@@ -148,20 +151,33 @@ def _has_test_of_changes(description: RunDescription) -> bool:
 
 
 def _pack(
-    name: str, main_set: PatchSet, description: RunDescription, bundle: Bundle, wheel: Wheel
+    name: str,
+    main_set: PatchSet,
+    description: RunDescription,
+    bundle: Bundle,
+    wheel: Wheel,
+    layout: Layout,
 ) -> Package:
     """Put the library, the sets' Python and their data into a wheel."""
-    files = _loader_files(description, bundle, wheel)
+    files = _loader_files(description, bundle, wheel, layout)
     files[LIBRARY] = File(bundle.library)
     for library_name, data in bundle.bundled.items():
         files[f"{BUNDLED_FOLDER}/{library_name}"] = File(data)
+
+    data_files = []
+    for path in description.data_files:
+        if description.files[path].set_name not in description.adopted:
+            data_files.append(path)
+    requirements: list[str] = []
+    for adopted in description.adopted.values():
+        requirements += adopted.requirements
 
     shipped_paths = (
         *description.modules,
         *description.user_wrappers,
         *description.api_defs,
         # Data keeps its place among the modules, which find it from their own paths.
-        *description.data_files,
+        *data_files,
     )
     for path in shipped_paths:
         file = description.files[path]
@@ -173,27 +189,38 @@ def _pack(
         release=wheel.release,
         files=files,
         needed_libraries=bundle.needs,
+        package=layout.loader,
+        other_files=layout.shipped,
+        requirements=requirements,
     )
     return Package(
         file_name=wheel_file.name,
         contents=wheel_file.contents,
         bundle=bundle,
-        data_files=list(description.data_files),
+        data_files=[*data_files, *layout.data_files],
     )
 
 
-def _loader_files(description: RunDescription, bundle: Bundle, wheel: Wheel) -> dict[str, File]:
+def _loader_files(
+    description: RunDescription, bundle: Bundle, wheel: Wheel, layout: Layout
+) -> dict[str, File]:
     """Return the files that graft the ops onto TensorFlow when the package is imported."""
-    facts = {
+    facts: dict[str, object] = {
         "tensorflow": wheel.version,
         "has_xla": description.has_xla,
         "needs": bundle.needs,
         "description": testing.graft_document(description, library=LIBRARY, locate=packaged_path),
     }
+    files = {}
+    if description.adopted:
+        facts["adopted"] = layout.grafted
+        files["_adopted.py"] = File((INSIDE / "adopted.py").read_bytes())
+
     # Elsewhere graft.py runs as a script's neighbour. Here it is a module of a package.
     graft = (INSIDE / "graft.py").read_bytes()
     graft = graft.replace(b"\nimport wrappers\n", b"\nfrom . import _wrappers as wrappers\n")
     return {
+        **files,
         "__init__.py": File((INSIDE / "package_init.py").read_bytes()),
         "_graft.py": File(graft),
         "_wrappers.py": File((INSIDE / "wrappers.py").read_bytes()),
@@ -229,10 +256,15 @@ def install(package: Package, wheel: Wheel, *, folder: Path) -> Path:
     return folder / "site"
 
 
-def _install(name: str, package: Package, build: Build, wheel: Wheel) -> InstalledPackage:
+def _install(package: Package, build: Build, wheel: Wheel, layout: Layout) -> InstalledPackage:
     """Install the wheel, and make the folder in which its tests run."""
     folder = build.place / "installed"
     site = install(package, wheel, folder=folder)
+    for path, file in layout.for_tests.items():
+        (site / path).parent.mkdir(parents=True, exist_ok=True)
+        (site / path).write_bytes(file.data)
+
+    name = layout.loader
     working_folder = folder / STAGE
     working_folder.mkdir()
     cache.mirror(working_folder, _data_for_tests(build.description))
@@ -242,6 +274,7 @@ def _install(name: str, package: Package, build: Build, wheel: Wheel) -> Install
         library=site / name / LIBRARY,
         sources=site / name / PACKAGED_SOURCES,
         working_folder=working_folder,
+        own_places=layout.places,
     )
 
 

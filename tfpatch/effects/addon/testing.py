@@ -7,8 +7,8 @@ inspection, only loads the build. It tells a fault of the ops from a fault of th
 import json
 import re
 import shutil
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,13 @@ from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.addon.worker import Ending, Worker
 from tfpatch.effects.results import junit, logs
 from tfpatch.effects.results.logs import TAIL_LINES
-from tfpatch.effects.results.report import RunReport, TargetReport
+from tfpatch.effects.results.report import Result, RunReport, TargetReport
+from tfpatch.effects.wheel import extra_packages
 from tfpatch.ground.system import machine
 from tfpatch.ground.system.say import Say
 from tfpatch.model.layout import naming, places
 from tfpatch.model.ops import roles
+from tfpatch.plan.run import frameworks
 from tfpatch.plan.run.description import RunDescription
 
 # A module with one of these has an effect when it is imported, even if no test imports it.
@@ -30,6 +32,8 @@ _REGISTRATION = re.compile(rb"tf_export|RegisterGradient|NotDifferentiable")
 # unittest starts each failure with one of these words, below a line of equals signs.
 _FAILURE_HEADINGS = ("FAIL: ", "ERROR: ")
 _FAILURE_SEPARATOR = "=" * 20
+_NO_CASE_COLLECTED = 5  # an exit status of pytest
+_NAMES_A_GPU = re.compile(r"gpu|cuda|rocm", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +45,8 @@ class InstalledPackage:
     library: Path
     sources: Path
     working_folder: Path  # the tests' current folder
+    # The adopted sets' files, tests included, by their paths in the run. They lie below `site`.
+    own_places: Mapping[str, str] = field(default_factory=dict)
 
 
 def graft_document(
@@ -77,6 +83,8 @@ class Job:
 
     test: str | None  # None for the inspection
     stem: Path
+    is_for_pytest: bool = False
+    folder: Path | None = None  # the current folder, if the test is an adopted set's
 
     @property
     def log(self) -> Path:
@@ -93,8 +101,10 @@ class Job:
         """What the crash handler writes."""
         return self.stem.with_suffix(".frames")
 
-    def as_document(self) -> dict[str, str | None]:
+    def as_document(self) -> dict[str, Any]:
         return {
+            "pytest": self.is_for_pytest,
+            "folder": str(self.folder) if self.folder else None,
             "test": self.test,
             "log": str(self.log),
             "report": str(self.report),
@@ -121,7 +131,7 @@ class Tester:
 
         jobs = {}
         for number, path in enumerate(self.build.description.runnable_tests):
-            jobs[path] = Job(test=self.build.locate(path), stem=log_folder / str(number))
+            jobs[path] = self._job(path, stem=log_folder / str(number))
         inspection = Job(test=None, stem=log_folder / "load")
         request = self._request([*jobs.values(), inspection])
         *test_endings, inspection_ending = self.worker.run(request)
@@ -136,6 +146,44 @@ class Tester:
                 target.cause = "the ops could not be loaded"
             else:
                 self._judge_test(job, ending, target)
+
+    def _job(self, path: str, *, stem: Path) -> Job:
+        description = self.build.description
+        adopted = description.adopted.get(description.tests[path].set_name)
+        source = description.files[path].data
+        is_for_pytest = frameworks.is_for_pytest(source, is_adopted=bool(adopted))
+        if not adopted:
+            return Job(test=self.build.locate(path), stem=stem, is_for_pytest=is_for_pytest)
+
+        test = self.build.locate(path)
+        folder = self.build.place / STAGE / adopted.folder
+        if self.package:
+            test = str(self.package.site / self.package.own_places[path])
+            folder = self.package.working_folder / adopted.folder
+        folder.mkdir(parents=True, exist_ok=True)
+        return Job(test=test, stem=stem, is_for_pytest=is_for_pytest, folder=folder)
+
+    def _adopted_folders(self) -> list[dict[str, str]]:
+        """Describe the adopted sets' own folders, as wheel/inside/adopted.py takes them."""
+        folders = []
+        for adopted in self.build.description.adopted.values():
+            folders.append({"path": adopted.source, "import_as": adopted.import_as})
+        return folders
+
+    def _python_path(self, jobs: Sequence[Job]) -> dict[str, list[str]]:
+        """Install into the cache what the tests need. A stated package wins over the user's own."""
+        description = self.build.description
+        wheel = self.worker.wheel
+        start = []
+        if description.requirements:
+            start.append(extra_packages.folder_with(description.requirements, wheel, self.say))
+
+        needs_pytest = any(job.is_for_pytest for job in jobs)
+        for path, file in description.files.items():
+            if roles.is_python(path) and frameworks.imports_pytest(file.data):
+                needs_pytest = True
+        end = extra_packages.folders_for_pytest(wheel, self.say) if needs_pytest else []
+        return {"path_start": start, "path_end": end}
 
     @property
     def _loaded_library(self) -> Path | None:
@@ -155,6 +203,8 @@ class Tester:
         request = {
             "description": graft,
             "package": None,
+            "adopted": self._adopted_folders(),
+            **self._python_path(jobs),
             "folder": str(self.build.place / STAGE),
             "timeout": self.settings.timeout,
             "parallel": machine.cores(),
@@ -193,7 +243,15 @@ class Tester:
         target.seconds = ending.seconds
         target.log = str(job.log)
         target.log_tail = telling_part(read_output(job.log))
-        if ending.status == 0:
+        # pytest has a status of its own for a file that skips itself as a whole.
+        has_ended_well = ending.status == 0 or (
+            job.is_for_pytest and ending.status == _NO_CASE_COLLECTED
+        )
+        if has_ended_well and _skipped_for_want_of_a_gpu(target):
+            target.result = Result.NOT_RUN
+            target.cause = "it needs a GPU"
+            target.log_tail = ""
+        elif has_ended_well:
             target.judge_by_cases()
         elif ending.status > 0:
             target.fail("")  # its cases and its log say why
@@ -212,6 +270,12 @@ class Tester:
             build=self.build,
             loaded_library=self._loaded_library,
         )
+
+
+def _skipped_for_want_of_a_gpu(target: TargetReport) -> bool:
+    if not target.skipped_every_case:
+        return False
+    return all(_NAMES_A_GPU.search(case.skip_reason) for case in target.cases)
 
 
 def read_output(file: Path) -> str:

@@ -51,7 +51,9 @@ def _read_case(element: ElementTree.Element) -> Case:
 
     class_name = element.get("classname", "").removeprefix("__main__.")
     messages = [failure.get("message") or failure.text or "" for failure in failures]
+    skip = element.find("skipped")
     return Case(
+        skip_reason="" if skip is None else skip.get("message", ""),
         name=f"{class_name}.{element.get('name')}".lstrip("."),
         result=result,
         seconds=float(element.get("time") or 0),

@@ -58,6 +58,7 @@ class Case:
     result: CaseVerdict
     seconds: float = 0.0
     message: str = ""
+    skip_reason: str = ""
     is_unfinished: bool = False  # the test ended during this case, which is a failure
     # With `--baseline`: how the case went without the change, if it ran there.
     baseline: CaseVerdict | None = None

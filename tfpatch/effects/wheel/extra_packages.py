@@ -1,12 +1,13 @@
 """Packages that TensorFlow's own tests import and its wheel does not require.
 
 They are installed into the cache on demand, so the Python that has the wheel stays as it is. Only
-known names are installed: a misspelt import must not fetch a stranger's package.
+known names, and those that a manifest states, are installed: a misspelt import must not fetch a
+stranger's package.
 """
 
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -48,13 +49,26 @@ def folders_for(sources: Iterable[bytes], wheel: Wheel, say: Say) -> list[str]:
         if (site_packages / module).exists():
             continue
         try:
-            folders.append(_installed(_PACKAGE_OF_MODULE[module], wheel, site_packages, say))
+            folders.append(_installed([_PACKAGE_OF_MODULE[module]], wheel, site_packages, say))
         except EnvironmentFault as fault:
             say(fault.message)
     return folders
 
 
-def _installed(package: str, wheel: Wheel, site_packages: Path, say: Say) -> str:
+def folder_with(requirements: Sequence[str], wheel: Wheel, say: Say) -> str:
+    """Install the packages that a manifest states, and return the folder that has them."""
+    return _installed(sorted(set(requirements)), wheel, Path(wheel.package).parents[1], say)
+
+
+def folders_for_pytest(wheel: Wheel, say: Say) -> list[str]:
+    """Return the folder to add to the end of Python's path, unless the wheel's has pytest."""
+    if (Path(wheel.package).parents[1] / "pytest").exists():
+        return []
+    return [folder_with(["pytest"], wheel, say)]
+
+
+def _installed(packages: Sequence[str], wheel: Wheel, site_packages: Path, say: Say) -> str:
+    package = " ".join(packages)
     # The wheel's numpy comes first on the path, so the package has to suit that one.
     numpys = metadata.distributions(name="numpy", path=[str(site_packages)])
     constraints = "\n".join(f"numpy=={numpy.version}" for numpy in numpys)
@@ -66,7 +80,7 @@ def _installed(package: str, wheel: Wheel, site_packages: Path, say: Say) -> str
             say(f"installing {package} for the tests, into {place} (once)")
             shutil.rmtree(folder, ignore_errors=True)
             arguments = ["pip", "install", f"--python={wheel.python}", f"--target={folder}"]
-            arguments += ["--compile-bytecode", "--constraint=-", package]
+            arguments += ["--compile-bytecode", "--constraint=-", *packages]
             install.run_uv(arguments, stdin=constraints, installing=package)
             mark.touch()
         return str(folder)

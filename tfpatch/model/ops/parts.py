@@ -14,7 +14,6 @@ from tfpatch.model.layout import api, cpp, naming, places
 from tfpatch.model.ops import roles
 from tfpatch.model.ops.roles import Role
 from tfpatch.model.ops.source_index import Definition, KernelsByFile, SourceIndex
-from tfpatch.model.sets.model import Op, WrapperKind, XlaKernel
 
 _REGISTERED_GRADIENT = re.compile(rb"""RegisterGradient\(\s*["']([^"'\n]*)["']""")
 _PLAIN_KERNEL_FOLDERS = (f"{places.KERNELS}/", f"{places.USER_OPS}/")
@@ -89,26 +88,6 @@ class Stated:
 
 
 NOTHING_STATED = Stated()
-
-
-def stated_by(entry: Op | XlaKernel) -> Stated:
-    """Return the files that an `[[op]]` or an `[[xla_kernel]]` names."""
-    if isinstance(entry, XlaKernel):
-        return Stated(xla_kernels=entry.kernels or None, xla_tests=entry.tests)
-    wrappers: list[str] | None = None
-    if entry.wrapper is WrapperKind.NONE:
-        wrappers = []
-    elif entry.wrapper is WrapperKind.USER:
-        wrappers = [places.USER_OPS_PY]
-    elif entry.module:
-        wrappers = [entry.module]
-    return Stated(
-        definition=entry.definition,
-        kernels=entry.kernels,
-        wrappers=wrappers,
-        gradient=entry.gradient,
-        tests=entry.tests,
-    )
 
 
 def discover(

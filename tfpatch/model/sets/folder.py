@@ -63,6 +63,8 @@ def _paths_below(root: Path) -> Iterator[Path]:
             subfolder = Path(parent, name)
             if _is_ignored(name, at_top=at_top) or _is_environment(subfolder):
                 continue
+            if subfolder.is_symlink() and at_top and name.startswith("bazel-"):
+                continue  # Bazel's links to its outputs
             if subfolder.is_symlink():
                 yield subfolder  # for `read_file` to refuse; os.walk would skip it in silence
             to_enter.append(name)

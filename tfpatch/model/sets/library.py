@@ -62,8 +62,17 @@ def _look_up(name: str, library: Path) -> PatchSet | None:
     return None
 
 
-def by_word(word: str, library: Path, *, bare_options: BareOptions = bare.NO_OPTIONS) -> PatchSet:
-    """Return the set that a word names: a path, or a name in the library."""
+def by_word(
+    word: str,
+    library: Path,
+    *,
+    bare_options: BareOptions = bare.NO_OPTIONS,
+    takes_source: bool = False,
+) -> PatchSet:
+    """Return the set that a word names: a path, or a name in the library.
+
+    With `takes_source`, a folder of an op's source needs no manifest.
+    """
     path = Path(word)
     if path.name in (MANIFEST, bare.SERIES):
         path = path.parent
@@ -71,6 +80,8 @@ def by_word(word: str, library: Path, *, bare_options: BareOptions = bare.NO_OPT
     can_be_name = not _can_only_be_path(word)
 
     if not has_manifest and not bare.is_bare(path):
+        if takes_source and path.is_dir() and not (can_be_name and _look_up(word, library)):
+            return _load_source(path)
         if can_be_name:
             return by_name(word, library)
         reason = f"it has no {MANIFEST} or series" if path.exists() else "no such path"
@@ -81,6 +92,13 @@ def by_word(word: str, library: Path, *, bare_options: BareOptions = bare.NO_OPT
         return load(path)
     contents = bare.read_as_set(path, bare_options)
     return unread_parts.refuse_damage(manifest.parse(contents, str(path.resolve())))
+
+
+def _load_source(folder: Path) -> PatchSet:
+    # Imported late: it reads C++, which plain patches never need.
+    from tfpatch.model.sets.adopted import guessing
+
+    return manifest.parse(guessing.read_as_set(folder), locations.source_of(folder))
 
 
 def _can_only_be_path(word: str) -> bool:
@@ -103,9 +121,13 @@ def select(
     *,
     note: Say,
     bare_options: BareOptions = bare.NO_OPTIONS,
+    takes_source: bool = False,
 ) -> list[PatchSet]:
     """Return the sets of these modes and words, each once. `note` gets their patches' notes."""
-    named_sets = [by_word(word, library, bare_options=bare_options) for word in words]
+    named_sets = [
+        by_word(word, library, bare_options=bare_options, takes_source=takes_source)
+        for word in words
+    ]
     if not any(map(is_bare, named_sets)):
         _refuse_bare_options(bare_options)
     sets_of_modes = []

@@ -68,12 +68,14 @@ def _parse(files_by_path: tuple[tuple[str, File], ...], source: str) -> PatchSet
     contents = dict(files_by_path)
     manifest = _Manifest(contents, source)
     top = manifest.top
+    if "adopted" in top:
+        _refuse_entries_beside_adopted(top)
 
     files = manifest.plain_files()
     for table in manifest.tables("file"):
         files.append(_file(table, contents))
     allowance = binary.Allowance()  # one limit on unpacked bytes for all of the set's patches
-    return PatchSet(
+    patch_set = PatchSet(
         name=top.matching("name", SET_NAME, description="letters, digits and _ . + -"),
         version=_version(top),
         summary=top.optional("summary", str) or "",
@@ -87,7 +89,29 @@ def _parse(files_by_path: tuple[tuple[str, File], ...], source: str) -> PatchSet
         source=source,
         contents=contents,
         ignore=top.strings("ignore") or (),
+        test_requirements=top.requirements("test_requirements"),
     )
+    if "adopted" in top:
+        return _with_adopted_files(patch_set, top)
+    return patch_set
+
+
+def _refuse_entries_beside_adopted(top: Table) -> None:
+    for kind in _ENTRY_KEYS:
+        if kind in top:
+            raise top.error(
+                f"a set with [adopted] has no [[{kind}]]; put that into a set which requires it"
+            )
+
+
+def _with_adopted_files(patch_set: PatchSet, top: Table) -> PatchSet:
+    # Imported late: it reads C++ and Python, which plain patches never need.
+    from tfpatch.model.sets.adopted import for_tree, reading
+
+    adopted = reading.read(top, patch_set.contents, name=patch_set.name, source=patch_set.source)
+    form = for_tree.convert(adopted, patch_set.contents)
+    adopted = replace(adopted, obstacles=tuple(form.obstacles))
+    return replace(patch_set, adopted=adopted, files=tuple(form.files), ops=tuple(form.ops))
 
 
 class _Manifest:
@@ -106,7 +130,7 @@ class _Manifest:
         else:
             raise BadInput(f"{source} has no {MANIFEST}")
         self._text = decode(file.data, where=where)
-        keys = [*_SET_KEYS, *_ENTRY_KEYS]
+        keys = [*_SET_KEYS, "test_requirements", "adopted", *_ENTRY_KEYS]
         self.top = top_table(self._text, where=where, known_format=FORMAT, keys=keys)
 
     def tables(self, kind: str) -> list[Table]:

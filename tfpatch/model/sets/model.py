@@ -147,6 +147,19 @@ class Requirement:
 
 
 @frozen
+class Adopted:
+    """A folder of source in its author's own layout, as it runs against a wheel."""
+
+    source: str  # the folder on disk
+    import_as: str  # the folder's dotted name; empty if its modules go by their own names
+    folder: str  # the path in the tree below which `files` have their places
+    files: tuple[NewFile, ...]  # only their includes differ from the author's
+    tests: tuple[str, ...]  # by their paths in the set
+    requirements: tuple[str, ...]  # the Python packages that its modules need
+    obstacles: tuple[str, ...] = ()  # why it cannot be put into a tree
+
+
+@frozen
 class PatchSet:
     """A named change to TensorFlow, which is applied and reverted as a whole."""
 
@@ -164,6 +177,9 @@ class PatchSet:
     # The whole folder by relative path, from which the other fields were read.
     contents: Mapping[str, File] = field(default_factory=dict)
     ignore: tuple[str, ...] = ()  # the codes of findings that `check` leaves out
+    test_requirements: tuple[str, ...] = ()  # the Python packages that its tests need
+    # With this, `files` and `ops` are derived from the author's files, for a tree.
+    adopted: Adopted | None = None
     # The value of each name that its conditions use. `selection.with_names` sets them.
     names: Names = field(default_factory=dict)
     # These two are not in the manifest. They ask for a plan that stops after the patch with this

@@ -160,6 +160,21 @@ class Table:
             raise self.error(f"`{key}` must be a list of strings that are not empty, not {value!r}")
         return tuple(items)
 
+    def requirements(self, key: str) -> tuple[str, ...]:
+        """Return a list of Python packages as pip takes them. None may come from an address."""
+        texts = self.strings(key) or ()
+        for text in texts:
+            # Imported late: it is slow, and few sets need it.
+            from packaging.requirements import InvalidRequirement, Requirement
+
+            try:
+                is_valid = not Requirement(text).url
+            except InvalidRequirement:
+                is_valid = False
+            if not is_valid:
+                raise self.error(f'`{key}` takes packages such as "scipy>=1.7", not {text!r}')
+        return texts
+
     def lists(self, key: str, *, keys: Collection[str] = ()) -> dict[str, tuple[str, ...]]:
         """Return an inner table of lists of strings. With no `keys`, it may have any."""
         values = self.optional(key, dict) or {}

@@ -97,6 +97,9 @@ def _draft_all(sets: Sequence[PatchSet], base: Tree, history: History) -> _Draft
             text = f"it is for TensorFlow {patch_set.tensorflow}, and this is {release}"
             misfits.append(Problem(text, set_name=patch_set.name))
             continue
+        if patch_set.adopted:
+            for text in patch_set.adopted.obstacles:
+                misfits.append(Problem(text, set_name=patch_set.name))
         draft = Draft(patch_set, tree)
         _plan_set(draft, release, history)
         drafts.append(draft)

@@ -44,6 +44,8 @@ class _Describer:
         self.wheel = wheel
         self.no_xla_headers = Reason(Cause.NO_XLA_HEADERS, version=wheel.version)
 
+        self.adopted = {each.name: each.adopted for each in planned.sets if each.adopted}
+
         # A wrapper has no file in the tree, so it gets a path beside the module that it extends.
         self.files: dict[str, AddedFile] = dict(planned.added)
         self.op_of_wrapper = {}
@@ -94,7 +96,17 @@ class _Describer:
             dependence=self.dependence,
             tests=tests,
             not_covered=tuple(not_covered),
+            adopted=self.adopted,
+            requirements=self._requirements(),
         )
+
+    def _requirements(self) -> tuple[str, ...]:
+        requirements: list[str] = []
+        for outline in self.planned.sets:
+            requirements += outline.test_requirements
+            if outline.adopted:
+                requirements += outline.adopted.requirements
+        return tuple(requirements)
 
     # Ops.
 
@@ -144,6 +156,8 @@ class _Describer:
         package = naming.module_name(places.PYTHON_OPS)
         modules: dict[str, list[str]] = {}
         for op, definition in self.new_ops.items():
+            if self._set_of_op(op) in self.adopted:
+                continue  # its Python gets the functions from `load_op_library`
             if definition.startswith(places.USER_OPS):
                 module = self.wheel.user_ops_module
             else:
@@ -191,6 +205,8 @@ class _Describer:
         if path in self.op_of_wrapper:
             if self.op_of_wrapper[path] not in self.absent_ops:
                 files.user_wrappers.append(path)
+        elif roles.is_python(path) and self.files[path].set_name in self.adopted:
+            return
         elif Role.API_DEF in file_roles:
             files.api_defs.append(path)
         elif roles.is_python(path) and path.startswith(f"{places.TOP}/"):
@@ -223,6 +239,8 @@ class _Describer:
         """Each test of the run, with the set that adds it, or else names or changes it."""
         tests = dict(self.named_tests)
         for path, file in self.planned.added.items():
+            if file.set_name in self.adopted and roles.is_python(path):
+                continue  # its tests are all named
             if path in tests or roles.is_program(path) or roles.is_misnamed_test(path, file.data):
                 tests[path] = file.set_name
         return tests

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from tfpatch.model.ops import roles
+from tfpatch.model.sets.model import Adopted
 from tfpatch.plan.run.dependence import Dependence, ReachedCode
 from tfpatch.plan.run.impact import Impact, JudgedChange
 from tfpatch.plan.run.planned_changes import AddedFile
@@ -99,6 +100,11 @@ class RunDescription:
     not_covered: tuple[Omission, ...]
 
     swap: Swap = Swap()
+
+    # The sets whose Python is imported from their own folders, and is not among `modules`.
+    adopted: Mapping[str, Adopted] = field(default_factory=dict)
+    # The Python packages that the manifests ask for, for the tests and for the code that they run.
+    requirements: tuple[str, ...] = ()
 
     @property
     def added(self) -> list[str]:

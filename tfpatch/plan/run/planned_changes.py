@@ -9,7 +9,7 @@ from tfpatch.ground.system.files import REGULAR
 from tfpatch.model.layout import cpp
 from tfpatch.model.ops import roles
 from tfpatch.model.ops.roles import Role
-from tfpatch.model.sets.model import Op
+from tfpatch.model.sets.model import Adopted, Op
 from tfpatch.model.tree.view import Tree
 
 
@@ -94,6 +94,8 @@ class SetOutline:
     ops: tuple[Op, ...] = ()
     named_tests: tuple[str, ...] = ()
     xla_tests: tuple[str, ...] = ()  # among the named ones
+    test_requirements: tuple[str, ...] = ()
+    adopted: Adopted | None = None  # only with no tree, where its files keep their own layout
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,6 +33,7 @@ from tfpatch.plan.run.planned_changes import (
 
 def plan(sets: Sequence[PatchSet], release: Version) -> PlannedChanges:
     """Plan the sets, in order, with the entries that serve this release."""
+    sets = [_in_own_layout(patch_set) for patch_set in sets]
     left_out_ops.refuse_their_sources(sets)
     added: dict[str, AddedFile] = {}
     changed: list[ChangedFile] = []
@@ -60,6 +61,13 @@ def plan(sets: Sequence[PatchSet], release: Version) -> PlannedChanges:
     )
 
 
+def _in_own_layout(patch_set: PatchSet) -> PatchSet:
+    """Take an adopted set as its author wrote it, and not as it is rewritten for a tree."""
+    if not patch_set.adopted:
+        return patch_set
+    return replace(patch_set, files=patch_set.adopted.files, ops=())
+
+
 def _outline(patch_set: PatchSet, release: Version) -> SetOutline:
     """Take from a manifest what holds for this release."""
     ops = []
@@ -72,6 +80,9 @@ def _outline(patch_set: PatchSet, release: Version) -> SetOutline:
     for kernel in patch_set.xla_kernels:
         if kernel.serves(release):
             xla_tests += kernel.tests or ()
+    adopted = patch_set.adopted
+    if adopted:
+        op_tests += [f"{adopted.folder}/{path}" for path in adopted.tests]
 
     return SetOutline(
         name=patch_set.name,
@@ -79,6 +90,8 @@ def _outline(patch_set: PatchSet, release: Version) -> SetOutline:
         ops=tuple(ops),
         named_tests=(*op_tests, *xla_tests),
         xla_tests=tuple(xla_tests),
+        test_requirements=patch_set.test_requirements,
+        adopted=adopted,
     )
 
 

@@ -34,9 +34,18 @@ class DepsAreListed(WiringRule):
         if parts.gradient:
             self._complete(draft, [parts.gradient], stated.get("gradient", ()))
 
+        if draft.patch_set.adopted and parts.op == draft.patch_set.ops[0]:  # once serves all ops
+            self._complete_adopted_modules(draft)
+
         # A patch of the set may have put more imports beside those of the ops.
         if draft.is_new(parts.definition):
             self._complete_importers(draft)
+
+    def _complete_adopted_modules(self, draft: Draft) -> None:
+        for entry in draft.patch_set.files:
+            is_module = roles.is_python(entry.file) and not draft.packages.test_of(entry.file)
+            if is_module and draft.packages.compiler_of(entry.file):
+                deps.complete_outside_tensorflow(draft, entry.file)
 
     def _complete_importers(self, draft: Draft) -> None:
         if self in draft.memo:  # once serves all ops

@@ -42,6 +42,12 @@ def complete_rule(draft: Draft, rule: Rule, path: str, *, stated: Sequence[str])
     depend(draft, rule, [*needs, *stated_labels(stated, package=package)])
 
 
+def complete_outside_tensorflow(draft: Draft, path: str) -> None:
+    """Do as `complete` does, for a module that is no part of TensorFlow and so may import it."""
+    rule = places.compiler_of(draft.packages, path)
+    depend(draft, rule, _needs(draft, path, rule.label.package))
+
+
 def depend_on_module(draft: Draft, importer: str, module: str) -> None:
     """Give the library of the file `importer` the dep for one module that it imports."""
     rule = places.compiler_of(draft.packages, importer)

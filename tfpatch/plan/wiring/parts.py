@@ -13,11 +13,12 @@ from tfpatch.ground.system.errors import Misfit, did_you_mean
 from tfpatch.ground.text import syntax
 from tfpatch.model.layout import api, cpp, naming, places
 from tfpatch.model.ops import roles
-from tfpatch.model.ops.parts import Evidence, OpParts, discover, stated_by
+from tfpatch.model.ops.parts import Evidence, OpParts, discover
 from tfpatch.model.ops.roles import Role
 from tfpatch.model.ops.source_index import SourceIndex
 from tfpatch.model.sets.model import Op, OpKind, WrapperKind, XlaKernel
 from tfpatch.plan.draft import Draft
+from tfpatch.plan.wiring.stated import stated_by
 
 _STATED_OR_NAMED = Evidence.STATED | Evidence.NAME
 

@@ -235,6 +235,11 @@ class _Capturer:
             if not own_routes:
                 continue
             patch_set = self.sets[plan.name]
+            if patch_set.adopted:
+                raise Refused(
+                    f"{patch_set.name} is adopted, and the tree has only rewritten copies of it",
+                    hint=f"Edit it in {patch_set.source}, or make a new set with --out DIR.",
+                )
             folding = Folding(
                 patch_set,
                 plan=plan,

@@ -26,6 +26,11 @@ def existing_set(folder: Path) -> PatchSet | None:
             f"{patch_set.name} is bundled with tfpatch, and is never written to",
             hint="Copy it first.",
         )
+    if patch_set.adopted:
+        raise Refused(
+            f"{patch_set.name} is adopted, and has a layout of its own",
+            hint="Give a new folder with --out.",
+        )
     return patch_set
 
 

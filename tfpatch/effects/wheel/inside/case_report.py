@@ -367,7 +367,9 @@ class _PytestListener:
         if report.failed:
             _report.add(case, _Result.FAILED, report.longreprtext)
         elif report.skipped:
-            _report.add(case, _Result.SKIPPED)
+            # For a skip, pytest gives a file, a line and the reason. For an xfail, it does not.
+            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
+            _report.add(case, _Result.SKIPPED, reason)
         elif report.when == "call":  # a setup or a teardown that passes shows nothing
             _report.add(case, _Result.PASSED)
 

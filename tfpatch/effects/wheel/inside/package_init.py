@@ -9,6 +9,7 @@ Importing this package also gives the ops their public names under `tf`.
 #       tensorflow   the version that the ops were built for
 #       has_xla      whether there are XLA kernels
 #       needs        the system's libraries that the ops link
+#       adopted      optional: the folders for _adopted.py to make importable, with such paths
 #       description  what to graft, as _graft.py describes it, with paths relative to this folder
 #
 # The package should show its users only their ops. So the imports are inside the functions, and
@@ -41,6 +42,11 @@ def _load() -> tuple[list[object], dict[str, object]]:
     except tf.errors.NotFoundError as error:
         needs = "".join(f" It needs the system's {name}." for name in addon["needs"])
         raise ImportError(f"{__name__} cannot load its ops: {error.message}.{needs}") from error
+
+    for adopted_folder in addon.get("adopted", []):
+        adopted = importlib.import_module(f"{__name__}._adopted")
+        path = os.path.join(folder, adopted_folder["path"])
+        adopted.make_importable({**adopted_folder, "path": path})
 
     members = graft.graft(description)
     public_members = {}

@@ -8,6 +8,7 @@ under Bazel, that file gets the report of the cases. The exit status is the test
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import runpy
@@ -17,14 +18,16 @@ import case_report  # type: ignore[import-not-found,unused-ignore]
 import graft
 
 
-def run_file(arguments: list[str]) -> None:
-    """Run a test file as `python FILE ARGUMENT...` would."""
+def run_file(arguments: list[str], *, with_pytest: bool = False) -> None:
+    """Run a test file as `python FILE ARGUMENT...` would, or else as `pytest` would."""
     report_path = os.environ.get("XML_OUTPUT_FILE")
     if report_path:
         beside_report = os.path.dirname(os.path.abspath(report_path))
         scratch = os.environ.get("TEST_TMPDIR") or beside_report
         case_report.start(report_path, scratch)
     sys.argv = arguments
+    if with_pytest:
+        sys.exit(importlib.import_module("pytest").main(arguments))
     runpy.run_path(arguments[0], run_name="__main__")
 
 

@@ -8,6 +8,8 @@ Then it reads requests from stdin until that ends. A request is an object with t
     description    what to graft; see graft.py and inspect_ops.py
     package        null, or the `name` and `site` of an installed package to import instead
     swap           optional: the changed code to put in place of the wheel's; see swap.py
+    adopted        optional: the folders of adopted sets; see adopted.py
+    path_start, path_end  optional: folders with packages, to put around Python's path
     folder         the current folder of each job
     timeout        for each job, in whole seconds; it then ends by SIGALRM
     parallel       how many jobs may run at once
@@ -17,6 +19,8 @@ Then it reads requests from stdin until that ends. A request is an object with t
         log     the file for the job's stdout and stderr
         report  the file for a test's JUnit XML, or for the JSON answer of inspect_ops.py
         frames  the file for the C++ stack, if the job crashes
+        pytest  optional: whether pytest runs the test
+        folder  optional: the current folder of an adopted set's test, which imports its neighbours
 
 As each job ends, the worker writes `[index, wait status, seconds]`, where the index is the job's
 place in `jobs`. It reads the next request once all have ended.
@@ -111,7 +115,8 @@ def _run_and_exit(request: dict[str, Any], job: dict[str, Any]) -> NoReturn:
 def _run(request: dict[str, Any], job: dict[str, Any]) -> None:
     """Run the job's test, or else inspect the ops."""
     _redirect_streams(job["log"])
-    os.chdir(request["folder"])
+    os.chdir(job.get("folder") or request["folder"])
+    sys.path[:] = [*request.get("path_start", []), *sys.path, *request.get("path_end", [])]
     sys.dont_write_bytecode = True  # the modules are the user's own files
     _watch_for_crashes(request["crash_handler"], frames_path=job["frames"])
     signal.alarm(request["timeout"])
@@ -132,7 +137,9 @@ def _run(request: dict[str, Any], job: dict[str, Any]) -> None:
         swap.run(request, job)
         return
     _add_ops(request)
-    run_test.run_file([job["test"]])
+    if job.get("folder") and not job["pytest"]:
+        adopted.put_first_on_path(os.path.dirname(job["test"]))
+    run_test.run_file([job["test"]], with_pytest=job.get("pytest", False))
 
 
 def _redirect_streams(log_path: str) -> None:
@@ -159,9 +166,15 @@ def _add_ops(request: dict[str, Any]) -> list[Any]:
     """Give TensorFlow the sets' ops, and return the new functions and classes."""
     package = request["package"]
     if not package:
-        return list(graft.graft(request["description"]))
-    sys.path.insert(0, package["site"])
-    sys.modules.pop(package["name"], None)  # it may share its name with one of these scripts
+        folders = request.get("adopted", [])
+        for folder in folders:
+            adopted.make_importable(folder)
+        members = list(graft.graft(request["description"]))
+        if folders and request["description"]["library"]:
+            adopted.redirect_loads(request["description"]["library"], folders)
+        return members
+    adopted.put_first_on_path(package["site"])
+    sys.modules.pop(package["name"], None)
     return list(importlib.import_module(package["name"])._exported)
 
 
@@ -201,6 +214,7 @@ if __name__ == "__main__":
     gc.disable()
     from tensorflow.python.platform import test as tf_test
 
+    import adopted  # type: ignore[import-not-found,unused-ignore]
     import graft
     import inspect_ops
     import run_test  # type: ignore[import-not-found,unused-ignore]

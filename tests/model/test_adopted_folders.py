@@ -1,0 +1,124 @@
+"""`adopt FOLDER` finds an op's files in any layout, and rewrites them only for a tree."""
+
+import pytest
+
+import ops
+from tfpatch.model.sets import library
+from tfpatch.model.sets.adopted.moved_python import CannotMove, Mover
+
+DOC = '\n.Doc(R"doc(\nPasses x on.\n\nUnchanged.\n\nx: What goes\n  in.\n)doc")'
+LOADER = 'import tensorflow as tf\nrelay = tf.load_op_library(\n    "_relay.so").relay\n'
+FILES = {
+    "__init__.py": "from acme.python.relay_ops import relay\n",
+    "python/relay_ops.py": LOADER,
+    "python/test_relay.py": "import acme\nimport unittest\ndef test_it(): pass\nunittest.main()\n",
+    "python/test_utils.py": "",
+    "cc/relay_ops.cpp": ops.definition("Relay", attrs=DOC),
+    "cc/relay_kernel.cc": ops.kernel("Relay", includes=["acme/cc/op.h"]),
+    "cc/op.h": "",
+    "cc/demo.cc": "int main() {}\n",
+    "python/_relay.so": "stale",
+    "Makefile": "",
+}
+
+
+@pytest.fixture
+def acme(project, tmp_path):
+    folder = project.at(tmp_path / "acme", is_tree=False)
+    for path, text in FILES.items():
+        folder.write(path, text)
+    return folder
+
+
+def test_each_file_is_accounted_for_and_none_is_changed(acme):
+    before = acme.snapshot()
+    found = acme.run("adopt", acme.root, "--json").json
+
+    assert (found["ops"], found["import_as"]) == (["Relay"], "acme")
+    assert set(found["left_out"]) == {"cc/demo.cc", "python/_relay.so", "Makefile"}
+    assert {*found["roles"], *found["left_out"]} == set(FILES)
+    assert found["roles"]["python/test_utils.py"] == "module"
+    after = acme.snapshot()
+    del after["patchset.toml"]
+    assert after == before
+    assert "is a set already" in acme.run("adopt", acme.root, status=2).err
+
+
+def test_a_copy_keeps_the_name_of_its_package(acme, tmp_path):
+    acme.run("adopt", acme.root, "--out", tmp_path / "copy")
+    assert not (acme.root / "patchset.toml").exists()
+    assert library.load(tmp_path / "copy").adopted.tests == ("acme/python/test_relay.py",)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--exclude", "typo"],
+        ["--exclude", "cc"],
+        ["--tests", "typo"],
+        ["--import-as", "a-b"],
+        ["--name", "a b"],
+        ["--requirement", "--upgrade"],
+    ],
+    ids=" ".join,
+)
+def test_a_wrong_option_writes_nothing(acme, options):
+    acme.run("adopt", acme.root, *options, status=2)
+    assert not (acme.root / "patchset.toml").exists()
+
+
+def test_a_folder_with_no_op_is_no_set(acme):
+    assert "no C++ with a REGISTER_OP" in acme.run("try", acme.root / "python", status=2).err
+
+
+def test_a_tree_gets_rewritten_source_and_gives_none_back(acme, project):
+    acme.run("adopt", acme.root)
+    before = project.snapshot()
+    project.run("apply", acme.root)
+
+    kernel = project.read("tensorflow/core/kernels/adopted/acme/cc/relay_kernel.cc")
+    assert '"tensorflow/core/kernels/adopted/acme/cc/op.h"' in kernel
+    definition = project.read("tensorflow/core/ops/acme_relay_ops.cc")
+    assert "Doc" not in definition
+    assert '"tensorflow/core/framework/op.h"' in definition
+    api_def = project.read("tensorflow/core/api_def/base_api/api_def_Relay.pbtxt")
+    assert 'summary: "Passes x on."' in api_def
+    assert r'description: "What goes\nin."' in api_def
+    module = "tensorflow/adopted/acme/python/relay_ops.py"
+    assert "relay = _generated_ops.relay" in project.read(module)
+    assert "acme_relay_ops_gen" in project.read("tensorflow/adopted/acme/BUILD")
+
+    project.append(module, "# more\n")
+    assert "adopted" in project.run("capture", status=1).err
+    assert acme.read("python/relay_ops.py") == LOADER
+    project.replace(module, "# more\n", "")
+    project.run("revert")
+    assert {path for path in project.snapshot() if "adopted" in path} <= set(before)
+
+
+def test_a_new_op_does_not_spoil_the_manifest(acme):
+    acme.run("adopt", acme.root)
+    acme.run("new", "Other", "--out", acme.root, status=1)
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("import acme", "from tf.own import x as acme"),
+        ("import os, acme.a.b as c", "import os; from tf.own.x.a import b as c"),
+        ("import acme.a", "import tf.own.x.a; from tf.own import x as acme"),
+        ("from acme.a import (b,\n c)", "from tf.own.x.a import b, c"),
+        ("from . import b", "from . import b"),
+        ("import acme_too,  types", "import acme_too,  types"),
+        ("from b import c", "from tf.own.x.a.b import c"),
+    ],
+)
+def test_only_the_folders_own_imports_move(statement, expected):
+    mover = Mover(package="tf.own.x", import_as="acme", modules=["a/b.py", "a/types.py"])
+    assert mover.rewritten("a/m.py", statement.encode(), is_test=False).decode() == expected
+
+
+def test_a_loader_that_is_passed_on_is_not_guessed_at():
+    mover = Mover(package="tf.own.x", import_as="", modules=[])
+    with pytest.raises(CannotMove):
+        mover.rewritten("m.py", b"load = tf.load_op_library\n", is_test=False)

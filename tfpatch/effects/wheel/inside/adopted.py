@@ -1,0 +1,122 @@
+"""Lets Python that was written for an op library of its own run unchanged on the one that we built.
+
+A *folder* is a JSON object with these keys:
+
+    path       the folder with the author's modules
+    import_as  its dotted name, or "" if its modules are imported by their own names
+
+`tfpatch package` ships this file as `_adopted.py`, so it must import no other of these scripts.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.framework import load_library
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_stock_load = load_library.load_op_library
+
+
+def make_importable(folder: dict[str, str]) -> None:
+    """Have `import` find the folder's modules, before any installed copy of them."""
+    if folder["import_as"]:
+        sys.meta_path.insert(0, _PackageFinder(folder["import_as"], folder["path"]))
+        sys.meta_path.append(_ParentFinder(folder["import_as"]))
+    else:
+        put_first_on_path(folder["path"])
+
+
+def put_first_on_path(path: str) -> None:
+    """Put a folder on Python's path, and free those of its names that tfpatch's scripts have."""
+    sys.path.insert(0, path)
+    for entry in os.listdir(path):
+        name = os.path.splitext(entry)[0]
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if file and os.path.dirname(os.path.abspath(file)) == _HERE:
+            del sys.modules[name]
+
+
+class _PackageFinder(importlib.abc.MetaPathFinder):
+    """Finds a folder under a name that need not be its own."""
+
+    def __init__(self, name: str, folder: str) -> None:
+        self._name = name
+        self._folder = folder
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != self._name:
+            return None
+        init = os.path.join(self._folder, "__init__.py")
+        if os.path.exists(init):
+            return importlib.util.spec_from_file_location(name, init)
+        spec = importlib.machinery.ModuleSpec(name, None, is_package=True)
+        spec.submodule_search_locations = [self._folder]
+        return spec
+
+
+class _ParentFinder(importlib.abc.MetaPathFinder):
+    """Supplies, empty, the packages above a dotted name that nothing else has."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if self._name.startswith(name + "."):
+            return importlib.machinery.ModuleSpec(name, None, is_package=True)
+        return None
+
+
+def redirect_loads(library: str, folders: list[dict[str, str]]) -> None:
+    """Answer the folders' calls of `load_op_library` with our library."""
+    roots = tuple(os.path.join(os.path.realpath(folder["path"]), "") for folder in folders)
+
+    def is_theirs(file: Any) -> bool:
+        path = os.path.realpath(os.fsdecode(file))
+        # A virtual environment may lie in the folder.
+        return any(
+            path.startswith(root) and "site-packages" not in path[len(root) :] for root in roots
+        )
+
+    def load_op_library(library_filename: Any) -> Any:
+        # A library in the folder is left from an earlier build, and says nothing of this source.
+        if is_theirs(library_filename):
+            return _loaded(library)
+        if is_theirs(sys._getframe(1).f_code.co_filename):
+            return _load_in_place_of(library_filename, library=library)
+        return _stock_load(library_filename)
+
+    for module in (load_library, tf, tf.compat.v1, tf.compat.v2):
+        module.load_op_library = load_op_library
+
+
+def load_shipped(library_filename: Any) -> Any:
+    """Stand for `load_op_library` in the modules of a package."""
+    return _load_in_place_of(library_filename, library=os.path.join(_HERE, "_ops.so"))
+
+
+def _load_in_place_of(wanted: Any, *, library: str) -> Any:
+    """Return our library, unless the wanted one exists and is another project's."""
+    ours = _loaded(library)
+    if not os.path.isfile(wanted):
+        return ours
+    with open(wanted, "rb") as stream:
+        contents = stream.read()
+    # The module has each op under its own name too, and a namespace is joined to that.
+    for name in vars(ours):
+        spellings = [name] + [f"{name[:cut]}>{name[cut:]}" for cut in range(1, len(name))]
+        if name[0].isupper() and any(f"{op}\0".encode() in contents for op in spellings):
+            return ours
+    return _stock_load(wanted)
+
+
+@functools.lru_cache(maxsize=None)
+def _loaded(library: str) -> Any:
+    return _stock_load(library)

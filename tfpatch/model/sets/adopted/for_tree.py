@@ -1,0 +1,179 @@
+"""An adopted folder as an ordinary set: its files where TensorFlow has such files, and its ops.
+
+The C++ becomes part of TensorFlow. The Python imports `tensorflow`, so it cannot, and becomes a
+Bazel package of its own.
+"""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tfpatch.ground.system.files import File
+from tfpatch.ground.text.starlark.buildifier import quoted
+from tfpatch.model.layout import api, cpp, naming, places
+from tfpatch.model.layout.cpp import OpDefinition
+from tfpatch.model.ops import roles
+from tfpatch.model.sets.adopted import api_defs, includes
+from tfpatch.model.sets.adopted.moved_python import LIBRARY_MODULE, CannotMove, Mover
+from tfpatch.model.sets.folder import MANIFEST
+from tfpatch.model.sets.model import Adopted, NewFile, Op, OpKind, WrapperKind
+
+
+@dataclass(kw_only=True)
+class TreeForm:
+    """The entries that put an adopted folder into a tree, and what stands in the way of that."""
+
+    files: list[NewFile] = field(default_factory=list)
+    ops: list[Op] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+
+
+def convert(adopted: Adopted, contents: Mapping[str, File]) -> TreeForm:
+    """Work out the tree's form of a set from the author's files."""
+    return _Converter(adopted, contents).run()
+
+
+class _Converter:
+    def __init__(self, adopted: Adopted, contents: Mapping[str, File]) -> None:
+        self.adopted = adopted
+        self.name = posixpath.basename(adopted.folder)
+        self.sources = {entry.source: contents[entry.source] for entry in adopted.files}
+        self.places = {path: self._place(path, file.data) for path, file in self.sources.items()}
+        self.definitions: list[tuple[OpDefinition, str]] = []  # each with its file in the tree
+        self.form = TreeForm()
+
+    def run(self) -> TreeForm:
+        mover = Mover(
+            package=self.adopted.folder.replace("/", "."),
+            import_as=self.adopted.import_as,
+            modules=[path for path in self.sources if roles.is_python(path)],
+        )
+        for path, file in self.sources.items():
+            data = file.data
+            if roles.is_python(path):
+                try:
+                    data = mover.rewritten(path, data, is_test=path in self.adopted.tests)
+                except CannotMove as error:
+                    self.form.obstacles.append(f"{path} cannot be moved into a tree: {error}")
+            elif roles.is_code(path):
+                data = self._moved_cpp(path, data)
+            self._add(self.places[path], File(data, file.mode), source=path)
+
+        self._add(f"{self.adopted.folder}/{LIBRARY_MODULE}.py", File(self._library_module()))
+        self._add(f"{self.adopted.folder}/BUILD", File(self._build_file()))
+        self._add_ops()
+        return self.form
+
+    def _add(self, path: str, file: File, *, source: str = MANIFEST) -> None:
+        entry = NewFile(
+            file=path,
+            contents=file,
+            source=source,
+            origin="adopted",
+            is_listed=False,
+            index=len(self.form.files),
+        )
+        self.form.files.append(entry)
+
+    def _place(self, path: str, data: bytes) -> str:
+        """Choose a file's path in the tree."""
+        if roles.is_python(path) and path in self.adopted.tests and not roles.is_test(path):
+            folder, name = posixpath.split(path)
+            name = naming.stem(name).removeprefix("test_") + roles.PYTHON_TEST_ENDING
+            return posixpath.join(self.adopted.folder, folder, name)
+        if roles.is_python(path) or not roles.is_code(path):
+            return f"{self.adopted.folder}/{path}"
+
+        if roles.is_cpp_source(path) and not roles.is_program(path) and cpp.op_definitions(data):
+            # These folders are flat, so the set's name keeps the file apart from TensorFlow's.
+            stem = naming.stem(path)
+            if not stem.startswith(f"{self.name}_"):
+                stem = f"{self.name}_{stem}"
+            # Only a user op may have its definition and its kernel in one file.
+            folder = places.USER_OPS if cpp.code(data).kernels else places.OPS
+            return f"{folder}/{stem}{roles.SOURCE_ENDING}"
+        if path.endswith(".cu"):
+            path += roles.SOURCE_ENDING
+        return f"{places.ADOPTED_KERNELS}/{self.name}/{path}"
+
+    def _moved_cpp(self, path: str, data: bytes) -> bytes:
+        moved = includes.with_generated_headers(self.places)
+        data = includes.rewritten(data, path=path, places=moved, import_as=self.adopted.import_as)
+        if roles.is_program(path) or roles.is_header(path) or not cpp.op_definitions(data):
+            return data
+
+        data, docs = api_defs.split_off_docs(data)
+        base_folder, python_folder = api.BASE_API, api.PYTHON_API
+        for op in cpp.op_definitions(data).values():
+            self.definitions.append((op, self.places[path]))
+            base = api_defs.base(op, docs.get(op.name, ""))
+            self._add(api.api_def_path(op.name, base_folder), File(base))
+            self._add(api.api_def_path(op.name, python_folder), File(api_defs.hiding(op)))
+        return data
+
+    def _library_module(self) -> bytes:
+        """Write the module that stands for the result of `load_op_library`."""
+        imports = set()
+        assignments = []
+        for op, definition in self.definitions:
+            if definition.startswith(places.USER_OPS):
+                package, _, name = naming.module_name(places.USER_OPS_PY).rpartition(".")
+                module = f"_{name}._gen_user_ops"  # the generated module itself moved in 2.6
+            else:
+                package = naming.module_name(places.PYTHON_OPS)
+                name = naming.generated_module(naming.stem(definition))
+                module = f"_{name}"
+            imports.add(f"from {package} import {name} as _{name}")
+            for function in (naming.snake_case(op.name), naming.identifier(op.name)):
+                assignments.append(f"{function} = {module}.{function}")
+        docstring = '"""The functions that `tf.load_op_library` gives outside the tree."""'
+        return "\n".join([docstring, "", *sorted(imports), "", *assignments, ""]).encode()
+
+    def _build_file(self) -> bytes:
+        """Write the rule for the Python and its data. Wiring adds those of the tests."""
+        modules = [f"{LIBRARY_MODULE}.py"]
+        data = []
+        for path in self.sources:
+            if roles.is_python(path) and path not in self.adopted.tests:
+                modules.append(path)
+            elif not roles.is_code(path):
+                data.append(path)
+
+        lines = ['licenses(["notice"])', "", "py_library(", f'    name = "{self.name}",']
+        lines += _list_attribute("srcs", modules)
+        lines += _list_attribute("data", data)
+        lines += _list_attribute("visibility", ["//visibility:public"])
+        lines += _list_attribute("deps", [str(places.TENSORFLOW_PY)])
+        return "\n".join([*lines, ")", ""]).encode()
+
+    def _add_ops(self) -> None:
+        """Give all ops the one library of kernels, and the first op all the tests."""
+        kernels = []
+        for place in self.places.values():
+            is_among_kernels = place.startswith(f"{places.ADOPTED_KERNELS}/")
+            if is_among_kernels and not roles.is_program(place) and not roles.is_proto(place):
+                kernels.append(place)
+        kernels.sort(key=lambda place: (roles.is_header(place), roles.is_gpu_code(place), place))
+        tests = tuple(self.places[path] for path in self.adopted.tests)
+
+        for op, definition in self.definitions:
+            is_user_op = definition.startswith(places.USER_OPS)
+            entry = Op(
+                name=op.name,
+                kind=OpKind.USER if is_user_op else OpKind.STANDARD,
+                wrapper=WrapperKind.NONE,
+                definition=definition,
+                kernels=(definition, *kernels) if is_user_op else tuple(kernels),
+                tests=() if self.form.ops else tests,
+                origin=f"op {op.name}",
+            )
+            self.form.ops.append(entry)
+
+
+def _list_attribute(name: str, items: list[str]) -> list[str]:
+    """Write the lines of a list as buildifier does."""
+    if len(items) <= 1:
+        return [f"    {name} = [{quoted(item)}]," for item in items]
+    # buildifier sorts by the parts between dots.
+    in_order = sorted(items, key=lambda item: item.split("."))
+    return [f"    {name} = [", *(f"        {quoted(item)}," for item in in_order), "    ],"]

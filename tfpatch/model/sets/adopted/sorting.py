@@ -1,0 +1,66 @@
+"""Telling apart the files of an adopted folder. Paths are relative to that folder."""
+
+import fnmatch
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+
+from tfpatch.ground.system.files import File
+from tfpatch.model.sets.folder import MANIFEST
+
+_BUILD_PRODUCT = re.compile(r".*\.(so(\.\d+)*|o|a|dylib|dll|pyc|whl)|.*\.egg-info/.*")
+_BUILD_SCRIPT = re.compile(
+    r"(.*/)?(BUILD|WORKSPACE|.*\.(bazel|bzl|cmake)|(GNUm|M|m)akefile|CMakeLists\.txt)|setup\.py"
+)
+_PYTHON_TEST = re.compile(r"(.*/)?(test_[^/]*|[^/]*_tests?|tests?)\.py")
+_CPP_TEST_ENDING = "_test.cc"
+# A module such as `test_utils.py` has a test's name, and only helps the tests.
+_CASE = re.compile(rb"^\s*(async )?def test", re.MULTILINE)
+_RUNS_CASES = re.compile(rb"(?<!py)test\.main\(")
+_PROGRAM_START = re.compile(rb"^(assert |if __name__)", re.MULTILINE)
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern matches the path, or a folder above it. A `*` also matches slashes."""
+    for pattern in patterns:
+        pattern = pattern.removeprefix("./").rstrip("/")
+        if fnmatch.fnmatchcase(path, pattern) or fnmatch.fnmatchcase(path, f"{pattern}/*"):
+            return True
+    return False
+
+
+def why_unused(path: str) -> str | None:
+    """Say why tfpatch has no use for a file, whatever the manifest says."""
+    if _BUILD_PRODUCT.fullmatch(path):
+        return "an earlier build made it"
+    if _BUILD_SCRIPT.fullmatch(path):
+        return "it is for your own build, whose flags are not read"
+    return None
+
+
+def used_files(contents: Mapping[str, File], *, exclude: Iterable[str]) -> dict[str, File]:
+    """Return the files that make up the set."""
+    used = {}
+    for path, file in contents.items():
+        if path != MANIFEST and not why_unused(path) and not matches(path, exclude):
+            used[path] = file
+    return used
+
+
+def is_test(path: str, data: bytes) -> bool:
+    """Whether a file is a test, by any of the usual conventions."""
+    if path.endswith(_CPP_TEST_ENDING):
+        return True
+    if not _PYTHON_TEST.fullmatch(path):
+        return False
+    if _CASE.search(data) or _RUNS_CASES.search(data):
+        return True
+    # A script of bare assertions is meant as a test, so it must not be passed over in silence.
+    return bool(_PROGRAM_START.search(data)) and b"pytest.main(" not in data
+
+
+def serves_only_tests(path: str) -> bool:
+    """Whether a file is pytest's, or lies in a top folder of tests."""
+    top_folder, _, below = path.partition("/")
+    is_in_folder_of_tests = bool(below) and top_folder in ("test", "tests")
+    return is_in_folder_of_tests or posixpath.basename(path) == "conftest.py"
