@@ -8,7 +8,6 @@ do not count, and neither does a share of matching lines. `traces` looks in the 
 """
 
 import functools
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
@@ -16,9 +15,8 @@ from enum import Enum, auto
 from tfpatch.ground.system.files import SYMLINK, Change, File
 from tfpatch.ground.system.frozen import frozen
 from tfpatch.ground.text import plain_text
+from tfpatch.ground.text.diff import conflict_markers
 from tfpatch.ground.text.diff.linediff import Block, differences
-
-_CONFLICT_MARKER = re.compile(rb"^<{7} ", re.MULTILINE)
 
 Lines = tuple[bytes, ...]
 
@@ -148,11 +146,11 @@ def conflict_line(file: File | None, *originals: File | None) -> int | None:
     """Return the line of git's first conflict marker, unless an original has markers too."""
     if not file:
         return None
-    marker = _CONFLICT_MARKER.search(file.data)
+    marker = conflict_markers.START.search(file.data)
     if not marker:
         return None
     for original in originals:
-        if original and _CONFLICT_MARKER.search(original.data):
+        if original and conflict_markers.START.search(original.data):
             return None
     return file.data.count(b"\n", 0, marker.start()) + 1
 

@@ -4,18 +4,16 @@ The patch is written anew from the files, so every conflict in it must be settle
 marker may get into a set.
 """
 
-import re
 from collections.abc import Sequence
 
 from tfpatch.effects.checkout import stacks
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import BadInput, Refused, did_you_mean
 from tfpatch.ground.system.files import Change, File
+from tfpatch.ground.text.diff import conflict_markers
 from tfpatch.ground.text.diff.merge import merge_files
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.plan.set_plan import SetPlan, Unit, UnitKind
-
-_MARKER = re.compile(rb"^(?:[<|>]{7} |={7}\r?$)", re.MULTILINE)
 
 
 def with_skips(
@@ -89,4 +87,4 @@ def _refuse_renamed(path: str, patch_set: PatchSet, unit: Unit) -> None:
 def _marker_count(file: File | None) -> int:
     if not file:
         return 0
-    return len(_MARKER.findall(file.data))
+    return conflict_markers.count(file.data)

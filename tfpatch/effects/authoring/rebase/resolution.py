@@ -4,7 +4,6 @@ The checkout need not be at the new release, and it lacks the set's earlier entr
 files cannot always be taken as they are: sometimes only the edits in them are.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,14 +18,12 @@ from tfpatch.effects.checkout.uncommitted import Untracked
 from tfpatch.ground.system.errors import BadInput, Misfit, Refused, did_you_mean
 from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.text import plain_text
+from tfpatch.ground.text.diff import conflict_markers
 from tfpatch.ground.text.diff.leftovers import says_something
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree.revision import RevisionTree
 from tfpatch.model.tree.view import Tree
 from tfpatch.plan.draft import Draft
-
-_MARKER = re.compile(rb"^(<{7}|\|{7}|>{7}) ", re.MULTILINE)
-_MARKED_REGION = re.compile(rb"^<{7} .*?^>{7} ", re.MULTILINE | re.DOTALL)
 
 
 class Resolution(NamedTuple):
@@ -164,7 +161,10 @@ def _refuse_markers(files: Files, other_edits: Sequence[Change]) -> None:
     all_files = dict(files)
     for edit in other_edits:
         all_files[edit.path] = edit.after
-    marked_paths = [path for path, file in all_files.items() if file and _MARKER.search(file.data)]
+    marked_paths = []
+    for path, file in all_files.items():
+        if file and conflict_markers.LABELLED.search(file.data):
+            marked_paths.append(path)
     if marked_paths:
         raise Refused("there are still conflict markers", problems=marked_paths)
 
@@ -180,7 +180,7 @@ def _began_as(start: File, *, ported: File, marked: File, resolved: File) -> boo
     in_start = _line_counts(start.data)
     in_ported = _line_counts(ported.data)
     in_marked = _line_counts(marked.data)
-    between_markers = _line_counts(b"".join(_MARKED_REGION.findall(marked.data)))
+    between_markers = _line_counts(b"".join(conflict_markers.REGION.findall(marked.data)))
 
     telling_lines = []
     for gained in in_ported - in_start:
