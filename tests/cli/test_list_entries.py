@@ -95,3 +95,11 @@ def test_one_patch_is_shown_despite_a_conflict_in_another(project, pkg):
     assert "left out" in project.run("diff", f"{pkg}:gpu", status=1).err
     assert "does not fit" in project.run("diff", f"{pkg}:conflict.patch", status=1).err
     assert "did you mean 'fits.patch'" in project.run("diff", f"{pkg}:fit.patch", status=2).err
+
+
+def test_a_conflict_is_listed_by_its_summary_and_json_has_the_excerpt(project, pkg):
+    text = project.run("list", pkg, "--tree", project.root).out
+    (summary,) = text.partition("\nconflict.patch:\n")[2].splitlines()
+    (problem,) = entries(project, pkg, "--tree", project.root)["conflict.patch"]["problems"]
+    assert problem.startswith(summary.strip())
+    assert "+four" in problem

@@ -6,6 +6,7 @@ from tfpatch.actions.list_entries import EntryListing, ListedEntry
 from tfpatch.actions.wording import in_words
 from tfpatch.cli import output
 from tfpatch.cli.output import Json
+from tfpatch.ground.system.errors import in_brief
 
 _HEADINGS = ("RESULT", "ENTRY", "TENSORFLOW", "WHEN", "AUTHOR", "SUBJECT")
 
@@ -31,7 +32,7 @@ def show(listing: EntryListing) -> None:
             if listed.on_tree and listed.on_tree.misfits:
                 click.echo(f"\n{_title(listed)}:")
                 for misfit in listed.on_tree.misfits:
-                    click.echo(f"  {misfit.text.splitlines()[0]}")
+                    click.echo(f"  {in_brief(misfit).text}")
 
 
 def _title(listed: ListedEntry) -> str:

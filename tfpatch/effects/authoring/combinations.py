@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from packaging.version import Version
 
+from tfpatch.ground.system.errors import in_brief
 from tfpatch.model.sets import conditions, selection
 from tfpatch.model.sets.conditions import UNSET, Condition, Names
 from tfpatch.model.sets.model import Patch, PatchSet
@@ -136,8 +137,7 @@ def _selecting(
         plans, misfits = plan_what_fits(selected, base, history)
         if not misfits:
             return Combination(names=names, sets=selected, plans=plans)
-        first_line = str(misfits[0]).splitlines()[0]
-        reason = f"with {', '.join(words) or 'no name'} the sets do not fit: {first_line}"
+        reason = f"with {', '.join(words) or 'no name'} the sets do not fit: {in_brief(misfits[0])}"
     return reason
 
 

@@ -6,7 +6,7 @@ attribute, so that nothing has to parse a message.
 
 import copy
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from enum import IntEnum
 from typing import ClassVar, Self
 
@@ -60,6 +60,20 @@ class Problem:
         return ": ".join(parts)
 
 
+@dataclass(frozen=True, kw_only=True)
+class _LongProblem(Problem):
+    """A problem whose text goes on after its summary, as with a quoted hunk."""
+
+    summary: str
+
+
+def in_brief(problem: Problem) -> Problem:
+    """Return a problem without the excerpt and the advice that follow its summary."""
+    if isinstance(problem, _LongProblem):
+        return replace(problem, text=problem.summary)
+    return problem
+
+
 class TfpatchError(Exception):
     """The base class of every error that tfpatch raises on purpose.
 
@@ -105,6 +119,8 @@ class Misfit(Refused):
         path: The file, from the root of the tree, if it is known.
         line: The line of that file, if it is known.
         message_without_line: The message, for a reader that shows `line` by itself.
+        summary: The message without its details.
+        details: What follows the summary on lines of its own, such as an excerpt and advice.
     """
 
     def __init__(
@@ -115,7 +131,11 @@ class Misfit(Refused):
         hint: str = "",
         path: str | None = None,
         line: int | None = None,
+        details: Iterable[str] = (),
     ) -> None:
+        self.summary = message.removesuffix(":")
+        self.details = tuple(details)
+        message = "\n".join([message, *self.details])
         super().__init__(message, problems=problems, hint=hint)
         self.path = path
         self.line = line
@@ -129,10 +149,20 @@ class Misfit(Refused):
         misfit.message_without_line = what + ending
         return misfit
 
+    def followed_by(self, *details: str) -> Self:
+        """Return a copy that has these further details."""
+        longer = copy.copy(self)
+        longer.details = (*self.details, *details)
+        longer.message = "\n".join([self.message, *details])
+        longer.message_without_line = "\n".join([self.message_without_line, *details])
+        longer.args = (longer.message,)
+        return longer
+
     def in_file(self, path: str) -> Self:
         """Return a copy that has this `path`, and whose message starts with "PATH: "."""
         located = copy.copy(self)
         located.path = path
+        located.summary = f"{path}: {self.summary}"
         located.message = f"{path}: {self.message}"
         located.message_without_line = f"{path}: {self.message_without_line}"
         located.args = (located.message,)
@@ -146,7 +176,7 @@ class Misfit(Refused):
         manifest_line: int | None = None,
     ) -> Problem:
         """Return this misfit as one problem of a larger error."""
-        return Problem(
+        problem = Problem(
             self.message,
             set_name=set_name,
             entry=entry,
@@ -154,6 +184,9 @@ class Misfit(Refused):
             path=self.path,
             line=self.line,
         )
+        if not self.details:
+            return problem
+        return _LongProblem(**asdict(problem), summary=self.summary)
 
 
 class BadInput(TfpatchError):

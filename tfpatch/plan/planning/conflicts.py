@@ -27,7 +27,7 @@ def mark(target: FilePatch, old_files: OldFiles, misfit: Misfit) -> None:
     """Make as much of a diff as fits, mark the rest, and record the conflict in the draft."""
     draft, diff = target.draft, target.diff
     stated_path = target.path
-    draft.note(misfit.message.splitlines()[0].removesuffix(":"))
+    draft.note(misfit.summary)
 
     edits_lines = bool(diff.hunks and diff.old_name and diff.new_name)
     if edits_lines and not draft.tree.read(stated_path):

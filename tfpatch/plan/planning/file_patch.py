@@ -51,6 +51,6 @@ class FilePatch(NamedTuple):
         """Make the error for a problem with this file."""
         return Misfit(problem).in_file(self.path)
 
-    def unplaced(self, problem: str) -> Misfit:
+    def unplaced(self, misfit: Misfit) -> Misfit:
         """Make the error for a hunk that has no certain place. It says what the user can do."""
-        return self.misfit(f"{problem}\n{_WAY_FORWARD}")
+        return misfit.followed_by(_WAY_FORWARD).in_file(self.path)

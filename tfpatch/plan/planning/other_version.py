@@ -36,8 +36,7 @@ def apply_with_old_file(target: FilePatch, old: bytes) -> None:
     except Misfit as conflict:
         if not _apply_with_leeway(target, old, in_old_file):
             quoted = hunks.quote(target.diff.hunks)
-            message = f"{conflict.message}\n{quoted}\nPort the set with `tfpatch rebase`."
-            raise Misfit(message, path=conflict.path, line=conflict.line) from None
+            raise conflict.followed_by(quoted, "Port the set with `tfpatch rebase`.") from None
     else:
         _note_skipped_edits(target, carried, in_old_file)
 
@@ -53,7 +52,7 @@ def apply_without_old_file(target: FilePatch) -> None:
             leeway=_leeway(target),
         )
     except Misfit as error:
-        raise target.unplaced(error.message) from None
+        raise target.unplaced(error) from None
 
     # A blob id that does not fit shows the file to be another version.
     if target.diff.old_id and not target.patch.nearest:
@@ -101,7 +100,8 @@ def _require_context(target: FilePatch, placements: Sequence[Placement]) -> None
     for placement in placements:
         hunk = placement.hunk
         if not hunk.old_lines:
-            raise target.unplaced(f"{hunk.title} has no context, and was made on another version")
+            problem = f"{hunk.title} has no context, and was made on another version"
+            raise target.unplaced(Misfit(problem))
 
 
 def _require_no_rule_twice(target: FilePatch, *, before: bytes, after: bytes) -> None:
@@ -111,7 +111,7 @@ def _require_no_rule_twice(target: FilePatch, *, before: bytes, after: bytes) ->
     for name in counts_after - counts_before:
         if name in counts_before:
             rule = plain_text.decode(name)
-            raise target.unplaced(f"the patch adds the rule {rule}, and the tree has one")
+            raise target.unplaced(Misfit(f"the patch adds the rule {rule}, and the tree has one"))
 
 
 def _note_skipped_edits(

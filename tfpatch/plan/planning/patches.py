@@ -269,7 +269,7 @@ def _apply_to_original(target: FilePatch, data: bytes) -> None:
     try:
         placements = hunk_placer.on_original(data, target.diff.hunks)
     except Misfit as error:
-        raise target.unplaced(error.message) from None
+        raise target.unplaced(error) from None
     target.write_hunks(placements)
 
 

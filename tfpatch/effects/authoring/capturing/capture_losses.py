@@ -9,7 +9,7 @@ from tfpatch.effects.checkout import presence
 from tfpatch.effects.checkout.presence import Presence
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system import git
-from tfpatch.ground.system.errors import BadInput, EnvironmentFault
+from tfpatch.ground.system.errors import BadInput, EnvironmentFault, in_brief
 from tfpatch.ground.system.files import Change
 from tfpatch.model.layout import versions
 from tfpatch.model.sets import library
@@ -139,7 +139,7 @@ class _Comparison:
         except (BadInput, EnvironmentFault):
             return None  # it is no TensorFlow tree, or the clone holds only a part of it
         if new.misfits:
-            return str(new.misfits[0]).splitlines()[0]
+            return str(in_brief(new.misfits[0]))
 
         new_tree = view.after(tree, combine(new.plans))
         for old_change in combine(old.plans):

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from tfpatch.effects.authoring import revisions
 from tfpatch.effects.authoring.rebase.variants import Port
-from tfpatch.ground.system.errors import BadInput, EnvironmentFault
+from tfpatch.ground.system.errors import BadInput, EnvironmentFault, in_brief
 from tfpatch.ground.system.files import Change
 from tfpatch.model.layout import versions
 from tfpatch.model.sets.model import Edit, NewFile, Patch, PatchSet
@@ -69,7 +69,7 @@ class LossFinder:
 
         plans, misfits = planner.plan_what_fits([*self._required_sets, ported], tree, self._history)
         if misfits:
-            return str(misfits[0]).splitlines()[0]
+            return str(in_brief(misfits[0]))
         differing = set(original_changes) ^ set(combine(plans))
         if differing:
             first_path = min(change.path for change in differing)

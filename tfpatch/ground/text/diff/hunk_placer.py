@@ -146,10 +146,10 @@ def nearest(lines: Sequence[int], *, to: int) -> int:
 
 def refusal(hunk: Hunk, problem: str, *, detail: str = "") -> Misfit:
     """Make the error for a hunk that has no certain place. It quotes the hunk."""
-    message = f"{hunk.title} {problem}\n{hunks.quote([hunk])}"
+    details = [hunks.quote([hunk])]
     if detail:
-        message += f"\n{detail}"
-    return Misfit(message)
+        details.append(detail)
+    return Misfit(f"{hunk.title} {problem}", details=details)
 
 
 def _listed(matches: list[int]) -> str:
