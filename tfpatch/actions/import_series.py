@@ -92,6 +92,10 @@ def _read_path(path: Path, reporter: Reporter) -> Series:
         reporter.note(
             "the folder has no series file, so the patches are in the order of their names"
         )
+    if series.unread_recipe:
+        reporter.note(
+            f"the recipe was not read; for its order and conditions, import {series.unread_recipe}"
+        )
     return series
 
 

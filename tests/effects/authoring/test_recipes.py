@@ -239,3 +239,13 @@ def test_an_export_refreshes_its_own_folder_and_no_other(project, recipe, tmp_pa
     before = recipe.snapshot()
     refresh(project, recipe, format_name=format_name, status=2)
     assert recipe.snapshot() == before
+
+
+def test_a_folder_of_patches_is_not_read_as_the_recipe_that_lies_in_it(project, recipe):
+    recipe.write("meta.yaml", META)
+    recipe.write("own.patch", recipe.read("patches/a.patch"))
+    result = project.run("import", recipe.root, "--out", "plain", "--json")
+    assert result.json["patches"] == ["own.patch"]
+    assert f"import {recipe.root / 'meta.yaml'}" in result.err
+    result = project.run("import", recipe.root / "meta.yaml", "--out", "listed", "--json")
+    assert len(result.json["patches"]) == len(NAMES)

@@ -46,6 +46,7 @@ class Series:
     base: str | None = None
     fuzz: int = 0  # what the source's own tool allows, if the patches may rely on that
     is_ordered_by_name: bool = False  # for want of a list
+    unread_recipe: Path | None = None  # one that lies beside the patches
 
 
 def as_set(
@@ -87,10 +88,15 @@ def from_path(path: Path) -> Series:
     recipe_path = recipe.find(path)
     if path.is_dir() and (path / bare.SERIES).is_file():
         series = _from_quilt(path / bare.SERIES)
-    elif recipe_path and (recipe_path == path or Recipe(recipe_path).has_list):
-        series = _from_recipe(Recipe(recipe_path))
+        series.unread_recipe = recipe_path
     elif path.is_dir():
         series = _from_folder(path)
+        series.unread_recipe = recipe_path
+        # A folder's own patches come first: it means the same with a recipe in it as without.
+        if not series.patches and recipe_path and Recipe(recipe_path).has_list:
+            series = _from_recipe(Recipe(recipe_path))
+    elif recipe_path and not _is_series_file(path):
+        series = _from_recipe(Recipe(recipe_path))
     elif _is_series_file(path):
         series = _from_quilt(path)
     else:
