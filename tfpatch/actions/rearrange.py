@@ -19,6 +19,7 @@ from tfpatch.effects.authoring.rebase.rebase_losses import LossFinder, Unserved,
 from tfpatch.effects.checkout import baselines, journal, remembered
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import BadInput
+from tfpatch.ground.system.files import Change
 from tfpatch.model.layout import versions
 from tfpatch.model.layout.root import find_root
 from tfpatch.model.sets import library, locations, selection
@@ -89,12 +90,17 @@ def rearrange_set(
     parts = []
     for entry, result in rearranged.entries:
         parts.append(PortedPart(name=planner.title(entry), result=result, notes=[], conflicts=[]))
+    old_files, new_files = patch_set.contents, rearranged.patch_set.contents
+    set_changes = []
+    for path in set_folder.differing_paths(old_files, new_files):
+        set_changes.append(Change(path, old_files.get(path), new_files.get(path)))
     return RebaseResult(
         state=RebaseState.REARRANGED,
         written=written,
         notes=notes,
         parts=parts,
         no_longer_served=unserved,
+        set_changes=set_changes,
     )
 
 

@@ -15,6 +15,7 @@ from tfpatch.effects.authoring.rebase.rebase_losses import Unserved
 from tfpatch.effects.authoring.rebase.rebasing import Effects, Progress
 from tfpatch.effects.checkout import access, remembered
 from tfpatch.effects.checkout.state import Checkout
+from tfpatch.ground.system.files import Change
 from tfpatch.ground.system.say import say_nothing
 from tfpatch.model.layout.root import find_root, is_bare_repository
 from tfpatch.model.sets import library, locations, selection
@@ -71,6 +72,8 @@ class RebaseResult:
     parts: list[PortedPart] = field(default_factory=list)
     left_out: list[LeftOutPart] = field(default_factory=list)
     no_longer_served: list[Unserved] = field(default_factory=list)
+    # What a rearrangement does to the set's files, or would do but for a dry run.
+    set_changes: list[Change] = field(default_factory=list)
 
 
 def start_rebase(

@@ -111,3 +111,12 @@ def test_text_in_a_string_is_no_header_and_no_comment():
     (patch,) = blocks.entries("patch")
     blocks.remove(patch)
     assert blocks.text() == HEAD + edit
+
+
+def test_pruning_names_the_files_that_it_deletes_and_a_dry_run_does_too(project, series):
+    (series / "patchset.toml").write_text(HEAD + A + B + C + 'tensorflow = "<2.10"\n')
+    preview = project.run("rebase", series, "--prune-to", ">=2.16", "--dry-run").out
+    assert "delete c.patch" in preview
+    assert "2 files of the set would change" in preview
+    assert (series / "c.patch").exists()
+    assert "delete c.patch" in project.run("rebase", series, "--prune-to", ">=2.16").out

@@ -149,7 +149,9 @@ def command(
         output.print_json(_result_json(result))
     else:
         _show_parts(result)
-        click.echo(_conclusion(result))
+        for change in result.set_changes:
+            click.echo(f"  {change.action:<6} {change.path}")
+        click.echo(_conclusion(result, dry_run=dry_run))
 
     for note in result.notes:
         output.note(note)
@@ -175,9 +177,11 @@ def _show_parts(result: RebaseResult) -> None:
         click.echo(f"{label}  {left_out.name}, which is for {purpose}")
 
 
-def _conclusion(result: RebaseResult) -> str:
+def _conclusion(result: RebaseResult, *, dry_run: bool) -> str:
     if result.state is RebaseState.ABORTED:
         return "The rebase is given up."
+    if dry_run and result.state is RebaseState.REARRANGED:
+        return f"{count(len(result.set_changes), 'file')} of the set would change."
     if result.state in (RebaseState.PORTED, RebaseState.REARRANGED):
         return f"{count(len(result.written), 'file')} of the set changed."
     if result.in_progress:
@@ -197,10 +201,12 @@ def _result_json(result: RebaseResult) -> Json:
     for unserved in result.no_longer_served:
         no_longer_served.append({"revision": unserved.revision, "reason": unserved.reason})
 
+    files = [{"path": change.path, "action": change.action} for change in result.set_changes]
     return {
         "result": result.state,
         "parts": [_part_json(part) for part in result.parts],
         "written": result.written,
+        "files": files,
         "in_progress": result.in_progress,
         "left_out": left_out,
         "no_longer_served": no_longer_served,
