@@ -146,3 +146,10 @@ def test_a_rebase_ports_what_is_selected_and_keeps_the_condition(project):
     assert [table["when"] for table in patches] == ["cuda", "cuda"]
     assert "+both" in project.run("diff", folder, "--with", "cuda").out
     assert project.run("diff", folder).out == ""
+
+
+def test_a_check_names_the_entries_that_it_has_left_out(project, pkg):
+    assert "left out, as it is for `ppc`" in project.run("check", pkg).out
+    assert len(project.run("check", pkg, "--rev", "HEAD", "--json").json["not_covered"]) == 3
+    project.run("apply", pkg, "--with", "ppc")
+    assert len(project.run("check", "--json").json["not_covered"]) == 2

@@ -22,6 +22,7 @@ from tfpatch.effects.checkout import (
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import EnvironmentFault, lines_of
 from tfpatch.model.layout.root import find_root
+from tfpatch.model.sets import selection
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.revision import RevisionTree
@@ -50,6 +51,7 @@ class CheckReport:
     changed_files: tuple[str, ...]  # those that were checked
     is_fixable: bool  # whether `fix_wiring` would mend any of the findings
     fixes: tuple[Fix, ...]  # the edits that were made, or that a dry run would make
+    left_out: tuple[str, ...] = ()  # a sentence on each entry whose condition is false
 
     @property
     def has_errors(self) -> bool:
@@ -92,7 +94,7 @@ def run_check(
     if rev is not None:
         with RevisionTree(root, rev) as revision, History(root) as history:
             result = _check_on(revision, sets, ops=ops, history=history)
-            return _report(result, ignore=ignore)
+            return _report(result, sets, ignore=ignore)
 
     with (
         access.opened(root, reporter.note, while_partial=bool(sets)) as checkout,
@@ -104,8 +106,9 @@ def run_check(
             result = _check_on(base, sets, ops=ops, history=history)
         else:
             _note_sets_not_checked(checkout, reporter)
+            sets = _applied_sets(checkout)
             result = _check_as_it_stands(checkout, ops=ops, reporter=reporter)
-        return _report(result, ignore=ignore)
+        return _report(result, sets, ignore=ignore)
 
 
 def fix_wiring(
@@ -130,7 +133,7 @@ def fix_wiring(
             result = _check_as_it_stands(access.reread(checkout), ops=ops, reporter=reporter)
 
         fixes = tuple(Fix(path=step.path, edit=step.summary) for step in plan.steps)
-        return _report(result, ignore=ignore, fixes=fixes)
+        return _report(result, _applied_sets(checkout), ignore=ignore, fixes=fixes)
 
 
 def _check_on(
@@ -174,13 +177,20 @@ def _check_as_it_stands(
 
     base = unedited.tree_before_any_change(checkout, uncommitted_paths)
     subject = Subject(checkout.disk, base, base.files)
-    patch_sets = list(transition.stored_patch_sets(checkout.sets).values())
     plans = [applied.plan for applied in checkout.sets]
-    return check_applied(subject, patch_sets, plans, only_ops=ops)
+    return check_applied(subject, _applied_sets(checkout), plans, only_ops=ops)
+
+
+def _applied_sets(checkout: Checkout) -> list[PatchSet]:
+    return list(transition.stored_patch_sets(checkout.sets).values())
 
 
 def _report(
-    result: CheckResult, *, ignore: Sequence[str], fixes: tuple[Fix, ...] = ()
+    result: CheckResult,
+    sets: Sequence[PatchSet],
+    *,
+    ignore: Sequence[str],
+    fixes: tuple[Fix, ...] = (),
 ) -> CheckReport:
     result.ignore(ignore)
     return CheckReport(
@@ -189,4 +199,5 @@ def _report(
         changed_files=tuple(result.files),
         is_fixable=any(fix.can_mend(result, finding) for finding in result.findings),
         fixes=fixes,
+        left_out=tuple(selection.notes_on_left_out(sets)),
     )

@@ -37,6 +37,12 @@ def show(report: CheckReport, *, dry_run: bool, may_suggest_fix: bool) -> None:
         click.echo("`tfpatch check --fix` adds missing wiring.")
     if not report.has_errors:
         click.echo("Not covered: whether the code compiles, and what it computes.")
+    _show_left_out(report)
+
+
+def _show_left_out(report: CheckReport) -> None:
+    for sentence in report.left_out:
+        click.echo(f"Not covered: {sentence}")
 
 
 def _draw_chain(links: Sequence[Link], indent: str = "") -> Iterator[str]:
@@ -73,6 +79,7 @@ def annotate(report: CheckReport) -> None:
         message = _escape(f"{finding.cause}\n{finding.fix}", _SPECIAL_IN_MESSAGES)
         click.echo(f"::{finding.severity} {properties}::{message}")
     click.echo(_summary(report))
+    _show_left_out(report)
 
 
 def _escape(text: str, special_characters: str) -> str:
@@ -86,6 +93,7 @@ def as_json(report: CheckReport) -> Json:
         "findings": [_finding_json(finding) for finding in report.findings],
         "ops": [_op_json(name, chain) for name, chain in report.chains.items()],
         "fixes": [{"path": fix.path, "edit": fix.edit} for fix in report.fixes],
+        "not_covered": report.left_out,
     }
 
 
