@@ -153,3 +153,15 @@ def test_a_check_names_the_entries_that_it_has_left_out(project, pkg):
     assert len(project.run("check", pkg, "--rev", "HEAD", "--json").json["not_covered"]) == 3
     project.run("apply", pkg, "--with", "ppc")
     assert len(project.run("check", "--json").json["not_covered"]) == 2
+
+
+def test_a_word_for_false_does_not_select_an_entry(project, pkg):
+    assert "ppc=false" in project.run("apply", pkg, "--with", "ppc=no", status=2).err
+    project.run("apply", pkg, "--with", "ppc=False", "--with", "x86=1")
+    assert appended(project) == ["intel"]
+
+
+@pytest.mark.parametrize("verb", ["apply", "diff"])
+def test_a_misspelt_value_gets_a_warning_and_another_value_gets_none(project, pkg, verb):
+    assert "did you mean 'cuda'" in project.run(verb, pkg, "--with", "build=cdua").err
+    assert "warning" not in project.run(verb, pkg, "--with", "build=cpu").err

@@ -11,6 +11,7 @@ from tfpatch.actions.stops import Stop, stops_of
 from tfpatch.effects.checkout import transition
 from tfpatch.effects.checkout.state import Checkout, Files, Transition
 from tfpatch.ground.system.errors import Refused
+from tfpatch.model.sets import selection
 from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.plan.planning import other_projects
@@ -40,6 +41,10 @@ def run(
     if check and not checkout.sets:
         other_projects.require_sign_of_belonging(sets, checkout.disk)
     planned = transition.to_apply(checkout, sets, library_folder, names=names, note=reporter.note)
+    if names:
+        all_sets = transition.stored_patch_sets(planned.sets).values()
+        for doubt in selection.doubts(names, all_sets):
+            reporter.warn(doubt)
     stops = stops_of(applied for applied in planned.sets if applied.name in planned.outcomes)
     if stops and (commit or commit_each):
         raise Refused(f"{', '.join(stops)} is applied only in part, and cannot be committed")

@@ -124,6 +124,8 @@ def _read_sets(
         library.with_requirements([patch_set], {}, library_folder, note=reporter.note)
     )
     selection.require_used(names, sets)
+    for doubt in selection.doubts(names, sets):
+        reporter.warn(doubt)
     if checkout:
         return remembered.select(checkout, sets, given=names)
     return selection.all_with_names(sets, names)

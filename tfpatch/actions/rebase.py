@@ -94,6 +94,8 @@ def start_rebase(
         patch_set = library.by_word(word, library_folder)
         sets = library.with_requirements([patch_set], {}, library_folder, note=say_nothing)
         selection.require_used(names or {}, sets)
+        for doubt in selection.doubts(names or {}, sets):
+            reporter.warn(doubt)
         if not names and checkout:
             names = selection.names_of(remembered.select(checkout, sets, given={}))
         rebase = rebasing.begin(

@@ -69,7 +69,7 @@ class SetChoice:
         sets = library.resolve_or_all(
             self.words, self.modes, self.library_folder(), note=reporter.note
         )
-        return self._selected(sets)
+        return self._selected(sets, reporter)
 
     def with_requirements(self, named_sets: list[PatchSet], reporter: Reporter) -> list[PatchSet]:
         """Add all that these sets require, and put each set after those that it requires."""
@@ -78,10 +78,12 @@ class SetChoice:
         sets = library.with_requirements(
             named_sets, applied={}, library=self.library_folder(), note=reporter.note
         )
-        return self._selected(library.in_order(sets))
+        return self._selected(library.in_order(sets), reporter)
 
-    def _selected(self, sets: list[PatchSet]) -> list[PatchSet]:
+    def _selected(self, sets: list[PatchSet], reporter: Reporter) -> list[PatchSet]:
         from tfpatch.model.sets import selection
 
         selection.require_used(self.names, sets)
+        for doubt in selection.doubts(self.names, sets):
+            reporter.warn(doubt)
         return selection.all_with_names(sets, self.names)

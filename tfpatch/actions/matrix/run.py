@@ -94,6 +94,8 @@ def run_matrix(
     sets = choice.all_sets_or_library(reporter)
     for names in combinations:
         selection.require_used(names, sets, option="--combination")
+        for doubt in selection.doubts(names, sets):
+            reporter.warn(doubt)
     all_pins = pins.load(revision_choice.pins_file, revision_choice.repository)
     chosen_revisions = _choose_revisions(revision_choice, all_pins)
     job = _Job(

@@ -42,6 +42,15 @@ class Condition:
         """The names that it uses, sorted."""
         return sorted(_names_in(self.expression))
 
+    @property
+    def compared_names(self) -> set[str]:
+        """The names of which more counts than whether they are true."""
+        names = set()
+        for node in ast.walk(self.expression):
+            if isinstance(node, ast.Compare | ast.Call):
+                names |= _names_in(node)
+        return names
+
     def telling_values(self) -> dict[str, list[str]]:
         """Return for each name the values that the condition looks for.
 
@@ -89,6 +98,11 @@ def _require_known_forms(node: ast.expr) -> None:
             raise ValueError(f"`{ast.unparse(node)}` is not made of {_GRAMMAR}")
     for operand in operands:
         _require_known_forms(operand)
+
+
+def is_truth_value(value: str) -> bool:
+    """Tell whether a value plainly says true or false."""
+    return value.lower() in (TRUE, "1", *_FALSE_VALUES)
 
 
 def _is_true(value: str) -> bool:

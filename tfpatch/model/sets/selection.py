@@ -1,5 +1,6 @@
 """Giving values to the names in a set's conditions, which selects among its entries."""
 
+import string
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -10,6 +11,9 @@ from tfpatch.model.sets.conditions import TRUE, UNSET, Condition, Names
 from tfpatch.model.sets.model import Entry, PatchSet
 
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
+
+_NUMBER = string.digits + "."
+_MEANT_AS_FALSE = ("no", "n", "off", "none")
 
 
 def with_names(patch_set: PatchSet, names: Names) -> PatchSet:
@@ -70,9 +74,9 @@ def telling_values(sets: Iterable[PatchSet]) -> dict[str, list[str]]:
 
 
 def require_used(names: Names, sets: Sequence[PatchSet], *, option: str = "--with") -> None:
-    """Refuse a name that no entry uses, and one that lacks the value that the entries ask for.
+    """Refuse a name that no entry uses, and a kind of value that the entries do not ask for.
 
-    Either would leave entries out, while the user believes that they are in.
+    Either would select other entries than the user believes.
     """
     if not names:
         return
@@ -85,12 +89,45 @@ def require_used(names: Names, sets: Sequence[PatchSet], *, option: str = "--wit
     if examples:
         hint = f"The conditions look for: {', '.join(examples)}."
 
+    compared_names = set()
+    for condition in _conditions_of(sets):
+        compared_names |= condition.compared_names
+
     for name, value in names.items():
         if name not in values_by_name:
             suggestion = _suggestion(name, values_by_name)
             raise BadInput(f"{option} {name}: no entry uses that name{suggestion}", hint=hint)
         if value == TRUE and TRUE not in values_by_name[name]:
             raise BadInput(f"{option} {name}: the conditions compare it with a value", hint=hint)
+        if name not in compared_names and not conditions.is_truth_value(value):
+            raise BadInput(
+                f"{option} {name}={value}: the conditions only ask whether {name} is true",
+                hint=f"Write `{name}` for true, or `{name}=false`.",
+            )
+
+
+def doubts(names: Names, sets: Iterable[PatchSet]) -> list[str]:
+    """Describe each value that may be a slip. It is no error, as any value may be the right one."""
+    texts = []
+    for name, known_values in telling_values(sets).items():
+        value = names.get(name, UNSET)
+        if value in known_values or conditions.is_truth_value(value):
+            continue
+        if TRUE in known_values and value.lower() in _MEANT_AS_FALSE:
+            texts.append(f"{name}={value} counts as true; for false, write {name}=false")
+        elif suggestion := _near_value(value, known_values):
+            texts.append(f"no condition looks for {name}={value}{suggestion}")
+    return texts
+
+
+def _near_value(value: str, known_values: Sequence[str]) -> str:
+    """Suggest a word that is like the value. Numbers are alike by nature, and so are passed by."""
+    words = []
+    for known in known_values:
+        is_other_number = known.rstrip(_NUMBER) == value.rstrip(_NUMBER)
+        if known != TRUE and not is_other_number:
+            words.append(known)
+    return did_you_mean(value, words) or did_you_mean(value.lower(), words)
 
 
 def _suggestion(word: str, values_by_name: dict[str, list[str]]) -> str:
