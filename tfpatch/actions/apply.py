@@ -67,12 +67,11 @@ def apply_in_part(
         sets = choice.named_sets(reporter)
         if len(sets) != 1:
             raise WrongUsage("--until and --markers take one set.")
-        last_name = None
+        last_source = None
         if until:
-            variants = patch_names.matching(sets[0], until)
-            # The planner knows which variant serves the tree.
-            last_name = variants[0].source if len(variants) == 1 else Path(variants[0].source).name
-        return [replace(sets[0], until=last_name, marks_conflicts=markers)]
+            # The planner knows which of its variants serves the tree.
+            last_source = patch_names.matching(sets[0], until)[0].source
+        return [replace(sets[0], until=last_source, marks_conflicts=markers)]
 
     return _apply(
         tree,

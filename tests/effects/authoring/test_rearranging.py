@@ -4,8 +4,8 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 from scenario import NOTES, numbered
-from tfpatch.effects.authoring import ranges
 from tfpatch.effects.authoring.manifest_blocks import ManifestBlocks
+from tfpatch.model.sets import overlaps
 
 HEAD = 'format = 1\nname = "pkg"\nversion = "1.0.0"\n'
 A = '\n# Above a.\n[[patch]]\nsource = "a.patch"\n'
@@ -91,7 +91,7 @@ def test_pruning_deletes_the_old_variant_and_hands_its_comments_on(project, seri
 
 
 @pytest.mark.parametrize(
-    ("one", "other", "overlaps"),
+    ("one", "other", "expected"),
     [
         ("<2.16", ">=2.16", False),
         ("!=2.16.*", "==2.16.*", False),
@@ -101,8 +101,8 @@ def test_pruning_deletes_the_old_variant_and_hands_its_comments_on(project, seri
         (">2.16.1", "<2.17", True),
     ],
 )
-def test_ranges_overlap_only_where_a_release_can_lie(one, other, overlaps):
-    assert ranges.overlap(SpecifierSet(one), SpecifierSet(other)) is overlaps
+def test_ranges_overlap_only_where_a_release_can_lie(one, other, expected):
+    assert overlaps.overlap(SpecifierSet(one), SpecifierSet(other)) is expected
 
 
 def test_text_in_a_string_is_no_header_and_no_comment():

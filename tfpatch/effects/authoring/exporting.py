@@ -18,7 +18,7 @@ from tfpatch.ground.system.files import SYMLINK, Change, File
 from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.diff import gitdiff, mail
 from tfpatch.ground.text.starlark.buildifier import value_text
-from tfpatch.model.sets import bare
+from tfpatch.model.sets import bare, patch_names
 from tfpatch.model.sets.model import Patch, PatchSet
 from tfpatch.plan.set_plan import SetPlan, Unit, UnitKind, combine
 
@@ -140,13 +140,13 @@ def _stem(patch: Patch) -> str:
 def comments_of_patches(patch_set: PatchSet) -> dict[int, Comments]:
     """Return each patch's comments. A variant that has none gets those of its original."""
     comments_by_index = {}
-    originals: dict[tuple[str, str], tuple[Patch, Comments]] = {}
-    for patch, comments in zip(patch_set.patches, rows.comments_by_patch(patch_set), strict=True):
-        key = (_stem(patch), str(patch.when))
-        original, original_comments = originals.setdefault(key, (patch, comments))
-        if not comments and original.tensorflow != patch.tensorflow:
-            comments = original_comments
-        comments_by_index[patch.index] = comments
+    own_comments = list(rows.comments_by_patch(patch_set))
+    for family in patch_names.families(patch_set):
+        original = family[0]
+        for patch in family:
+            comments_by_index[patch.index] = (
+                own_comments[patch.index] or own_comments[original.index]
+            )
     return comments_by_index
 
 

@@ -4,12 +4,13 @@
 list of clauses, such as `>=2.13` and `<2.16`.
 """
 
-import re
 from enum import IntEnum
 from typing import NamedTuple
 
 from packaging.specifiers import Specifier, SpecifierSet
 from packaging.version import Version
+
+from tfpatch.model.sets.overlaps import telling_releases
 
 
 class Reach(IntEnum):
@@ -44,32 +45,16 @@ def widened(releases: SpecifierSet, onto: Version) -> str:
     return _joined(_widened_clauses(releases, onto))
 
 
-def overlap(one: SpecifierSet, other: SpecifierSet) -> bool:
-    """Tell whether some release could be in both ranges."""
-    return any(release in one and release in other for release in _telling_releases(one & other))
-
-
 def narrowed(releases: SpecifierSet, limit: SpecifierSet) -> str:
     """Return the range of the releases that are in both, with no clause that it can do without."""
     both = releases & limit
-    probes = _telling_releases(both)
+    probes = telling_releases(both)
     clauses = sorted(map(str, both))
     for clause in list(clauses):
         others = SpecifierSet(",".join(other for other in clauses if other != clause))
         if all((release in others) == (release in both) for release in probes):
             clauses.remove(clause)
     return _joined(clauses)
-
-
-def _telling_releases(releases: SpecifierSet) -> list[Version]:
-    """List a release from each stretch into which a range's clauses cut all releases."""
-    numbers = {(0, 0, 0)}
-    for specifier in releases:
-        written = [int(number) for number in re.findall(r"\d+", specifier.version)]
-        major, minor, micro = [*written, 0, 0, 0][:3]
-        numbers.update([(major, minor, micro), (major, minor, micro + 1)])
-        numbers.update([(major, minor + 1, 0), (major + 1, 0, 0)])
-    return [Version(".".join(map(str, parts))) for parts in numbers]
 
 
 def split(

@@ -39,7 +39,7 @@ from tfpatch.effects.checkout.state import (
 from tfpatch.ground.system.errors import BadInput, Refused, did_you_mean
 from tfpatch.ground.system.say import Say, say_nothing
 from tfpatch.model.layout import versions
-from tfpatch.model.sets import library, selection
+from tfpatch.model.sets import library, patch_names, selection
 from tfpatch.model.sets.bare import MADE_UP_MANIFEST
 from tfpatch.model.sets.conditions import Names
 from tfpatch.model.sets.model import PatchSet
@@ -222,7 +222,7 @@ def _outcome_of_applying(checkout: Checkout, patch_set: PatchSet) -> SetOutcome:
             hint="Give this one another name with --name, or revert that one first.",
         )
 
-    if old.plan.until != patch_set.until:
+    if not patch_names.stops_at(patch_set, old.plan.until):
         return SetOutcome.APPLIED  # more of it, or less
     if old.contents != patch_set.contents or old.names != patch_set.names:
         return SetOutcome.REPLACED
@@ -348,7 +348,7 @@ def _stops_as_asked(applied: AppliedSet, patch_set: PatchSet) -> bool:
     """Whether a set's plan covers as much of it as is now wanted."""
     if applied.plan.conflicts and not patch_set.marks_conflicts:
         return False
-    return applied.plan.until == patch_set.until
+    return patch_names.stops_at(patch_set, applied.plan.until)
 
 
 def _rests_on(applied: AppliedSet, tree: Tree) -> bool:

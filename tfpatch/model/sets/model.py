@@ -183,7 +183,7 @@ class PatchSet:
     # The value of each name that its conditions use. `selection.with_names` sets them.
     names: Names = field(default_factory=dict)
     # These two are not in the manifest. They ask for a plan that stops after the patch with this
-    # name, or after the first one that does not fit, which then leaves conflict markers.
+    # source, or after the first one that does not fit, which then leaves conflict markers.
     until: str | None = None
     marks_conflicts: bool = False
 

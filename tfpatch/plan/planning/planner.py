@@ -128,7 +128,7 @@ def _plan_set(draft: Draft, release: Version, history: History) -> None:
         if not patch.serves(release):
             continue
         patches.apply(draft, patch, old_files)
-        if draft.conflicts or (until and patch_names.has_name(patch, until)):
+        if draft.conflicts or patch_names.stops_at(draft.patch_set, patch.source):
             draft.until = patch.source
             return
     if until:

@@ -1,7 +1,6 @@
 """Deciding which set, and which of its patches, each captured edit belongs to."""
 
 import contextlib
-import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +43,7 @@ def parse(into: str, applied: Mapping[str, PatchSet]) -> Destination | None:
             if patch_name.isdigit():
                 with contextlib.suppress(BadInput):  # then it is the name for a new patch
                     variant = patch_names.matching(patch_set, f"{patch_name}-")[0]
-                    patch_name = posixpath.basename(variant.source)
+                    patch_name = variant.source
             return Destination(name, patch_name or patch_set.until)
 
     # A plain word is more likely a misspelt set than a folder to make.

@@ -194,11 +194,11 @@ class Folding:
         Return None if the set has no such patch.
         """
         units = []
-        for patch in self._patch_set.patches:
-            if patch_names.has_name(patch, patch_name):
-                units += self._units_of(patch)
+        named_patches = patch_names.with_whole_name(self._patch_set, patch_name)
+        for patch in named_patches:
+            units += self._units_of(patch)
         if not units:
-            if any(patch_names.has_name(patch, patch_name) for patch in self._patch_set.patches):
+            if named_patches:
                 reason = "is not applied" if self._last_patch else "is for other releases"
                 raise Refused(f"{patch_name} {reason}, and stays as it is")
             return None

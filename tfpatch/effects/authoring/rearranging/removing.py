@@ -8,7 +8,7 @@ from tfpatch.effects.authoring import ranges
 from tfpatch.effects.authoring.rearranging.result import Rearranged, Rearrangement
 from tfpatch.effects.authoring.set_files import SetFiles
 from tfpatch.ground.system.errors import BadInput
-from tfpatch.model.sets import patch_names
+from tfpatch.model.sets import overlaps, patch_names
 from tfpatch.model.sets.model import Entry, NewFile, Patch, PatchSet
 
 
@@ -33,7 +33,7 @@ def drop(patch_set: PatchSet, names: Sequence[str]) -> Rearranged:
 
 def prune(patch_set: PatchSet, releases: SpecifierSet) -> Rearranged:
     """Narrow the set to these releases, and delete the entries that are for none of them."""
-    if not ranges.overlap(patch_set.tensorflow, releases):
+    if not overlaps.overlap(patch_set.tensorflow, releases):
         raise BadInput(
             f"{patch_set.name} is for TensorFlow {patch_set.tensorflow or 'of any release'}, "
             f"and so for nothing in {releases}"
@@ -44,14 +44,14 @@ def prune(patch_set: PatchSet, releases: SpecifierSet) -> Rearranged:
         files.set_range(served)
 
     def is_needed(entry: Entry) -> bool:
-        return ranges.overlap(entry.tensorflow, SpecifierSet(served))
+        return overlaps.overlap(entry.tensorflow, SpecifierSet(served))
 
     for kind, entries in _listed_entries(patch_set).items():
         # Going backwards, a removal never shifts the index of one that is still to come.
         remaining = list(entries)
         for index in reversed(range(len(entries))):
             if not is_needed(entries[index]):
-                heir = _next_variant(remaining, index)
+                heir = _next_variant(patch_set, remaining, index)
                 files.remove_entry(kind, index, comments_to=heir)
                 del remaining[index]
 
@@ -76,16 +76,15 @@ def _listed_entries(patch_set: PatchSet) -> dict[str, Sequence[Entry]]:
     }
 
 
-def _next_variant(entries: Sequence[Entry], index: int) -> int | None:
+def _next_variant(patch_set: PatchSet, entries: Sequence[Entry], index: int) -> int | None:
     """Find the variant that takes over from a patch. It inherits the patch's comments."""
     patch = entries[index]
     if not isinstance(patch, Patch):
         return None
+    variants = patch_names.variants_of(patch_set, patch)
     for neighbour in (index + 1, index - 1):
-        if 0 <= neighbour < len(entries):
-            other = entries[neighbour]
-            if isinstance(other, Patch) and patch_names.are_variants(patch, other):
-                return neighbour
+        if 0 <= neighbour < len(entries) and entries[neighbour] in variants:
+            return neighbour
     return None
 
 

@@ -124,8 +124,7 @@ def fold(patch_set: PatchSet, name: str, *, witness: Witness) -> Rearranged:
 
 def _require_foldable(patch_set: PatchSet, first: Patch, second: Patch) -> None:
     for patch in (first, second):
-        variants = [other for other in patch_set.patches if patch_names.are_variants(patch, other)]
-        if len(variants) > 1:
+        if len(patch_names.at_path(patch_set, patch.source)) > 1:
             raise Refused(
                 f"{patch.source} has variants, which one tree cannot fold",
                 hint="Keep one of them with --prune-to.",

@@ -152,6 +152,9 @@ class _Writer:
         """Add the patch that serves the new release in an entry's place."""
         if isinstance(entry, Patch):
             name = posixpath.basename(entry.source)
+            if f"{folder}/{name}" in self._files.files:
+                # Another patch has that name. A variant is known by its file name, so keep it.
+                name = entry.source.removeprefix(f"{folder}/")
         else:
             name = f"{posixpath.basename(entry.file)}.patch"
         source = self._files.free_name(f"{folder}/{name}")
