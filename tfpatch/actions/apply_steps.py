@@ -83,7 +83,5 @@ def _write_and_commit(
     transition.carry_out(
         checkout, planned, earlier=earlier_edits(), new_commits=prepared.fingerprints
     )
-    if not prepared.ids:
-        return {}
     commits.publish(checkout, prepared)
     return dict(prepared.ids)

@@ -59,7 +59,7 @@ def test_variants_go_together_and_a_namesake_does_not(project):
     pkg = write_series(project, {"cuda": 'tensorflow = "<2"', "arm": 'tensorflow = ">=2"'})
     project.run("apply", pkg, "--until", "cuda/fix.patch")
     assert fixed(project) == ["arm"]
-    assert "unchanged" in project.run("apply", pkg, "--until", "cuda/fix.patch", "--json").out
+    assert not project.run("apply", pkg, "--until", "cuda/fix.patch", "--json").json["files"]
     project.run("rebase", pkg, "--drop", "arm/fix.patch")
     assert sources(pkg) == ["fix.patch"]
 
