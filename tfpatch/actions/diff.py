@@ -13,7 +13,6 @@ from tfpatch.ground.system.files import Change
 from tfpatch.ground.text.diff import gitdiff
 from tfpatch.model.sets import patch_names
 from tfpatch.model.sets.model import Patch
-from tfpatch.plan.planning import entry_fits
 from tfpatch.plan.planning.entry_fits import EntryFit, Fit
 from tfpatch.plan.set_plan import combine
 
@@ -58,9 +57,7 @@ def _diff_of_patch(
     indexes = {patch.index for patch in patch_names.matching(patch_set, patch_name)}
 
     with planned_sets.on_tree(tree, choice, rev=rev, reporter=reporter) as planning:
-        fits_by_set = entry_fits.of_sets(
-            planning.sets, planning.base, planning.history, release=planning.release
-        )
+        fits_by_set = planning.fits(planning.sets)
     all_fits = [fit for fits in fits_by_set.values() for fit in fits]
     namesakes = []
     for fit in fits_by_set[patch_set.name]:
@@ -73,7 +70,7 @@ def _diff_of_patch(
             reporter.note(f"{fit.entry.origin}, which comes before it, does not fit")
     if chosen.fit is Fit.CONFLICT:
         raise Refused(f"{chosen.entry.origin} does not fit the tree", problems=chosen.misfits)
-    if chosen.fit in (Fit.UPSTREAM, Fit.PARTLY_UPSTREAM, Fit.REDUNDANT):
+    if chosen.fit in (Fit.UPSTREAM, Fit.PARTLY_UPSTREAM, Fit.IN_TREE, Fit.REDUNDANT):
         reporter.note(f"{chosen.entry.origin} is {in_words(chosen.fit)}")
     return Diff(files=chosen.changes, text=gitdiff.render(chosen.changes))
 

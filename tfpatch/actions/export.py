@@ -1,5 +1,6 @@
 """Writing sets as plain patches for one release."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -8,7 +9,13 @@ from tfpatch.actions import planned_sets
 from tfpatch.actions.planned_sets import SetsOnTree
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import SetChoice
-from tfpatch.effects.authoring import combinations, exporting, refreshing, set_folder
+from tfpatch.effects.authoring import (
+    combinations,
+    exporting,
+    refresh_losses,
+    refreshing,
+    set_folder,
+)
 from tfpatch.effects.authoring.combinations import Covering, Effect
 from tfpatch.effects.authoring.exporting import ExportedPatch
 from tfpatch.effects.authoring.lists import recipe
@@ -16,7 +23,9 @@ from tfpatch.effects.authoring.lists.recipe import Recipe
 from tfpatch.effects.authoring.refreshing import Refresh
 from tfpatch.ground.system.errors import BadInput, Refused
 from tfpatch.ground.system.files import Change
-from tfpatch.plan.set_plan import real_changes
+from tfpatch.model.sets.model import PatchSet
+from tfpatch.plan.planning.entry_fits import Fit
+from tfpatch.plan.set_plan import SetPlan, UnitKind, real_changes
 
 
 class ExportFormat(StrEnum):
@@ -47,6 +56,7 @@ def export_to_folder(
     export_format: ExportFormat,
     package: str | None = None,
     refresh: bool = False,
+    dry_run: bool = False,
     rev: str | None = None,
     reporter: Reporter,
 ) -> Export:
@@ -76,6 +86,8 @@ def export_to_folder(
             covering = _plan_all(sets_on_tree, reporter)
             files, snippet = refreshing.for_new_recipe(covering, base, folder_in_recipe=package)
         else:
+            if not is_new:
+                _refuse_uncommitted(sets_on_tree, sets_on_tree.sets)
             patches = _as_patches(sets_on_tree, reporter)
             files, snippet = _afresh(patches, export_format, package=package)
             if not is_new and export_format is ExportFormat.QUILT:
@@ -84,13 +96,22 @@ def export_to_folder(
                 files = refreshing.of_mails(out, patches, base)
             elif not is_new:
                 files = refreshing.of_bazel_package(out, files.new)
+        release = sets_on_tree.release
     if not files.patches:
         raise Refused("the sets change nothing in this tree")
 
-    if is_new:
-        set_folder.create(out, files.new)
-    else:
+    if not is_new:
+        sets = sets_on_tree.sets
+        refresh_losses.refuse_foreign_folder(out, files, sets)
         refreshing.refuse_strangers(out, files)
+        if not conda_recipe:  # which keeps every patch, with its condition
+            refresh_losses.refuse_forgotten_names(files, sets, release=release, given=choice.names)
+        has_list = export_format in (ExportFormat.QUILT, ExportFormat.CONDA)
+        files = refresh_losses.without_losses(out, files, sets, has_list=has_list)
+
+    if is_new and not dry_run:
+        set_folder.create(out, files.new)
+    elif not dry_run:
         set_folder.update(out, files.old, files.new)
     for note in files.notes:
         reporter.note(note)
@@ -144,9 +165,42 @@ def _require_sets(sets_on_tree: SetsOnTree) -> None:
         raise BadInput("no sets are applied", hint="Name one, or give --mode.")
 
 
+def _skips_something(plans: Sequence[SetPlan]) -> bool:
+    """Tell whether the tree has a part of some entry. Only then is it worth planning again."""
+    for plan in plans:
+        units = [unit for unit in plan.units if unit.kind is not UnitKind.WIRING]
+        if plan.upstream_patches or not all(unit.changes for unit in units):
+            return True
+    return False
+
+
+def _uncommitted_entries(sets_on_tree: SetsOnTree, sets: Sequence[PatchSet]) -> list[str]:
+    """Name the entries of which an export would lack a part, because of an uncommitted edit."""
+    # With no commit to compare with, as in a tarball, the files are the release.
+    if sets_on_tree.committed is None or sets_on_tree.committed() is None:
+        return []
+    titles = []
+    for name, fits in sets_on_tree.fits(sets).items():
+        titles += [f"{name}: {fit.entry.origin}" for fit in fits if fit.fit is Fit.IN_TREE]
+    return titles
+
+
+def _refuse_uncommitted(sets_on_tree: SetsOnTree, sets: Sequence[PatchSet]) -> None:
+    if titles := _uncommitted_entries(sets_on_tree, sets):
+        raise Refused(
+            "uncommitted edits in the tree make these changes, so the export would lack them",
+            problems=titles,
+            hint="Undo the edits, or export with --rev HEAD. Nothing was written.",
+        )
+
+
 def _as_patches(sets_on_tree: SetsOnTree, reporter: Reporter) -> list[ExportedPatch]:
     _require_sets(sets_on_tree)
-    patches = exporting.patches(sets_on_tree.sets, sets_on_tree.plan(reporter))
+    plans = sets_on_tree.plan(reporter)
+    if _skips_something(plans):
+        for title in _uncommitted_entries(sets_on_tree, sets_on_tree.sets):
+            reporter.warn(f"{title}: the export lacks what an uncommitted edit has done already")
+    patches = exporting.patches(sets_on_tree.sets, plans)
     if not patches:
         raise Refused("the sets change nothing in this tree")
     return patches
@@ -159,6 +213,10 @@ def _plan_all(sets_on_tree: SetsOnTree, reporter: Reporter) -> Covering:
     covering = combinations.covering(
         sets_on_tree.sets, sets_on_tree.base, sets_on_tree.history, release=release
     )
+    for combination in covering.combinations:
+        if _skips_something(combination.plans):
+            _refuse_uncommitted(sets_on_tree, combination.sets)
+
     kept_as_they_are = set()
     for unplanned in covering.unplanned:
         kept_as_they_are.add((unplanned.set_position, unplanned.patch.index))

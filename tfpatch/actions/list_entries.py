@@ -16,7 +16,7 @@ from tfpatch.model.layout.root import find_root
 from tfpatch.model.sets import selection
 from tfpatch.model.sets.model import Edit, Entry, NewFile, Op, Patch, PatchSet, XlaKernel
 from tfpatch.model.tree.view import EmptyTree, parents
-from tfpatch.plan.planning import entry_fits, patch_paths
+from tfpatch.plan.planning import patch_paths
 from tfpatch.plan.planning.entry_fits import EntryFit
 
 
@@ -61,9 +61,7 @@ def list_entries(
     if tree or rev or _is_in_a_tree():
         with planned_sets.on_tree(tree, choice, rev=rev, reporter=reporter) as planning:
             release = versions.as_text(planning.release)
-            fits_by_set = entry_fits.of_sets(
-                planning.sets, planning.base, planning.history, release=planning.release
-            )
+            fits_by_set = planning.fits(planning.sets)
         for patch_set in planning.sets:
             for note in selection.notes(patch_set):
                 reporter.note(f"{patch_set.name}: {note}")

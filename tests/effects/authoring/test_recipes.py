@@ -232,7 +232,10 @@ def test_an_export_refreshes_its_own_folder_and_no_other(project, recipe, tmp_pa
     out = project.at(tmp_path / "out")
     refresh(project, out, "--with", "cuda=12", format_name=format_name)
     assert actions(refresh(project, out, "--with", "cuda=12", format_name=format_name)) == {}
-    changed = actions(refresh(project, out, format_name=format_name))
+    out.git("init", "-q")
+    out.commit({})
+    assert "d.patch is for" in refresh(project, out, format_name=format_name, status=1).err
+    changed = actions(refresh(project, out, "--with", "cuda=", format_name=format_name))
     changed.pop("series", None)
     assert [(path[-7:], action) for path, action in changed.items()] == [("d.patch", "delete")]
 

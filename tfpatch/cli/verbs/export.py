@@ -41,6 +41,7 @@ from tfpatch.cli.verb import Verb
     metavar="PATH",
     help="With bazel or conda: the folder's path in your workspace or recipe. Default: its name.",
 )
+@common.dry_run
 @common.as_json
 def command(
     *,
@@ -51,6 +52,7 @@ def command(
     out: Path | None,
     refresh: bool,
     package: str | None,
+    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Write sets as plain patches for one release.
@@ -66,7 +68,7 @@ def command(
     export_format = ExportFormat(format_name)
     if not out:
         # Only mails can go to stdout, and only where JSON does not.
-        if export_format is not ExportFormat.MAIL or as_json or refresh:
+        if export_format is not ExportFormat.MAIL or as_json or refresh or dry_run:
             raise click.UsageError("Name a folder with --out.")
         click.echo(export_as_mailbox(tree, choice, rev=rev, reporter=output.REPORTER), nl=False)
         return
@@ -78,21 +80,23 @@ def command(
         export_format=export_format,
         package=package,
         refresh=refresh,
+        dry_run=dry_run,
         rev=rev,
         reporter=output.REPORTER,
     )
     if as_json:
-        output.print_json(_export_json(export))
+        output.print_json(_export_json(export) | {"dry_run": dry_run})
     else:
-        _show(export, is_refresh=refresh)
+        _show(export, is_refresh=refresh, dry_run=dry_run)
 
 
-def _show(export: Export, *, is_refresh: bool) -> None:
+def _show(export: Export, *, is_refresh: bool, dry_run: bool) -> None:
     files = count(len(export.changes), "file")
     summary = f"Wrote {files} to {export.folder}."
-    if is_refresh:
+    if is_refresh or dry_run:
+        verb = "would change" if dry_run else "changed"
         lines = [f"  {change.action:<6} {change.path}" for change in export.changes]
-        summary = "\n".join([*lines, f"{files} changed in {export.folder}."])
+        summary = "\n".join([*lines, f"{files} {verb} in {export.folder}."])
     if not export.snippet:
         click.echo(summary)
         return

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from packaging.version import Version
@@ -97,11 +97,13 @@ def covering(
         # The names for a later patch may have selected it after all.
         if failure.patch.when and not is_planned(failure.patch.when):
             unplanned.append(failure)
-    unplanned += _idle_on_own_base(combinations, release)
+    unplanned += _idle_on_own_base(combinations, history, release)
     return Covering(combinations=combinations, unplanned=unplanned)
 
 
-def _idle_on_own_base(combinations: Sequence[Combination], release: Version) -> list[Unplanned]:
+def _idle_on_own_base(
+    combinations: Sequence[Combination], history: History, release: Version
+) -> list[Unplanned]:
     """Find the patches that change nothing even in the release that they were listed for.
 
     Upstream has not taken those since, so an export is no occasion to drop them.
@@ -112,10 +114,31 @@ def _idle_on_own_base(combinations: Sequence[Combination], release: Version) -> 
             if patch.base != f"v{release}" or not patch.is_for(release):
                 continue
             effects = [combination.effect_of(position, patch) for combination in combinations]
-            if Effect.NONE in effects and Effect.CHANGES not in effects:
-                reason = f"its own base, {patch.base}, has its change already"
-                idle.append(Unplanned(set_position=position, patch=patch, reason=reason))
+            if Effect.NONE not in effects or Effect.CHANGES in effects:
+                continue
+            # The tree may be ahead of the tag whose number it bears, so ask the tag itself.
+            own_base = history.tree(patch.base)
+            combination = combinations[effects.index(Effect.NONE)]
+            if own_base is None:
+                reason = f"it changes nothing here, and its own base, {patch.base}, is not at hand"
+            elif _is_idle_on(own_base, combination, position, patch, history):
+                reason = f"it changes nothing even in its own base, {patch.base}"
+            else:
+                continue
+            idle.append(Unplanned(set_position=position, patch=patch, reason=reason))
     return idle
+
+
+def _is_idle_on(
+    tree: Tree, combination: Combination, set_position: int, patch: Patch, history: History
+) -> bool:
+    """Tell whether a patch fits another tree, and changes nothing there."""
+    plans, misfits = plan_what_fits(combination.sets, tree, history)
+    if len(plans) != len(combination.sets):
+        return False
+    if any(misfit.entry == patch.origin for misfit in misfits):
+        return False
+    return replace(combination, plans=plans).effect_of(set_position, patch) is Effect.NONE
 
 
 def _selecting(

@@ -41,6 +41,7 @@ class Refresh:
     new: Mapping[str, File]
     patches: Sequence[str]  # in the order to apply them
     notes: Sequence[str] = ()
+    list_name: str | None = None  # of the one file that is no patch, such as `series`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,7 +156,7 @@ def of_quilt(folder: Path, exported: Sequence[ExportedPatch], base: Tree) -> Ref
     new[bare.SERIES] = old[bare.SERIES]
     if new_rows != old_rows:
         new[bare.SERIES] = replace(old[bare.SERIES], data=rows.series_text(new_rows))
-    return Refresh(old=old, new=new, patches=patches)
+    return Refresh(old=old, new=new, patches=patches, list_name=bare.SERIES)
 
 
 def of_mails(folder: Path, exported: Sequence[ExportedPatch], base: Tree) -> Refresh:
@@ -179,7 +180,8 @@ def of_bazel_package(folder: Path, files: Mapping[str, File]) -> Refresh:
         raise _not_an_export(folder, "its BUILD file is not the one that an export writes")
     old_patches = [name for name in _visible_names(folder) if name.endswith(".patch")]
     patches = [name for name in files if name != "BUILD"]
-    return Refresh(old=_read(folder, ["BUILD", *old_patches]), new=files, patches=patches)
+    old = _read(folder, ["BUILD", *old_patches])
+    return Refresh(old=old, new=files, patches=patches, list_name="BUILD")
 
 
 def _visible_names(folder: Path) -> list[str]:
@@ -262,7 +264,7 @@ def of_recipe(recipe: Recipe, covering: Covering, base: Tree) -> Refresh:
             del old[path]
     old[recipe.path.name] = recipe.file
     new[recipe.path.name] = new_recipe
-    return Refresh(old=old, new=new, patches=patches, notes=notes)
+    return Refresh(old=old, new=new, patches=patches, notes=notes, list_name=recipe.path.name)
 
 
 def for_new_recipe(covering: Covering, base: Tree, *, folder_in_recipe: str) -> tuple[Refresh, str]:

@@ -28,6 +28,15 @@ def uncommitted_sources(root: Path) -> dict[str, bool]:
     return sources
 
 
+def committed_tree(checkout: Checkout) -> Overlay | None:
+    """Return the tree with no set and no uncommitted edit, or None if git does not hold it."""
+    # A tarball may have been unpacked within some other repository.
+    if not git.ask(checkout.root, "ls-tree", "HEAD"):
+        return None
+    differing = uncommitted.differing_paths(checkout.root, untracked=Untracked.ALL)
+    return tree_before_any_change(checkout, differing)
+
+
 def tree_before_any_change(checkout: Checkout, uncommitted_paths: Mapping[str, bool]) -> Overlay:
     """Return the tree without its sets, and with these paths as HEAD has them.
 

@@ -1,6 +1,7 @@
 """What becomes of each entry of some sets on one tree. One that does not fit hides no other."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -17,6 +18,9 @@ from tfpatch.plan.set_plan import SetPlan, UnitKind, combine
 
 _UNIT_KINDS = {NewFile: UnitKind.FILE, Patch: UnitKind.PATCH, Edit: UnitKind.EDIT}
 
+# Reads a checkout's tree without its uncommitted edits. It gives None where git has no such tree.
+Committed = Callable[[], Tree | None]
+
 
 class Fit(StrEnum):
     """How an entry stands to a tree."""
@@ -25,6 +29,7 @@ class Fit(StrEnum):
     MERGED = "merged"  # a patch that needs a merge, fuzz, or a file that has moved
     PARTLY_UPSTREAM = "partly-upstream"
     UPSTREAM = "already-upstream"  # the tree has all of its change
+    IN_TREE = "already-in-tree"  # the files have its change or a part, and no commit shows that
     REDUNDANT = "redundant"  # an earlier entry has made its change
     LEFT_OUT = "left-out"  # by its range or its condition; it was not tried
     CONFLICT = "conflict"
@@ -43,9 +48,17 @@ class EntryFit:
 
 
 def of_sets(
-    sets: Sequence[PatchSet], base: Tree, history: History, *, release: Version
+    sets: Sequence[PatchSet],
+    base: Tree,
+    history: History,
+    *,
+    release: Version,
+    committed: Committed | None = None,
 ) -> dict[str, list[EntryFit]]:
-    """Plan the sets as far as they fit, and describe the entries of each, by the set's name."""
+    """Plan the sets as far as they fit, and describe the entries of each, by the set's name.
+
+    `committed` is needed unless `base` is a commit itself.
+    """
     plans, misfits = planner.plan_what_fits(sets, base, history)
     plans_by_name = {plan.name: plan for plan in plans}
     fits_by_name = {}
@@ -58,14 +71,16 @@ def of_sets(
         else:
             own_misfits = [misfit for misfit in misfits if misfit.set_name == patch_set.name]
             fits = _of_set(patch_set, plan, own_misfits, base=tree, release=release)
-            fits = [_confirmed(fit, patch_set, base, history) for fit in fits]
+            fits = [_confirmed(fit, patch_set, base, history, committed) for fit in fits]
             tree = view.after(tree, plan.changes)
         fits_by_name[patch_set.name] = fits
     return fits_by_name
 
 
-def _confirmed(fit: EntryFit, patch_set: PatchSet, base: Tree, history: History) -> EntryFit:
-    """Call a change upstream's only if the tree has it without the entries that come before."""
+def _confirmed(
+    fit: EntryFit, patch_set: PatchSet, base: Tree, history: History, committed: Committed | None
+) -> EntryFit:
+    """Call a change upstream's only if a commit has it, without the entries that come before."""
     if fit.fit not in (Fit.UPSTREAM, Fit.PARTLY_UPSTREAM):
         return fit
     entry = fit.entry
@@ -78,11 +93,28 @@ def _confirmed(fit: EntryFit, patch_set: PatchSet, base: Tree, history: History)
         xla_kernels=(),
     )
     (plan,), misfits = planner.plan_what_fits([alone], base, history)
-    if fit.fit is Fit.UPSTREAM and not plan.changes and not misfits:
-        return fit
-    if plan.upstream_patches:
-        return replace(fit, fit=Fit.PARTLY_UPSTREAM)
-    return replace(fit, fit=Fit.MERGED if fit.changes else Fit.REDUNDANT)
+    is_whole = fit.fit is Fit.UPSTREAM and not plan.changes and not misfits
+    if not is_whole and not plan.upstream_patches:
+        return replace(fit, fit=Fit.MERGED if fit.changes else Fit.REDUNDANT)
+
+    if committed:
+        committed_tree = committed()
+        if committed_tree is None:
+            return replace(fit, fit=Fit.IN_TREE)
+        plans, misfits_there = planner.plan_what_fits([alone], committed_tree, history)
+        if len(misfits_there) > len(misfits) or _net_lines(plans) != _net_lines([plan]):
+            return replace(fit, fit=Fit.IN_TREE)
+    return fit if is_whole else replace(fit, fit=Fit.PARTLY_UPSTREAM)
+
+
+def _net_lines(plans: Sequence[SetPlan]) -> dict[str, Counter[bytes]]:
+    """Count the lines that each file gains and loses, wherever in it they are."""
+    lines_by_path = {}
+    for change in combine(plans):
+        lines = Counter(change.after.data.splitlines() if change.after else ())
+        lines.subtract(change.before.data.splitlines() if change.before else ())
+        lines_by_path[change.path] = lines
+    return lines_by_path
 
 
 def _left_out(entry: Entry, reason: str) -> EntryFit:
