@@ -75,6 +75,11 @@ jobs:
         env:
           GIVEN: ${{ inputs.revisions || inputs.releases }}
         run: |
+          # tfpatch would fall back on its bundled sets, and the job would pass for those.
+          if [ -z "$SETS" ] && [ ! -d patches ]; then
+            echo "::error::This repository has no folder patches/. Name its sets in the input 'sets'."
+            exit 2
+          fi
           read -ra sets <<<"$SETS"
           names=${GIVEN:-$(.tfpatch-tool/ci/pinned-tags "${sets[@]}")}
           echo "names=$names" >>"$GITHUB_OUTPUT"

@@ -94,3 +94,24 @@ def test_sets_apart_neither_collide_nor_lean_on_each_other(project):
     assert results(apart) == ["passed", "passed", "failed", "passed"]
     patches = [cell["patches"][0]["result"] for cell in apart.json["cells"]]
     assert patches == ["fits", "fits", "conflict", "fits"]
+
+
+@pytest.mark.parametrize("index_file", ["series", "patchset.toml"])
+def test_a_patches_folder_that_is_one_series_is_what_runs(project, tmp_path, index_file):
+    index_texts = {
+        "series": "fix.patch\n",
+        "patchset.toml": 'format = 1\nname = "patches"\nversion = "1.0.0"\n'
+        '[[patch]]\nsource = "fix.patch"\n',
+    }
+    beside = project.at(tmp_path)
+    beside.write("patches/fix.patch", project.diff_for({NOTES: FOUR}))
+    beside.write(f"patches/{index_file}", index_texts[index_file])
+    project.commit({NOTES: numbered(9).replace("4", "vier")})
+    report = project.run("matrix", "--rev", "old", "--rev", "HEAD", "--json", status=1)
+    assert results(report) == ["passed", "failed"]
+
+
+@pytest.mark.parametrize("path", ["fix.patch", "debian/fix.diff"])
+def test_the_bundled_sets_never_pass_for_the_patches_in_the_folder(project, tmp_path, path):
+    project.at(tmp_path).write(f"patches/{path}", project.diff_for({NOTES: FOUR}))
+    assert "holds no sets" in project.run("matrix", "--rev", "old", status=2).err

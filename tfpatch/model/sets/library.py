@@ -177,10 +177,33 @@ def resolve_or_all(
 ) -> list[PatchSet]:
     """Return what `resolve` does or, if no set is named, every set in the library."""
     if not words and not modes:
-        words = [str(folder.resolve()) for folder in locations.set_folders(library)]
-        if not words:
-            raise BadInput(f"{library} holds no sets")
+        words = [str(folder.resolve()) for folder in _all_folders(library)]
     return resolve(words, modes, library, note=note)
+
+
+def _all_folders(library: Path) -> list[Path]:
+    """Return the folders of a library's sets or, if it is itself one set or series, that folder."""
+    # A pass for the bundled sets would be taken for a pass of the user's own patches.
+    if library == locations.bundled_folder() and _has_patches(locations.LOCAL_LIBRARY):
+        library = locations.LOCAL_LIBRARY
+    if folders := locations.set_folders(library):
+        return folders
+    if (library / MANIFEST).is_file() or bare.is_bare(library):
+        return [library]
+    raise BadInput(
+        f"{library} holds no sets",
+        hint="Name a set, a patch or a series, or make a set with `tfpatch import`.",
+    )
+
+
+def _has_patches(folder: Path) -> bool:
+    """Tell whether a folder has patches at any depth, or a list of them, but is no library."""
+    if locations.set_folders(folder):
+        return False
+    for path in folder.rglob("*"):
+        if path.name in (MANIFEST, bare.SERIES) or path.name.endswith(bare.SUFFIXES):
+            return True
+    return False
 
 
 def with_requirements(

@@ -10,6 +10,7 @@ from pathlib import Path
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.model.sets.folder import MANIFEST
 
+LOCAL_LIBRARY = Path("patches")
 _BUNDLED = "bundled:"
 
 
@@ -55,8 +56,7 @@ def choose_library(given: Path | None) -> Path:
     if not given and os.environ.get("TFPATCH_PATCHES"):
         given = Path(os.environ["TFPATCH_PATCHES"])
     if given is None:
-        local = Path("patches")
-        return local if set_folders(local) else bundled_folder()
+        return LOCAL_LIBRARY if set_folders(LOCAL_LIBRARY) else bundled_folder()
     if not given.is_dir():
         raise BadInput(f"{given}, given as the folder of sets, is not a folder")
     if (given / MANIFEST).is_file():
