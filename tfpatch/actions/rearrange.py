@@ -73,8 +73,12 @@ def rearrange_set(
 
         notes = list(rearranged.notes)
         unserved: list[Unserved] = []
+        new_sets = [*sets[:-1], rearranged.patch_set]
+        if not request.prune_to:
+            notes += new_misfits.notes_for_other_names(
+                old=sets, new=new_sets, tree=trial_tree, history=history
+            )
         if request.drop:
-            new_sets = [*sets[:-1], rearranged.patch_set]
             notes += new_misfits.notes(old=sets, new=new_sets, tree=trial_tree, history=history)
         elif not request.prune_to and (not checkout or checkout.head.commit):
             revisions = served_revisions(

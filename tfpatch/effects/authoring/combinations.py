@@ -37,7 +37,7 @@ class Combination:
 
     @property
     def title(self) -> str:
-        return ", ".join(conditions.as_words(self.names)) or "no name"
+        return title_of(self.names)
 
     def effect_of(self, set_position: int, patch: Patch) -> Effect:
         """Say what a patch of one of the sets does here."""
@@ -67,6 +67,29 @@ class Covering:
     unplanned: Sequence[Unplanned]
 
 
+def title_of(names: Names) -> str:
+    """Spell some names for a message."""
+    return ", ".join(conditions.as_words(names)) or "no name"
+
+
+def other_names(sets: Sequence[PatchSet]) -> list[Names]:
+    """List values for the names that select other entries than the sets' own values do.
+
+    The candidates are no name at all, and the fewest names that make each condition true.
+    """
+    all_conditions = [entry.when for each in sets for entry in each.entries if entry.when]
+
+    def selection_by(names: Names) -> tuple[bool, ...]:
+        return tuple(condition.holds(names) for condition in all_conditions)
+
+    names_by_selection: dict[tuple[bool, ...], Names] = {selection_by({}): {}}
+    for condition in all_conditions:
+        names = min(_satisfying(condition, {}), key=len, default={})
+        names_by_selection.setdefault(selection_by(names), names)
+    names_by_selection.pop(selection_by(selection.names_of(sets)), None)
+    return list(names_by_selection.values())
+
+
 def covering(
     sets: Sequence[PatchSet], base: Tree, history: History, *, release: Version
 ) -> Covering:
@@ -92,6 +115,8 @@ def covering(
             else:
                 failures.append(Unplanned(set_position=position, patch=patch, reason=outcome))
 
+    combinations += _needing_idle_patches(combinations, base, history)
+
     unplanned = []
     for failure in failures:
         # The names for a later patch may have selected it after all.
@@ -99,6 +124,35 @@ def covering(
             unplanned.append(failure)
     unplanned += _idle_on_own_base(combinations, history, release)
     return Covering(combinations=combinations, unplanned=unplanned)
+
+
+def _needing_idle_patches(
+    combinations: Sequence[Combination], base: Tree, history: History
+) -> list[Combination]:
+    """Find other names under which a patch is needed that has changed nothing so far.
+
+    A conditional patch may have made its change, and it must then not pass for upstream's.
+    """
+    sets = combinations[0].sets
+    idle = []
+    for position, patch_set in enumerate(sets):
+        for patch in patch_set.patches:
+            effects = [combination.effect_of(position, patch) for combination in combinations]
+            if Effect.NONE in effects and Effect.CHANGES not in effects:
+                idle.append((position, patch))
+
+    found = []
+    for names in other_names(sets):
+        if not idle:
+            break
+        selected = selection.all_with_names(sets, names)
+        plans, misfits = plan_what_fits(selected, base, history)
+        combination = Combination(names=names, sets=selected, plans=plans)
+        needed = [pair for pair in idle if combination.effect_of(*pair) is Effect.CHANGES]
+        if needed and not misfits:
+            found.append(combination)
+            idle = [pair for pair in idle if pair not in needed]
+    return found
 
 
 def _idle_on_own_base(

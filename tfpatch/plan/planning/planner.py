@@ -133,6 +133,8 @@ def _plan_set(draft: Draft, release: Version, history: History) -> None:
             return
     if until:
         text = f"{until} is left out here, so the set cannot be applied up to it"
+        for patch in patch_names.at_path(draft.patch_set, until):
+            text += f"; {patch.why_left_out(release)}"
         draft.problems.append(Problem(text, set_name=draft.patch_set.name))
 
     wire(draft, release)

@@ -104,28 +104,31 @@ def prepare(
     capturer = _Capturer(
         checkout=checkout, sets=sets, plans=plans, copy_to=copy_to, skipped_paths=skipped_paths
     )
-    if partial_plan:
+    if partial_plan or (chosen and chosen.patch_name):
         capture = capturer.capture(routes)
-        if not partial_plan.conflicts:  # in the middle of a port, more of them are no news
-            capture.notes = _notes_on_later_entries(checkout, capture)
-        return capture
-    if chosen and chosen.patch_name:
-        return capturer.capture(routes)
-    return capturer.capture_with_fewest_losses(routes)
+    else:
+        capture = capturer.capture_with_fewest_losses(routes)
+    capture.notes += _notes_on_untried_entries(checkout, capture, partial_plan)
+    return capture
 
 
-def _notes_on_later_entries(checkout: Checkout, capture: Capture) -> list[str]:
-    """Name the entries that are not applied yet, and that the edits keep from fitting."""
-    assert capture.transition
+def _notes_on_untried_entries(
+    checkout: Checkout, capture: Capture, partial_plan: SetPlan | None
+) -> list[str]:
+    """Name the entries that the edits keep from fitting: later ones, or with other names."""
+    if not capture.transition:
+        return []
+    old = list(capture.sets.values())
+    new = list((capture.sets | {each.name: each for each in capture.changed}).values())
     new_plans = [applied.plan for applied in capture.transition.sets]
-    new_sets = capture.sets | {patch_set.name: patch_set for patch_set in capture.changed}
+    tree = view.before(checkout.disk, combine(new_plans))
+    notes = []
     with History(checkout.root) as history:
-        return new_misfits.notes(
-            old=list(capture.sets.values()),
-            new=list(new_sets.values()),
-            tree=view.before(checkout.disk, combine(new_plans)),
-            history=history,
-        )
+        # In the middle of a port, more later entries that do not fit are no news.
+        if partial_plan and not partial_plan.conflicts:
+            notes += new_misfits.notes(old=old, new=new, tree=tree, history=history)
+        notes += new_misfits.notes_for_other_names(old=old, new=new, tree=tree, history=history)
+    return notes
 
 
 def carry_out(checkout: Checkout, capture: Capture) -> None:

@@ -138,7 +138,22 @@ class Porter:
         return outcomes
 
     def _port_entries(self, entries: Sequence[Portable]) -> list[EntryOutcome]:
-        return [self._port_entry(entry) for entry in entries if self._is_wanted(entry)]
+        outcomes = []
+        for entry in filter(self._is_wanted, entries):
+            outcome = self._port_entry(entry)
+            if outcome.result is EntryResult.UPSTREAM and self._may_be_redundant(entry):
+                outcome = _kept_for_other_names(outcome)
+            outcomes.append(outcome)
+        return outcomes
+
+    def _may_be_redundant(self, entry: Portable) -> bool:
+        """Tell whether a conditional entry, and not upstream, may have made an entry's change."""
+        entries = self._patch_set.entries
+        earlier_entries = entries[: entries.index(entry)]
+        if not any(other.when and other.serves(self.new_release) for other in earlier_entries):
+            return False
+        alone = self._try(entry, self._old_files(self._history), on=self._start)
+        return alone is None or bool(alone.plan().changes)
 
     def _is_wanted(self, entry: Portable) -> bool:
         """Tell whether the new release should get an entry."""
@@ -248,9 +263,9 @@ class Porter:
         is_for_tensorflow = self.new_release != versions.OTHER_PROJECT
         return OldFiles(self._patch_set, history, default_base, is_for_tensorflow=is_for_tensorflow)
 
-    def _try(self, entry: Portable, old_files: OldFiles) -> Draft | None:
-        """Plan one entry on the tree so far, without keeping it. Return None if it does not fit."""
-        draft = Draft(self._patch_set, self.tree)
+    def _try(self, entry: Portable, old_files: OldFiles, *, on: Tree | None = None) -> Draft | None:
+        """Plan one entry without keeping it, by default on the tree so far. None is a misfit."""
+        draft = Draft(self._patch_set, self.tree if on is None else on)
         try:
             if isinstance(entry, Patch):
                 patches.apply(draft, entry, old_files)
@@ -306,6 +321,17 @@ class Porter:
         self.tree = draft.tree
         note = f"followed the rule {edit.rule} to {new_rule.build_path}"
         return EntryOutcome(entry=edit, result=EntryResult.MERGED, notes=[note], edit=new_keys)
+
+
+def _kept_for_other_names(outcome: EntryOutcome) -> EntryOutcome:
+    """Keep an entry that changes nothing with these names, since a range would hold for all."""
+    if not outcome.fits_as_written:
+        note = "a conditional entry may have made its change; other names now lack it too"
+        return replace(outcome, notes=[*outcome.notes, note])
+    note = "it changes nothing with these names, and is kept for others"
+    return EntryOutcome(
+        entry=outcome.entry, result=EntryResult.FITS, notes=[note], fits_as_written=True
+    )
 
 
 def kind_of(entry: Portable) -> UnitKind:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tfpatch.effects.authoring import set_folder
+from tfpatch.effects.authoring import new_misfits, set_folder
 from tfpatch.effects.authoring.ranges import Reach
 from tfpatch.effects.authoring.rebase import conflict_files, variants
 from tfpatch.effects.authoring.rebase.conflict_files import Cleanup
@@ -187,11 +187,20 @@ def advance(root: Path, rebase: StoppedRebase) -> Progress:
         loss_finder = LossFinder(sets, history=history, revisions_to_try=revisions)
         ported, unserved = _with_best_ranges(sets[-1], outcomes, port, loss_finder)
         with RevisionTree(root, rebase.onto) as new_release:
-            _prove([*sets[:-1], ported], new_release, history, porter)
+            new_sets = [*sets[:-1], ported]
+            _prove(new_sets, new_release, history, porter)
+            notes = new_misfits.notes_for_other_names(
+                old=sets, new=new_sets, tree=new_release, history=history
+            )
 
     left_out = [entry for entry in planner.entries(ported) if not entry.serves(port.onto)]
     return Progress(
-        rebase=rebase, outcomes=outcomes, ported=ported, left_out=left_out, unserved=unserved
+        rebase=rebase,
+        outcomes=outcomes,
+        ported=ported,
+        left_out=left_out,
+        unserved=unserved,
+        notes=notes,
     )
 
 
@@ -253,7 +262,7 @@ def resume(checkout: Checkout, skipped_paths: Sequence[str] = ()) -> Progress:
         )
         resolution = reader.read()
     progress = advance(checkout.root, _with_resolution(rebase, resolution.files))
-    return replace(progress, notes=resolution.notes)
+    return replace(progress, notes=[*resolution.notes, *progress.notes])
 
 
 def _with_resolution(rebase: StoppedRebase, files: Files | None) -> StoppedRebase:
