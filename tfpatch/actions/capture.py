@@ -75,6 +75,7 @@ def capture_edits(
                 into=into,
                 out=out,
                 copy_to=copy_to,
+                named_paths=paths_in_tree,
                 skipped_paths=[
                     path_in_tree(checkout.root, path, expected=conflicts) for path in skip
                 ],

@@ -218,3 +218,19 @@ def test_the_hunks_for_a_missing_copy_do_not_go_to_the_copy_that_remains(project
     (described,) = project.run("apply", "fix.patch", "--markers", "--json", status=1).json["sets"]
     assert described["conflicts"] == [copy]
     assert project.read(NOTES) == changed(LINES, 19)
+
+
+@pytest.mark.parametrize("has_conflict", [False, True], ids=["until", "markers"])
+def test_a_file_taken_from_git_does_not_undo_the_earlier_patches(project, series, has_conflict):
+    if has_conflict:
+        project.commit({NOTES: changed(LINES, 29, to="theirs")})
+        project.run("apply", series, "--markers", status=1)
+    else:
+        project.run("apply", series, "--until", "2")
+    before = project.at(series).snapshot()
+
+    project.git("checkout", "-q", "--", NOTES)
+    assert "git checkout FILE" in project.run("capture", status=1).err
+    assert project.at(series).snapshot() == before
+    project.run("capture", project.root / NOTES)
+    assert "-ours 11" in (series / "2-b.patch").read_text()

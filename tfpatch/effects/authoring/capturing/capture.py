@@ -60,6 +60,7 @@ def prepare(
     out: Path | None,
     copy_to: Path | None,
     skipped_paths: Sequence[str] = (),
+    named_paths: Sequence[str] = (),
 ) -> Capture:
     """Work out how the sets change to hold these edits. Nothing is written.
 
@@ -68,12 +69,16 @@ def prepare(
         out: The folder for a new set.
         copy_to: The folder into which a bundled set is copied, if one has to change.
         skipped_paths: Files with a conflict, which the patch is no longer to change.
+        named_paths: The files that the user has named, whose edits are surely meant.
     """
     sets = transition.stored_patch_sets(checkout.sets)
     with History(checkout.root) as history:
         plans = plan_sets(list(sets.values()), baselines.tree_without_sets(checkout), history)
 
     partial_plan = next((plan for plan in plans if plan.until), None)
+    if partial_plan:
+        unnamed_edits = [edit for edit in edits if edit.path not in named_paths]
+        resolving.refuse_lost_patches(unnamed_edits, partial_plan)
     if partial_plan and partial_plan.conflicts:
         edits = resolving.with_skips(
             checkout,

@@ -11,9 +11,9 @@ from tfpatch.effects.checkout.state import Checkout
 from tfpatch.ground.system.errors import BadInput, Refused, did_you_mean
 from tfpatch.ground.system.files import Change, File
 from tfpatch.ground.text.diff import conflict_markers
-from tfpatch.ground.text.diff.merge import merge_files
+from tfpatch.ground.text.diff.merge import Collision, merge_files
 from tfpatch.model.sets.model import PatchSet
-from tfpatch.plan.set_plan import SetPlan, Unit, UnitKind
+from tfpatch.plan.set_plan import SetPlan, Unit, UnitKind, combine
 
 
 def with_skips(
@@ -49,6 +49,37 @@ def with_skips(
             hint="Resolve it, or leave a file out of the patch with --skip PATH.",
         )
     return list(edits_by_path.values())
+
+
+def refuse_lost_patches(edits: Sequence[Change], plan: SetPlan) -> None:
+    """Refuse a file that has lost all that the patches before the last applied one did to it.
+
+    That is what `git checkout FILE` leaves, and the last patch would then undo those patches.
+    """
+    units = [unit for unit in plan.units if unit.kind is UnitKind.PATCH]
+    earlier_changes = {change.path: change for change in combine(units[:-1])}
+    paths = []
+    for edit in edits:
+        earlier = earlier_changes.get(edit.path)
+        if earlier and _lacks(edit.after, earlier) and not _lacks(edit.before, earlier):
+            paths.append(edit.path)
+    if paths:
+        raise Refused(
+            f"these files lack the changes of the patches before {plan.until}, "
+            "as after `git checkout FILE`; nothing was captured",
+            problems=paths,
+            hint="Put those changes back. To capture that they are undone, name the files.",
+        )
+
+
+def _lacks(file: File | None, change: Change) -> bool:
+    """Tell whether a file has no part of an edit, so that undoing the edit leaves it as it is."""
+    if not file or not change.before or not change.after:
+        return False
+    try:
+        return merge_files(change.after, change.before, file) == file
+    except Collision:
+        return False
 
 
 def _undoing(checkout: Checkout, path: str, unit: Unit) -> Change:
