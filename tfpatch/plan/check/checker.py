@@ -71,6 +71,15 @@ class Checker:
                     if finding.code not in ("syntax", "unknown-layout"):
                         self.result.add([finding])
 
+    def check_porting(self) -> None:
+        """Look in the release's headers and modules for what the changed files use."""
+        from tfpatch.plan.check import porting
+
+        for path in self.subject.changed:
+            if path.startswith(f"{places.TOP}/"):
+                findings = self._attempt(porting.in_file, path)
+                self.result.add(finding for finding in findings if finding.code != "syntax")
+
     # These only return findings.
 
     def in_file(self, path: str) -> list[Finding]:

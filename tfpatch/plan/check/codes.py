@@ -36,10 +36,12 @@ _OTHERS = frozenset(
         "wrapper-rule-name",
         "wrong-attribute",
         # Source files
+        "api-break",
         "crlf-script",
         "taken-by-prefix",
         "taken-by-user-glob",
         "unknown-include",
+        "unknown-name",
         "user-op-hidden",
         # Definitions and kernels
         "bad-op-spec",

@@ -153,6 +153,14 @@ def _lacking_member(subject: Subject, path: str, member: str) -> _Lack | None:
     return _Lack(cause, is_certain=not module.may_compute_names)
 
 
+def certain_lack(subject: Subject, path: str, member: str) -> str | None:
+    """Say that a module lacks a member, if that is certain."""
+    lack = _lacking_member(subject, path, member)
+    if lack and lack.is_certain:
+        return lack.cause
+    return None
+
+
 def _may_be_generated(subject: Subject, module: str) -> bool:
     """Whether the build may make a module that the tree lacks."""
     # An op's generated module has a check of its own.

@@ -56,6 +56,8 @@ def check_changes(
     if not is_quick or _may_add_names(subject):
         checker.check_added_names()
     checker.check_gains_and_losses()
+    if not as_gate:  # it reads hundreds of headers, and gives only warnings
+        checker.check_porting()
 
     result = checker.result
     old_ops = {name for name, is_new in is_new_by_op.items() if not is_new}
