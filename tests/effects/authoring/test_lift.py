@@ -1,0 +1,187 @@
+import pytest
+
+DEFINITIONS = """\
+// A licence.
+#include "tensorflow/core/framework/op.h"
+
+namespace tensorflow {
+
+Status SameShape(InferenceContext* c) { return OkStatus(); }
+
+Status OtherShape(InferenceContext* c) { return OkStatus(); }
+
+REGISTER_OP("Halve").Input("x: T").Output("y: T").Attr("T: type").SetShapeFn(SameShape);
+
+REGISTER_OP("Third").Input("x: T").Output("y: T").Attr("T: type").SetShapeFn(OtherShape);
+
+}  // namespace tensorflow
+"""
+KERNELS = """\
+#include "tensorflow/core/framework/op_kernel.h"
+
+namespace tensorflow {
+
+int Divide(int x, int by) { return x / by; }
+
+template <typename T>
+class HalveOp : public OpKernel {
+  void Compute(OpKernelContext* context) override;
+};
+
+template <typename T>
+void HalveOp<T>::Compute(OpKernelContext* context) { Divide(1, 2); }
+
+class ThirdOp : public OpKernel {};
+
+#define REGISTER(T) \\
+  REGISTER_KERNEL_BUILDER(Name("Third").Device(DEVICE_CPU).TypeConstraint<T>("T"), ThirdOp); \\
+  REGISTER_KERNEL_BUILDER(Name("Halve").Device(DEVICE_CPU).TypeConstraint<T>("T"), HalveOp<T>);
+REGISTER(float)
+REGISTER(double)
+#undef REGISTER
+
+}  // namespace tensorflow
+"""
+WRAPPERS = """\
+from tensorflow.python.ops import gen_fraction_ops
+from tensorflow.python.util.tf_export import tf_export
+
+
+@tf_export("halve")
+def halve(x):
+  return gen_fraction_ops.halve(x)
+
+
+def sixth(x):
+  return gen_fraction_ops.third(gen_fraction_ops.halve(x))
+"""
+GRADIENTS = """\
+from tensorflow.python.framework import ops
+
+
+@ops.RegisterGradient("Halve")
+@ops.RegisterGradient("Third")
+def _Grad(op, grad):
+  return grad
+"""
+TESTS = """\
+from tensorflow.python.ops import fraction_ops
+from tensorflow.python.platform import test
+
+
+class FractionTest(test.TestCase):
+
+  def _half(self):
+    return fraction_ops.halve(2.0)
+
+  def testThroughHelper(self):
+    self.assertEqual(self._half(), 1.0)
+
+  def testSixth(self):
+    self.assertEqual(fraction_ops.sixth(6.0), 1.0)
+
+
+if __name__ == "__main__":
+  test.main()
+"""
+KERNEL_FILE = "tensorflow/core/kernels/fraction_ops.cc"
+FORK = {
+    "tensorflow/core/ops/fraction_ops.cc": DEFINITIONS,
+    KERNEL_FILE: KERNELS,
+    "tensorflow/core/api_def/base_api/api_def_Halve.pbtxt": (
+        'op {\n  graph_op_name: "Halve"\n  visibility: HIDDEN\n}\n'
+    ),
+    "tensorflow/core/grappler/costs.cc": 'const char kCheap[] = "Halve";\n',
+    "tensorflow/python/ops/fraction_ops.py": WRAPPERS,
+    "tensorflow/python/ops/fraction_grad.py": GRADIENTS,
+    "tensorflow/python/ops/fraction_ops_test.py": TESTS,
+}
+
+
+@pytest.fixture
+def fork(make_project):
+    fork = make_project(name="fork")
+    fork.commit(FORK)
+    return fork
+
+
+def lift(fork, *arguments, status=0):
+    return fork.run("adopt", "--op", "Halve", "--out", "halve", *arguments, status=status)
+
+
+def lifted(fork, path):
+    return (fork.root.parent / "halve/files/tensorflow" / path).read_text()
+
+
+def test_only_the_ops_own_pieces_are_cut_from_shared_files(fork):
+    lift(fork)
+    definition = lifted(fork, "core/ops/lifted_halve_op.cc")
+    assert definition.startswith("// A licence.")
+    assert "{ return Status(); }" in definition
+    assert "OtherShape" not in definition
+
+    kernel = lifted(fork, "core/kernels/lifted_halve_op.cc")
+    assert "Third" not in kernel
+    for piece in ("namespace {\nint Divide", "::Compute", "REGISTER(double)", "#undef REGISTER"):
+        assert piece in kernel
+
+    assert "Third" not in lifted(fork, "python/ops/lifted_halve_grad.py")
+    assert "gen_lifted_halve_op.halve(x)" in lifted(fork, "python/ops/lifted_halve_op.py")
+    test = lifted(fork, "python/ops/lifted_halve_op_test.py")
+    assert "testThroughHelper" in test and "lifted_halve_op.halve(2.0)" in test
+    assert "fraction_ops" not in test
+
+
+@pytest.mark.parametrize("layout", ["1.15", "2.16"])
+def test_a_lifted_op_is_wired_anew_in_a_tree_that_lacks_it(fork, make_project, layout):
+    lift(fork, "--rev", "HEAD")
+    target = make_project(layout)
+    target.run("apply", "./halve")
+    assert target.reaches(
+        "//tensorflow/core:all_kernels", KERNEL_FILE.replace("fraction_ops", "lifted_halve_op")
+    )
+
+
+def test_a_shared_helper_is_copied_only_if_the_target_lacks_it(fork):
+    header = "tensorflow/core/kernels/rounding.h"
+    fork.commit({header: "int Floor(int x);\n"})
+    fork.commit(
+        {
+            header: "int Floor(int x);\nint Round(int x);\nint Unused();\n",
+            header.replace(".h", ".cc"): "int Floor(int x) {}\nint Round(int x) { Floor(x); }\n",
+            KERNEL_FILE: f'#include "{header}"\n' + KERNELS.replace("x / by", "Round(x / by)"),
+        }
+    )
+    lift(fork, "--for", "HEAD~")
+    kernel = lifted(fork, "core/kernels/lifted_halve_op.cc")
+    assert "int Round(int x) { Floor(x); }" in kernel and header in kernel
+    assert "int Floor" not in kernel and "Unused" not in kernel
+
+
+def test_whatever_else_names_the_op_is_reported(fork):
+    left = lift(fork, "--json").json["left"]
+    assert [item["file"] for item in left] == [
+        "tensorflow/core/grappler/costs.cc",
+        "tensorflow/python/ops/fraction_ops.py",
+    ]
+    assert left[1]["reason"].startswith("sixth calls the op")
+
+
+def test_kernels_that_cannot_be_separated_are_refused(fork):
+    both = '#define BOTH(a, b) ONE(a) ONE(b)\nBOTH("Halve", "Third")\n'
+    one = "#define ONE(op) REGISTER_KERNEL_BUILDER(Name(op).Device(DEVICE_CPU), Op);\n"
+    fork.write(KERNEL_FILE, one + both)
+    assert "registers Third" in lift(fork, status=1).err
+    assert not (fork.root.parent / "halve").exists()
+    lift(fork, "--op", "Third")
+
+
+def test_an_unknown_op_is_refused(project):
+    assert "nothing in this tree registers" in lift(project, status=1).err
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--op", "Roll"], ["."], [".", "--op", "Roll", "--out", "x"]]
+)
+def test_the_two_forms_of_the_verb_do_not_mix(project, arguments):
+    project.run("adopt", *arguments, status=2)
