@@ -68,3 +68,14 @@ def test_a_namesake_does_not_get_another_patchs_comment(project, tmp_path):
     pkg = write_series(project, {"cuda": '# For CUDA.\ntensorflow = ">=2"'})
     project.run("export", pkg, "--out", "out")
     assert (tmp_path / "out/series").read_text().count("For CUDA") == 1
+
+
+def test_ported_namesakes_each_keep_their_own_variant(project, pkg):
+    project.git("tag", "v2.16.1")
+    project.replace("tensorflow/core/public/version.h", "16", "17")
+    moved_on = numbered(9).replace("3", "three")
+    project.commit({"tensorflow/cuda": moved_on, "tensorflow/arm": moved_on})
+    project.run("rebase", pkg, "--from", "v2.16.1", "--onto", "HEAD")
+    assert len(sources(pkg)) == 5
+    project.run("rebase", pkg, "--drop", "arm/fix.patch")
+    assert sources(pkg) == ["cuda/fix.patch", "2.17/cuda/fix.patch", "fix.patch"]

@@ -67,7 +67,7 @@ def command(
     \b
     Examples:
       tfpatch import debian/patches --base v2.16.1 --out sets/debian
-      tfpatch import feedstock/recipe --out sets/conda
+      tfpatch import feedstock/recipe/meta.yaml --out sets/conda
       tfpatch import v2.16.1..my-fork --exclude RELEASE.md --out sets/fork
     """
     imported = import_series(
