@@ -57,7 +57,7 @@ def in_file(tree: Tree, path: str) -> list[Export]:
     data = contents(tree, path)
     names = []
     try:
-        if roles.is_standard_source(path):
+        if roles.is_cpp_source(path):
             for op in cpp.op_definitions(data).values():
                 names += api.op_exports(op, api.api_defs(tree, op.name))
         elif roles.is_python(path) and b"tf_export" in data:

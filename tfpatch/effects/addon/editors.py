@@ -33,7 +33,7 @@ def compile_commands(*, sets: Sequence[PatchSet], wheel: Wheel, toolchain: Toolc
         entry = {
             "directory": str(set_folders[file.set_name]),
             "file": file.own_path,
-            "arguments": [*arguments, "-c", file.own_path],
+            "arguments": [*arguments, *description.flags.for_source(path), "-c", file.own_path],
         }
         entries.append(entry)
     return json.dumps(entries, indent=2) + "\n"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from tfpatch.effects.addon import cuda, linking
+from tfpatch.effects.addon import cuda, linking, protoc
 from tfpatch.effects.addon.objects import Compiled, Compiler
 from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.results import logs
@@ -49,36 +49,57 @@ def build(
     say: Say,
 ) -> Build:
     """Stage the sets' files in `place`, and build the library. What fails goes into the report."""
+    own_protos = protoc.needed_protos(description)
+    gpu_sources = list(description.gpu_sources)
+    for path in description.other_sources:
+        if roles.language(path) is roles.Language.CUDA:
+            gpu_sources.append(path)
+        elif path not in own_protos:
+            report.not_covered.append(f"{path}: only a build compiles this kind of file")
+            report.missing_changes.append(path)
+    try:
+        generated = protoc.generate(own_protos, description, wheel=wheel, place=place, say=say)
+    except protoc.ProtocFailure as failure:
+        report.problems.append(str(failure))
+        return Build(description=description, place=place, library=None)
+    generated_sources = list(filter(roles.is_cpp_source, generated))
+
     toolkit = None
-    if description.gpu_sources and settings.cuda:
+    if gpu_sources and settings.cuda:
         toolkit = cuda.find_toolkit()
-    for path in description.gpu_sources:
+    for path in gpu_sources:
         report.not_covered.append(f"{path}: {_fate_of_gpu_code(toolkit, wheel, settings)}")
 
     compile_flags = settings.toolchain.flags(wheel, optimised=settings.optimised)
-    linked_sources = list(description.sources)
+    linked_sources = [*description.sources, *generated_sources]
     gpu_link_flags = []
     if toolkit and wheel.has_cuda:
         compile_flags += toolkit.host_flags()
-        linked_sources += description.gpu_sources
+        linked_sources += gpu_sources
         gpu_link_flags = toolkit.link_flags()
 
     compiler = Compiler(
         toolchain=settings.toolchain,
         flags=compile_flags,
         stage=place / STAGE,
-        files=_stage(description, place / STAGE, optimised=settings.optimised),
+        files=_stage(description, place / STAGE, generated=generated, optimised=settings.optimised),
         say=say,
         children=machine.Children(),
     )
     jobs = {}
     for path in description.sources:  # XLA kernels take longest, and sort first
         precompile = description.files[path].set_name in settings.precompile
-        jobs[path] = partial(compiler.compile, path, precompile=precompile)
+        own_compiler = replace(compiler, flags=compile_flags + description.flags.for_source(path))
+        jobs[path] = partial(own_compiler.compile, path, precompile=precompile)
+    for path in generated_sources:
+        quiet_compiler = replace(compiler, flags=[*compile_flags, "-w"])
+        jobs[path] = partial(quiet_compiler.compile, path, precompile=False)
     if toolkit:
         nvcc = replace(compiler, toolchain=toolkit.nvcc(), flags=toolkit.nvcc_flags(wheel))
-        for path in description.gpu_sources:
-            jobs[path] = partial(nvcc.compile, path, precompile=False)
+        for path in gpu_sources:
+            own_flags = description.flags.for_source(path)
+            own_compiler = replace(nvcc, flags=[*nvcc.flags, *own_flags])
+            jobs[path] = partial(own_compiler.compile, path, precompile=False)
 
     objects = []
     for path, compiled in in_parallel(jobs, compiler.children).items():
@@ -90,18 +111,26 @@ def build(
     if objects and report.result is not Result.FAILED:
         link_flags = linking.flags(wheel, settings, say) + gpu_link_flags
         try:
-            library = linking.link(objects, link_flags, settings=settings, place=place)
+            library = linking.link(
+                objects,
+                link_flags,
+                linkopts=description.flags.linkopts,
+                settings=settings,
+                place=place,
+            )
         except linking.LinkFailure as failure:
             report.problems.append(str(failure))
     return Build(description=description, place=place, library=library)
 
 
-def _stage(description: RunDescription, stage: Path, *, optimised: bool) -> dict[str, bytes]:
+def _stage(
+    description: RunDescription, stage: Path, *, generated: Mapping[str, bytes], optimised: bool
+) -> dict[str, bytes]:
     """Copy the sets' files into the stage, and return the copies' contents.
 
     The compiler gets copies so that what is hashed is what is compiled, even during a save.
     """
-    copies = {}
+    copies = dict(generated)
     for path, file in description.files.items():
         if not roles.is_cpp(path):
             copies[path] = file.data

@@ -42,11 +42,19 @@ def flags(wheel: Wheel, settings: Settings, say: Say) -> list[str]:
 
 
 def link(
-    objects: Sequence[Path], link_flags: Sequence[str], *, settings: Settings, place: Path
+    objects: Sequence[Path],
+    link_flags: Sequence[str],
+    *,
+    linkopts: Sequence[str],
+    settings: Settings,
+    place: Path,
 ) -> Path:
-    """Link a library into `place`, unless the one there still holds. Raises LinkFailure."""
+    """Link a library into `place`, unless the one there still holds. Raises LinkFailure.
+
+    `linkopts` are the sets' own flags.
+    """
     library = place / _LIBRARY
-    command = [*settings.toolchain.command, "-shared", *map(str, objects), *link_flags]
+    command = [*settings.toolchain.command, "-shared", *map(str, objects), *link_flags, *linkopts]
     record = Record(place / "library.json", key=(settings.toolchain, command), code=ADDON_CODE)
     if record.load() and library.exists():
         return library
@@ -55,8 +63,8 @@ def link(
     if settings.optimised:
         _run_linker([*command, "-Wl,--strip-debug"], output=stripped(library))
     _run_linker(command, output=library)
-    # Which files the linker read for LDFLAGS is not known, so such a library is linked each time.
-    if not machine.flags("LDFLAGS"):
+    # Which files the linker read for a user's flags is not known, so then it links each time.
+    if not linkopts and not machine.flags("LDFLAGS"):
         inputs.add([settings.toolchain.program, *objects])
         record.save(None, inputs)
     return library

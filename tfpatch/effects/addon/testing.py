@@ -328,7 +328,7 @@ def explain_load_error(error: str, description: RunDescription) -> str:
         "If it is yours, define it in a .cc file of the set.",
         "A template needs an instantiation for these types.",
         "If it is TensorFlow's, the wheel does not export it, and only a full build can link it.",
-        "If it is another library's, name that in LDFLAGS.",
+        "If it is another library's, name that in the manifest's `linkopts`, or in LDFLAGS.",
     ]
     return "\n  ".join(lines)
 

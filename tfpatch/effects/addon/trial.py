@@ -74,9 +74,6 @@ def built(
         not_covered=[str(omission) for omission in description.not_covered],
         missing_changes=description.missing_changes,
     )
-    for path in description.other_sources:
-        report.not_covered.append(f"{path}: only a build compiles this kind of file")
-        report.missing_changes.append(path)
 
     origins = [patch_set.source for patch_set in sets]
     key = cache.key(origins, wheel.python, settings.optimised)

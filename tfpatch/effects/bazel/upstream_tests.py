@@ -50,7 +50,7 @@ def _wanted_labels(changes: AppliedChanges) -> dict[Label, str]:
 
 def _may_change_an_op(changes: AppliedChanges, path: str) -> bool:
     """Return whether the sets may change or remove the definition of an op in this file."""
-    if not roles.is_standard_source(path) or roles.is_cpp_test(path):
+    if not roles.is_cpp_source(path) or roles.is_cpp_test(path):
         return False  # a test's ops are in no graph that must still load
     old_definitions = cpp.op_definitions(contents(changes.base, path))
     if not old_definitions:

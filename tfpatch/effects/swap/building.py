@@ -145,6 +145,7 @@ class Builder:
                 flags += ["-idirafter", folder]
             if path not in self.description.sources:
                 flags += self._flags_for_existing(path)
+            flags += self.description.flags.for_source(path)
             object_flags = gcov.compile_flags(self._measured_in(path))
         if self.settings.optimised:
             flags += self._flags_for_shipping()
@@ -191,4 +192,7 @@ class Builder:
             flags += gcov.LINK_FLAGS
         flags += linking.flags(self.wheel, self.settings, self.say)
         objects = [self.objects[path] for path in order]
-        return linking.link(objects, flags, settings=self.settings, place=self.place)
+        linkopts = self.description.flags.linkopts
+        return linking.link(
+            objects, flags, linkopts=linkopts, settings=self.settings, place=self.place
+        )

@@ -27,9 +27,9 @@ os._exit(0)
 """
 
 
-def program(name: str, version: str, say: Say) -> Path:
-    """Return the program that has the same name as its package, and install it on first use."""
-    return _prefix_with({name: version}, say, with_dependencies=True) / "bin" / name
+def program(name: str, version: str, say: Say, *, package: str = "") -> Path:
+    """Return a program, and install it on first use. By default its package has its name."""
+    return _prefix_with({package or name: version}, say, with_dependencies=True) / "bin" / name
 
 
 def libraries(versions: Mapping[str, str], say: Say) -> Path:

@@ -119,6 +119,7 @@ ROOT_INIT_GEN = Label.parse(f"//{TOP}:root_init_gen")
 FRAMEWORK = Label.parse(f"//{CORE}:framework")
 TEST_MAIN = Label.parse(f"//{CORE}:test_main")
 CORE_PROTOS = Label.parse(f"//{CORE}:protos_all_cc")
+CORE_PROTO_LIBRARY = Label.parse(f"//{CORE}:protos_all")  # as another proto names it
 # What TensorFlow links. Each reaches an aggregate below, and may list a few rules itself.
 ALL_OPS = Label.parse(f"//{CORE}:ops")
 ALL_KERNELS = Label.parse(f"//{CORE}:all_kernels")
@@ -136,6 +137,8 @@ _KERNEL_AGGREGATE_NAMES = ("all_kernels_impl", "all_kernels_statically_linked")
 _XLA_AGGREGATE_NAMES = ("xla_ops",)
 _PIP_PACKAGE_NAMES = ("wheel", "build_pip_package")
 _CC_TEST_MACRO_NAMES = ("tf_cc_test",)
+_CC_BINARY_MACRO = "tf_cc_binary"
+_PROTO_MACRO_NAMES = ("tf_proto_library",)
 _PY_TEST_MACRO_NAMES = ("tf_py_strict_test", "tf_py_test")
 
 # Core's libraries that gather others, the best first. Their parts have rules too, but code outside
@@ -153,6 +156,7 @@ UMBRELLAS = (
 _PY_TEST_MACRO = r"(tf|cuda|gpu|sycl)_py_(strict_)?tests?|py_tests"
 _PY_TEST_PARAMETERS = rb"^def tf_py_test\((.*?)\):"
 # Some rule should build each source in these.
+_ENDINGS_OF_OP_CODE = (".cc", ".cpp", ".cxx", ".c", ".cu", ".proto", ".py")
 _FOLDERS_OF_OP_CODE = (f"{KERNELS}/", f"{OPS}/", f"{USER_OPS}/", f"{XLA_KERNELS}/", f"{PYTHON}/")
 
 
@@ -187,7 +191,7 @@ def source_roots(tree: Tree) -> tuple[str, ...]:
 
 def is_orphan(packages: Packages, path: str) -> bool:
     """Whether a file is code for the ops that no rule builds."""
-    if not path.startswith(_FOLDERS_OF_OP_CODE) or not path.endswith((".cc", ".py")):
+    if not path.startswith(_FOLDERS_OF_OP_CODE) or not path.endswith(_ENDINGS_OF_OP_CODE):
         return False
     return not path.endswith("/__init__.py") and not packages.compiler_of(path)
 
@@ -272,6 +276,18 @@ def macro_of(rule: Rule, name: str = "") -> Macro:
 def cc_test_macro(packages: Packages) -> Macro:
     """Return the macro with which this tree declares a kernel's C++ test."""
     return _first_loaded_beside(model_kernel(packages), _CC_TEST_MACRO_NAMES)
+
+
+def cc_binary_macro(packages: Packages) -> Macro | None:
+    """Return the macro with which this tree declares a C++ program, if it has the usual one."""
+    if f"def {_CC_BINARY_MACRO}(".encode() not in contents(packages.tree, TENSORFLOW_BZL):
+        return None
+    return Macro(name=_CC_BINARY_MACRO, file=Label.parse(f"//{TOP}:tensorflow.bzl"))
+
+
+def proto_macro(packages: Packages) -> Macro:
+    """Return the macro with which this tree declares a proto's libraries."""
+    return _first_loaded_beside(all_kernels(packages), _PROTO_MACRO_NAMES)
 
 
 def py_test_macro(packages: Packages) -> Macro:

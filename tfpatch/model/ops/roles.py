@@ -86,7 +86,7 @@ _ENDINGS_OF_LANGUAGE = {
 _BAZEL_SETTINGS = (".bazelrc", ".bazelversion")
 
 # What follows the op's name, or that with `_op` or `_ops`, in the name of a file of each role.
-_KERNEL_NAME_ENDING = r"(_gpu|_cpu|_impl|_kernels?|_functor)*(\.cu)?\.(cc|h)"
+_KERNEL_NAME_ENDING = r"(_gpu|_cpu|_impl|_kernels?|_functor)*(\.cu)?\.(cc|cpp|h|hpp)"
 _NAME_ENDING_OF_ROLE = {
     Role.DEFINITION: r"\.cc",
     Role.KERNEL: _KERNEL_NAME_ENDING,  # which takes its header and its GPU file too
@@ -223,6 +223,11 @@ def is_proto(path: str) -> bool:
     return language(path) is Language.PROTO
 
 
+def is_data(path: str) -> bool:
+    """Whether a file is neither code nor prose, and means nothing to the build."""
+    return language(path) is Language.OTHER and _role_by_path(path) is Role.DATA
+
+
 def is_prose(path: str) -> bool:
     """Whether a file is documentation."""
     return language(path) is Language.PROSE
@@ -309,6 +314,11 @@ def needs_more_than_a_cpu(path: str) -> bool:
 def is_benchmark(path: str) -> bool:
     """Whether a file is named as a C++ benchmark or fuzzer."""
     return path.endswith(_BENCHMARK_ENDINGS)
+
+
+def is_fuzzer(path: str) -> bool:
+    """Whether a file is named as a C++ fuzzer."""
+    return path.endswith("_fuzz.cc")
 
 
 def is_program(path: str) -> bool:

@@ -71,6 +71,8 @@ class SourceIndex:
             for folder in folders:
                 paths += self._listing(folder)
             matching = [path for path in paths if path.endswith(ending)]
+            if ending == roles.SOURCE_ENDING:  # TensorFlow has no `.cpp`, but a set may
+                matching += filter(roles.is_cpp_source, self.own_paths)
             self._files[folders, ending] = list(dict.fromkeys(matching))
         return self._files[folders, ending]
 
@@ -126,9 +128,9 @@ class SourceIndex:
             written = naming.source_of_header(include.path)
             beside = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
             needed.add(beside if self.is_own(beside) else posixpath.normpath(written))
-        if roles.is_standard_header(path):
-            start = re.escape(path.removesuffix(roles.HEADER_ENDING))
-            implementation = re.compile(rf"{start}(_\w+)?(\.cu)?\.cc")
+        if roles.is_header(path):
+            start = re.escape(posixpath.splitext(path)[0])
+            implementation = re.compile(rf"{start}(_\w+)?((\.cu)?\.cc|\.cpp)")
             needed.update(filter(implementation.fullmatch, self._own_cpp.texts))
         own = [file for file in needed if self.is_own(file) and not roles.is_program(file)]
         return self.in_own_order(own)

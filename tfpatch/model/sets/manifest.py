@@ -47,6 +47,7 @@ _ENTRY_KEYS = {
     "edit": "file rule add remove set new_rule after load import append replace with count",
 }
 _SET_KEYS = ("format", "name", "version", "summary", "tensorflow", "requires", "ignore")
+_FLAG_KEYS = ("copts", "linkopts")
 
 Contents = Mapping[str, File]
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
@@ -90,6 +91,8 @@ def _parse(files_by_path: tuple[tuple[str, File], ...], source: str) -> PatchSet
         contents=contents,
         ignore=top.strings("ignore") or (),
         test_requirements=top.requirements("test_requirements"),
+        copts=_flags(top, "copts"),
+        linkopts=_flags(top, "linkopts"),
     )
     if "adopted" in top:
         return _with_adopted_files(patch_set, top)
@@ -130,7 +133,7 @@ class _Manifest:
         else:
             raise BadInput(f"{source} has no {MANIFEST}")
         self._text = decode(file.data, where=where)
-        keys = [*_SET_KEYS, "test_requirements", "adopted", *_ENTRY_KEYS]
+        keys = [*_SET_KEYS, *_FLAG_KEYS, "test_requirements", "adopted", *_ENTRY_KEYS]
         self.top = top_table(self._text, where=where, known_format=FORMAT, keys=keys)
 
     def tables(self, kind: str) -> list[Table]:
@@ -198,6 +201,15 @@ def _version(top: Table) -> str:
     except ValueError:
         raise top.error(f'`version` must look like "1.0.0", not {version!r}') from None
     return version
+
+
+def _flags(top: Table, key: str) -> tuple[str, ...]:
+    flags = top.strings(key) or ()
+    for flag in flags:
+        # A BUILD list gets each item once, so a flag cannot have its value in a second item.
+        if not re.fullmatch(r"-[^\x00-\x1f]+", flag):
+            raise top.error(f'`{key}` takes whole flags, such as "-DFAST=1" or "-lz", not {flag!r}')
+    return flags
 
 
 def _requirement(top: Table, text: str) -> Requirement:

@@ -180,12 +180,24 @@ class PatchSet:
     test_requirements: tuple[str, ...] = ()  # the Python packages that its tests need
     # With this, `files` and `ops` are derived from the author's files, for a tree.
     adopted: Adopted | None = None
+    copts: tuple[str, ...] = ()  # the compiler's flags for the set's new C++
+    linkopts: tuple[str, ...] = ()  # the linker's, which name the libraries that it needs
     # The value of each name that its conditions use. `selection.with_names` sets them.
     names: Names = field(default_factory=dict)
     # These two are not in the manifest. They ask for a plan that stops after the patch with this
     # source, or after the first one that does not fit, which then leaves conflict markers.
     until: str | None = None
     marks_conflicts: bool = False
+
+    @property
+    def has_flags(self) -> bool:
+        """Whether the set's C++ needs flags of its own."""
+        return bool(self.copts or self.linkopts)
+
+    @property
+    def gpu_copts(self) -> tuple[str, ...]:
+        """Those of `copts` that mean the same to a compiler of GPU code: the preprocessor's."""
+        return tuple(flag for flag in self.copts if flag.startswith(("-D", "-U", "-I")))
 
     @property
     def whole(self) -> "PatchSet":

@@ -182,6 +182,6 @@ def _change_checks(path: str) -> Sequence[Check]:
         return ()
     if roles.is_python(path):
         return _PYTHON_CHANGE_CHECKS
-    if roles.is_standard_source(path) and not roles.is_test_code(path):
+    if roles.is_cpp_source(path) and not roles.is_test_code(path):
         return _CPP_CHANGE_CHECKS
     return ()

@@ -60,7 +60,7 @@ def of_file(subject: Subject, path: str) -> list[FileCheck]:
     if roles.op_of_api_def(path) and is_changed:
         checks.append(api_defs.placement)
 
-    elif roles.is_standard_cpp(path):
+    elif roles.is_cpp(path):
         checks += _OF_SOURCE
         if is_changed:
             checks.append(sources.includes_exist)

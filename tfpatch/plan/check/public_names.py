@@ -82,7 +82,7 @@ def _python_exporters(subject: Subject, export: Export) -> list[_Place]:
 
 def _exported_twice(export: Export, *, here: _Place, other: _Place) -> Finding:
     fix = "Choose another name."
-    if roles.is_standard_source(here.path) or roles.is_standard_source(other.path):
+    if roles.is_cpp_source(here.path) or roles.is_cpp_source(other.path):
         fix = "Mark the op `visibility: HIDDEN` in python_api."
     return Finding(
         code="exported-twice",

@@ -111,7 +111,7 @@ def _touched_ops(subject: Subject) -> dict[str, bool]:
         op_of_api_def = roles.op_of_api_def(path)
         if op_of_api_def:
             is_new_by_op.setdefault(op_of_api_def, False)
-        if not roles.is_standard_source(path) or roles.is_test_code(path):
+        if not roles.is_cpp_source(path) or roles.is_test_code(path):
             continue
 
         old_data = subject.read_base(path)

@@ -98,6 +98,7 @@ class _Describer:
             not_covered=tuple(not_covered),
             adopted=self.adopted,
             requirements=self._requirements(),
+            flags=self.planned.flags,
         )
 
     def _requirements(self) -> tuple[str, ...]:

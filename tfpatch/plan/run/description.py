@@ -7,6 +7,7 @@ from typing import Protocol
 from tfpatch.model.ops import roles
 from tfpatch.model.sets.model import Adopted
 from tfpatch.plan.run.dependence import Dependence, ReachedCode
+from tfpatch.plan.run.flags import Flags
 from tfpatch.plan.run.impact import Impact, JudgedChange
 from tfpatch.plan.run.planned_changes import AddedFile
 from tfpatch.plan.run.reasons import Cause, Omission, Reason
@@ -100,6 +101,7 @@ class RunDescription:
     not_covered: tuple[Omission, ...]
 
     swap: Swap = Swap()
+    flags: Flags = field(default_factory=Flags)
 
     # The sets whose Python is imported from their own folders, and is not among `modules`.
     adopted: Mapping[str, Adopted] = field(default_factory=dict)

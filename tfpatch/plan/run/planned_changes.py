@@ -11,6 +11,7 @@ from tfpatch.model.ops import roles
 from tfpatch.model.ops.roles import Role
 from tfpatch.model.sets.model import Adopted, Op
 from tfpatch.model.tree.view import Tree
+from tfpatch.plan.run.flags import Flags
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +111,7 @@ class PlannedChanges:
     changed: tuple[ChangedFile, ...]  # a path can come more than once, where it is not whole
     # By op: the code that wiring would append to user_ops.py, where there is no tree to wire.
     user_wrappers: Mapping[str, AddedFile] = field(default_factory=dict)
+    flags: Flags = field(default_factory=Flags)  # the manifests'; on a tree, the rules hold them
 
     @functools.cached_property
     def added_sources(self) -> list[str]:

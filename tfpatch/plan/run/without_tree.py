@@ -21,7 +21,7 @@ from tfpatch.model.tree.view import EmptyTree, Tree
 from tfpatch.plan.draft import Draft
 from tfpatch.plan.planning import explicit, patch_paths, patches, planner
 from tfpatch.plan.planning.old_files import OldFiles
-from tfpatch.plan.run import left_out_ops
+from tfpatch.plan.run import flags, left_out_ops
 from tfpatch.plan.run.planned_changes import (
     AddedFile,
     ChangedFile,
@@ -58,6 +58,7 @@ def plan(sets: Sequence[PatchSet], release: Version) -> PlannedChanges:
         added=added,
         changed=tuple(changed),
         user_wrappers=user_wrappers,
+        flags=flags.of_manifests(sets, {path: file.set_name for path, file in added.items()}),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tfpatch.model.layout import cpp, places
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import Tree, contents
-from tfpatch.plan.run import describing
+from tfpatch.plan.run import describing, flags
 from tfpatch.plan.run.description import RunDescription, Swap
 from tfpatch.plan.run.impact import Impact, JudgedChange
 from tfpatch.plan.run.planned_changes import AddedFile, PlannedChanges
@@ -57,6 +57,7 @@ def describe(planned: PlannedChanges, wheel: Installed) -> RunDescription:
         files={**staged, **new_code.files},
         sources=tuple(path for path in new_code.sources if not _supports_tests(path, planned.tree)),
         swap=swap,
+        flags=flags.of_rules(new_code.sources, base=planned.base, tree=planned.tree),
         dependence=replace(new_code.dependence, changes=changes),
         tests={},  # they are chosen as the run goes, by what it has covered so far
         not_covered=_not_covered(new_code, changes, planned.tree),

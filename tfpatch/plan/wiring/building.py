@@ -25,7 +25,7 @@ from tfpatch.plan.wiring.parts import Parts, XlaParts
 from tfpatch.plan.wiring.rule import Code, WiringRule
 
 
-class _SourcesAreBuilt(WiringRule):
+class SourcesAreBuilt(WiringRule):
     """The test that all these rules share. Each applies it to the files of its own role."""
 
     code = Code("source-in-no-rule", "No rule builds the file")
@@ -91,7 +91,7 @@ def _may_be_held(subject: Subject, path: str) -> bool:
     return any(rule.kind == "filegroup" and label.name in rule.file_items() for rule in owners)
 
 
-class DefinitionIsBuilt(_SourcesAreBuilt):
+class DefinitionIsBuilt(SourcesAreBuilt):
     """A standard op's definition is in an op library, and a user op's is in the glob."""
 
     role = Role.DEFINITION
@@ -120,8 +120,9 @@ def _add_op_library(draft: Draft, parts: Parts) -> None:
     name = naming.op_library(group)
     kernel_targets.require_free_name(draft, package=package, name=name, path=path)
 
-    if posixpath.dirname(path) != places.OPS:
-        # The macro looks for its files in one folder, so write out what it would declare.
+    suits_the_macro = posixpath.dirname(path) == places.OPS and roles.is_standard_source(path)
+    if not suits_the_macro or draft.patch_set.has_flags:
+        # The macro takes only a `.cc` of one folder, and no flags, so write out its library.
         library: dict[str, Value] = {
             "name": name,
             "srcs": [within(package, path)],
@@ -147,7 +148,7 @@ def _add_op_library(draft: Draft, parts: Parts) -> None:
     draft.add_rule(package, places.macro_of(model), call)
 
 
-class KernelsAreBuilt(_SourcesAreBuilt):
+class KernelsAreBuilt(SourcesAreBuilt):
     """An op's kernel files are in a kernel library, or in the rule that has the others."""
 
     role = Role.KERNEL
@@ -156,7 +157,7 @@ class KernelsAreBuilt(_SourcesAreBuilt):
         kernel_targets.place_sources(draft, parts.kernels, definition=parts.definition)
 
 
-class XlaKernelsAreBuilt(_SourcesAreBuilt):
+class XlaKernelsAreBuilt(SourcesAreBuilt):
     """An XLA kernel is a source of the aggregate, or has a library where that lists no sources."""
 
     role = Role.XLA_KERNEL
@@ -164,7 +165,8 @@ class XlaKernelsAreBuilt(_SourcesAreBuilt):
     def satisfy_xla(self, draft: Draft, kernel: XlaKernel, parts: XlaParts) -> None:
         aggregate = places.all_xla_kernels(draft.packages)
         # An aggregate with no sources is not `alwayslink`, so the linker would drop one given it.
-        if "srcs" in aggregate.call.attributes:
+        # Nor may the set's flags reach the aggregate's other sources.
+        if "srcs" in aggregate.call.attributes and not draft.patch_set.has_flags:
             self._join_aggregate(draft, aggregate, parts.kernels)
         kernel_targets.place_sources(draft, parts.kernels)
 
@@ -175,7 +177,7 @@ class XlaKernelsAreBuilt(_SourcesAreBuilt):
                 draft.add_items(aggregate, "srcs", [label.name])
 
 
-class WrapperIsBuilt(_SourcesAreBuilt):
+class WrapperIsBuilt(SourcesAreBuilt):
     """A standard wrapper has a library. A user wrapper is a part of user_ops.py, which has one."""
 
     role = Role.WRAPPER
@@ -199,7 +201,7 @@ class WrapperIsBuilt(_SourcesAreBuilt):
             raise Misfit(f"it has no Python wrapper; {advice}")
 
 
-class GradientIsBuilt(_SourcesAreBuilt):
+class GradientIsBuilt(SourcesAreBuilt):
     """The module with an op's gradient has a library."""
 
     role = Role.GRADIENT
@@ -224,7 +226,7 @@ def _add_python_library(draft: Draft, path: str) -> None:
     draft.add_rule(package, places.macro_of(model), library)
 
 
-class TestsAreBuilt(_SourcesAreBuilt):
+class TestsAreBuilt(SourcesAreBuilt):
     """Each test file has a test target, with its deps."""
 
     role = Role.PYTHON_TEST

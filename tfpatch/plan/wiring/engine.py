@@ -7,7 +7,7 @@ from tfpatch.model.layout import api, cpp, places
 from tfpatch.model.ops.source_index import SourceIndex
 from tfpatch.model.sets.model import XlaKernel
 from tfpatch.plan.draft import Draft
-from tfpatch.plan.wiring import parts, rules
+from tfpatch.plan.wiring import further_parts, parts, rules
 
 
 def satisfy_rules(draft: Draft, release: Version) -> None:
@@ -31,6 +31,9 @@ def satisfy_rules(draft: Draft, release: Version) -> None:
         if kernel.serves(release):
             with draft.working_on(kernel):
                 _wire_xla_kernel(draft, kernel, index)
+
+    if ops:
+        further_parts.note_unlisted_data(draft)
 
 
 def _own_paths(draft: Draft, release: Version) -> list[str]:

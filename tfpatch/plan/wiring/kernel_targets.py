@@ -15,6 +15,9 @@ def place_sources(draft: Draft, paths: Sequence[str], *, definition: str = "") -
     """See that a rule builds each of one op's kernel files. Those of one package share a rule."""
     by_package: dict[str, list[str]] = {}
     for path in paths:
+        if roles.language(path) is roles.Language.CUDA:
+            advice = f"add it as {path}.cc, with a [[file]]"
+            raise Misfit(f"Bazel builds no `.cu` file; {advice}").in_file(path)
         package = draft.packages.label_of(path).package
         by_package.setdefault(package, []).append(path)
 
@@ -45,7 +48,7 @@ def _holder_of(draft: Draft, siblings: list[str], definition: str) -> Rule | Non
     candidates = siblings
     if siblings[0].startswith(places.USER_OPS):  # a user op's headers go with its definition
         candidates = [*siblings, definition]
-    for path in filter(roles.is_standard_source, candidates):
+    for path in filter(roles.is_cpp_source, candidates):
         rule = draft.packages.compiler_of(path)
         if rule:
             return rule
@@ -72,7 +75,7 @@ def _is_kernel_library(rule: Rule) -> bool:
 def _attribute_for(path: str) -> str:
     if roles.is_gpu_code(path):
         return "gpu_srcs"
-    if roles.is_standard_header(path):
+    if roles.is_header(path):
         return "hdrs"
     return "srcs"
 
@@ -83,7 +86,7 @@ def _add_source(draft: Draft, rule: Rule, path: str, siblings: Sequence[str]) ->
 
     # The GPU half is a library of its own, and sees only the headers that it lists.
     if _is_kernel_library(rule) and any(map(roles.is_gpu_code, siblings)):
-        for header in filter(roles.is_standard_header, siblings):
+        for header in filter(roles.is_header, siblings):
             draft.add_items(rule, "gpu_srcs", [within(package, header)])
 
 
@@ -95,7 +98,8 @@ def _add_kernel_library(draft: Draft, package: str, paths: Sequence[str]) -> Non
     files = [within(package, path) for path in paths]
     library: dict[str, Value] = {"name": name}
     # Upstream gives its kernels a prefix, and lists the files of its XLA kernels.
-    if package != places.XLA_KERNELS and sorted(files) == _taken_by_prefix(draft, package, name):
+    may_have_prefix = package != places.XLA_KERNELS and all(map(roles.is_standard_cpp, paths))
+    if may_have_prefix and sorted(files) == _taken_by_prefix(draft, package, name):
         library["prefix"] = name
     else:  # a prefix would take too many files, or too few
         library |= _file_lists(files)

@@ -5,6 +5,7 @@ and refuses an entry that lacks a part. A file that only its contents tie to the
 but for a kernel, since the set may wire it with an `[[edit]]`.
 """
 
+import itertools
 import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from tfpatch.model.ops.roles import Role
 from tfpatch.model.ops.source_index import SourceIndex
 from tfpatch.model.sets.model import Op, OpKind, WrapperKind, XlaKernel
 from tfpatch.plan.draft import Draft
+from tfpatch.plan.wiring.by_hand import is_wired_by_hand
 from tfpatch.plan.wiring.stated import stated_by
 
 _STATED_OR_NAMED = Evidence.STATED | Evidence.NAME
@@ -33,6 +35,8 @@ class Parts:
     wrapper: str | None  # the module, or user_ops.py
     gradient: str | None
     tests: tuple[str, ...]
+    protos: tuple[str, ...] = ()  # those that the C++ includes
+    benchmarks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +51,9 @@ def index_of(draft: Draft, own_paths: Iterable[str]) -> SourceIndex:
     """Index a set's files, once for all of its entries, after its files and patches are in."""
     wirable = []
     for path in own_paths:
-        # TensorFlow's macros pick up no other C++ endings, so rules for them would not build.
-        if roles.is_standard_cpp(path) or not roles.is_cpp(path):
+        # Bazel takes no `.cuh`. A file with any other unusual ending may have a rule of the set's.
+        is_unusual = roles.is_cpp(path) and not roles.is_standard_cpp(path)
+        if not is_unusual or not (path.endswith(".cuh") or is_wired_by_hand(draft, path)):
             wirable.append(path)
     return SourceIndex(draft.tree, wirable)
 
@@ -61,13 +66,17 @@ def op_parts(draft: Draft, op: Op, index: SourceIndex) -> Parts:
         )
     discovered = discover(index, op.name, stated=stated_by(op))
     definition = _definition(op, discovered)
+    kernels = _kernels(draft, op, discovered, definition)
+    benchmarks = discovered.paths(Role.BENCHMARK)
     parts = Parts(
         op=op,
         definition=definition,
-        kernels=_kernels(draft, op, discovered, definition),
+        kernels=kernels,
         wrapper=_wrapper(op, discovered),
         gradient=discovered.first(Role.GRADIENT, evidence=_STATED_OR_NAMED),
         tests=_tests(op, discovered),
+        protos=_included_protos(index, [definition, *kernels]),
+        benchmarks=tuple(itertools.filterfalse(roles.is_fuzzer, benchmarks)),
     )
     for path in (definition, *parts.kernels, parts.wrapper, parts.gradient, *parts.tests):
         if path:
@@ -126,6 +135,13 @@ def _kernels(draft: Draft, op: Op, discovered: OpParts, definition: str) -> tupl
         )
     # The definition's own library builds a kernel that shares its file.
     return tuple(path for path in paths if path != definition)
+
+
+def _included_protos(index: SourceIndex, sources: Iterable[str]) -> tuple[str, ...]:
+    protos: set[str] = set()
+    for source in filter(index.tree.read, sources):
+        protos.update(filter(roles.is_proto, index.own_files_needed_by(source)))
+    return tuple(sorted(protos))
 
 
 def _wrapper(op: Op, discovered: OpParts) -> str | None:

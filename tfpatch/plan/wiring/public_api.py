@@ -176,7 +176,7 @@ def _is_left_out(subject: Subject, path: str) -> bool:
 
     They do where the file's generated module is not shipped.
     """
-    if not roles.is_standard_source(path) or not subject.is_changed(path):
+    if not roles.is_cpp_source(path) or not subject.is_changed(path):
         return False
     old_ops = [op for op in cpp.op_definitions(subject.read_base(path)) if not op.startswith("_")]
     return bool(old_ops) and not any(exports.has_raw_op(subject.base, op) for op in old_ops)

@@ -7,6 +7,7 @@ from tfpatch.plan.wiring import (
     building,
     dep_lists,
     exclusions,
+    further_parts,
     linking,
     public_api,
     python_package,
@@ -17,6 +18,7 @@ from tfpatch.plan.wiring.rule import WiringRule
 # A rule may count on the edits of those above it. The order also decides where new BUILD rules of
 # one kind go, so moving a line changes the diffs of existing sets.
 RULES: tuple[WiringRule, ...] = (
+    further_parts.ProtosAreBuilt(),
     building.DefinitionIsBuilt(),
     linking.OpLibraryIsLinked(),
     building.KernelsAreBuilt(),
@@ -37,4 +39,7 @@ RULES: tuple[WiringRule, ...] = (
     exclusions.UnusedTensorsAreListed(),
     xla_allowlist.XlaKernelIsAllowed(),
     building.TestsAreBuilt(),
+    further_parts.DataIsListed(),
+    further_parts.BenchmarksAreBuilt(),
+    further_parts.FlagsAreListed(),
 )

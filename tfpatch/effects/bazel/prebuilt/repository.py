@@ -76,7 +76,8 @@ class Repository:
             label_for(node.label).name,
             srcs=self._link(sources),
             hdrs=self._link(headers),
-            copts=self._written_copts(node),
+            copts=self._written_flags(node, "copts"),
+            linkopts=self._written_flags(node, "linkopts"),
             defines=node.values("defines"),
             linkstatic=True,
             # Without this, the linker drops a registration here as it would in a full build.
@@ -115,12 +116,12 @@ class Repository:
             args=node.values("args"),
         )
 
-    def _written_copts(self, node: Node) -> list[str]:
+    def _written_flags(self, node: Node, attribute: str) -> list[str]:
         """Return the flags in a rule's own text. The expanded list has every platform's at once."""
         rule = self._changes.packages.rule(node.declared_as)
         if not rule:
             return []
-        return list(rule.build.certain_strings(rule.call.attributes.get("copts")))
+        return list(rule.build.certain_strings(rule.call.attributes.get(attribute)))
 
     def _data_files(self, test: Node) -> list[str]:
         """List the files of the tree among a test's data. Rules there are left out."""
