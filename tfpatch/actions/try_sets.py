@@ -11,7 +11,7 @@ from tfpatch.actions import saves, wheels
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import SetChoice
 from tfpatch.actions.wheels import SetsToCompile, WheelOptions
-from tfpatch.effects.addon import editors, toolchain, trial, worker
+from tfpatch.effects.addon import debugger, editors, sanitizers, toolchain, trial, worker
 from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.addon.worker import Worker
 from tfpatch.effects.results.report import Result, RunReport, overall
@@ -34,6 +34,19 @@ class TryResult:
     @property
     def result(self) -> Result:
         return overall(run.result for run in self.runs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Instruments:
+    """The ways to look closer at the sets' code than its tests do."""
+
+    gdb: bool = False
+    sanitize: str | None = None  # one of SANITIZERS
+    benchmarks: bool = False
+
+
+NO_INSTRUMENTS = Instruments()
+SANITIZERS = [check.value for check in sanitizers.Check]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +74,12 @@ class Bench:
 
 
 def set_up_bench(
-    choice: SetChoice, options: WheelOptions, *, compile_commands: bool = False, reporter: Reporter
+    choice: SetChoice,
+    options: WheelOptions,
+    *,
+    compile_commands: bool = False,
+    instruments: Instruments = NO_INSTRUMENTS,
+    reporter: Reporter,
 ) -> Bench:
     """Read the sets, find a compiler and install the wheels.
 
@@ -70,8 +88,19 @@ def set_up_bench(
     machine.require_linux("`try`")
     to_compile = wheels.read_sets(choice, reporter)
     wheels.note_left_out(to_compile, reporter)
+    compiler = toolchain.find(options.compiler)
+    sanitizer = None
+    if instruments.sanitize:
+        check = sanitizers.Check(instruments.sanitize)
+        sanitizer = sanitizers.find(check, compiler, is_users_choice=bool(options.compiler))
+        compiler = sanitizer.toolchain
+    if instruments.gdb:
+        debugger.find()  # so that its lack shows before any compile
     settings = Settings(
-        toolchain=toolchain.find(options.compiler),
+        toolchain=compiler,
+        sanitizer=sanitizer,
+        gdb=instruments.gdb,
+        benchmarks=instruments.benchmarks,
         precompile=_editable_names(to_compile.sets),
         cuda=not options.no_cuda,
         timeout=options.timeout,
@@ -108,7 +137,7 @@ def try_once(bench: Bench, *, on_run: Callable[[RunReport], None] | None = None)
     """Compile and test the sets against each wheel. `on_run` gets each report as it is ready."""
     runs = []
     for wheel in bench.wheels:
-        with worker.started(wheel) as started_worker:
+        with worker.started(wheel, variables=bench.settings.variables) as started_worker:
             report = bench.run(bench.first_sets, started_worker)
         if on_run:
             on_run(report)
@@ -131,7 +160,10 @@ def try_on_each_save(
     """
     with contextlib.ExitStack() as stack:
         # Each worker imports TensorFlow once, which is most of the time of a single run.
-        workers = [stack.enter_context(worker.started(wheel)) for wheel in bench.wheels]
+        workers = []
+        for wheel in bench.wheels:
+            starting = worker.started(wheel, variables=bench.settings.variables)
+            workers.append(stack.enter_context(starting))
 
         answer_each(
             saves.versions_of(bench.choice, bench.first_sets, report_file=report_file),

@@ -1,8 +1,9 @@
 """An op with a namespace gets the names that TensorFlow derives, in a tree and on a wheel."""
 
 import pytest
-from try_runs import NEW, OLD, results_of_tests, run_try
+from try_runs import NEW, OLD, USER_OP, results_of_tests, run_try
 
+import ops
 from tfpatch.model.layout import naming, places
 
 
@@ -32,13 +33,19 @@ def test_a_tree_that_takes_no_namespace_is_refused(project):
 
 
 @pytest.mark.wheel
-def test_the_op_runs_on_a_wheel_that_takes_its_name(project):
-    project.run("new", "Acme>Cut", "--gradient", "--out", "cut")
-    author = project.at(project.root, is_tree=False)
+def test_a_wheel_gives_the_op_its_names_and_its_api_def(user_ops):
+    # Joining a bundled source spares the precompiling of other headers.
+    user_ops.append(f"files/{USER_OP}", ops.registration("Acme>Cut"))
+    for path, text in ops.api_defs("Acme>Cut", python='endpoint { name: "cut" }').items():
+        user_ops.write(f"files/tensorflow/{path}", text)
 
-    report = run_try(author, "./cut", wheel=NEW)
-    assert {"tf.acme_cut", "tf.raw_ops.Acme_Cut"} <= set(report["public_names"])
+    report = run_try(user_ops, user_ops.root, wheel=NEW)
+    assert {"tf.cut", "tf.raw_ops.Acme_Cut"} <= set(report["public_names"])
 
-    report = run_try(author, "./cut", wheel=OLD, status=3)
+
+@pytest.mark.wheel
+def test_a_wheel_that_takes_no_namespace_runs_nothing(project):
+    project.run("new", "Acme>Cut", "--out", "cut")
+    report = run_try(project.at(project.root, is_tree=False), "./cut", wheel=OLD, status=3)
     assert set(results_of_tests(report).values()) == {"not-run"}
     assert "no release before 2.0" in str(report["not_covered"])

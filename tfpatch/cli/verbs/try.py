@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 
 from tfpatch.actions import output_files, try_sets, try_tree
+from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.set_choice import SetChoice
 from tfpatch.actions.tree_choice import TreeChoice
-from tfpatch.actions.try_sets import TryResult
+from tfpatch.actions.try_sets import Instruments, TryResult
 from tfpatch.actions.try_tree import TreeTrial
 from tfpatch.actions.wheels import WheelOptions
 from tfpatch.cli import output
@@ -32,12 +33,33 @@ _tree = group(
     trees.repository,
 )
 
+_instruments = group(
+    "instruments",
+    Instruments,
+    click.option(
+        "--gdb",
+        is_flag=True,
+        help="Run the first test that crashes again under gdb, and stop in your code.",
+    ),
+    click.option(
+        "--sanitize",
+        type=click.Choice(try_sets.SANITIZERS),
+        help="Compile the sets' C++ with this sanitizer. Its first report fails the test.",
+    ),
+    click.option(
+        "--benchmarks",
+        is_flag=True,
+        help="Compile with -O2, and run the sets' Python benchmarks after their tests.",
+    ),
+)
+
 
 @click.command("try", cls=Verb)
 @sets.choice_with_bare_patches
 @_tree
 @tests.request
 @wheel.options
+@_instruments
 @common.as_json
 @click.option(
     "--watch",
@@ -56,6 +78,7 @@ def command(
     tree_choice: TreeChoice,
     request: Request,
     wheel_options: WheelOptions,
+    instruments: Instruments,
     as_json: bool,
     watch: bool,
     compile_commands: bool,
@@ -76,6 +99,7 @@ def command(
     """
     tree_choice = replace(tree_choice, is_tree_typed=trees.is_tree_typed())
     is_on_tree = try_tree.is_on_tree(choice, tree_choice, tree_flags=tests.given_flags())
+    _require_usable(instruments, is_on_tree=is_on_tree, needs_output=as_json or watch)
     output_files.make_way(junit)
     printer = _Printer(as_json=as_json, is_watching=watch, junit_file=junit)
 
@@ -91,12 +115,27 @@ def command(
         result = _try_on_tree(trial, printer)
     else:
         bench = try_sets.set_up_bench(
-            choice, wheel_options, compile_commands=compile_commands, reporter=output.REPORTER
+            choice,
+            wheel_options,
+            compile_commands=compile_commands,
+            instruments=instruments,
+            reporter=output.REPORTER,
         )
         result = _try_without_tree(bench, printer)
 
     printer.show_result(result)
     return result.result.exit_status
+
+
+def _require_usable(instruments: Instruments, *, is_on_tree: bool, needs_output: bool) -> None:
+    """Refuse an option that this run could not honour."""
+    given = [f"--{name}" for name, value in vars(instruments).items() if value]
+    if given and is_on_tree:
+        raise WrongUsage(f"{given[0]} is only for a set of new ops that is tried with no tree.")
+    if instruments.benchmarks and len(given) > 1:
+        raise WrongUsage(f"--benchmarks would measure nothing of use with {given[0]}.")
+    if instruments.gdb and needs_output:
+        raise WrongUsage("--gdb takes the terminal, so it goes with neither --json nor --watch.")
 
 
 def _try_on_tree(trial: TreeTrial, printer: "_Printer") -> TryResult:

@@ -1,5 +1,6 @@
 """The report of a build or a test run, as text, as JSON and as a JUnit file."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -36,6 +37,7 @@ def show(report: RunReport) -> None:
     _show_failures(report)
     _show_targets(report)
     swaps.show(report)
+    _show_benchmarks(report)
 
     for problem in report.problems:
         click.echo(f"{output.coloured('error:')} {problem}")
@@ -57,6 +59,17 @@ def show(report: RunReport) -> None:
     if report.actions:
         click.echo(actions_line(report.actions))
     click.echo(_summary(report))
+
+
+def _show_benchmarks(report: RunReport) -> None:
+    if not report.benchmarks:
+        return
+    click.echo("Benchmarks, at -O2:")
+    for figure in report.benchmarks:
+        time = "no time" if figure.seconds is None else f"{figure.seconds * 1e6:,.1f} us"
+        if figure.iterations:
+            time += f" ({count(figure.iterations, 'iteration')})"
+        click.echo(f"  {figure.name}: {time}")
 
 
 def _show_failures(report: RunReport) -> None:
@@ -241,7 +254,7 @@ def write_junit(report: RunReport, path: Path) -> None:
 
 
 def as_json(report: RunReport) -> Json:
-    return {
+    document: Json = {
         "result": report.result,
         "command": report.command,
         "targets": [_target_json(target) for target in report.targets],
@@ -258,6 +271,9 @@ def as_json(report: RunReport) -> Json:
         "baseline": report.baseline,
         "notes": report.notes,
     }
+    if report.benchmarks:
+        document["benchmarks"] = [dataclasses.asdict(figure) for figure in report.benchmarks]
+    return document
 
 
 def coverage_json(file: FileCoverage) -> Json:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfpatch.effects.addon import toolchain
+from tfpatch.effects.addon import sanitizers, toolchain
 from tfpatch.effects.addon.library import STAGE, Build
 from tfpatch.effects.addon.toolchain import Toolchain
 from tfpatch.effects.results.logs import TAIL_LINES
@@ -72,7 +72,7 @@ def account(*, log: str, recorded: str, build: Build, loaded_library: Path | Non
     """
     log_lines = log.splitlines()
     stacks_start = _start_of_python_stacks(log_lines)
-    lines = _last_words(log_lines[:stacks_start])
+    lines = sanitizers.report_in(log_lines) or _last_words(log_lines[:stacks_start])
     if not recorded:
         lines.append("No frame was recorded. That happens when a process is killed, and when the")
         lines.append("stack overflows on one of TensorFlow's threads.")

@@ -71,6 +71,7 @@ def build(
         report.not_covered.append(f"{path}: {_fate_of_gpu_code(toolkit, wheel, settings)}")
 
     compile_flags = settings.toolchain.flags(wheel, optimised=settings.optimised)
+    compile_flags += settings.further_flags
     linked_sources = [*description.sources, *generated_sources]
     gpu_link_flags = []
     if toolkit and wheel.has_cuda:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tfpatch.effects.addon.sanitizers import Sanitizer
 from tfpatch.effects.addon.toolchain import Toolchain
 
 TIMEOUT_SECONDS = 300
@@ -22,3 +23,29 @@ class Settings:
     cuda: bool = True
     # In seconds, for each test file.
     timeout: int = TIMEOUT_SECONDS
+
+    # The remaining fields are only for `try` with no tree.
+    sanitizer: Sanitizer | None = None
+    # Run the first test that crashes again, under gdb.
+    gdb: bool = False
+    # Run the sets' benchmarks after their tests.
+    benchmarks: bool = False
+
+    @property
+    def further_flags(self) -> list[str]:
+        """The compiler's flags for the fields above. They follow the toolchain's, and so win."""
+        flags = []
+        if self.sanitizer:
+            flags += self.sanitizer.compile_flags()
+        if self.gdb:
+            flags.append("-g2")  # with variables and types
+        if self.benchmarks:
+            flags.append("-O2")
+        return flags
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What the environment of a process needs in order to load the sets' library."""
+        if not self.sanitizer:
+            return {}
+        return self.sanitizer.variables()

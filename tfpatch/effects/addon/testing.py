@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tfpatch.effects.addon import crashes, toolchain
+from tfpatch.effects.addon import benchmarks, crashes, debugger, toolchain
 from tfpatch.effects.addon.library import STAGE, Build
 from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.addon.worker import Ending, Worker
@@ -146,6 +146,19 @@ class Tester:
                 target.cause = "the ops could not be loaded"
             else:
                 self._judge_test(job, ending, target)
+
+        if self.settings.benchmarks:
+            benchmarks.run(request, build=self.build, worker=self.worker, report=report)
+        if self.settings.gdb:
+            debugger.stop_at_first_crash(
+                request,
+                [*test_endings, inspection_ending],
+                build=self.build,
+                wheel=self.worker.wheel,
+                settings=self.settings,
+                report=report,
+                say=self.say,
+            )
 
     def _job(self, path: str, *, stem: Path) -> Job:
         description = self.build.description

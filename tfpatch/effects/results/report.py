@@ -115,6 +115,16 @@ class TargetReport:
             self.log_tail = ""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Measurement:
+    """One figure that a benchmark reported. It may leave out either number."""
+
+    file: str
+    name: str
+    iterations: int | None
+    seconds: float | None  # its wall time, which by TensorFlow's custom is for one iteration
+
+
 @dataclass(kw_only=True)
 class RunReport:
     """All that one build or test run found. The run's steps add to it as they go."""
@@ -137,6 +147,9 @@ class RunReport:
     warnings: list[str] = field(default_factory=list)
     # Code that the sets change and the run did not build, as where it had the wheel's version.
     missing_changes: list[str] = field(default_factory=list)
+
+    # What the sets' benchmarks reported, where they were asked for.
+    benchmarks: list[Measurement] = field(default_factory=list)
 
     # The remaining fields are for a run that swaps changed files into the wheel.
     # Each changed file that could not be swapped in, with the reason. Such a run never passes.

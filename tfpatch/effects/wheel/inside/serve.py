@@ -21,6 +21,7 @@ Then it reads requests from stdin until that ends. A request is an object with t
         frames  the file for the C++ stack, if the job crashes
         pytest  optional: whether pytest runs the test
         folder  optional: the current folder of an adopted set's test, which imports its neighbours
+        benchmarks  optional: run the file's benchmarks instead; see run_benchmarks.py
 
 As each job ends, the worker writes `[index, wait status, seconds]`, where the index is the job's
 place in `jobs`. It reads the next request once all have ended.
@@ -28,6 +29,9 @@ place in `jobs`. It reads the next request once all have ended.
 An optional argument is a JSON file with `modules` and `generated` for staged_modules.py. Those
 modules then take the place of the wheel's as TensorFlow is imported. The file may also have a
 `hotfix`, with the `name` and `site` of an installed package to import before TensorFlow.
+
+For a debugger, TFPATCH_ONE_JOB may name a file with a request. Its first job then runs in this very
+process, with the terminal's output, no timeout and no crash handler.
 """
 
 from __future__ import annotations
@@ -48,6 +52,7 @@ from typing import Any, NamedTuple, NoReturn
 import staged_modules  # type: ignore[import-not-found,unused-ignore]
 
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
+_ONE_JOB = os.environ.pop("TFPATCH_ONE_JOB", None)
 
 # TensorFlow and the tests may print, so the answers get a descriptor of their own.
 _answers = os.fdopen(os.dup(_STDOUT), "w")
@@ -114,12 +119,15 @@ def _run_and_exit(request: dict[str, Any], job: dict[str, Any]) -> NoReturn:
 
 def _run(request: dict[str, Any], job: dict[str, Any]) -> None:
     """Run the job's test, or else inspect the ops."""
-    _redirect_streams(job["log"])
+    # The handler that tf.test.main installs would end every crash with SIGABRT.
+    tf_test._test_util.InstallStackTraceHandler = lambda: None
+    if not _ONE_JOB:
+        _redirect_streams(job["log"])
+        _watch_for_crashes(request["crash_handler"], frames_path=job["frames"])
+        signal.alarm(request["timeout"])
     os.chdir(job.get("folder") or request["folder"])
     sys.path[:] = [*request.get("path_start", []), *sys.path, *request.get("path_end", [])]
     sys.dont_write_bytecode = True  # the modules are the user's own files
-    _watch_for_crashes(request["crash_handler"], frames_path=job["frames"])
-    signal.alarm(request["timeout"])
 
     if job["test"] is None:
         if "swap" in request:
@@ -137,6 +145,9 @@ def _run(request: dict[str, Any], job: dict[str, Any]) -> None:
         swap.run(request, job)
         return
     _add_ops(request)
+    if job.get("benchmarks"):
+        run_benchmarks.run_file(job["test"], report_path=job["report"])
+        return
     if job.get("folder") and not job["pytest"]:
         adopted.put_first_on_path(os.path.dirname(job["test"]))
     run_test.run_file([job["test"]], with_pytest=job.get("pytest", False))
@@ -155,8 +166,6 @@ def _redirect_streams(log_path: str) -> None:
 
 def _watch_for_crashes(handler_library: str, *, frames_path: str) -> None:
     """On a fatal signal or a timeout, write the C++ stack to a file, and Python's to the log."""
-    # The handler that tf.test.main installs would end every crash with SIGABRT.
-    tf_test._test_util.InstallStackTraceHandler = lambda: None
     faulthandler.enable()
     faulthandler.register(signal.SIGALRM, chain=True)
     ctypes.CDLL(handler_library).tfpatch_watch_for_crashes(os.fsencode(frames_path))
@@ -217,6 +226,7 @@ if __name__ == "__main__":
     import adopted  # type: ignore[import-not-found,unused-ignore]
     import graft
     import inspect_ops
+    import run_benchmarks  # type: ignore[import-not-found,unused-ignore]
     import run_test  # type: ignore[import-not-found,unused-ignore]
     import swap  # type: ignore[import-not-found,unused-ignore]
 
@@ -224,6 +234,11 @@ if __name__ == "__main__":
         _require_that_no_op_has_run()
     gc.freeze()  # or each fork's collector would touch, and so copy, all of TensorFlow's objects
     gc.enable()
+
+    if _ONE_JOB:
+        with open(_ONE_JOB, encoding="utf-8") as request_file:
+            only_request = json.load(request_file)
+        _run_and_exit(only_request, only_request["jobs"][0])
 
     _answer("imported")
     for line in sys.stdin:
