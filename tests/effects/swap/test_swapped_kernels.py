@@ -42,8 +42,13 @@ def test_the_wheels_symbols_do_not_win_and_the_baseline_shows_the_difference(poo
 
 def test_a_release_without_priorities_takes_the_changed_kernel():
     python = install.python_with(install.parse_release("1.15.5"), print)
+    # In that release's C++14, only an optimiser lets this constant do without a definition.
+    constant = "struct Limits { static constexpr int kLeast = 1; };\n"
+    constant += "int Clamped(int value) { return std::max(value, Limits::kLeast); }\n"
+    before = {KERNEL: OLD_KERNEL + constant}
+    after = {KERNEL: NEW_KERNEL + constant, TEST: python_test(SEES_CHANGE)}
     with workers.opened(probe.probe(str(python))) as old_pool:
-        assert try_kernel(old_pool, new_cases=[SEES_CHANGE]).result == "passed"
+        assert try_change(old_pool, before, after).result == "passed"
 
 
 def test_onednn_does_not_run_its_own_kernel_instead(pool):

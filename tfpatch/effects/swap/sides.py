@@ -17,7 +17,7 @@ from tfpatch.effects.addon.testing import Job, read_output
 from tfpatch.effects.addon.worker import Ending
 from tfpatch.effects.results import junit, logs
 from tfpatch.effects.results.report import Case, CaseVerdict
-from tfpatch.effects.swap import gcov
+from tfpatch.effects.swap import constants, gcov
 from tfpatch.effects.swap.building import Builder
 from tfpatch.effects.swap.cpp_tests.building import BuiltTest
 from tfpatch.effects.swap.cpp_tests.of_side import CppTests
@@ -96,6 +96,12 @@ class Side:
 
     def load(self) -> Loading:
         """Link the compiled objects, and load all of the side in a fork that runs no test."""
+        loading = self._link_and_load()
+        if loading.lacks_symbol and constants.define_missing(self.builder):
+            loading = self._link_and_load()
+        return loading
+
+    def _link_and_load(self) -> Loading:
         try:
             self._library = self.builder.link()
         except linking.LinkFailure as failure:
