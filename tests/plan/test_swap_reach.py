@@ -109,6 +109,21 @@ def test_a_helper_whose_registry_would_start_empty_is_refused(variable, is_refus
     assert ("static variable passes" in str(swap.refusals.get(path))) == is_refused
 
 
+@pytest.mark.parametrize(
+    ("remaining", "is_refused"),
+    [
+        ("struct Reader { ~Reader(); };\n", True),
+        ("struct Reader {};  // ~Reader() is gone\n", False),
+        ("struct Reader { ~Reader() { Close(); } };\n", False),
+    ],
+)
+def test_a_deleted_function_is_not_left_to_the_wheel(remaining, is_refused):
+    path = f"{KERNELS}/spin.cc"
+    before = "struct Reader { ~Reader(); };\nReader::~Reader() { Close(); }\n"
+    swap = swap_of({path: before}, {path: remaining})
+    assert ("deletes ~Reader" in str(swap.refusals.get(path))) == is_refused
+
+
 def test_a_deleted_source_is_refused():
     path = f"{KERNELS}/spin.cc"
     assert "deleted" in str(swap_of({path: "int a;\n"}, {path: None}).refusals[path])

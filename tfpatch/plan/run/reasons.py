@@ -39,6 +39,7 @@ class Cause(Enum):
         "{path} includes it and cannot be swapped in, so the wheel would keep the old code and "
         "the old layout of its classes"
     )
+    REMOVES_DEFINITION = "it deletes {name}, which is still named, and the wheel's own would run"
     REMOVES_EXPORT = "it no longer exports {name}, and the wheel's generated API still would"
     REMOVES_REGISTRATION = "it removes a registration of {op}, which the wheel would keep"
 

@@ -11,7 +11,7 @@ from tfpatch.plan.run.description import RunDescription, Swap
 from tfpatch.plan.run.impact import Impact, JudgedChange
 from tfpatch.plan.run.planned_changes import AddedFile, PlannedChanges
 from tfpatch.plan.run.reasons import Cause, Omission, Reason
-from tfpatch.plan.swap import exported, registered
+from tfpatch.plan.swap import exported, lost_functions, registered
 from tfpatch.plan.swap import reach as reaching
 from tfpatch.plan.swap.installed import Installed
 from tfpatch.plan.swap.reach import Reach
@@ -30,6 +30,7 @@ def describe(planned: PlannedChanges, wheel: Installed) -> RunDescription:
 
     refusals = {**reach.refusals, **comparison.removals}
     refusals.update(exported.removals(planned, reach.modules))
+    refusals.update(lost_functions.find(planned, reach.sources))
     for op, reason in new_code.absent_ops.items():
         refusals[planned.new_ops.get(op, op)] = reason
     for path in new_code.other_sources:
