@@ -3,7 +3,7 @@
 import itertools
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.model.ops import roles
@@ -45,7 +45,7 @@ def of_files(
         elif roles.is_cpp(path):
             subject = served.by_cpp(index, path, before=before, includers=rebuilt.get(path, ()))
         if subject:
-            tests_by_file.append(_tests_for(index, subject, breadth=breadth))
+            tests_by_file.append(_tests_for(index, subject, breadth=breadth, added=planned.added))
 
     # Each file's best test comes before any file's second best.
     chosen: dict[str, ChosenTest] = {}
@@ -65,8 +65,12 @@ def _joined(first: ChosenTest, second: ChosenTest) -> ChosenTest:
     return ChosenTest(path=first.path, cases=first.cases | second.cases)
 
 
-def _tests_for(index: SourceIndex, subject: Served, *, breadth: Breadth) -> list[ChosenTest]:
-    ranked = ranking.candidates(index, subject, widely=breadth is Breadth.ALL)
+def _tests_for(
+    index: SourceIndex, subject: Served, *, breadth: Breadth, added: Collection[str]
+) -> list[ChosenTest]:
+    candidates = ranking.candidates(index, subject, widely=breadth is Breadth.ALL)
+    # A test that the change adds runs in any case, and must not crowd out upstream's.
+    ranked = [candidate for candidate in candidates if candidate.path not in added]
     cpp_tests = [ChosenTest(path=path) for path in _cpp_tests(index.tree, subject)]
     if breadth is Breadth.OWN:
         # A test that is only named after the file takes long, and may never reach the change.
