@@ -3,6 +3,9 @@
 import pytest
 from small_changes import edited, spelt
 
+from tfpatch.ground.system.files import File
+from tfpatch.model.tree.view import Overlay
+from tfpatch.plan.run import on_tree
 from tfpatch.plan.swap import related_tests
 from tfpatch.plan.swap.choices import Breadth
 
@@ -108,6 +111,15 @@ def found(path, old, new, breadth=Breadth.OWN):
 )
 def test_only_the_op_that_the_changed_line_serves_is_tested(path, number, tests):
     assert found(path, number, "1") == tests
+
+
+def test_a_test_that_the_change_adds_does_not_crowd_out_upstreams():
+    planned = edited(TREE, KERNEL, "20", "1")
+    path = "tensorflow/python/kernel_tests/spin_op_test.py"
+    tree = Overlay(planned.tree, {path: File(b"import tensorflow as tf\ntf.raw_ops.Spin(x=1)\n")})
+    planned = on_tree.plan(base=planned.base, tree=tree, paths=[KERNEL, path])
+    tests = related_tests.of_files(planned, [KERNEL], rebuilt={}, breadth=Breadth.OWN)
+    assert spelt(tests) == OF_SPIN
 
 
 def test_an_edit_to_a_macro_does_not_reach_the_users_of_its_namesake():
