@@ -14,8 +14,8 @@ from tfpatch.ground.system.say import say_nothing
 from tfpatch.model.layout import versions
 from tfpatch.model.tree.folder import FolderTree
 
-_KERNEL = "tensorflow/core/kernels/roll_op.cc"
-_TEST = "tensorflow/python/kernel_tests/array_ops/manip_ops_test.py"
+_KERNEL = "tensorflow/core/kernels/bucketize_op.cc"
+_TEST = "tensorflow/python/kernel_tests/math_ops/bucketize_op_test.py"
 _OPENING = "void Compute(OpKernelContext* context) override {\n"
 
 
@@ -24,7 +24,7 @@ def rows(tree: Path, *, scratch: Path) -> Iterator[Row]:
     require_clean(tree)
     kernel = tree / _KERNEL
     original = kernel.read_text()
-    patch = scratch / "roll.patch"
+    patch = scratch / "fix.patch"
 
     def edit() -> None:
         # Each edit is new, so that no cache has its object.
@@ -42,7 +42,7 @@ def rows(tree: Path, *, scratch: Path) -> Iterator[Row]:
         once()  # the first run installs the wheel, and compiles tfpatch's own part
         peer = _test_on_stock(tree, scratch=scratch)
         yield Row(
-            work="`try` of a patch to Roll's kernel",
+            work="`try` of a patch to Bucketize's kernel",
             seconds=median_seconds(once, runs=3, before_each=write_patch),
             peer=peer,
         )

@@ -34,7 +34,7 @@ def series(tree: Path, folder: Path) -> Iterator[Row]:
     revert = partial(run, TFPATCH, "revert", cwd=tree)
     for verb in ("apply", "apply --no-check"):
         command = [TFPATCH, *verb.split(), str(folder), "--tree", str(tree)]
-        seconds = median_seconds(partial(run, *command), runs=5, before_each=revert)
+        seconds = median_seconds(partial(run, *command), runs=11, before_each=revert)
         revert()
         megabytes = peak_megabytes(*command)
         revert()
@@ -53,7 +53,7 @@ def _quilt(tree: Path, folder: Path) -> Peer:
     quilt = partial(run, "quilt", "--quiltrc", "-", cwd=tree, variables=variables)
     push = partial(quilt, "push", "-aq")
     pop = partial(quilt, "pop", "-afq", allowed_status=_QUILT_HAD_NOTHING_TO_DO)
-    seconds = median_seconds(push, runs=5, before_each=pop)
+    seconds = median_seconds(push, runs=11, before_each=pop)
     pop()
     shutil.rmtree(tree / ".pc")
     return Peer(name="`quilt push -a`", seconds=seconds)
