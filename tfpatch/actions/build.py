@@ -53,7 +53,7 @@ def run_tests(
 
 def _with_wheel_chosen(options: BuildOptions, changes: AppliedChanges) -> BuildOptions:
     """Settle which release stands in for the tree in a prebuilt run. Nothing is installed yet."""
-    if not options.prebuilt or options.python:
+    if not options.prebuilt or options.python or not changes.is_tensorflow:
         return options
     if options.wheel:
         release = install.find_release(options.wheel)
