@@ -32,12 +32,20 @@ def try_kernel(pool, *, old_cases=(), new_cases=(), opening="", **request):
     return try_change(pool, before, after, **request)
 
 
-def test_the_wheels_symbols_do_not_win_and_the_baseline_shows_the_difference(pool):
+def test_the_changed_kernel_runs_and_the_baseline_shows_the_difference(pool):
     report = try_kernel(pool, new_cases=[SEES_CHANGE], baseline=True)
     assert report.result == "passed"
     assert cases_of(report)["testNew"].baseline == "failed"
     [coverage] = report.coverage
     assert (coverage.path, coverage.changed, coverage.ran) == (KERNEL, (15, 16), (15, 16))
+
+
+def test_the_wheels_symbols_do_not_win():
+    # That shows only on a wheel whose symbols are global, and with no redirect to make up for it.
+    python = install.python_with(install.parse_release("2.21.0"), print)
+    with workers.opened(probe.probe(str(python))) as new_pool:
+        report = try_kernel(new_pool, new_cases=[SEES_CHANGE], is_for_hotfix=True)
+    assert report.result == "passed"
 
 
 def test_a_release_without_priorities_takes_the_changed_kernel():
