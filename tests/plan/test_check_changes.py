@@ -4,6 +4,7 @@ import pytest
 
 import ops
 from released_op import DEFINITION, KERNEL, MINE, MODULE, errors, kernel, release_mine, severities
+from scenario import CORE_BUILD, KERNELS_BUILD
 from tfpatch.model.layout import api, places
 
 
@@ -121,3 +122,13 @@ def test_an_op_beside_others_that_the_goldens_lack(project, others_are_listed, e
         project.commit({golden: project.read(golden).replace('"Roll"', '"Other"')})
     project.append(DEFINITION, ops.registration("New"))
     assert set(severities(project, "golden-missing")) == {expected}
+
+
+def test_a_dep_does_not_vouch_for_its_own_repository(project):
+    project.commit(
+        {CORE_BUILD: project.read(CORE_BUILD) + 'alias(name = "a", actual = "@old//:a")\n'}
+    )
+    project.append(KERNELS_BUILD, 'cc_library(name = "mine", deps = ["@old//:b"])\n')
+    assert severities(project, "unknown-label") == []
+    project.replace(KERNELS_BUILD, "@old//:b", "@nowhere//:nothing")
+    assert severities(project, "unknown-label") == ["warning"]

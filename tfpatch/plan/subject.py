@@ -130,6 +130,7 @@ class Subject:
         self.packages: Packages = _CheckedPackages(self.tree)
         self.base_packages = Packages(self.base)
         self.owners = Owners(self.packages)
+        self.base_owners = Owners(self.base_packages)
         self.memo: dict[object, Any] = {}  # for what several checks work out alike
         self._changed = frozenset(self.changed)
         self._modules: dict[str, python_code.Module] = {}

@@ -84,7 +84,8 @@ def _check_repository(subject: Subject, rule: Rule, item: str) -> Finding | None
     if not subject.tree.read(places.TENSORFLOW_BZL):
         return None  # another project gets most of its repositories from macros that it downloads
     repository = rule.label.sibling(item).repository
-    known = {label.repository for label in subject.owners.known_labels}
+    # Upstream's use of a repository shows that it exists. The change's own use shows nothing.
+    known = {label.repository for label in subject.base_owners.known_labels}
     known.update(subject.packages.vendored)
     if repository in known or subject.packages.names_repository(repository):
         return None
