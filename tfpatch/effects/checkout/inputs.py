@@ -1,7 +1,8 @@
 """Recording all that a plan reads, and telling later whether any of that has changed.
 
 A plan depends on more than the files that it edits: wiring copies a stock op, and looks for files
-that may not be there. While all of those are as they were, a fresh plan would be the same.
+that may not be there. While all of those are as they were, and so is tfpatch's own code, a fresh
+plan would be the same.
 """
 
 import hashlib
@@ -10,6 +11,7 @@ import posixpath
 from collections.abc import Sequence
 
 from tfpatch.effects.checkout.state import AppliedSet, PlanInputs
+from tfpatch.ground.system import records
 from tfpatch.ground.system.files import File
 from tfpatch.model.tree.view import Tree, walk
 
@@ -34,7 +36,14 @@ class RecordingTree:
         """Return digests of all that has been asked for, as the inputs of the lowest set."""
         files = {path: _file_digest(self._tree, path) for path in sorted(self._files)}
         folders = {path: _folder_digest(self._tree, path) for path in sorted(self._folders)}
-        return PlanInputs(commit=commit, release=release, below=(), files=files, folders=folders)
+        return PlanInputs(
+            commit=commit,
+            release=release,
+            below=(),
+            files=files,
+            folders=folders,
+            code=records.digest_of_code(),
+        )
 
 
 def still_hold(applied: AppliedSet, *, below: Sequence[AppliedSet], base: Tree) -> bool:
@@ -45,6 +54,8 @@ def still_hold(applied: AppliedSet, *, below: Sequence[AppliedSet], base: Tree) 
     inputs = applied.inputs
     if inputs is None:
         return False
+    if inputs.code != records.digest_of_code():
+        return False  # another tfpatch may wire the set, or place its hunks, in another way
     if applied.dormant:
         return False  # the plan has lost edits since it was made
     if inputs.below != tuple(lower.name for lower in below):

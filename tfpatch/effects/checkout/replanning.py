@@ -50,7 +50,7 @@ def require_current(checkout: Checkout) -> None:
             problems.append(Problem(text, set_name=name, path=path))
     if problems:
         raise Refused(
-            "the tree has changed since the sets were applied; Bazel was not run",
+            "the tree, or tfpatch, has changed since the sets were applied; Bazel was not run",
             problems=problems,
             hint="Apply them again, or add --no-check to build the tree as it is.",
         )

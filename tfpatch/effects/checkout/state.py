@@ -28,6 +28,7 @@ class PlanInputs:
     below: tuple[str, ...]  # the names of the sets that were applied under it
     files: Mapping[str, str | None]  # a digest of each file that it read; None for a missing one
     folders: Mapping[str, str]  # a digest of each listing that it read
+    code: str | None = None  # a digest of the tfpatch that made the plan; older states have none
 
 
 @frozen

@@ -123,13 +123,16 @@ def _dump_set(applied: AppliedSet, writer: Writer) -> Json:
 def _dump_inputs(inputs: PlanInputs | None) -> Json | None:
     if inputs is None:
         return None
-    return {
+    record: Json = {
         "commit": inputs.commit,
         "release": inputs.release,
         "below": inputs.below,
         "files": inputs.files,
         "folders": inputs.folders,
     }
+    if inputs.code:
+        record["code"] = inputs.code
+    return record
 
 
 def _dump_rebase(rebase: StoppedRebase | None, writer: Writer) -> Json | None:
@@ -288,6 +291,7 @@ def _load_inputs(record: Json | None) -> PlanInputs | None:
         below=tuple(record["below"]),
         files=dict(record["files"]),
         folders=dict(record["folders"]),
+        code=record.get("code"),
     )
 
 

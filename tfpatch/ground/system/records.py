@@ -54,7 +54,7 @@ class Record:
     ) -> None:
         self._path = path
         self._root = root
-        whole_key = (key, _digest_of_code(code), _digest_of_code(Path(__file__).parent))
+        whole_key = (key, digest_of_code(code), digest_of_code(Path(__file__).parent))
         self._key = hashlib.sha256(repr(whole_key).encode()).hexdigest()
 
     def load(self) -> Remembered | None:
@@ -108,7 +108,7 @@ def _write_atomically(path: Path, text: str) -> None:
 
 
 @functools.cache  # a process goes on running the code that it loaded, whatever is on disk later
-def _digest_of_code(folder: Path) -> str:
+def digest_of_code(folder: Path = _PACKAGE) -> str:
     """Hash a folder of tfpatch, with its templates and scripts.
 
     The version would not do: it stays the same between two commits, and in an editable install.
