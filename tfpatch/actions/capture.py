@@ -8,8 +8,8 @@ from tfpatch.actions.boundary import WrongUsage
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.tree_paths import path_in_tree
 from tfpatch.effects.authoring.capturing import capture, edits_made
-from tfpatch.effects.authoring.capturing.capture import CapturedFile
 from tfpatch.effects.authoring.capturing.capture_losses import Loss
+from tfpatch.effects.authoring.capturing.capturer import Capture, CapturedFile
 from tfpatch.effects.checkout import access
 from tfpatch.ground.system.errors import BadInput, Refused
 from tfpatch.model.layout.root import find_root
@@ -27,6 +27,8 @@ class CaptureResult:
     folders_by_set: dict[str, Path]  # of the sets that changed
     losses: list[Loss]  # the revisions that those sets fitted before, and no longer do
     notes: list[str]
+    ops: list[str]  # those that got an `[[op]]` or an `[[xla_kernel]]`
+    replaced: dict[str, list[str]]  # by path, the hand-made wiring that is now derived
 
 
 def capture_edits(
@@ -37,6 +39,7 @@ def capture_edits(
     into: str | None = None,
     out: Path | None = None,
     copy_to: Path | None = None,
+    literal: bool = False,
     dry_run: bool = False,
     reporter: Reporter,
 ) -> CaptureResult:
@@ -45,6 +48,7 @@ def capture_edits(
     `into` names the set, and perhaps the patch, that gets them all. `out` makes a new set of them.
     A bundled set is never written to: `copy_to` is the folder for its copy.
     `skip` has files with a conflict from `apply --markers`, which are left out of the patch.
+    `literal` keeps the wiring of a new op as it is, where it would otherwise become an `[[op]]`.
     """
     if into and out:
         raise WrongUsage("--into and --out do not go together.")
@@ -57,7 +61,7 @@ def capture_edits(
         cleaned_paths = edits_made.cleaned_away(checkout, paths_in_tree)
         edits_made.refuse_conflicts(checkout, edits)
 
-        prepared = capture.Capture(sets={})
+        prepared = Capture(sets={})
         conflicts: list[str] = []
         for applied in checkout.sets:
             conflicts += applied.plan.conflicts
@@ -76,6 +80,7 @@ def capture_edits(
                 out=out,
                 copy_to=copy_to,
                 named_paths=paths_in_tree,
+                literal=literal,
                 skipped_paths=[
                     path_in_tree(checkout.root, path, expected=conflicts) for path in skip
                 ],
@@ -98,6 +103,8 @@ def capture_edits(
         folders_by_set=folders_by_set,
         losses=list(prepared.losses),
         notes=notes,
+        ops=prepared.ops,
+        replaced=prepared.replaced,
     )
 
 

@@ -32,6 +32,11 @@ from tfpatch.cli.verb import Verb
     metavar="DIR",
     help="Copy a bundled set to DIR/NAME, and capture there.",
 )
+@click.option(
+    "--literal",
+    is_flag=True,
+    help="Keep a new op's wiring as you wrote it, and write no [[op]].",
+)
 @trees.tree_or_release
 @common.dry_run
 @common.as_json
@@ -42,6 +47,7 @@ def command(
     skip: tuple[str, ...],
     out: Path | None,
     copy_to: Path | None,
+    literal: bool,
     tree: Path | None,
     dry_run: bool,
     as_json: bool,
@@ -50,6 +56,7 @@ def command(
 
     Each goes to the set and patch that own its file. Edits from before `apply` are left out.
     If a set is applied only in part, they go to its last applied patch.
+    An op that you wired by hand becomes an [[op]], and derived wiring replaces yours.
 
     \b
     Examples:
@@ -64,6 +71,7 @@ def command(
         skip=skip,
         out=out,
         copy_to=copy_to,
+        literal=literal,
         dry_run=dry_run,
         reporter=output.REPORTER,
     )
@@ -81,6 +89,11 @@ def command(
 def _show(result: CaptureResult) -> None:
     rows = [(edit.path, f"-> {edit.set_name}: {edit.into}") for edit in result.edits]
     output.table(rows, indent="  ")
+
+    if result.replaced:
+        click.echo(f"Replaced by the wiring that is derived for {', '.join(result.ops)}:")
+        for path, parts in result.replaced.items():
+            click.echo(f"  {path}: {'; '.join(parts)}")
 
     verb = "Would capture" if result.dry_run else "Captured"
     folders = ", ".join(str(folder) for folder in result.folders_by_set.values())
@@ -100,11 +113,17 @@ def _result_json(result: CaptureResult) -> Json:
     for loss in result.losses:
         losses.append({"set": loss.name, "revision": loss.revision, "reason": loss.reason})
 
+    replaced = []
+    for path, parts in result.replaced.items():
+        replaced.append({"path": path, "parts": parts})
+
     return {
         "tree": str(result.tree),
         "dry_run": result.dry_run,
         "files": files,
         "sets": sets,
         "no_longer_served": losses,
+        "ops": result.ops,
+        "replaced": replaced,
         "notes": result.notes,
     }

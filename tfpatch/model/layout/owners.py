@@ -35,6 +35,11 @@ _GTEST = Label.parse("@com_google_googletest//:gtest")
 _ABSL_CORE_HEADERS = ("attributes", "macros", "optimization", "thread_annotations")
 
 
+def is_eigen(label: Label) -> bool:
+    """Whether a label is one of those that Eigen has had."""
+    return bool(re.fullmatch(_EIGEN_LABELS, str(label)))
+
+
 class Owners:
     """Finds the libraries that offer headers and Python modules."""
 

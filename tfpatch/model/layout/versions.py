@@ -12,6 +12,7 @@ from tfpatch.model.tree.view import Tree, contents
 
 # It stands for the release of any tree that is not TensorFlow's. No set with a range gets that far.
 OTHER_PROJECT = Version("0")
+OLDEST_KNOWN = Version("1.14")  # ops were wired in other ways before
 
 # The files that have held the release's number, newest first. Each pattern gives its three parts.
 _RELEASE_PATTERNS = {

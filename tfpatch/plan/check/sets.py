@@ -19,7 +19,6 @@ from tfpatch.plan.planning import other_projects, planner
 from tfpatch.plan.set_plan import SetPlan, combine
 from tfpatch.plan.subject import Subject
 
-_OLDEST_KNOWN = Version("1.14")  # ops were wired in other ways before
 # Beside the wiring rules' own, these come of anything that a misfit kept out of the tree.
 _CODES_OF_WHAT_IS_ABSENT = {"unknown-module", "unknown-import", "library-not-built", "not-exported"}
 
@@ -70,7 +69,7 @@ def check_applied(
             named_ops += names
         result = run.check_changes(subject, named_ops=named_ops, as_gate=as_gate)
 
-    if release < _OLDEST_KNOWN and not is_other_project:
+    if release < versions.OLDEST_KNOWN and not is_other_project:
         result.soften()
     _blame_sets(result, plans, ops_by_set)
     _drop_ignored(result, sets)

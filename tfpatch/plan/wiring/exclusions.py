@@ -108,6 +108,26 @@ class UnusedTensorsAreListed(WiringRule):
         )
 
 
+def as_manifest_keys(data: bytes, op: cpp.OpDefinition) -> dict[str, str | list[str]]:
+    """Return the `unused_inputs` and `unused_outputs` that would give an op its present entries."""
+    input_table, _, output_table = data.partition(_FUNCTIONS[_Side.OUTPUTS].encode())
+    sides = [(_Side.INPUTS, input_table, op.inputs), (_Side.OUTPUTS, output_table, op.outputs)]
+    keys: dict[str, str | list[str]] = {}
+    for side, table, specs in sides:
+        keys[f"unused_{side}"] = []
+        for row in _ROW.finditer(table):
+            if row["op"].decode() != op.name:
+                continue
+            # After the name come the number of indices, and then the indices.
+            numbers = re.findall(rb"\d+", row["entry"].rpartition(b'"')[2])
+            indices = set(map(int, numbers[1:]))
+            names = [cpp.spec_name(spec) for index, spec in enumerate(specs) if index in indices]
+            keys[f"unused_{side}"] = names if numbers else "all"
+    if not any(keys.values()):
+        return {}
+    return keys
+
+
 def _attributes_read(gradient: ast.FunctionDef) -> set[str | None]:
     """Return the attributes that a gradient reads of its op.
 

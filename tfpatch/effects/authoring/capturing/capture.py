@@ -1,55 +1,31 @@
 """Saving the edits made in a checkout to the sets that own their files.
 
-Nothing is written until applying the changed sets is seen to give those very edits.
+Nothing is written until applying the changed sets is seen to give those very edits. The exception
+is the wiring of a new op, which `hand_wiring` replaces by derived wiring, and proves itself.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from tfpatch.effects.authoring import new_misfits, ranges, set_folder
-from tfpatch.effects.authoring.capturing import capture_losses, destinations, resolving
-from tfpatch.effects.authoring.capturing.capture_losses import Loss
-from tfpatch.effects.authoring.capturing.destinations import Destination, Route
-from tfpatch.effects.authoring.capturing.folding import NEW_PATCH, Folding
-from tfpatch.effects.authoring.set_files import SetFiles, free_name
-from tfpatch.effects.checkout import baselines, status, transition
-from tfpatch.effects.checkout.baselines import FileBaseline
+from tfpatch.effects.authoring import new_misfits, set_folder
+from tfpatch.effects.authoring.capturing import destinations, new_ops, resolving
+from tfpatch.effects.authoring.capturing.capturer import Capture, Capturer
+from tfpatch.effects.authoring.capturing.destinations import Destination
+from tfpatch.effects.authoring.set_files import SetFiles
+from tfpatch.effects.checkout import baselines, transition
 from tfpatch.effects.checkout.journal import FolderChanges
-from tfpatch.effects.checkout.state import Checkout, Transition
-from tfpatch.ground.system import git, progress
-from tfpatch.ground.system.errors import BadInput, Refused
+from tfpatch.effects.checkout.state import Checkout
+from tfpatch.ground.system import progress
+from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import Change, File
-from tfpatch.ground.text.diff.merge import Collision, merge_files
-from tfpatch.model.layout import versions
 from tfpatch.model.sets import bare, library, locations
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import PatchSet
 from tfpatch.model.tree import view
 from tfpatch.model.tree.history import History
-from tfpatch.plan.planning.planner import DoesNotFit, plan_sets
+from tfpatch.plan.planning.planner import plan_sets
 from tfpatch.plan.set_plan import SetPlan, combine
-
-
-class CapturedFile(NamedTuple):
-    """Where the edit of one file went."""
-
-    path: str  # in the tree
-    set_name: str
-    into: str  # a file of the set, or `[[edit]]`
-
-
-@dataclass
-class Capture:
-    """A capture that is worked out and proven, but not yet written."""
-
-    sets: dict[str, PatchSet]  # as they were, by name
-    changed: list[PatchSet] = field(default_factory=list)
-    rows: list[CapturedFile] = field(default_factory=list)
-    transition: Transition | None = None  # to the checkout's state with the changed sets
-    losses: list[Loss] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
 
 @progress.step("finding your edits")
@@ -61,6 +37,7 @@ def prepare(
     copy_to: Path | None,
     skipped_paths: Sequence[str] = (),
     named_paths: Sequence[str] = (),
+    literal: bool = False,
 ) -> Capture:
     """Work out how the sets change to hold these edits. Nothing is written.
 
@@ -70,6 +47,7 @@ def prepare(
         copy_to: The folder into which a bundled set is copied, if one has to change.
         skipped_paths: Files with a conflict, which the patch is no longer to change.
         named_paths: The files that the user has named, whose edits are surely meant.
+        literal: Whether to keep the wiring of a new op as it is, and write no `[[op]]`.
     """
     sets = transition.stored_patch_sets(checkout.sets)
     with History(checkout.root) as history:
@@ -106,13 +84,15 @@ def prepare(
         chosen = Destination(new_set.name)
 
     routes = destinations.route(edits, chosen=chosen, sets=sets, plans=plans)
-    capturer = _Capturer(
+    capturer = Capturer(
         checkout=checkout, sets=sets, plans=plans, copy_to=copy_to, skipped_paths=skipped_paths
     )
     if partial_plan or (chosen and chosen.patch_name):
         capture = capturer.capture(routes)
-    else:
+    elif literal:
         capture = capturer.capture_with_fewest_losses(routes)
+    else:
+        capture = new_ops.capture(capturer, routes, named_paths=named_paths)
     capture.notes += _notes_on_untried_entries(checkout, capture, partial_plan)
     return capture
 
@@ -142,7 +122,8 @@ def carry_out(checkout: Checkout, capture: Capture) -> None:
         return
     set_writes = []
     for new_set in capture.changed:
-        set_writes.append(_writes_for(checkout, old=capture.sets[new_set.name], new=new_set))
+        old_set = capture.sets[new_set.name]
+        set_writes.append(_writes_for(checkout, old=old_set, new=new_set, more=capture.backups))
 
     # An untracked file from before the first set is recorded as None. If it was named, it now
     # belongs to a set. All other edits from that time stay left out of later captures.
@@ -155,8 +136,10 @@ def carry_out(checkout: Checkout, capture: Capture) -> None:
     transition.carry_out(checkout, capture.transition, earlier={}, elsewhere=set_writes)
 
 
-def _writes_for(checkout: Checkout, *, old: PatchSet, new: PatchSet) -> FolderChanges:
-    """Describe what must be written to a set's folder."""
+def _writes_for(
+    checkout: Checkout, *, old: PatchSet, new: PatchSet, more: dict[str, File]
+) -> FolderChanges:
+    """Describe what must be written to a set's folder. `more` are files beside the set's own."""
     folder = locations.folder_of(new.source)
     if folder.is_file():  # a bare patch
         folder = folder.parent
@@ -165,7 +148,7 @@ def _writes_for(checkout: Checkout, *, old: PatchSet, new: PatchSet) -> FolderCh
     old_files = {}
     if old.source == new.source and new.name in checkout.surveys:
         old_files = _files_on_disk(old)
-    return set_folder.as_changes(folder, old_files, _files_on_disk(new))
+    return set_folder.as_changes(folder, old_files, _files_on_disk(new) | more)
 
 
 def _files_on_disk(patch_set: PatchSet) -> dict[str, File]:
@@ -198,184 +181,3 @@ def _sets_under(
         if any(change.path in edited_paths for change in plan.changes):
             names.append(plan.name)
     return names
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Capturer:
-    """Folds routed edits into the sets of one checkout."""
-
-    checkout: Checkout
-    sets: dict[str, PatchSet]
-    plans: Sequence[SetPlan]  # in the order of the sets
-    copy_to: Path | None
-    skipped_paths: Sequence[str]  # their edits are still to be made on disk
-
-    def capture_with_fewest_losses(self, routes: Sequence[Route]) -> Capture:
-        """Capture the edits, in patches of their own if that keeps other revisions served."""
-        best = self.capture(routes)
-        if not best.losses:
-            return best
-
-        # Other releases need the patches as they are. So try the edits as a new patch, first for
-        # every release, and then for fewer and fewer.
-        release = versions.release_or_other(self.checkout.disk)
-        ranges_to_try = [""]
-        if release != versions.OTHER_PROJECT:
-            minor = ranges.minor(release)
-            ranges_to_try += [f">={minor}", f"=={minor}.*", f"=={release}"]
-        routes_to_new_patches = [self._to_new_patch(route) for route in routes]
-        for releases in ranges_to_try:
-            try:
-                candidate = self.capture(routes_to_new_patches, releases=releases)
-            except Refused:
-                continue
-            if len(candidate.losses) < len(best.losses):
-                best = candidate
-            if not best.losses:
-                break
-        return best
-
-    def capture(self, routes: Sequence[Route], *, releases: str = "") -> Capture:
-        """Fold each edit into its set, and prove the result. New entries get this range."""
-        capture = Capture(self.sets)
-        for position, plan in enumerate(self.plans):
-            own_routes = [route for route in routes if route.destination.set_name == plan.name]
-            if not own_routes:
-                continue
-            patch_set = self.sets[plan.name]
-            if patch_set.adopted:
-                raise Refused(
-                    f"{patch_set.name} is adopted, and the tree has only rewritten copies of it",
-                    hint=f"Edit it in {patch_set.source}, or make a new set with --out DIR.",
-                )
-            folding = Folding(
-                patch_set,
-                plan=plan,
-                base=self._name_of_head(),
-                tree=self.checkout.disk,
-                releases=releases,
-            )
-            for edit, destination in own_routes:
-                own_edit = self._as_seen_by_set(edit, position)
-                place = folding.fold(own_edit, patch_name=destination.patch_name)
-                if edit.path in self.skipped_paths:
-                    place = f"left out of {place}"
-                capture.rows.append(CapturedFile(edit.path, plan.name, place))
-            capture.changed.append(folding.finish(self._writable_source(patch_set)))
-
-        edits = [route.edit for route in routes]
-        capture.transition = self._prove(capture.changed, edits)
-        capture.losses = capture_losses.find(
-            self.checkout, old_sets=self.sets, changed_sets=capture.changed, edits=edits
-        )
-        return capture
-
-    def _to_new_patch(self, route: Route) -> Route:
-        """Send an edit that was bound for an existing patch to a new patch of the same set."""
-        if not route.destination.patch_name:
-            return route
-        set_name = route.destination.set_name
-        patch_name = free_name(NEW_PATCH, taken=self.sets[set_name].contents)
-        return Route(route.edit, Destination(set_name, patch_name))
-
-    def _name_of_head(self) -> str | None:
-        commit = self.checkout.head.commit
-        if not commit:
-            return None
-        return git.stable_name(self.checkout.root, commit)
-
-    def _as_seen_by_set(self, edit: Change, position: int) -> Change:
-        """Restate an edit for the file as the set at this position leaves it.
-
-        That file lacks the changes of later sets, and the user's edits from before the first set.
-        """
-        changes_so_far = _changes_to(edit.path, self.plans[: position + 1])
-        later_changes = _changes_to(edit.path, self.plans[position + 1 :])
-        head = self.checkout.head
-        has_earlier_edits = self.checkout.sets and self.checkout.earlier.files.get(edit.path)
-
-        if changes_so_far:
-            before = changes_so_far[-1].after
-        elif has_earlier_edits and head.commit:
-            before = head.read(head.commit, edit.path)
-        elif later_changes:
-            before = later_changes[0].before
-        else:
-            before = edit.before
-
-        try:
-            after = merge_files(edit.before, before, edit.after)
-        except Collision:
-            origin = "a later set" if later_changes else "before the sets were applied"
-            raise Refused(
-                f"{edit.path}: the edit rests on lines from {origin}",
-                hint="Capture it into the last set that changes the file, "
-                "or commit the earlier edit first.",
-            ) from None
-        return Change(edit.path, before, after)
-
-    def _writable_source(self, patch_set: PatchSet) -> str:
-        """Return where the changed set is to be written, or refuse."""
-        if locations.is_bundled(patch_set.source):
-            if not self.copy_to:
-                raise Refused(
-                    f"{patch_set.name} is bundled with tfpatch, and is never written to",
-                    hint="Add --copy-to DIR to copy it to DIR/NAME and capture into the copy.",
-                )
-            folder = self.copy_to / patch_set.name
-            set_folder.require_free(folder)
-            return str(folder.resolve())
-
-        # The edits were folded into the checkout's copy of the set. Writing that over a newer
-        # version would lose the user's work. None means that the source cannot be read.
-        for applied in self.checkout.sets:
-            if applied.name == patch_set.name and status.has_source_changed(applied) is not False:
-                raise Refused(
-                    f"{patch_set.source} has changed or gone since it was applied",
-                    hint="Apply it again; your edits stay.",
-                )
-        return patch_set.source
-
-    def _prove(self, changed_sets: Sequence[PatchSet], edits: Sequence[Change]) -> Transition:
-        """Plan to apply the changed sets, and refuse unless that leaves the edited files alone."""
-        # Tell the transition to expect the edited files from the sets. Otherwise it would keep
-        # the edits as the user's, and so hide any that the sets fail to make.
-        known = baselines.of_files(self.checkout, renewed=())
-        expected = {}
-        for edit in edits:
-            if self.checkout.disk.read(edit.path) != edit.after:
-                continue  # it is skipped, and the transition is to take its markers out
-            base = edit.before
-            if edit.path in known:
-                base = known[edit.path].base
-            expected[edit.path] = FileBaseline(base=base, expected=edit.after)
-
-        try:
-            result = transition.to_apply(
-                self.checkout, changed_sets, locations.bundled_folder(), expected
-            )
-        except DoesNotFit as error:
-            raise Refused(
-                "with these edits the sets would not apply; nothing was captured",
-                problems=error.problems,
-            ) from None
-
-        written_tree = view.after(self.checkout.disk, result.writes)
-        differing_paths = [
-            edit.path for edit in edits if written_tree.read(edit.path) != edit.after
-        ]
-        if differing_paths:
-            raise Refused(
-                "the set would not give these edits back exactly; nothing was captured",
-                problems=differing_paths,
-                hint="Capture them into a new set with --out DIR, or name the other paths.",
-            )
-        return result
-
-
-def _changes_to(path: str, plans: Sequence[SetPlan]) -> list[Change]:
-    """List, in order, what these plans do to one file."""
-    changes = []
-    for plan in plans:
-        changes += [change for change in plan.changes if change.path == path]
-    return changes

@@ -85,6 +85,11 @@ class Folding:
             place = self._into_patch(edit, self._files.free_name(NEW_PATCH))
         return place
 
+    @property
+    def files(self) -> SetFiles:
+        """The copy of the set, for a caller that adds entries of its own."""
+        return self._files
+
     def finish(self, source: str) -> PatchSet:
         """Write out the patches, and return the changed set, to be kept at `source`."""
         for index in {unit.index for unit in self._refreshed}:
