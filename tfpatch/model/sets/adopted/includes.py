@@ -4,7 +4,11 @@ import posixpath
 import re
 from collections.abc import Collection, Mapping
 
+from tfpatch.model.layout.places import TOP
+
 INCLUDE = re.compile(rb'^([ \t]*#[ \t]*include[ \t]*)(["<])([^">\n]+)[">]', re.MULTILINE)
+# Google's own build has this name for a proto's header too, and code from there uses it.
+_GOOGLES_PROTO_HEADER = re.compile(r"\.proto\.h$")
 
 
 def with_generated_headers(places: Mapping[str, str]) -> dict[str, str]:
@@ -25,9 +29,14 @@ def rewritten(data: bytes, *, path: str, places: Mapping[str, str], import_as: s
         if include[2] == b"<" and "/" not in name:
             return include[0]
         own_file = resolve(name, path=path, own_files=places, import_as=import_as)
+        usual_name = _GOOGLES_PROTO_HEADER.sub(".pb.h", name)
         if not own_file:
-            return include[0]
-        return b'%s"%s"' % (include[1], places[own_file].encode())
+            own_file = resolve(usual_name, path=path, own_files=places, import_as=import_as)
+        if own_file:
+            return b'%s"%s"' % (include[1], places[own_file].encode())
+        if usual_name != name and name.startswith(f"{TOP}/"):
+            return b'%s"%s"' % (include[1], usual_name.encode())
+        return include[0]
 
     return INCLUDE.sub(rewrite, data)
 
