@@ -81,6 +81,19 @@ def test_protos_get_rules_that_follow_their_imports(project):
     assert listed(project, "core/kernels/inner.proto", "protodeps") == []
 
 
+def test_a_proto_beside_cores_own_joins_their_library(project):
+    add_macro(project, "tf_proto_library")
+    project.append(CORE_BUILD, 'alias(name = "protos_all_cc", actual = ":framework")\n')
+    library = 'tf_proto_library(name = "for_core", srcs = ["meta_graph.proto"])\n'
+    project.commit({"tensorflow/core/protobuf/BUILD": library, places.MODEL_PROTO: ""})
+    files = FILES | {
+        KERNEL: ops.kernel("Foo", includes=["tensorflow/core/protobuf/foo.pb.h"]),
+        "core/protobuf/foo.proto": "",
+    }
+    project.run("apply", project.write_set("foo", ENTRY, files))
+    assert listed(project, "core/protobuf/foo.proto", "srcs") == ["foo.proto", "meta_graph.proto"]
+
+
 def test_a_benchmark_is_a_program_of_its_own(project):
     add_macro(project, "tf_cc_binary")
     benchmark = "core/kernels/foo_op_benchmark.cc"

@@ -179,6 +179,15 @@ class Owners:
                 return rule.label._replace(name=f"{rule.label.name}_cc")
         return None
 
+    def of_proto_for_python(self, path: str) -> Label | None:
+        """Return the library with a proto's module, if a rule builds the proto."""
+        if path.startswith(places.CORE_PROTO_FOLDERS):
+            return places.CORE_PYTHON_PROTOS
+        for rule in self.packages.owners(path):
+            if "proto_library" in rule.kind:
+                return rule.label._replace(name=f"{rule.label.name}_py")
+        return None
+
     # Python modules of the tree
 
     def of_module(self, name: str) -> list[Rule]:

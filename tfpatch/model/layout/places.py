@@ -109,6 +109,7 @@ API_INIT_FILES = {
 # The stock op that new ones copy.
 MODEL_GROUP = "manip_ops"
 MODEL_GRADIENT = "manip_grad"
+MODEL_PROTO = f"{CORE}/protobuf/meta_graph.proto"
 _MODEL_DEFINITION = f"{OPS}/{MODEL_GROUP}.cc"
 _MODEL_KERNEL = f"{KERNELS}/roll_op.cc"
 _MODEL_MODULE = f"{PYTHON_OPS}/{MODEL_GROUP}.py"
@@ -119,6 +120,7 @@ ROOT_INIT_GEN = Label.parse(f"//{TOP}:root_init_gen")
 FRAMEWORK = Label.parse(f"//{CORE}:framework")
 TEST_MAIN = Label.parse(f"//{CORE}:test_main")
 CORE_PROTOS = Label.parse(f"//{CORE}:protos_all_cc")
+CORE_PYTHON_PROTOS = Label.parse(f"//{CORE}:protos_all_py")
 CORE_PROTO_LIBRARY = Label.parse(f"//{CORE}:protos_all")  # as another proto names it
 # What TensorFlow links. Each reaches an aggregate below, and may list a few rules itself.
 ALL_OPS = Label.parse(f"//{CORE}:ops")

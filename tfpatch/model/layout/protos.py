@@ -1,14 +1,16 @@
-"""Protocol buffers: what a `.proto` imports, and the C++ files that protoc makes of it."""
+"""Protocol buffers: what a `.proto` imports, and the files that protoc makes of it."""
 
+import posixpath
 import re
+from collections.abc import Iterable
 
-_IMPORT = re.compile(rb'^\s*import\s+(?:public\s+|weak\s+)?"([^"\n]+)"', re.MULTILINE)
+IMPORT = re.compile(rb'^(\s*import\s+(?:public\s+|weak\s+)?)(")([^"\n]+)"', re.MULTILINE)
 _ENDING = ".proto"
 
 
 def imports(data: bytes) -> list[str]:
     """Return the paths of the protos that a proto imports."""
-    return [path.decode(errors="replace") for path in _IMPORT.findall(data)]
+    return [statement[3].decode(errors="replace") for statement in IMPORT.finditer(data)]
 
 
 def generated_header(proto: str) -> str:
@@ -19,3 +21,15 @@ def generated_header(proto: str) -> str:
 def generated_source(proto: str) -> str:
     """Return the path of a proto's C++ source."""
     return proto.removesuffix(_ENDING) + ".pb.cc"
+
+
+def generated_module(proto: str) -> str:
+    """Return the path of a proto's Python module."""
+    return proto.removesuffix(_ENDING).replace("-", "_") + "_pb2.py"
+
+
+def is_named_in(proto: str, modules: Iterable[bytes]) -> bool:
+    """Whether any of these Python sources has the name of a proto's module."""
+    name, _ = posixpath.splitext(posixpath.basename(generated_module(proto)))
+    word = re.compile(rb"\b%s\b" % re.escape(name.encode(errors="replace")))
+    return any(word.search(module) for module in modules)

@@ -132,6 +132,7 @@ class SourceIndex:
             start = re.escape(posixpath.splitext(path)[0])
             implementation = re.compile(rf"{start}(_\w+)?((\.cu)?\.cc|\.cpp)")
             needed.update(filter(implementation.fullmatch, self._own_cpp.texts))
+            needed.add(f"{posixpath.splitext(path)[0]}.c")
         own = [file for file in needed if self.is_own(file) and not roles.is_program(file)]
         return self.in_own_order(own)
 

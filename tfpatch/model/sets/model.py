@@ -190,6 +190,13 @@ class PatchSet:
     marks_conflicts: bool = False
 
     @property
+    def python_requirements(self) -> tuple[str, ...]:
+        """The Python packages that the tests need, for themselves and for the set's modules."""
+        if not self.adopted:
+            return self.test_requirements
+        return (*self.test_requirements, *self.adopted.requirements)
+
+    @property
     def has_flags(self) -> bool:
         """Whether the set's C++ needs flags of its own."""
         return bool(self.copts or self.linkopts)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text import python_edits
 from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.layout import cpp, places, visibility
+from tfpatch.model.layout import cpp, naming, places, visibility
 from tfpatch.model.layout.packages import Rule, within
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import contents
@@ -160,8 +160,29 @@ def _is_added(draft: Draft, rule: Rule) -> bool:
 
 
 def _note_unowned(draft: Draft, path: str, use: Use) -> None:
+    is_adopted = bool(draft.patch_set.adopted)
+    # Such a manifest has no `deps`, and all its ops share their files.
+    origin = "adopted" if is_adopted else ""
+
+    if isinstance(use, str) and (is_adopted or _is_from_pip(draft, use)):
+        package = use.partition(".")[0]
+        draft.note(f"no rule was found for {package}; a full build's Python must have it", origin)
+        return
     name = use if isinstance(use, str) else use.path
-    draft.note(f"{path} uses {name}, and no rule for that was found; list its label under `deps`")
+    advice = "list its label under `deps`"
+    if is_adopted:
+        advice = "a full build may need an [[edit]] for that dep, in another set"
+    draft.note(f"{path} uses {name}, and no rule for that was found; {advice}", origin)
+
+
+def _is_from_pip(draft: Draft, module: str) -> bool:
+    """Return whether a module is pytest's, or has the name of one of the set's requirements."""
+    package = module.partition(".")[0].lower()
+    for requirement in ("pytest", *draft.patch_set.python_requirements):
+        name = re.split(r"[^\w-]", requirement)[0]
+        if name.lower().replace("-", "_") == package:
+            return True
+    return False
 
 
 def _owners(draft: Draft, path: str, use: Use) -> Candidates:
@@ -180,7 +201,24 @@ def _module_owners(draft: Draft, name: str) -> Candidates:
     top_package = name.partition(".")[0]
     if top_package in sys.stdlib_module_names:
         return None
-    return draft.owners.of_module(name) or _listed(draft.owners.of_outside_module(name))
+    return (
+        draft.owners.of_module(name)
+        or _owners_in_set(draft, name)
+        or _listed(draft.owners.of_outside_module(name))
+    )
+
+
+def _owners_in_set(draft: Draft, name: str) -> Sequence[Dep]:
+    """Find the rule for a name that has no module's file: a new proto's, or an adopted package."""
+    for module in (name, name.rpartition(".")[0]):
+        proto = naming.proto_of_module(module)
+        if proto and proto.startswith(f"{places.TOP}/") and draft.is_new(proto):
+            return _listed(draft.owners.of_proto_for_python(proto))
+
+    adopted = draft.patch_set.adopted
+    if adopted and f"{name.replace('.', '/')}/".startswith(f"{adopted.folder}/"):
+        return [Label(repository="", package=adopted.folder, name=naming.stem(adopted.folder))]
+    return []
 
 
 def _header_owners(draft: Draft, path: str, include: cpp.Include) -> Candidates:

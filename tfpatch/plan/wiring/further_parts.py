@@ -22,9 +22,11 @@ from tfpatch.plan.wiring.by_hand import is_wired_by_hand
 from tfpatch.plan.wiring.parts import Parts, XlaParts
 from tfpatch.plan.wiring.rule import WiringRule
 
+_PROTOBUFS_OWN = "google/protobuf/"  # TensorFlow's macro brings these protos
+
 
 class ProtosAreBuilt(WiringRule):
-    """Each new proto that an op's C++ includes has a library, as have those that it imports."""
+    """Each new proto that an op's code uses has a library, as have those that it imports."""
 
     code = SourcesAreBuilt.code
 
@@ -39,7 +41,7 @@ def _add_proto_library(draft: Draft, path: str, *, importers: Sequence[str]) -> 
     if not draft.is_new(path) or _proto_library(draft, path) or is_wired_by_hand(draft, path):
         return
     if path.startswith(places.CORE_PROTO_FOLDERS):
-        draft.note(f"{path} lies among core's protos; add it to their rules with an [[edit]]")
+        _add_to_core_protos(draft, path, importers=importers)
         return
 
     package = draft.packages.label_of(path).package
@@ -47,7 +49,7 @@ def _add_proto_library(draft: Draft, path: str, *, importers: Sequence[str]) -> 
     for imported in protos.imports(draft.read(path)):
         if imported.startswith(places.CORE_PROTO_FOLDERS):
             needed.add(places.CORE_PROTO_LIBRARY)
-        elif not imported.startswith("google/protobuf/"):  # the macro brings those
+        elif not imported.startswith(_PROTOBUFS_OWN):
             needed.add(_library_of_import(draft, imported, importers=[*importers, path]))
 
     name = f"{naming.stem(path)}_proto"
@@ -60,6 +62,25 @@ def _add_proto_library(draft: Draft, path: str, *, importers: Sequence[str]) -> 
         "visibility": ["//visibility:public"],
     }
     draft.add_rule(package, places.proto_macro(draft.packages), library)
+
+
+def _add_to_core_protos(draft: Draft, path: str, *, importers: Sequence[str]) -> None:
+    """List a proto beside a stock one, since all code expects it in the one library of those."""
+    library = _proto_library(draft, places.MODEL_PROTO)
+    label = draft.packages.label_of(path)
+    imports = protos.imports(draft.read(path))
+    at_hand = (*places.CORE_PROTO_FOLDERS, _PROTOBUFS_OWN)
+
+    is_beside_it = posixpath.dirname(path) == posixpath.dirname(places.MODEL_PROTO)
+    needs_no_dep = all(imported.startswith(at_hand) for imported in imports)
+    if not library or library.label.package != label.package or not (is_beside_it and needs_no_dep):
+        draft.note(f"{path} lies among core's protos; add it to their rules with an [[edit]]")
+        return
+
+    draft.add_items(library, "srcs", [label.name])
+    for imported in imports:
+        if draft.tree.read(imported) and not draft.base.read(imported):
+            _add_proto_library(draft, imported, importers=[*importers, path])
 
 
 def _library_of_import(draft: Draft, imported: str, *, importers: Sequence[str]) -> Label:
@@ -96,7 +117,7 @@ def _add_flags(draft: Draft, paths: Sequence[str]) -> None:
     patch_set = draft.patch_set
     if not patch_set.has_flags:
         return
-    for path in filter(draft.is_new, filter(roles.is_cpp_source, paths)):
+    for path in filter(draft.is_new, filter(roles.is_c_or_cpp_source, paths)):
         rule = places.compiler_of(draft.packages, path)
         is_old = draft.base_packages.rule(rule.label) is not None
         is_shared = is_old and rule.label.name != naming.USER_OP_LIBRARY

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from tfpatch.ground.system.errors import Misfit, did_you_mean
 from tfpatch.ground.text import syntax
-from tfpatch.model.layout import api, cpp, naming, places
+from tfpatch.model.layout import api, cpp, naming, places, protos
 from tfpatch.model.ops import roles
 from tfpatch.model.ops.parts import Evidence, OpParts, discover
 from tfpatch.model.ops.roles import Role
@@ -35,7 +35,7 @@ class Parts:
     wrapper: str | None  # the module, or user_ops.py
     gradient: str | None
     tests: tuple[str, ...]
-    protos: tuple[str, ...] = ()  # those that the C++ includes
+    protos: tuple[str, ...] = ()  # those that the C++ includes, or the set's Python imports
     benchmarks: tuple[str, ...] = ()
 
 
@@ -68,14 +68,15 @@ def op_parts(draft: Draft, op: Op, index: SourceIndex) -> Parts:
     definition = _definition(op, discovered)
     kernels = _kernels(draft, op, discovered, definition)
     benchmarks = discovered.paths(Role.BENCHMARK)
+    tests = _tests(op, discovered)
     parts = Parts(
         op=op,
         definition=definition,
         kernels=kernels,
         wrapper=_wrapper(op, discovered),
         gradient=discovered.first(Role.GRADIENT, evidence=_STATED_OR_NAMED),
-        tests=_tests(op, discovered),
-        protos=_included_protos(index, [definition, *kernels]),
+        tests=tests,
+        protos=_used_protos(index, [definition, *kernels, *filter(roles.is_cpp, tests)]),
         benchmarks=tuple(itertools.filterfalse(roles.is_fuzzer, benchmarks)),
     )
     for path in (definition, *parts.kernels, parts.wrapper, parts.gradient, *parts.tests):
@@ -137,11 +138,16 @@ def _kernels(draft: Draft, op: Op, discovered: OpParts, definition: str) -> tupl
     return tuple(path for path in paths if path != definition)
 
 
-def _included_protos(index: SourceIndex, sources: Iterable[str]) -> tuple[str, ...]:
-    protos: set[str] = set()
+def _used_protos(index: SourceIndex, sources: Iterable[str]) -> tuple[str, ...]:
+    own_protos = list(filter(roles.is_proto, index.own_paths))
+    if not own_protos:
+        return ()
+    used: set[str] = set()
     for source in filter(index.tree.read, sources):
-        protos.update(filter(roles.is_proto, index.own_files_needed_by(source)))
-    return tuple(sorted(protos))
+        used.update(filter(roles.is_proto, index.own_files_needed_by(source)))
+    modules = [index.read(path) for path in index.own_paths if roles.is_python(path)]
+    used.update(proto for proto in own_protos if protos.is_named_in(proto, modules))
+    return tuple(sorted(used))
 
 
 def _wrapper(op: Op, discovered: OpParts) -> str | None:

@@ -4,7 +4,9 @@ import posixpath
 import re
 from collections.abc import Collection, Mapping
 
+from tfpatch.model.layout import protos
 from tfpatch.model.layout.places import TOP
+from tfpatch.model.ops import roles
 
 INCLUDE = re.compile(rb'^([ \t]*#[ \t]*include[ \t]*)(["<])([^">\n]+)[">]', re.MULTILINE)
 # Google's own build has this name for a proto's header too, and code from there uses it.
@@ -21,7 +23,7 @@ def with_generated_headers(places: Mapping[str, str]) -> dict[str, str]:
 
 
 def rewritten(data: bytes, *, path: str, places: Mapping[str, str], import_as: str) -> bytes:
-    """Return a file with its own includes named by their `places`. No line moves."""
+    """Return a file with its own includes, or imports, named by their `places`. No line moves."""
 
     def rewrite(include: re.Match[bytes]) -> bytes:
         name = include[3].decode(errors="replace")
@@ -38,7 +40,8 @@ def rewritten(data: bytes, *, path: str, places: Mapping[str, str], import_as: s
             return b'%s"%s"' % (include[1], usual_name.encode())
         return include[0]
 
-    return INCLUDE.sub(rewrite, data)
+    statement = protos.IMPORT if roles.is_proto(path) else INCLUDE
+    return statement.sub(rewrite, data)
 
 
 def resolve(name: str, *, path: str, own_files: Collection[str], import_as: str) -> str | None:
