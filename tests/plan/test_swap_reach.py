@@ -144,6 +144,14 @@ def test_a_build_file_is_refused_only_for_a_setting_of_the_compiler():
     assert path in swap_of(before, {**new_file, path: with_flag + new_rule}).refusals
 
 
+def test_the_shared_rule_of_user_ops_may_get_flags_for_a_new_one():
+    path = "tensorflow/core/user_ops/BUILD"
+    before = {path: 'cc_library(name = "user_ops_op_lib")\n'}
+    after = {path: 'cc_library(name = "user_ops_op_lib", copts = ["-DX"])\n'}
+    assert path in swap_of(before, after).refusals
+    assert not swap_of(before, {**after, "tensorflow/core/user_ops/x.cc": "int x;\n"}).refusals
+
+
 def test_an_api_def_is_refused_only_if_it_changes_the_generated_code():
     path = "tensorflow/core/api_def/base_api/api_def_Spin.pbtxt"
     before = {path: 'op {\n  summary: "Spins."\n}\n'}

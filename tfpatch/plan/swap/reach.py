@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from tfpatch.ground.text import syntax
-from tfpatch.model.layout import cpp, places
+from tfpatch.model.layout import cpp, naming, places
 from tfpatch.model.ops import roles
 from tfpatch.plan.run.impact import Impact, JudgedChange
 from tfpatch.plan.run.planned_changes import PlannedChanges
@@ -70,7 +70,7 @@ def of(planned: PlannedChanges, changes: Collection[JudgedChange], wheel: Instal
     includers = Includers(planned.tree)
     for change in changes:
         path = change.path
-        if roles.is_read_by_bazel(path) and _may_build_otherwise(change):
+        if roles.is_read_by_bazel(path) and _may_build_otherwise(change, planned):
             reach.refusals[path] = Reason(Cause.CHANGES_THE_BUILD)
         if change.impact not in (Impact.BEHAVIOUR, Impact.ADDITION) or _is_harmless(change):
             continue
@@ -91,7 +91,7 @@ def of(planned: PlannedChanges, changes: Collection[JudgedChange], wheel: Instal
     return reach
 
 
-def _may_build_otherwise(change: JudgedChange) -> bool:
+def _may_build_otherwise(change: JudgedChange, planned: PlannedChanges) -> bool:
     """Whether a change to Starlark may do more than list files and deps."""
     if not roles.is_build_file(change.path):
         return change.impact is Impact.BUILD
@@ -103,6 +103,9 @@ def _may_build_otherwise(change: JudgedChange) -> bool:
     old_settings = _compiler_settings(whole.before)
     new_settings = _compiler_settings(whole.after)
     existing = old_settings.keys() & new_settings.keys()
+    if any(path.startswith(f"{places.USER_OPS}/") for path in planned.added_sources):
+        # A user op has no rule of its own for its flags, and the run compiles it with these.
+        existing.discard(repr(naming.USER_OP_LIBRARY))
     return any(old_settings[name] != new_settings[name] for name in existing)
 
 
