@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.wording import count
-from tfpatch.effects.checkout import access, baselines, remembered, status, unedited
+from tfpatch.effects.checkout import access, baselines, remembered, requirements, status, unedited
 from tfpatch.effects.checkout.state import Checkout
 from tfpatch.effects.wheel.distance import Origin
 from tfpatch.ground.system import git
@@ -58,11 +58,15 @@ def of_plans(
 ) -> TreeChanges:
     """Give the changes that these consecutive plans make to `base`."""
     changes = combine(plans)
+    packages: list[str] = []
+    for plan in plans:
+        packages += plan.requirements
     planned = on_tree.plan(
         base=base,
         tree=view.after(base, changes),
         paths=[change.path for change in changes],
         named_tests=_named_tests(plans),
+        requirements=packages,
     )
     return TreeChanges(planned=planned, origin=origin, plans=plans, notes=notes)
 
@@ -114,6 +118,7 @@ def of_checkout(
             tree=checkout.disk,
             paths=paths,
             named_tests=_named_tests([applied.plan for applied in checkout.sets]),
+            requirements=requirements.of_applied_sets(checkout),
         )
         notes = _notes_on_sets_not_tried(checkout)
     return _with_committed(TreeChanges(planned=planned, origin=origin_of(root), notes=notes))

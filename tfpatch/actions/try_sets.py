@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -43,6 +43,16 @@ class Instruments:
     gdb: bool = False
     sanitize: str | None = None  # one of SANITIZERS
     benchmarks: bool = False
+
+    def added_to(self, settings: Settings, *, is_compiler_named: bool) -> Settings:
+        """Return the settings with these instruments. A lack of one shows before any compile."""
+        if self.gdb:
+            debugger.find()
+        if self.sanitize:
+            check = sanitizers.Check(self.sanitize)
+            found = sanitizers.find(check, settings.toolchain, is_users_choice=is_compiler_named)
+            settings = replace(settings, toolchain=found.toolchain, sanitizer=found)
+        return replace(settings, gdb=self.gdb, benchmarks=self.benchmarks)
 
 
 NO_INSTRUMENTS = Instruments()
@@ -88,23 +98,13 @@ def set_up_bench(
     machine.require_linux("`try`")
     to_compile = wheels.read_sets(choice, reporter)
     wheels.note_left_out(to_compile, reporter)
-    compiler = toolchain.find(options.compiler)
-    sanitizer = None
-    if instruments.sanitize:
-        check = sanitizers.Check(instruments.sanitize)
-        sanitizer = sanitizers.find(check, compiler, is_users_choice=bool(options.compiler))
-        compiler = sanitizer.toolchain
-    if instruments.gdb:
-        debugger.find()  # so that its lack shows before any compile
     settings = Settings(
-        toolchain=compiler,
-        sanitizer=sanitizer,
-        gdb=instruments.gdb,
-        benchmarks=instruments.benchmarks,
+        toolchain=toolchain.find(options.compiler),
         precompile=_editable_names(to_compile.sets),
         cuda=not options.no_cuda,
         timeout=options.timeout,
     )
+    settings = instruments.added_to(settings, is_compiler_named=bool(options.compiler))
     chosen_wheels = wheels.find_wheels(to_compile.sets, options, reporter)
 
     if compile_commands:

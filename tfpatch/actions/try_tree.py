@@ -19,7 +19,7 @@ from tfpatch.actions.reporter import Reporter
 from tfpatch.actions.set_choice import SetChoice
 from tfpatch.actions.tree_changes import TreeChanges
 from tfpatch.actions.tree_choice import TreeChoice, TreePlace
-from tfpatch.actions.try_sets import TryResult
+from tfpatch.actions.try_sets import NO_INSTRUMENTS, Instruments, TryResult
 from tfpatch.actions.wheels import SetsToCompile, WheelOptions
 from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.results.report import Command, RunReport, TargetReport
@@ -42,6 +42,7 @@ class TreeTrial:
     tree: TreeChoice
     wheels: WheelOptions
     request: Request  # with the paths of its tests as they were typed
+    instruments: Instruments = NO_INSTRUMENTS
     compile_commands: bool = False
     report_file: Path | None = None  # where the caller writes each result; that is no edit
 
@@ -204,12 +205,15 @@ class _Bench:
         if not self._settings:
             is_edit_loop = self.place.rev is None and not self.first_sets.sets
             options = self.trial.wheels
-            self._settings = swapping.settings_for(
+            settings = swapping.settings_for(
                 compiler=options.compiler,
                 will_be_edited=self.is_watching or is_edit_loop,
                 cuda=not options.no_cuda,
                 timeout=options.timeout,
                 reporter=self.reporter,
+            )
+            self._settings = self.trial.instruments.added_to(
+                settings, is_compiler_named=bool(options.compiler)
             )
         return self._settings
 
@@ -236,7 +240,8 @@ class _Bench:
 
     def _pool_of(self, wheel: Wheel) -> Pool:
         if wheel.python not in self._pools:
-            self._pools[wheel.python] = self.open_pools.enter_context(workers.opened(wheel))
+            opening = workers.opened(wheel, further_variables=self._compiler_settings().variables)
+            self._pools[wheel.python] = self.open_pools.enter_context(opening)
         return self._pools[wheel.python]
 
     def _close_pools(self) -> None:

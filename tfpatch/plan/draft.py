@@ -140,6 +140,7 @@ class Draft:
             conflicts=tuple(dict.fromkeys(self.conflicts)),
             units=tuple(self._units),
             upstream_patches=frozenset(self.upstream_patches),
+            requirements=self.patch_set.python_requirements,
         )
 
     # Reading

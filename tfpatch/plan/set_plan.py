@@ -54,6 +54,7 @@ class SetPlan:
     units: tuple[Unit, ...] = field(default=(), compare=False)
     # By index, the patches of which the tree had a part, or all.
     upstream_patches: frozenset[int] = field(default=frozenset(), compare=False)
+    requirements: tuple[str, ...] = field(default=(), compare=False)  # Python's, for the tests
 
 
 class Changing(Protocol):

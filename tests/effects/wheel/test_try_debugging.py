@@ -68,8 +68,7 @@ def test_benchmarks_need_a_figure_to_pass(user_ops):
 @pytest.mark.parametrize(
     "options",
     [
-        ["--gdb", "--release", "2.16"],
-        ["--sanitize", "address", "--rev", "HEAD"],
+        ["--benchmarks", "--release", "2.16"],
         ["--benchmarks", "--sanitize", "address"],
         ["--gdb", "--watch"],
     ],

@@ -109,6 +109,7 @@ def command(
             tree=tree_choice,
             wheels=wheel_options,
             request=request,
+            instruments=instruments,
             compile_commands=compile_commands,
             report_file=junit,
         )
@@ -130,8 +131,8 @@ def command(
 def _require_usable(instruments: Instruments, *, is_on_tree: bool, needs_output: bool) -> None:
     """Refuse an option that this run could not honour."""
     given = [f"--{name}" for name, value in vars(instruments).items() if value]
-    if given and is_on_tree:
-        raise WrongUsage(f"{given[0]} is only for a set of new ops that is tried with no tree.")
+    if instruments.benchmarks and is_on_tree:
+        raise WrongUsage("--benchmarks is only for a set of new ops that is tried with no tree.")
     if instruments.benchmarks and len(given) > 1:
         raise WrongUsage(f"--benchmarks would measure nothing of use with {given[0]}.")
     if instruments.gdb and needs_output:

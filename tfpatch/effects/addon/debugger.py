@@ -4,7 +4,7 @@ import json
 import shutil
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfpatch.effects.addon.library import Build
@@ -15,6 +15,8 @@ from tfpatch.effects.wheel.probe import INSIDE, Wheel
 from tfpatch.ground.system import machine
 from tfpatch.ground.system.errors import EnvironmentFault
 from tfpatch.ground.system.say import Say
+
+NOTHING_CRASHED = "nothing crashed, so gdb was not started"
 
 # gdb's own Python runs this once the program has stopped.
 _SELECT_OWN_FRAME = """\
@@ -37,6 +39,11 @@ def find() -> str:
     return program
 
 
+def has_crashed(ending: Ending) -> bool:
+    """Whether a signal ended a job, other than that of its timeout."""
+    return ending.status < 0 and -ending.status != signal.SIGALRM
+
+
 def stop_at_first_crash(
     request: dict[str, Any],
     endings: Sequence[Ending],
@@ -46,14 +53,16 @@ def stop_at_first_crash(
     settings: Settings,
     report: RunReport,
     say: Say,
+    worker_arguments: Sequence[str] = (),
+    worker_variables: Mapping[str, str] | None = None,
 ) -> None:
     """Give the terminal to gdb, for the first job of the worker's request that crashed."""
     crashed = []
     for job, ending in zip(request["jobs"], endings, strict=True):
-        if ending.status < 0 and -ending.status != signal.SIGALRM:
+        if has_crashed(ending):
             crashed.append(job)
     if not crashed:
-        report.notes.append("nothing crashed, so gdb was not started")
+        report.notes.append(NOTHING_CRASHED)
         return
 
     request_file = build.place / "logs" / "gdb.json"
@@ -63,9 +72,10 @@ def stop_at_first_crash(
     script.write_text(_SELECT_OWN_FRAME.format(own_files=own_files), encoding="utf-8")
 
     # `env` keeps a sanitizer's runtime out of gdb itself.
-    variables = {**settings.variables, "TFPATCH_ONE_JOB": str(request_file)}
+    variables = {**(worker_variables or {}), **settings.variables}
+    variables["TFPATCH_ONE_JOB"] = str(request_file)
     program = ["env", *(f"{name}={value}" for name, value in variables.items())]
-    program += [wheel.python, str(INSIDE / "serve.py")]
+    program += [wheel.python, str(INSIDE / "serve.py"), *worker_arguments]
     command = [find(), "-quiet", "-ex", "set print thread-events off"]
     command += ["-ex", "run", "-ex", f"source {script}", "--args", *program]
 

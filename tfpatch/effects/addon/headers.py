@@ -107,8 +107,9 @@ class HeaderSearch:
 
     def _folders_of_compiler(self) -> list[str]:
         """Ask the compiler where it searches. It adds its own folders, and those of CPATH."""
+        language = [] if "-x" in self.command else ["-x", "c++"]
         compiler = subprocess.run(
-            [*self.command, "-E", "-v", "-x", "c++", os.devnull],
+            [*self.command, "-E", "-v", *language, os.devnull],
             cwd=self.stage,
             env={**os.environ, "LC_ALL": "C"},  # g++ translates the words that we look for
             capture_output=True,

@@ -23,6 +23,8 @@ from tfpatch.plan.run.description import RunDescription
 # The folder of a build that holds a copy of each of the sets' files, at its path in the tree.
 STAGE = "stage"
 
+_STANDARD_OF_CPP = re.compile(r"--?std=(c|gnu)\+\+")
+
 _CompileJobs = Mapping[str, Callable[[], Compiled]]
 
 
@@ -49,20 +51,19 @@ def build(
     say: Say,
 ) -> Build:
     """Stage the sets' files in `place`, and build the library. What fails goes into the report."""
-    own_protos = protoc.needed_protos(description)
+    try:
+        description = protoc.with_generated(description, wheel=wheel, say=say)
+    except protoc.ProtocFailure as failure:
+        report.problems.append(str(failure))
+        return Build(description=description, place=place, library=None)
+
     gpu_sources = list(description.gpu_sources)
     for path in description.other_sources:
         if roles.language(path) is roles.Language.CUDA:
             gpu_sources.append(path)
-        elif path not in own_protos:
+        elif path not in (*description.generated.values(), *description.c_sources):
             report.not_covered.append(f"{path}: only a build compiles this kind of file")
             report.missing_changes.append(path)
-    try:
-        generated = protoc.generate(own_protos, description, wheel=wheel, place=place, say=say)
-    except protoc.ProtocFailure as failure:
-        report.problems.append(str(failure))
-        return Build(description=description, place=place, library=None)
-    generated_sources = list(filter(roles.is_cpp_source, generated))
 
     toolkit = None
     if gpu_sources and settings.cuda:
@@ -72,7 +73,7 @@ def build(
 
     compile_flags = settings.toolchain.flags(wheel, optimised=settings.optimised)
     compile_flags += settings.further_flags
-    linked_sources = [*description.sources, *generated_sources]
+    linked_sources = [*description.sources, *description.helper_sources]
     gpu_link_flags = []
     if toolkit and wheel.has_cuda:
         compile_flags += toolkit.host_flags()
@@ -83,7 +84,7 @@ def build(
         toolchain=settings.toolchain,
         flags=compile_flags,
         stage=place / STAGE,
-        files=_stage(description, place / STAGE, generated=generated, optimised=settings.optimised),
+        files=_stage(description, place / STAGE, optimised=settings.optimised),
         say=say,
         children=machine.Children(),
     )
@@ -92,9 +93,9 @@ def build(
         precompile = description.files[path].set_name in settings.precompile
         own_compiler = replace(compiler, flags=compile_flags + description.flags.for_source(path))
         jobs[path] = partial(own_compiler.compile, path, precompile=precompile)
-    for path in generated_sources:
-        quiet_compiler = replace(compiler, flags=[*compile_flags, "-w"])
-        jobs[path] = partial(quiet_compiler.compile, path, precompile=False)
+    for path in description.helper_sources:
+        helper_flags = flags_for_helper(path, description, wheel=wheel, settings=settings)
+        jobs[path] = partial(replace(compiler, flags=helper_flags).compile, path, precompile=False)
     if toolkit:
         nvcc = replace(compiler, toolchain=toolkit.nvcc(), flags=toolkit.nvcc_flags(wheel))
         for path in gpu_sources:
@@ -124,16 +125,29 @@ def build(
     return Build(description=description, place=place, library=library)
 
 
-def _stage(
-    description: RunDescription, stage: Path, *, generated: Mapping[str, bytes], optimised: bool
-) -> dict[str, bytes]:
+def flags_for_helper(
+    path: str, description: RunDescription, *, wheel: Wheel, settings: Settings
+) -> list[str]:
+    """Return the flags for one of a run's `helper_sources`."""
+    if path in description.generated:
+        flags = settings.toolchain.flags(wheel, optimised=settings.optimised)
+        return [*flags, *settings.further_flags, "-w"]
+
+    flags = settings.toolchain.c_flags(wheel, optimised=settings.optimised)
+    for flag in [*settings.further_flags, *description.flags.for_source(path)]:
+        if not _STANDARD_OF_CPP.match(flag):
+            flags.append(flag)
+    return flags
+
+
+def _stage(description: RunDescription, stage: Path, *, optimised: bool) -> dict[str, bytes]:
     """Copy the sets' files into the stage, and return the copies' contents.
 
     The compiler gets copies so that what is hashed is what is compiled, even during a save.
     """
-    copies = dict(generated)
+    copies = {}
     for path, file in description.files.items():
-        if not roles.is_cpp(path):
+        if not roles.is_cpp(path) and path not in description.c_sources:
             copies[path] = file.data
             continue
         # A #line makes messages and frames name the user's file. A package must not hold that name.

@@ -24,11 +24,11 @@ class Settings:
     # In seconds, for each test file.
     timeout: int = TIMEOUT_SECONDS
 
-    # The remaining fields are only for `try` with no tree.
+    # The remaining fields are only for `try`.
     sanitizer: Sanitizer | None = None
     # Run the first test that crashes again, under gdb.
     gdb: bool = False
-    # Run the sets' benchmarks after their tests.
+    # Run the sets' benchmarks after their tests. Only a run with no tree does.
     benchmarks: bool = False
 
     @property

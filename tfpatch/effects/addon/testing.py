@@ -23,8 +23,7 @@ from tfpatch.effects.wheel import extra_packages
 from tfpatch.ground.system import machine
 from tfpatch.ground.system.say import Say
 from tfpatch.model.layout import naming, places
-from tfpatch.model.ops import roles
-from tfpatch.plan.run import frameworks
+from tfpatch.model.ops import frameworks, roles
 from tfpatch.plan.run.description import RunDescription
 
 # A module with one of these has an effect when it is imported, even if no test imports it.
@@ -176,11 +175,16 @@ class Tester:
         folder.mkdir(parents=True, exist_ok=True)
         return Job(test=test, stem=stem, is_for_pytest=is_for_pytest, folder=folder)
 
-    def _adopted_folders(self) -> list[dict[str, str]]:
+    def _adopted_folders(self) -> list[dict[str, Any]]:
         """Describe the adopted sets' own folders, as wheel/inside/adopted.py takes them."""
         folders = []
         for adopted in self.build.description.adopted.values():
-            folders.append({"path": adopted.source, "import_as": adopted.import_as})
+            generated = {}
+            for entry in adopted.files:
+                if entry.file in self.build.description.generated:
+                    generated[entry.source] = self.build.locate(entry.file)
+            folder = {"path": adopted.source, "import_as": adopted.import_as}
+            folders.append({**folder, "generated": generated})
         return folders
 
     def _python_path(self, jobs: Sequence[Job]) -> dict[str, list[str]]:

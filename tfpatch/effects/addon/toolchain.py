@@ -29,7 +29,7 @@ _WARNINGS = ("-Wall", "-Wno-sign-compare", "-Wno-deprecated-declarations")
 # For the frames of a crash. Older releases of addr2line cannot read clang's DWARF 5.
 _LINE_NUMBERS = ("-gdwarf-4", "-g1")
 # The compiler adds the folders in these variables to its search for headers.
-_SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+_SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +61,19 @@ class Toolchain:
             *wheel.compile_flags,
             *system_includes(wheel.includes),
             *machine.flags("CXXFLAGS"),
+        ]
+
+    def c_flags(self, wheel: Wheel, *, optimised: bool) -> list[str]:
+        """Return the flags that compile plain C. The wheel's headers include its C API."""
+        return [
+            *("-x", "c"),
+            "-fPIC",
+            "-O2" if optimised else "-O0",
+            "-DNDEBUG",
+            *_LINE_NUMBERS,
+            *_WARNINGS,
+            *system_includes(wheel.includes),
+            *machine.flags("CFLAGS"),
         ]
 
     @functools.cached_property

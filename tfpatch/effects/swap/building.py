@@ -45,7 +45,7 @@ class Stage:
     def add(self, files: Mapping[str, bytes]) -> None:
         """Add or replace files. The first call also removes what an earlier run left."""
         for path, data in files.items():
-            if roles.is_cpp(path):
+            if roles.is_cpp(path) or roles.is_c_or_cpp_source(path):
                 data = library.as_staged(data, name=path)
             self.files[path] = data
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -86,9 +86,17 @@ class Builder:
         return [*self.description.swap.sources, *self.description.sources]
 
     @property
+    def library_sources(self) -> list[str]:
+        """All that has to be compiled for the library. Only the lines of `sources` are counted."""
+        return [*self.sources, *self.description.helper_sources]
+
+    @property
     def measured(self) -> list[str]:
         """The C++ whose lines are counted."""
-        new_headers = [path for path in self.description.added if roles.is_header(path)]
+        new_headers = []
+        for path in self.description.added:
+            if roles.is_header(path) and path not in self.description.generated:
+                new_headers.append(path)
         return [*self.sources, *self.description.swap.headers, *new_headers]
 
     @property
@@ -136,6 +144,11 @@ class Builder:
         if path in (_REGISTRIES, _XLA_REGISTRY):
             is_old = self.wheel.release < _FIRST_WITH_PRIORITIES
             flags += ["-w", "-fno-access-control", f"-DTFPATCH_BEFORE_2_4={int(is_old)}"]
+            object_flags: list[str] = []
+        elif path in self.description.helper_sources:
+            flags = library.flags_for_helper(
+                path, self.description, wheel=self.wheel, settings=self.settings
+            )
             object_flags = []
         else:
             uses_xla = roles.uses_xla(self.stage.files[path])
@@ -145,6 +158,7 @@ class Builder:
                 flags += ["-idirafter", folder]
             if path not in self.description.sources:
                 flags += self._flags_for_existing(path)
+            flags += self.settings.further_flags
             flags += self.description.flags.for_source(path)
             object_flags = gcov.compile_flags(self._measured_in(path))
         if self.settings.optimised:
@@ -187,6 +201,7 @@ class Builder:
             return None
         # registries.cc explains this order.
         order = [*self.description.swap.sources, *self._own_sources, *self.description.sources]
+        order += self.description.helper_sources
         flags = [_OWN_SYMBOLS_FIRST]
         if not self.settings.optimised:
             flags += gcov.LINK_FLAGS

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tfpatch.effects.addon import crashes, linking, testing
+from tfpatch.effects.addon import crashes, debugger, linking, testing
 from tfpatch.effects.addon.library import Build
 from tfpatch.effects.addon.testing import Job, read_output
 from tfpatch.effects.addon.worker import Ending
 from tfpatch.effects.results import junit, logs
-from tfpatch.effects.results.report import Case, CaseVerdict
+from tfpatch.effects.results.report import Case, CaseVerdict, RunReport
 from tfpatch.effects.swap import constants, gcov
 from tfpatch.effects.swap.building import Builder
 from tfpatch.effects.swap.cpp_tests.building import BuiltTest
@@ -26,7 +26,7 @@ from tfpatch.effects.wheel import extra_packages
 from tfpatch.ground.system import cache, machine
 from tfpatch.ground.system.errors import EnvironmentFault
 from tfpatch.model.layout import naming, places
-from tfpatch.model.ops import roles
+from tfpatch.model.ops import frameworks, roles
 from tfpatch.model.tree.view import Tree, contents
 from tfpatch.plan.swap import support_files
 from tfpatch.plan.swap.choices import ChosenTest
@@ -60,6 +60,14 @@ class Loading:
     redirected: set[str] = field(default_factory=set)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Crash:
+    """A job that crashed, in the form in which it can be run again."""
+
+    request: dict[str, Any]  # with only that job
+    ending: Ending
+
+
 class Side:
     """A build, the worker that loads it, and what its tests have shown so far."""
 
@@ -77,6 +85,7 @@ class Side:
         self._python_lines: dict[str, set[int]] = {}
         self._python_lines_run: dict[str, set[int]] = {}
         self._used_ops: set[str] = set()
+        self.first_crash: Crash | None = None
 
         # An earlier run's reports and counts must not be taken for this one's.
         self._logs = builder.place / "logs"
@@ -90,7 +99,8 @@ class Side:
         # The import runs beside the compiler.
         swap = self._description.swap
         replaces_modules = swap.modules or swap.test_modules
-        self._worker = pool.worker_with(self._staged_modules() if replaces_modules else None)
+        self._worker_modules = self._staged_modules() if replaces_modules else None
+        self._worker = pool.worker_with(self._worker_modules)
 
     # Loading.
 
@@ -118,7 +128,7 @@ class Side:
             return Loading(error="\n".join(["TensorFlow could not be imported", *lines]))
 
         job = Job(test=None, stem=self._logs / "load")
-        [ending] = self._worker.run(self._request([job.as_document()]))
+        [ending] = self._run([job.as_document()])
         if ending.status or not read_output(job.report):
             details = self._explain(job, ending)
             return Loading(error=f"loading the changed code ended the process\n{details}")
@@ -191,12 +201,50 @@ class Side:
                 "api_defs": [self._locate(path) for path in self._description.swap.api_defs],
                 **self._staged_modules(),
             },
+            "path_start": self._stated_packages(),
             "folder": str(self.builder.stage.folder),
             "timeout": settings.timeout,
             "parallel": machine.cores(),
             "crash_handler": str(crashes.handler_library(settings.toolchain, self.builder.say)),
             "jobs": jobs,
         }
+
+    def _stated_packages(self) -> list[str]:
+        requirements = self._description.requirements
+        if not requirements:
+            return []
+        return [extra_packages.folder_with(requirements, self.builder.wheel, self.builder.say)]
+
+    def _run(self, jobs: Sequence[Mapping[str, Any]]) -> list[Ending]:
+        request = self._request(jobs)
+        endings = self._worker.run(request)
+        for job, ending in zip(jobs, endings, strict=True):
+            if debugger.has_crashed(ending) and not self.first_crash:
+                self.first_crash = Crash(request={**request, "jobs": [job]}, ending=ending)
+        return endings
+
+    def debug(self, crash: Crash, report: RunReport) -> None:
+        """Run a job that crashed again under gdb, which gets the terminal."""
+        arguments = []
+        if self._worker_modules:
+            modules_file = self._logs / "modules.json"
+            modules_file.write_text(json.dumps(self._worker_modules))
+            arguments.append(str(modules_file))
+        debugger.stop_at_first_crash(
+            crash.request,
+            [crash.ending],
+            build=self._build,
+            wheel=self.builder.wheel,
+            settings=self.builder.settings,
+            report=report,
+            say=self.builder.say,
+            worker_arguments=arguments,
+            worker_variables=self._pool.variables,
+        )
+
+    @property
+    def _build(self) -> Build:
+        return Build(description=self._description, place=self.builder.place, library=self._library)
 
     # Tests.
 
@@ -228,9 +276,12 @@ class Side:
             document = {**self._job_document(job, test.path), "choice": choice}
             if cpp_test:
                 document["cpp_library"] = str(cpp_test.library)
+                document["binds_deeply"] = self._cpp_tests.binds_deeply
+            else:
+                document["pytest"] = self._is_for_pytest(test.path)
             documents.append(document)
 
-        endings = self._worker.run(self._request(documents))
+        endings = self._run(documents)
         for (path, job), ending in zip(jobs.items(), endings, strict=True):
             attempts[path] = self._attempt_of(job, ending)
         return [attempts[test.path] for test in tests]
@@ -250,7 +301,13 @@ class Side:
 
         sources = [data for name, data in files.items() if roles.is_python(name)]
         folders = extra_packages.folders_for(sources, self.builder.wheel, self.builder.say)
+        if self._is_for_pytest(path) or any(map(frameworks.imports_pytest, sources)):
+            folders += extra_packages.folders_for_pytest(self.builder.wheel, self.builder.say)
         self._package_folders.update(folders)
+
+    def _is_for_pytest(self, path: str) -> bool:
+        # In a tree, an adopted test has been given a call of pytest.
+        return frameworks.is_for_pytest(contents(self._tests_tree, path), is_adopted=False)
 
     def _job_document(self, job: Job, path: str) -> dict[str, Any]:
         as_bazel_runs_it = support_files.arguments_for(self._tests_tree, path)
@@ -313,13 +370,10 @@ class Side:
                     if case.result is CaseVerdict.FAILED:
                         return logs.first_lines(f"{case.name}\n{case.message}")
             return testing.telling_part(read_output(job.log))
-        build = Build(
-            description=self._description, place=self.builder.place, library=self._library
-        )
         return crashes.account(
             log=read_output(job.log),
             recorded=read_output(job.frames),
-            build=build,
+            build=self._build,
             loaded_library=self._library,
         )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from tfpatch.effects.addon import debugger, protoc
 from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.results.report import Command, Result, RunReport, TargetReport
 from tfpatch.effects.swap import blame
@@ -66,6 +67,12 @@ def run(
         description = describing_swaps.describe(planned, pool.wheel)
     if request.is_for_hotfix:
         description = replace(description, swap=replace(description.swap, only_registers=True))
+    try:
+        description = protoc.with_generated(description, wheel=pool.wheel, say=say)
+    except protoc.ProtocFailure as failure:
+        report = _first_report(description, pool.wheel)
+        report.problems.append(str(failure))
+        return report
 
     # The name of the place is in the precompiled headers, so it stays while the same files change.
     key = cache.key("swap", pool.wheel.python, description.edited)
@@ -115,11 +122,20 @@ class _Trial:
 
     def run(self) -> None:
         own_tests = edited_cases.of_change(self.planned)
-        side = self._build()
-        if side:
+        builder = self._builder_of(self.description, "after")
+        side = None if self._is_stopped else self._side_of(builder)
+        self._build(builder, side)
+        if side and not self._is_stopped:
             self._test(side, own_tests)
-            return
+        else:
+            self._leave_untested(own_tests)
 
+        if self.settings.gdb and side and side.first_crash:
+            side.debug(side.first_crash, self.report)
+        elif self.settings.gdb:
+            self.report.notes.append(debugger.NOTHING_CRASHED)
+
+    def _leave_untested(self, own_tests: Sequence[ChosenTest]) -> None:
         self.report.missing_changes = sorted({*self.report.refusals, *self.description.edited})
         for test in own_tests:
             cause = "the change could not be swapped in"
@@ -158,22 +174,15 @@ class _Trial:
             return None
         return side
 
-    def _build(self) -> Side | None:
+    def _build(self, builder: Builder, side: Side | None) -> None:
         """Compile and load the change. After a refusal it is only compiled, to show any error."""
-        builder = self._builder_of(self.description, "after")
-        side = None if self._is_stopped else self._side_of(builder)
         self._note_older_headers(builder)
-        outcomes = builder.compile([*builder.sources, *self.description.swap.compiled_only])
+        outcomes = builder.compile([*builder.library_sources, *self.description.swap.compiled_only])
         blame.judge_compiles(
             outcomes, builder=builder, control=lambda: self._control_builder, report=self.report
         )
-        if not side or self._is_stopped:
-            return None
-
-        blame.judge_loading(side.load(), side=side, control=self._control, report=self.report)
-        if self._is_stopped:
-            return None
-        return side
+        if side and not self._is_stopped:
+            blame.judge_loading(side.load(), side=side, control=self._control, report=self.report)
 
     def _note_older_headers(self, builder: Builder) -> None:
         """Name the kernels' headers that differ, since those hold code that one expects to run."""

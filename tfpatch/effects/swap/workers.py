@@ -30,8 +30,9 @@ class Pool:
 
     variables: Mapping[str, str] = _VARIABLES  # for each worker's environment
 
-    def __init__(self, wheel: Wheel) -> None:
+    def __init__(self, wheel: Wheel, *, further_variables: Mapping[str, str] | None = None) -> None:
         self.wheel = wheel
+        self.variables = {**self.variables, **(further_variables or {})}
         self._running: dict[str, tuple[Worker, contextlib.ExitStack]] = {}  # the last used last
 
     def worker_with(self, modules: Mapping[str, Any] | None) -> Worker:
@@ -76,7 +77,7 @@ class Pool:
 
 
 @contextlib.contextmanager
-def opened(wheel: Wheel) -> Iterator[Pool]:
+def opened(wheel: Wheel, *, further_variables: Mapping[str, str] | None = None) -> Iterator[Pool]:
     """Give a pool for the block, and end its workers afterwards."""
-    with contextlib.closing(Pool(wheel)) as pool:
+    with contextlib.closing(Pool(wheel, further_variables=further_variables)) as pool:
         yield pool

@@ -73,7 +73,17 @@ def of_file(subject: Subject, path: str) -> list[FileCheck]:
             checks += [python.test_runs, public_names.used]
         elif is_changed:
             checks.append(python.ops_of_gradients_exist)
+
+    elif is_changed and _is_new_python_test(subject, path):
+        checks.append(python.test_runs)
     return checks
+
+
+def _is_new_python_test(subject: Subject, path: str) -> bool:
+    # Another project's macros may supply a runner, which TensorFlow's do not.
+    if not roles.is_python_test(path) or not path.startswith(f"{places.TOP}/"):
+        return False
+    return not subject.read_base(path) and subject.packages.test_of(path) is not None
 
 
 def rules_of(subject: Subject, op: Anatomy) -> Iterator[Rule]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tfpatch.model.layout import goldens
-from tfpatch.model.ops import roles
+from tfpatch.model.ops import frameworks, roles
 from tfpatch.plan import exports
 from tfpatch.plan.check import native
 from tfpatch.plan.exports import Exported
@@ -18,14 +18,16 @@ def test_runs(subject: Subject, path: str) -> Iterator[Finding]:
     main = rule.call.string("main") if rule else None
     if main is not None and main != subject.packages.label_of(path).name:
         return
-    if not subject.module(path).runs_its_tests:
+    is_for_pytest = frameworks.is_for_pytest(subject.read(path), is_adopted=False)
+    if is_for_pytest or not subject.module(path).runs_its_tests:
+        runner = "sys.exit(pytest.main([__file__]))" if is_for_pytest else "test.main()"
         last_line = subject.read(path).rstrip().count(b"\n") + 1
         yield Finding(
             code="test-never-runs",
             file=path,
             line=last_line,
             cause="it never calls main(), so Bazel prints PASSED although no case ran",
-            fix='End it with `if __name__ == "__main__":` and `test.main()`.',
+            fix=f'End it with `if __name__ == "__main__":` and `{runner}`.',
         )
 
 

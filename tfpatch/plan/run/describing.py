@@ -104,9 +104,7 @@ class _Describer:
     def _requirements(self) -> tuple[str, ...]:
         requirements: list[str] = []
         for outline in self.planned.sets:
-            requirements += outline.test_requirements
-            if outline.adopted:
-                requirements += outline.adopted.requirements
+            requirements += outline.requirements
         return tuple(requirements)
 
     # Ops.
@@ -272,6 +270,8 @@ class _Describer:
         """Find what a test plainly needs, and this wheel or this run does not have."""
         if not roles.is_program(path) and path not in self.named_tests:
             return Reason(Cause.TEST_IS_MISNAMED)
+        if roles.is_benchmark(path):
+            return Reason(Cause.IS_CPP_BENCHMARK)
         if not roles.is_python(path):
             return Reason(Cause.NO_GTEST)
         absent_op = _first_concerned(self.absent_ops, path, test)

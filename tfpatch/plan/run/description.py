@@ -85,7 +85,7 @@ class RunDescription:
     # New C++ to compile: for the CPU, and where there is a compiler for it, for the GPU.
     sources: tuple[str, ...]
     gpu_sources: tuple[str, ...]
-    # New sources in other languages, such as C and protos, which need their rules to be built.
+    # New sources in other languages, such as C, assembly and protos.
     other_sources: tuple[str, ...]
 
     # New Python to load, and what goes with it.
@@ -99,6 +99,9 @@ class RunDescription:
 
     tests: Mapping[str, DescribedTest]
     not_covered: tuple[Omission, ...]
+
+    # What protoc has made, each with its proto. effects/addon/protoc.py adds these to `files`.
+    generated: Mapping[str, str] = field(default_factory=dict)
 
     swap: Swap = Swap()
     flags: Flags = field(default_factory=Flags)
@@ -118,7 +121,18 @@ class RunDescription:
         """The new and the changed code that the run has, other than that of tests."""
         headers = [path for path in self.added if roles.is_header(path)]
         paths = {*self.swap.changed, *self.sources, *headers, *self.modules}
+        paths -= self.generated.keys()
         return sorted(path for path in paths if not roles.is_test_code(path))
+
+    @property
+    def c_sources(self) -> list[str]:
+        """The new sources in plain C."""
+        return [path for path in self.other_sources if roles.language(path) is roles.Language.C]
+
+    @property
+    def helper_sources(self) -> list[str]:
+        """What goes into the library besides the sets' own C++: their C, and their protos' C++."""
+        return [*self.c_sources, *filter(roles.is_cpp_source, self.generated)]
 
     @property
     def changes(self) -> tuple[JudgedChange, ...]:

@@ -17,7 +17,12 @@ ALL_SETS = "the applied sets"
 
 
 def plan(
-    *, base: Tree, tree: Tree, paths: Iterable[str], named_tests: Iterable[str] = ()
+    *,
+    base: Tree,
+    tree: Tree,
+    paths: Iterable[str],
+    named_tests: Iterable[str] = (),
+    requirements: Iterable[str] = (),
 ) -> PlannedChanges:
     """Compare these paths in `base`, which is TensorFlow without the sets, and in `tree`."""
     added = {}
@@ -31,8 +36,11 @@ def plan(
         elif new_file:
             added[path] = AddedFile(data=new_file.data, set_name=ALL_SETS, mode=new_file.mode)
 
+    outline = SetOutline(
+        name=ALL_SETS, named_tests=tuple(named_tests), requirements=tuple(requirements)
+    )
     return PlannedChanges(
-        sets=(SetOutline(name=ALL_SETS, named_tests=tuple(named_tests)),),
+        sets=(outline,),
         base=base,
         tree=tree,
         added=added,

@@ -95,7 +95,7 @@ class SetOutline:
     ops: tuple[Op, ...] = ()
     named_tests: tuple[str, ...] = ()
     xla_tests: tuple[str, ...] = ()  # among the named ones
-    test_requirements: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()  # the Python packages that its tests need
     adopted: Adopted | None = None  # only with no tree, where its files keep their own layout
 
 

@@ -18,6 +18,9 @@ class Cause(Enum):
     CHANGES_EXISTING_CODE = "changes to existing code"
     CHANGES_OLD_STATEMENTS = "changes to its existing code"  # a module's additions are loaded
     NOT_COMPILED = "not compiled"
+    IS_CPP_BENCHMARK = "only a full build compiles a C++ benchmark or fuzzer"
+    PROTO_IS_UNUSED = "no C++ includes it and no Python imports it, so it was not compiled"
+    LINES_ARE_UNCOUNTED = "it was compiled, and the lines of C are not counted"
     NO_XLA_HEADERS = "the wheel of TensorFlow {version} has no tf2xla headers"  # for tests too
 
     # For changed files that cannot be swapped in.

@@ -91,7 +91,7 @@ def _outline(patch_set: PatchSet, release: Version) -> SetOutline:
         ops=tuple(ops),
         named_tests=(*op_tests, *xla_tests),
         xla_tests=tuple(xla_tests),
-        test_requirements=patch_set.test_requirements,
+        requirements=patch_set.python_requirements,
         adopted=adopted,
     )
 

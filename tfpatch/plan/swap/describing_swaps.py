@@ -6,7 +6,7 @@ from dataclasses import replace
 from tfpatch.model.layout import cpp, places
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import Tree, contents
-from tfpatch.plan.run import describing, flags
+from tfpatch.plan.run import describing, flags, own_protos
 from tfpatch.plan.run.description import RunDescription, Swap
 from tfpatch.plan.run.impact import Impact, JudgedChange
 from tfpatch.plan.run.planned_changes import AddedFile, PlannedChanges
@@ -34,7 +34,8 @@ def describe(planned: PlannedChanges, wheel: Installed) -> RunDescription:
     for op, reason in new_code.absent_ops.items():
         refusals[planned.new_ops.get(op, op)] = reason
     for path in new_code.other_sources:
-        refusals[path] = Reason(Cause.NEEDS_GENERATOR)
+        if not roles.is_proto(path) and path not in new_code.c_sources:
+            refusals[path] = Reason(Cause.NEEDS_GENERATOR)
 
     swap = Swap(
         changed=tuple(reach.swapped),
@@ -53,16 +54,18 @@ def describe(planned: PlannedChanges, wheel: Installed) -> RunDescription:
     staged = _files(planned.tree, [*swap.paths, *refused_headers])
 
     changes = tuple(_as_swapped(change, reach) for change in new_code.changes)
-    return replace(
+    new_sources = [*new_code.sources, *new_code.c_sources]
+    description = replace(
         new_code,
         files={**staged, **new_code.files},
         sources=tuple(path for path in new_code.sources if not _supports_tests(path, planned.tree)),
         swap=swap,
-        flags=flags.of_rules(new_code.sources, base=planned.base, tree=planned.tree),
+        flags=flags.of_rules(new_sources, base=planned.base, tree=planned.tree),
         dependence=replace(new_code.dependence, changes=changes),
         tests={},  # they are chosen as the run goes, by what it has covered so far
         not_covered=_not_covered(new_code, changes, planned.tree),
     )
+    return replace(description, not_covered=(*description.not_covered, *_unproven(description)))
 
 
 def without_change(description: RunDescription, base: Tree) -> RunDescription:
@@ -82,6 +85,8 @@ def without_change(description: RunDescription, base: Tree) -> RunDescription:
         generated_modules={},
         sources=(),
         gpu_sources=(),
+        other_sources=(),
+        generated={},
         modules=tuple(filter(roles.is_test_code, description.modules)),
         api_defs=(),
         dependence=replace(description.dependence, changes=()),
@@ -169,6 +174,23 @@ def _not_covered(
         if _supports_tests(path, tree):
             omissions.append(Omission(path=path, reason=Reason(Cause.SUPPORTS_TESTS)))
     return tuple(omissions)
+
+
+def _unproven(description: RunDescription) -> list[Omission]:
+    """List the new code of which the counts of lines say nothing."""
+    used_protos = {*own_protos.for_cpp(description), *own_protos.for_python(description)}
+    omissions = []
+    for path in sorted(description.added):
+        if roles.is_benchmark(path):
+            cause = Cause.IS_CPP_BENCHMARK
+        elif path in description.c_sources:
+            cause = Cause.LINES_ARE_UNCOUNTED
+        elif roles.is_proto(path) and path not in used_protos:
+            cause = Cause.PROTO_IS_UNUSED
+        else:
+            continue
+        omissions.append(Omission(path=path, reason=Reason(cause)))
+    return omissions
 
 
 def _supports_tests(path: str, tree: Tree) -> bool:

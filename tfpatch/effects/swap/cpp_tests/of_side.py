@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfpatch.effects.addon.sanitizers import Check
 from tfpatch.effects.swap.building import Builder
 from tfpatch.effects.swap.cpp_tests import building
 from tfpatch.effects.swap.cpp_tests.building import BuiltTest
 from tfpatch.ground.system.files import File
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import Overlay, Tree
+
+_CANNOT_BIND = "under --sanitize address, a C++ test might call the wheel's version of changed code"
 
 
 class CppTests:
@@ -20,9 +23,17 @@ class CppTests:
         self._base = base
         self._built: dict[str, BuiltTest] = {}
 
+    @property
+    def binds_deeply(self) -> bool:
+        """Whether a test can be made to prefer the run's library. AddressSanitizer forbids that."""
+        sanitizer = self._builder.settings.sanitizer
+        return not sanitizer or sanitizer.check is not Check.ADDRESS
+
     def build(self, paths: Sequence[str], *, run_library: Path | None) -> dict[str, BuiltTest]:
         """Build those of these tests that are in C++."""
         cpp_paths = [path for path in paths if roles.is_cpp(path)]
+        if not self.binds_deeply and self._builder.description.swap.sources:
+            return dict.fromkeys(cpp_paths, BuiltTest(cause=_CANNOT_BIND))
         unbuilt = [path for path in cpp_paths if path not in self._built]
         if unbuilt:
             own_code = self._own_code()

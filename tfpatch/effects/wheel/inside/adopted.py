@@ -4,6 +4,7 @@ A *folder* is a JSON object with these keys:
 
     path       the folder with the author's modules
     import_as  its dotted name, or "" if its modules are imported by their own names
+    generated  optional: the modules of its protos, each by its path in the folder, with its file
 
 `tfpatch package` ships this file as `_adopted.py`, so it must import no other of these scripts.
 """
@@ -25,8 +26,10 @@ _HERE = os.path.dirname(os.path.abspath(__file__))
 _stock_load = load_library.load_op_library
 
 
-def make_importable(folder: dict[str, str]) -> None:
+def make_importable(folder: dict[str, Any]) -> None:
     """Have `import` find the folder's modules, before any installed copy of them."""
+    if folder.get("generated"):
+        sys.meta_path.insert(0, _GeneratedFinder(folder["path"], folder["generated"]))
     if folder["import_as"]:
         sys.meta_path.insert(0, _PackageFinder(folder["import_as"], folder["path"]))
         sys.meta_path.append(_ParentFinder(folder["import_as"]))
@@ -42,6 +45,24 @@ def put_first_on_path(path: str) -> None:
         file = getattr(sys.modules.get(name), "__file__", None)
         if file and os.path.dirname(os.path.abspath(file)) == _HERE:
             del sys.modules[name]
+
+
+class _GeneratedFinder(importlib.abc.MetaPathFinder):
+    """Finds generated modules as if they lay in the folder, which is never written to."""
+
+    def __init__(self, folder: str, files: dict[str, str]) -> None:
+        root = os.path.realpath(folder)
+        self._files = {os.path.join(root, path): file for path, file in files.items()}
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        file_name = name.rpartition(".")[2] + ".py"
+        if not any(os.path.basename(place) == file_name for place in self._files):
+            return None
+        for searched in path or sys.path:
+            file = self._files.get(os.path.join(os.path.realpath(searched), file_name))
+            if file:
+                return importlib.util.spec_from_file_location(name, file)
+        return None
 
 
 class _PackageFinder(importlib.abc.MetaPathFinder):

@@ -20,6 +20,7 @@ import case_report  # type: ignore[import-not-found,unused-ignore]
 
 # TensorFlow's base classes have these context managers, which would count as cases that pass.
 _ONLY_LOOK_LIKE_CASES = ("test_session", "test_scope")
+_NO_CASE_COLLECTED = 5  # an exit status of pytest
 
 # The job's choice. It is empty until `start` is called.
 _choice: dict[str, Any] = {}
@@ -114,3 +115,9 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
         if is_chosen(groups=_groups_of(item.cls), method=method, full_name=full_name):
             kept.append(item)
     items[:] = kept
+
+
+def pytest_sessionfinish(session: Any) -> None:
+    """Let a run end well if no case was chosen. Its report shows that none ran."""
+    if _choice and session.exitstatus == _NO_CASE_COLLECTED:
+        session.exitstatus = 0

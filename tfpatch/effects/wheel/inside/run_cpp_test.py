@@ -30,7 +30,7 @@ class _Event(enum.IntEnum):
     ENDED = 5  # without passing
 
 
-def run(library_path: str) -> None:
+def run(library_path: str, *, binds_deeply: bool) -> None:
     """Run the cases that case_choice.py chooses, and exit with 1 if one fails.
 
     The run's own library must be loaded, and XML_OUTPUT_FILE and TEST_TMPDIR set.
@@ -41,7 +41,8 @@ def run(library_path: str) -> None:
             del os.environ[name]
     # Some wheels are loaded into the global scope. Without DEEPBIND the test would find their
     # functions there, before those of the libraries that it links.
-    library = ctypes.CDLL(library_path, mode=os.RTLD_NOW | os.RTLD_DEEPBIND)
+    mode = os.RTLD_NOW | os.RTLD_DEEPBIND if binds_deeply else os.RTLD_NOW
+    library = ctypes.CDLL(library_path, mode=mode)
 
     listener = _Listener()
     callback = _Callback(listener.hear)

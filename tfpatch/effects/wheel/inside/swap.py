@@ -139,7 +139,8 @@ def run(request: dict[str, Any], job: dict[str, Any]) -> None:
 
     Beyond what serve.py lists, the job has `arguments`, `environment` and `package_folders` for the
     test, a `choice` for case_choice.py, the folder for gcov's `counts`, and the path for its
-    `evidence`. A C++ test's job also has the `cpp_library` that it was built as.
+    `evidence`. A C++ test's job also has the `cpp_library` that it was built as, and
+    `binds_deeply` for run_cpp_test.py.
     """
     os.environ.update(job["environment"])
     sys.path += job["package_folders"]
@@ -150,12 +151,12 @@ def run(request: dict[str, Any], job: dict[str, Any]) -> None:
     case_report.AFTER_EACH_PASS.append(functools.partial(swapped.save_what_ran, job))
     case_choice.start(job["choice"])
     if "cpp_library" in job:
-        run_cpp_test.run(job["cpp_library"])
+        run_cpp_test.run(job["cpp_library"], binds_deeply=job["binds_deeply"])
         return
     if swapped.holds_a_change:
         other_pythons.skip_cases_that_start_one()
     try:
-        run_test.run_file([job["test"], *job["arguments"]])
+        run_test.run_file([job["test"], *job["arguments"]], with_pytest=job.get("pytest", False))
     except ModuleNotFoundError as error:
         _add_evidence(job["evidence"], {"missing_module": error.name})
         raise

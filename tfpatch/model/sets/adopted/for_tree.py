@@ -10,13 +10,24 @@ from dataclasses import dataclass, field
 
 from tfpatch.ground.system.files import File
 from tfpatch.ground.text.starlark.buildifier import quoted
-from tfpatch.model.layout import api, cpp, naming, places
+from tfpatch.model.layout import api, cpp, naming, places, protos
 from tfpatch.model.layout.cpp import OpDefinition
-from tfpatch.model.ops import roles
+from tfpatch.model.ops import frameworks, roles
 from tfpatch.model.sets.adopted import api_defs, includes
 from tfpatch.model.sets.adopted.moved_python import LIBRARY_MODULE, CannotMove, Mover
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import Adopted, NewFile, Op, OpKind, WrapperKind
+
+# Bazel runs a test as a script. This comes last, so that no line moves.
+_RUN_BY_PYTEST = b"""
+
+if __name__ == "__main__":
+    import sys
+
+    import pytest
+
+    sys.exit(pytest.main([__file__, *sys.argv[1:]]))
+"""
 
 
 @dataclass(kw_only=True)
@@ -38,9 +49,11 @@ class _Converter:
         self.adopted = adopted
         self.name = posixpath.basename(adopted.folder)
         self.sources = {entry.source: contents[entry.source] for entry in adopted.files}
+        self.own_paths = set(self.sources)
         self.places = {path: self._place(path, file.data) for path, file in self.sources.items()}
         self.definitions: list[tuple[OpDefinition, str]] = []  # each with its file in the tree
         self.form = TreeForm()
+        self._supply_modules_of_protos()
 
     def run(self) -> TreeForm:
         mover = Mover(
@@ -55,14 +68,28 @@ class _Converter:
                     data = mover.rewritten(path, data, is_test=path in self.adopted.tests)
                 except CannotMove as error:
                     self.form.obstacles.append(f"{path} cannot be moved into a tree: {error}")
+                if path in self.adopted.tests and frameworks.is_for_pytest(data, is_adopted=True):
+                    data = data.rstrip() + b"\n" + _RUN_BY_PYTEST
             elif roles.is_code(path):
                 data = self._moved_cpp(path, data)
-            self._add(self.places[path], File(data, file.mode), source=path)
+            source = path if path in self.own_paths else MANIFEST
+            self._add(self.places[path], File(data, file.mode), source=source)
 
         self._add(f"{self.adopted.folder}/{LIBRARY_MODULE}.py", File(self._library_module()))
         self._add(f"{self.adopted.folder}/BUILD", File(self._build_file()))
         self._add_ops()
         return self.form
+
+    def _supply_modules_of_protos(self) -> None:
+        """Put a module where the Python expects a proto's, which is generated among the kernels."""
+        python = [file.data for path, file in self.sources.items() if roles.is_python(path)]
+        for proto in list(filter(roles.is_proto, self.sources)):
+            path = protos.generated_module(proto)
+            if path in self.sources or not protos.is_named_in(proto, python):
+                continue
+            generated = naming.module_name(protos.generated_module(self.places[proto]))
+            self.sources[path] = File(f"from {generated} import *\n".encode())
+            self.places[path] = f"{self.adopted.folder}/{path}"
 
     def _add(self, path: str, file: File, *, source: str = MANIFEST) -> None:
         entry = NewFile(

@@ -13,6 +13,7 @@ from tfpatch.model.layout import places
 # The module, in the set's package, that has the functions which `load_op_library` would return.
 LIBRARY_MODULE = "generated_ops"
 _LOADER = "load_op_library"
+_IMPORTED_BY_PYTEST = ("__init__.py", "conftest.py")
 
 
 class CannotMove(Exception):
@@ -52,7 +53,7 @@ class Mover:
     def _import(self, node: ast.Import | ast.ImportFrom, *, path: str, is_test: bool) -> str:
         if isinstance(node, ast.ImportFrom):
             if node.level or not node.module:
-                return ast.unparse(node)
+                return self._relative_import(node, path=path, is_test=is_test)
             return self._from_import(node.module, node.names, path=path, is_test=is_test)
 
         moved_names = [self._moved(alias.name, path=path, is_test=is_test) for alias in node.names]
@@ -71,6 +72,17 @@ class Mover:
                     raise CannotMove(f"write `import {alias.name}` with `as`, or with `from`")
                 statements += [f"import {moved}", _binding(moved_top, top)]
         return "; ".join(statements)
+
+    def _relative_import(self, node: ast.ImportFrom, *, path: str, is_test: bool) -> str:
+        """Spell out the package in a file that Bazel or pytest may run under another name."""
+        *folders, name = path.split("/")
+        steps_up = node.level - 1
+        if steps_up > len(folders) or not (is_test or name in _IMPORTED_BY_PYTEST):
+            return ast.unparse(node)
+        parts = [self.package, *folders[: len(folders) - steps_up]]
+        if node.module:
+            parts.append(node.module)
+        return ast.unparse(ast.ImportFrom(module=".".join(parts), names=node.names, level=0))
 
     def _from_import(self, module: str, names: list[ast.alias], *, path: str, is_test: bool) -> str:
         moved = self._moved(module, path=path, is_test=is_test)
