@@ -12,6 +12,7 @@ from try_runs import results_of_tests
 
 import ops
 import roll_fix
+import shaped_op
 from scenario import CORE_BUILD, KERNEL, KERNEL_DEP, KERNELS_BUILD, Project
 from tfpatch.effects.bazel.prebuilt.bazels import bazel_in
 from tfpatch.ground.system import cache
@@ -272,6 +273,17 @@ def test_ops_of_other_shapes_run(project):
         "//tensorflow/python/ops:foo_op_test": "passed",
         "//tensorflow/core/kernels/image:foo_op_test": "not-run",
     }
+
+
+def test_an_op_gets_its_protos_its_c_and_the_packages_of_its_test(project, tmp_path):
+    with own_commits(project):
+        shaped_op.add_proto_macro(project)
+        project.run("apply", shaped_op.write(tmp_path))
+        report = run_prebuilt(project)
+
+    test = target(report, "//tensorflow/adopted/scaling:api_test")
+    assert [case["result"] for case in test["cases"]] == ["passed"] * shaped_op.CASES
+    assert report["missing_changes"] == []
 
 
 def test_the_choice_of_targets_is_remembered_until_a_file_that_it_read_changes(project):

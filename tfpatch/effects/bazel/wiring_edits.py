@@ -6,6 +6,7 @@ For a file, plan/run/only_wiring.py decides that from `planned_changes`. For a r
 import ast
 
 from tfpatch.effects.bazel.applied_changes import AppliedChanges
+from tfpatch.effects.checkout import requirements
 from tfpatch.model.layout import naming
 from tfpatch.model.layout.packages import DEP_ATTRIBUTES, FILE_ATTRIBUTES, Rule
 from tfpatch.plan.run import on_tree
@@ -15,7 +16,11 @@ from tfpatch.plan.run.planned_changes import PlannedChanges
 def planned_changes(changes: AppliedChanges) -> PlannedChanges:
     """Put the applied sets' changes into the terms of plan/run."""
     return on_tree.plan(
-        base=changes.base, tree=changes.tree, paths=changes.files, named_tests=changes.named_tests
+        base=changes.base,
+        tree=changes.tree,
+        paths=changes.files,
+        named_tests=changes.named_tests,
+        requirements=requirements.of_applied_sets(changes.checkout),
     )
 
 

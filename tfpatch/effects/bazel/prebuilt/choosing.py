@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from tfpatch.effects.addon import protoc
 from tfpatch.effects.bazel import wiring_edits
 from tfpatch.effects.bazel.applied_changes import AppliedChanges
 from tfpatch.effects.bazel.prebuilt import audit, libraries, reachability
@@ -13,10 +14,11 @@ from tfpatch.effects.bazel.prebuilt.reachability import Reach, Reachability
 from tfpatch.effects.bazel.prebuilt.repository import Repository
 from tfpatch.effects.wheel.probe import Wheel
 from tfpatch.ground.system.errors import EnvironmentFault
+from tfpatch.ground.system.say import Say
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import versions
 from tfpatch.model.layout.packages import Rule
-from tfpatch.model.ops import roles
+from tfpatch.model.ops import frameworks, roles
 from tfpatch.model.tree.view import contents
 from tfpatch.plan.run import describing
 from tfpatch.plan.run.description import RunDescription
@@ -27,13 +29,17 @@ _NEVER_COVERED = (
 )
 
 
-def choose(changes: AppliedChanges, *, wheel: Wheel, queries: Queries) -> Prepared:
+def choose(changes: AppliedChanges, *, wheel: Wheel, queries: Queries, say: Say) -> Prepared:
     """Decide what to build. This reads only its arguments, so that its result can be remembered."""
     description = describing.describe(wiring_edits.planned_changes(changes), wheel)
     _refuse_ops_of_wheel(description, wheel)
 
     graph = Graph(queries, reachability.labels_to_load(changes))
     problems = audit.problems(changes, graph)
+    try:
+        description = protoc.with_generated(description, wheel=wheel, say=say)
+    except protoc.ProtocFailure as failure:
+        problems.append(str(failure))
     rules = Reachability(description, changes, graph)
 
     if problems:
@@ -77,6 +83,8 @@ class _TargetChoice:
 
     def choose_all(self) -> Prepared:
         """Put the chosen targets into the generated repository, and account for the others."""
+        for label, paths in self.rules.protos.items():
+            self.repository.add_protos(label, paths)
         for label in self.rules.libraries:
             self._choose_library(label)
         for test in self.changes.tests():
@@ -91,7 +99,8 @@ class _TargetChoice:
             self.obstacles[label] = obstacle
             self.prepared.leave_out(label, obstacle, is_test=False)
             return
-        self.repository.add_library(self.rules.libraries[label], deps=self.rules.own_deps(label))
+        deps = [*self.rules.own_deps(label), *self.rules.proto_deps(label)]
+        self.repository.add_library(self.rules.libraries[label], deps=deps)
         self.prepared.targets[label] = False
 
     def _obstacle_to_library(self, label: Label) -> str | None:
@@ -121,6 +130,10 @@ class _TargetChoice:
         self.repository.add_test(test.label, node=node, main=main, reach=reach)
         self.prepared.targets[test.label] = True
         self.tested_libraries.update(reach.libraries)
+        self.prepared.requirements = list(self.rules.description.requirements)
+        for path in (main, *reach.modules):
+            if frameworks.imports_pytest(contents(self.changes.tree, path)):
+                self.prepared.needs_pytest = True
 
     def _main_file(self, test: Node) -> str | None:
         """Find the file that a Python test runs: that with the rule's name, or else the first."""
@@ -188,7 +201,8 @@ def _omitted_files(rules: Reachability) -> list[Omission]:
         # A new file in a library that is left out shows with that target.
         if omission.path and omission.path not in description.files:
             omissions[omission.path] = omission
-    for path in description.files.keys() - rules.library_files:
+    compiled = {*rules.library_files, *description.generated, *description.generated.values()}
+    for path in description.files.keys() - compiled:
         if describing.is_built_source(path):
             omissions[path] = Omission(path=path, reason=Reason(Cause.NOT_COMPILED))
     return [omissions[path] for path in sorted(omissions)]

@@ -10,6 +10,7 @@ from tfpatch.effects.bazel.applied_changes import AppliedChanges
 from tfpatch.effects.bazel.prebuilt.graph import Graph, Node
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import places
+from tfpatch.model.layout.owners import Owners
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import contents
 from tfpatch.plan.run.description import RunDescription
@@ -26,7 +27,7 @@ class Library:
 
     node: Node
     files: tuple[str, ...]
-    # Something that it needs and only a full build makes, such as a proto's C++.
+    # Something that it needs and only a full build makes, such as a genrule's output.
     generated_input: Label | None = None
 
     @property
@@ -51,6 +52,7 @@ def find(
         if rule:
             files_by_rule[rule.label].append(path)
 
+    protos = of_protos(description, changes)
     libraries = {}
     for label, files in files_by_rule.items():
         node = graph.nodes.get(label)
@@ -63,9 +65,24 @@ def find(
             libraries[rule.label] = Library(
                 node=node,
                 files=_listed_files(node, changes),
-                generated_input=_generated_input(node, changes, graph, new_rules),
+                generated_input=_generated_input(
+                    node, changes, graph, set(new_rules) - protos.keys()
+                ),
             )
     return libraries
+
+
+def of_protos(description: RunDescription, changes: AppliedChanges) -> dict[Label, list[str]]:
+    """Find the C++ libraries of the protos that the run has compiled, each with its protos."""
+    protos: dict[Label, list[str]] = {}
+    for path, proto in description.generated.items():
+        # Core's library is named for any proto in its folders, even one that no rule lists.
+        if not roles.is_cpp_source(path) or not changes.packages.owners(proto):
+            continue
+        label = Owners(changes.packages).of_proto(proto)
+        if label:
+            protos.setdefault(label, []).append(proto)
+    return protos
 
 
 def path_of(label: Label, changes: AppliedChanges) -> str | None:
@@ -81,8 +98,8 @@ def path_of(label: Label, changes: AppliedChanges) -> str | None:
 
 def _files_to_build(description: RunDescription) -> list[str]:
     """List the run's C++ for the CPU."""
-    paths = [*description.sources, *description.changed_sources]
-    for path in description.files:
+    paths = [*description.sources, *description.c_sources, *description.changed_sources]
+    for path in description.files.keys() - description.generated.keys():
         if roles.is_header(path) and not roles.is_gpu_code(path):
             paths.append(path)
     # These are not built, but their libraries tell which tests cannot run for want of them.

@@ -43,7 +43,7 @@ def prepare(
         from tfpatch.effects.bazel.prebuilt.graph import Queries
 
         queries = Queries(bazel, place / "queries", tree=tree, bazel_version=bazel_version)
-        return choosing.choose(changes, wheel=wheel, queries=queries).as_document()
+        return choosing.choose(changes, wheel=wheel, queries=queries, say=say).as_document()
 
     document = tree_record.result_of(
         choose_targets,

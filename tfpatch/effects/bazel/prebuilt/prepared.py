@@ -19,6 +19,9 @@ class Prepared:
     problems: list[str] = field(default_factory=list)
     not_covered: list[str] = field(default_factory=list)
     missing_changes: list[str] = field(default_factory=list)
+    # The Python packages that the tests need. They are installed anew if the cache has lost them.
+    requirements: list[str] = field(default_factory=list)
+    needs_pytest: bool = False
     # The generated repository, as `cache.mirror` takes it. It is empty if the rules have errors.
     files: dict[str, bytes | Path] = field(default_factory=dict)
 
@@ -40,6 +43,8 @@ class Prepared:
             "problems": self.problems,
             "not_covered": self.not_covered,
             "missing_changes": self.missing_changes,
+            "requirements": self.requirements,
+            "needs_pytest": self.needs_pytest,
             "links": links,
             "texts": texts,
         }
@@ -51,6 +56,8 @@ class Prepared:
             problems=document["problems"],
             not_covered=document["not_covered"],
             missing_changes=document["missing_changes"],
+            requirements=document["requirements"],
+            needs_pytest=document["needs_pytest"],
         )
         for label, is_test in document["targets"].items():
             prepared.targets[Label.parse(label)] = is_test

@@ -12,6 +12,7 @@ from tfpatch.effects.bazel.prebuilt import libraries
 from tfpatch.effects.bazel.prebuilt.graph import Graph, Node
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import naming, places
+from tfpatch.model.layout.owners import Owners
 from tfpatch.model.layout.packages import Rule
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import contents
@@ -25,6 +26,7 @@ class Reach:
     """What one test gets. wheel/inside/graft.py says what it does with the last three."""
 
     libraries: tuple[Label, ...]
+    data: tuple[str, ...]  # the files that the modules' rules list
     generated: Mapping[str, str]  # each file that defines a new op, with its generated module
     modules: Mapping[str, str]  # each new or changed Python file, with its module's name
     public: tuple[str, ...]  # the modules that the API generator would find by itself
@@ -47,6 +49,7 @@ class Reachability:
         self._graph = graph
         self._new_rules = _new_rules(changes, graph)
         self.libraries = libraries.find(description, changes, graph, self._new_rules)
+        self.protos = libraries.of_protos(description, changes)
         self._module_rules = _rules_of_modules(description, changes)
         self._wrapper_rules = _rules_that_wrap(description, changes)
         # The run's description, less the additions to old files that no rule builds.
@@ -64,6 +67,11 @@ class Reachability:
         """List a library's direct deps that are built too. The wheel answers for the others."""
         deps = dict.fromkeys(self.libraries[label].node.deps)
         return [dep for dep in deps if dep in self.libraries]
+
+    def proto_deps(self, label: Label) -> list[Label]:
+        """List those of a library's direct deps that hold the C++ of new protos."""
+        deps = dict.fromkeys(self.libraries[label].node.deps)
+        return [dep for dep in deps if dep in self.protos]
 
     def with_own_deps(self, label: Label) -> list[Label]:
         """List a library, and then those of the others that it needs at any depth."""
@@ -104,10 +112,18 @@ class Reachability:
 
         return Reach(
             libraries=tuple(sorted(linked.intersection(self.libraries))),
+            data=self._data_of({self._module_rules[path] for path in modules}),
             generated=generated,
             modules=modules,
             public=tuple(public),
         )
+
+    def _data_of(self, rules: Iterable[Label]) -> tuple[str, ...]:
+        paths = set()
+        for rule in self._graph.nodes.keys() & rules:
+            for label in self._graph.nodes[rule].labels("data"):
+                paths.add(libraries.path_of(label, self._changes))
+        return tuple(sorted(filter(None, paths)))
 
     def code_of(self, reach: Reach) -> ReachedCode:
         """Gather the sets' code that a test with this reach may run."""
@@ -170,6 +186,11 @@ def _rules_of_modules(description: RunDescription, changes: AppliedChanges) -> d
         rule = changes.packages.compiler_of(path)
         if rule and not rule.is_test:
             rules[path] = rule.label
+    for path in filter(roles.is_python, description.generated):
+        proto = description.generated[path]
+        label = Owners(changes.packages).of_proto_for_python(proto)
+        if label and changes.packages.owners(proto):
+            rules[path] = label
     return rules
 
 

@@ -17,7 +17,9 @@ from tfpatch.effects.wheel.probe import Wheel
 from tfpatch.ground.system import cache
 from tfpatch.ground.text.starlark.buildifier import quoted
 from tfpatch.ground.text.starlark.labels import Label
+from tfpatch.model.layout import protos
 from tfpatch.model.ops import roles
+from tfpatch.plan.run import own_protos
 from tfpatch.plan.run.description import RunDescription
 
 NAME = "prebuilt"
@@ -85,6 +87,24 @@ class Repository:
             deps=[_CHANGED_HEADERS, *_names_for(deps)],
         )
 
+    def add_protos(self, label: Label, paths: Sequence[str]) -> None:
+        """Add the C++ library of some protos. protoc has run already, outside of Bazel."""
+        # Each proto has a rule of its own, since its source must be linked only once.
+        needed = own_protos.with_imports(paths, self._description)
+        for path in needed:
+            imports = protos.imports(self._description.files[path].data)
+            self._add_rule(
+                "cc_library",
+                f"protos/{path}",
+                srcs=self._link([protos.generated_source(path)]),
+                hdrs=self._link([protos.generated_header(path)]),
+                copts=["-w"],
+                linkstatic=True,
+                deps=[f"protos/{imported}" for imported in imports if imported in needed],
+            )
+        own_rules = [f"protos/{path}" for path in paths]
+        self._add_rule("cc_library", label_for(label).name, deps=own_rules)
+
     def add_test(self, label: Label, *, node: Node, main: str, reach: Reach) -> None:
         """Add a Python test that gets what it reaches. `main` is its file."""
         shared_library = None
@@ -112,7 +132,7 @@ class Repository:
             api_defs=self._link(filter(roles.is_api_def, self._changes.sources)),
             modules=reach.modules,
             public=reach.public,
-            data=self._link(self._data_files(node)),
+            data=self._link(dict.fromkeys([*self._data_files(node), *reach.data])),
             args=node.values("args"),
         )
 
@@ -133,10 +153,13 @@ class Repository:
         return paths
 
     def _link(self, paths: Iterable[str]) -> list[str]:
-        """Link to these files of the tree, and return their paths."""
+        """Link to these files of the tree, or write generated ones, and return their paths."""
         linked = list(paths)
         for path in linked:
-            self._files[path] = self._changes.root / path
+            if path in self._description.generated:
+                self._files[path] = self._description.files[path].data
+            else:
+                self._files[path] = self._changes.root / path
         return linked
 
     def _add_rule(self, kind: str, name: str, **attributes: _Value) -> None:

@@ -1,5 +1,6 @@
 """One run of `--prebuilt`: find Bazel and the wheel, prepare the workspace, and build there."""
 
+import os
 from collections.abc import Sequence
 
 from tfpatch.effects.bazel import outcomes, runner
@@ -10,7 +11,7 @@ from tfpatch.effects.bazel.prebuilt import bazels, preparation, repository
 from tfpatch.effects.bazel.prebuilt.prepared import Prepared
 from tfpatch.effects.bazel.tool import Bazel
 from tfpatch.effects.results.report import Command, RunReport
-from tfpatch.effects.wheel import install, probe
+from tfpatch.effects.wheel import extra_packages, install, probe
 from tfpatch.effects.wheel.probe import Wheel
 from tfpatch.ground.system import cache, machine
 from tfpatch.ground.system.say import Say
@@ -53,6 +54,8 @@ def run(
                 place=place,
                 say=say,
             )
+            if command is Command.TEST:
+                arguments = [*_flags_for_packages(prepared, stock, say), *arguments]
             report = _build(prepared, bazel_in_cache, command, remote, arguments, say)
         finally:
             if not keep_server and (place / "output").exists():
@@ -75,6 +78,18 @@ def _find_wheel(
     else:
         version = versions.release(changes.tree)
     return probe.probe(python or str(install.python_with(version, say)))
+
+
+def _flags_for_packages(prepared: Prepared, wheel: Wheel, say: Say) -> list[str]:
+    """Install into the cache what the tests need, and tell wheel/inside/run_test.py of it."""
+    flags = []
+    if prepared.requirements:
+        folder = extra_packages.folder_with(prepared.requirements, wheel, say)
+        flags.append(f"--test_env=PYTHONPATH={folder}")
+    if prepared.needs_pytest:
+        folders = extra_packages.folders_for_pytest(wheel, say)
+        flags.append(f"--test_env=TFPATCH_PATH_END={os.pathsep.join(folders)}")
+    return flags
 
 
 def _build(

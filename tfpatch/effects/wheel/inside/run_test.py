@@ -4,6 +4,7 @@
 
 DESCRIPTION is a JSON file, whose keys graft.py explains. If XML_OUTPUT_FILE is set, as it is
 under Bazel, that file gets the report of the cases. The exit status is the test's own.
+TFPATCH_PATH_END may name folders to add to the end of Python's path.
 """
 
 from __future__ import annotations
@@ -35,6 +36,7 @@ def main() -> None:
     description_path, *test_arguments = sys.argv[1:]
     with open(description_path, encoding="utf-8") as stream:
         description = json.load(stream)
+    sys.path += filter(None, os.environ.get("TFPATCH_PATH_END", "").split(os.pathsep))
     graft.graft(description)
     run_file(test_arguments)
 
