@@ -4,6 +4,7 @@ import pytest
 
 import ops
 from tfpatch.model.sets import library
+from tfpatch.model.sets.adopted import api_defs
 from tfpatch.model.sets.adopted.moved_python import CannotMove, Mover
 
 DOC = '\n.Doc(R"doc(\nPasses x on.\n\nUnchanged.\n\nx: What goes\n  in.\n)doc")'
@@ -122,3 +123,11 @@ def test_a_loader_that_is_passed_on_is_not_guessed_at():
     mover = Mover(package="tf.own.x", import_as="", modules=[])
     with pytest.raises(CannotMove):
         mover.rewritten("m.py", b"load = tf.load_op_library\n", is_test=False)
+
+
+def test_a_doc_may_be_a_constant():
+    constant = 'static const char kDoc[] = R"doc(Passes x on.)doc";\n'
+    source = constant + ops.definition("Relay", attrs=".Doc(kDoc)")
+    rest, docs = api_defs.split_off_docs(source.encode())
+    assert docs == {"Relay": "Passes x on."}
+    assert b".Doc" not in rest

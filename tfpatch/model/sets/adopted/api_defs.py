@@ -7,10 +7,8 @@ from tfpatch.model.layout import cpp
 from tfpatch.model.layout.cpp import OpDefinition
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
-_DOC_CALL = re.compile(
-    rf'\.\s*Doc\(\s*(?:R"(?P<mark>\w*)\((?P<raw>.*?)\)(?P=mark)"|(?P<plain>(?:{_STRING}\s*)+))\s*\)',
-    re.DOTALL,
-)
+_TEXT = rf'R"(?P<mark>\w*)\((?P<raw>.*?)\)(?P=mark)"|(?P<plain>(?:{_STRING}\s*)+)'
+_DOC_CALL = re.compile(rf"\.\s*Doc\(\s*(?:{_TEXT}|(?P<constant>\w+))\s*\)", re.DOTALL)
 _ESCAPES = {"n": "\n", "t": "\t"}
 
 
@@ -24,12 +22,18 @@ def split_off_docs(source: bytes) -> tuple[bytes, dict[str, str]]:
         line = text.count("\n", 0, call.start()) + 1
         earlier = [definition for definition in definitions if definition.line <= line]
         owner = max(earlier, key=lambda definition: definition.line, default=None)
-        if not owner or "Doc" not in owner.methods:
+        doc = _value_of(call["constant"], text) if call["constant"] else call
+        if not doc or not owner or "Doc" not in owner.methods:
             return call[0]
-        docs[owner.name] = call["raw"] or _joined(call["plain"] or "")
+        docs[owner.name] = doc["raw"] or _joined(doc["plain"] or "")
         return "".join(re.findall(r"\r?\n", call[0]))
 
     return _DOC_CALL.sub(take, text).encode(errors="surrogateescape"), docs
+
+
+def _value_of(constant: str, text: str) -> re.Match[str] | None:
+    """Find the literal that a file gives to one of its constants."""
+    return re.search(rf"\b{constant}\s*(?:\[\s*\])?\s*=\s*(?:{_TEXT})\s*;", text, re.DOTALL)
 
 
 def _joined(literals: str) -> str:
