@@ -83,6 +83,8 @@ class UnusedTensorsAreListed(WiringRule):
         if not divider:
             return
         for path in op.gradients:
+            if path.startswith(f"{places.ADOPTED}/"):  # an adopted set has no keys for the tables
+                continue
             gradient = subject.module(path).gradients.get(op.name)
             if gradient and gradient.args.args:
                 yield from self._compare(op.name, path, gradient, _Side.INPUTS, input_table)

@@ -340,6 +340,8 @@ def _gradient_modules(subject: Subject, op: Anatomy) -> Iterator[str]:
     In any other module, a gradient comes with the code that needs it.
     """
     for path in op.gradients:
+        if path.startswith(f"{places.ADOPTED}/"):  # it imports TensorFlow, and its users import it
+            continue
         is_new_and_private = subject.is_new(path) and b"tf_export" not in subject.read(path)
         if roles.is_gradient_module(path) or is_new_and_private:
             yield path
