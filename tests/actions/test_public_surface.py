@@ -39,7 +39,7 @@ FIELDS = {
     "upstream_files stale_files misfits made_on notes",
     "MadeOn": "commit release",
     "CheckResult": "result findings ops files",
-    "Finding": "code severity file line cause fix source ops sets",
+    "Finding": "code severity file line cause fix source source_line ops sets",
     "RunResult": "result targets problems warnings not_covered missing_changes public_names wheel",
     "TargetResult": "label is_test is_required result cause cached seconds log log_tail cases",
     "CaseResult": "name result seconds message is_unfinished",

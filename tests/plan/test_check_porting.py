@@ -49,3 +49,13 @@ def test_a_member_that_a_module_lacks_is_named(project):
     code = "from tensorflow.python.ops import manip_ops\nmanip_ops.roll\nmanip_ops.unroll\n"
     (finding,) = porting_findings(project, header=NEW_STATUS, code=code, path="python/ops/mine.py")
     assert "has no unroll" in finding["cause"]
+
+
+def test_a_function_that_hides_its_module_is_not_taken_for_that(project):
+    files = {
+        "tensorflow/mine/__init__.py": "from tensorflow.mine.warp import warp\n",
+        "tensorflow/mine/warp.py": "def warp(): pass\n",
+    }
+    project.commit(files)
+    code = "from tensorflow.mine import warp\nwarp.get_concrete_function\n"
+    assert not porting_findings(project, header=NEW_STATUS, code=code, path="python/ops/mine.py")

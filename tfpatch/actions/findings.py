@@ -18,6 +18,7 @@ def in_order(result: "CheckResult") -> tuple[Finding, ...]:
     """List the findings, each with all that the result knows of it. Errors come first."""
     findings = []
     for finding, op_names in result.findings.items():
+        source, source_line = result.own_place(finding) or (None, None)
         public_finding = Finding(
             code=finding.code,
             severity=Severity(finding.severity),
@@ -25,7 +26,8 @@ def in_order(result: "CheckResult") -> tuple[Finding, ...]:
             line=finding.line,
             cause=finding.cause,
             fix=finding.fix,
-            source=result.sources.get(finding.file),
+            source=source,
+            source_line=source_line,
             ops=tuple(op_names),
             sets=tuple(result.sets.get(finding, ())),
         )
@@ -46,9 +48,14 @@ def path_to_edit(finding: Finding) -> str:
     return str(path)
 
 
+def line_to_edit(finding: Finding) -> int:
+    """Give the line of a finding in the file that `path_to_edit` names."""
+    return finding.source_line or finding.line
+
+
 def describe(finding: Finding, *, label: Callable[[str], str] = str) -> str:
     """Word a finding as a compiler would, with its fix below. `label` styles the severity."""
-    place = f"{path_to_edit(finding)}:{finding.line}"
+    place = f"{path_to_edit(finding)}:{line_to_edit(finding)}"
     severity = label(f"{finding.severity}:")
     return f"{place}: {severity} {finding.cause} [{finding.code}]\n  {finding.fix}"
 

@@ -70,8 +70,8 @@ class CheckStep:
         result = check_planned(sets, self.tree, self.history)
         lines = []
         for error in result.errors:
-            path = result.sources.get(error.file, error.file)
-            lines.append(f"{path}:{error.line}: {error.cause} [{error.code}]")
+            path, line = result.own_place(error) or (error.file, error.line)
+            lines.append(f"{path}:{line}: {error.cause} [{error.code}]")
         return Attempt(
             failure="\n".join(lines),
             not_covered=["whether the code compiles, and what it computes"],

@@ -24,6 +24,7 @@ class Finding:
     cause: str
     fix: str
     source: str | None  # the set's own file, where `file` is a copy of that
+    source_line: int | None = None  # in `source`; an adopted module's lines move in the tree
     ops: tuple[str, ...]
     sets: tuple[str, ...]
 

@@ -75,7 +75,7 @@ def annotate(report: CheckReport) -> None:
     """Print the findings as workflow commands, which GitHub shows beside the lines."""
     for finding in report.findings:
         path = _escape(findings.path_to_edit(finding), _SPECIAL_IN_PROPERTIES)
-        properties = f"file={path},line={finding.line},title={finding.code}"
+        properties = f"file={path},line={findings.line_to_edit(finding)},title={finding.code}"
         message = _escape(f"{finding.cause}\n{finding.fix}", _SPECIAL_IN_MESSAGES)
         click.echo(f"::{finding.severity} {properties}::{message}")
     click.echo(_summary(report))
@@ -106,6 +106,7 @@ def _finding_json(finding: Finding) -> Json:
         "cause": finding.cause,
         "fix": finding.fix,
         "source": finding.source,
+        "source_line": finding.source_line,
         "ops": finding.ops,
         "sets": finding.sets,
     }

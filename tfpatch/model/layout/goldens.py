@@ -48,6 +48,14 @@ def entry(tree: Tree, export: Export) -> str | None:
     return line.decode(errors="replace").strip()
 
 
+def keywords_taken(tree: Tree, export: Export) -> list[str] | None:
+    """Return the names of a public function's arguments. None means that it may take any."""
+    listed = re.match(r'argspec: "args=\[(.*?)\].* keywords=None', entry(tree, export) or "")
+    if not listed:
+        return None
+    return re.findall(r"\w+", listed[1])
+
+
 def siblings(tree: Tree, export: Export) -> list[str]:
     """Return the full names of all that the goldens list in the namespace of a public name."""
     names = re.findall(_MEMBER % rb"(\w+)", contents(tree, path_of(export)))

@@ -73,12 +73,21 @@ class Checker:
 
     def check_porting(self) -> None:
         """Look in the release's headers and modules for what the changed files use."""
-        from tfpatch.plan.check import porting
+        from tfpatch.plan.check import old_python, porting
 
         for path in self.subject.changed:
-            if path.startswith(f"{places.TOP}/"):
-                findings = self._attempt(porting.in_file, path)
-                self.result.add(finding for finding in findings if finding.code != "syntax")
+            if not path.startswith(f"{places.TOP}/"):
+                continue
+            findings = self._attempt(porting.in_file, path)
+            is_python_2 = any(map(old_python.is_about_syntax, findings))
+            if is_python_2:  # these findings say more than the parser's first complaint
+                self._drop_syntax_errors(path)
+            self.result.add(finding for finding in findings if finding.code != "syntax")
+            if is_python_2:
+                self.result.add(old_python.other_syntax_errors(self.subject, path))
+
+    def _drop_syntax_errors(self, path: str) -> None:
+        self.result.keep(lambda finding, _: (finding.code, finding.file) != ("syntax", path))
 
     # These only return findings.
 

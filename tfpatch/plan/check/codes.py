@@ -63,6 +63,7 @@ _OTHERS = frozenset(
         "golden-differs",
         "hidden-builtin",
         "not-exported",
+        "python-2",
         "test-never-runs",
         "unknown-function",
         "unknown-module",

@@ -5,6 +5,7 @@ since that is how a set gives each release its own spelling.
 """
 
 import ast
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from tfpatch.ground.text.cpp.preprocessor import Macro, Token
 from tfpatch.model.layout import naming, places
 from tfpatch.model.layout.header_words import HeaderWords
 from tfpatch.model.ops import roles
-from tfpatch.plan.check import loading
+from tfpatch.plan.check import loading, old_python
 from tfpatch.plan.findings import Finding, Severity
 from tfpatch.plan.subject import Subject
 
@@ -109,6 +110,7 @@ def in_file(subject: Subject, path: str) -> Iterator[Finding]:
         if subject.is_new(path) and not roles.is_gpu_code(path) and not roles.is_test_code(path):
             yield from _unknown_cpp_names(subject, path)
     elif roles.is_python(path) and subject.is_new(path):
+        yield from old_python.in_file(subject, path)
         yield from _unknown_python_names(subject, path)
 
 
@@ -259,6 +261,14 @@ def _is_judged(words: Sequence[str], position: int) -> bool:
     return after in _AFTER_A_USE or after.isidentifier() or word.startswith("DT_")
 
 
+def _is_hidden_by_its_package(subject: Subject, path: str) -> bool:
+    """Tell whether a module's package takes a member from it that has the module's own name."""
+    folder, file_name = posixpath.split(path)
+    name = file_name.removesuffix(".py")
+    package = subject.module(f"{folder}/__init__.py")
+    return any(imported.endswith(f".{name}.{name}") for imported in package.imports)
+
+
 def _unknown_python_names(subject: Subject, path: str) -> Iterator[Finding]:
     """Find each `module.member` for which the tree's module has no such member."""
     module = subject.module(path)
@@ -267,7 +277,7 @@ def _unknown_python_names(subject: Subject, path: str) -> Iterator[Finding]:
         if isinstance(statement, ast.ImportFrom) and statement.module:
             for alias in statement.names:
                 imported = naming.module_file(f"{statement.module}.{alias.name}")
-                if subject.tree.read(imported):
+                if subject.tree.read(imported) and not _is_hidden_by_its_package(subject, imported):
                     paths_by_alias[alias.asname or alias.name] = imported
 
     data = subject.read(path)

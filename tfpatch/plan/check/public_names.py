@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tfpatch.ground.system.errors import did_you_mean
 from tfpatch.model.layout import goldens, places, versions
 from tfpatch.model.layout.api import Export
+from tfpatch.model.layout.python_code import Module
 from tfpatch.model.ops import roles
 from tfpatch.plan import exports
 from tfpatch.plan.exports import Exported
@@ -17,7 +18,10 @@ from tfpatch.plan.subject import Subject
 # The goldens list these namespaces in part, or not at all.
 _NOT_IN_GOLDENS = (
     r"compat|contrib|keras|estimator|summary|python|core|compiler|tools|lite|tsl|examples|_\w*"
+    r"|adopted|cc|dtensor|security"
 )
+# The package's template adds this one by hand.
+_ADDED_TO_COMPAT_V2 = "tensorflow.compat.v2.enable_v2_behavior"
 # In `tensorflow.compat.v1.compat.v2.x`, the last version counts.
 _PUBLIC_NAME = r"tensorflow(?:\.compat\.v(?P<version>[12]))*\.(?P<name>.+)"
 
@@ -98,9 +102,14 @@ def _exported_twice(export: Export, *, here: _Place, other: _Place) -> Finding:
 
 def used(subject: Subject, path: str) -> Iterator[Finding]:
     """Check that each name under `tf.` that a module uses is exported."""
-    for use in subject.module(path).uses:
+    yield from used_in(subject, subject.module(path), path=path)
+
+
+def used_in(subject: Subject, module: Module, *, path: str) -> Iterator[Finding]:
+    """Do as `used` does, for a module that stands for the file at `path`."""
+    for use in module.uses:
         match = re.fullmatch(_PUBLIC_NAME, use.name)
-        if not match:
+        if not match or use.name == _ADDED_TO_COMPAT_V2:
             continue
         public_api = _PublicApi.of(subject)
         name = match["name"]
@@ -117,14 +126,34 @@ def used(subject: Subject, path: str) -> Iterator[Finding]:
                 fix=f"Write tf.compat.v1.{name}.",
             )
         elif public_api.is_certainly_missing(unknown):
-            suggestion = public_api.suggestion(version, unknown)
-            yield Finding(
-                code="not-exported",
-                file=path,
-                line=use.line,
-                cause=f"tf.{unknown} is not exported{suggestion}",
-                fix="Use the name that tf_export gives.",
-            )
+            cause = f"tf.{unknown} is not exported{public_api.suggestion(version, unknown)}"
+            fix = "Use the name that tf_export gives."
+            if version == 1 and public_api.is_stock(2, name):
+                cause = f"tf.{name} is exported for the v2 API only"
+                fix = f"Write tf.compat.v2.{name}."
+            yield Finding(code="not-exported", file=path, line=use.line, cause=cause, fix=fix)
+
+
+def v1_only_arguments(subject: Subject, module: Module, *, path: str) -> Iterator[Finding]:
+    """Find each call of a v2 function with a keyword that only its v1 namesake takes."""
+    for use in module.uses:
+        match = re.fullmatch(_PUBLIC_NAME, use.name)
+        if not match or match["version"] == "1" or not use.call or not use.call.keywords:
+            continue
+        name = match["name"]
+        old = goldens.keywords_taken(subject.base, Export(api_version=1, name=name))
+        new = goldens.keywords_taken(subject.base, Export(api_version=2, name=name))
+        if old is None or new is None:
+            continue
+        for keyword in use.call.keywords:
+            if keyword.arg in old and keyword.arg not in new:
+                yield Finding(
+                    code="v1-only-name",
+                    file=path,
+                    line=use.line,
+                    cause=f"tf.{name} takes {keyword.arg} in the v1 API only",
+                    fix=f"Write tf.compat.v1.{name}.",
+                )
 
 
 class _PublicApi:
@@ -194,14 +223,17 @@ class _PublicApi:
             return False
         return not _python_exporters(self._subject, export)
 
+    def is_stock(self, version: int, name: str) -> bool:
+        """Whether the goldens list a name."""
+        return goldens.entry(self._subject.base, Export(api_version=version, name=name)) is not None
+
     def is_certainly_missing(self, name: str) -> bool:
         """Whether to report an unknown name.
 
         A small tree, such as the sample, has goldens for only a few names. There, only a name that
         looks like a slip for one of the changes' own is reported.
         """
-        always_present = Export(api_version=2, name="constant")
-        if goldens.entry(self._subject.base, always_present) is not None:
+        if self.is_stock(2, "constant"):
             return True
         if name not in self._is_near_an_own_name:
             self._is_near_an_own_name[name] = bool(did_you_mean(name, self._own_names))

@@ -1,14 +1,22 @@
 """The result of a check."""
 
+import difflib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tfpatch.plan.findings import Finding, Severity
 from tfpatch.plan.subject import Subject
 
 if TYPE_CHECKING:
     from tfpatch.model.ops.anatomy import Anatomy
+
+
+class OwnFile(NamedTuple):
+    """A file of a set, as its author has it. An adopted one is rewritten for the tree."""
+
+    path: str
+    data: bytes
 
 
 class CheckResult:
@@ -20,7 +28,15 @@ class CheckResult:
         self.files: Sequence[str] = ()  # the changed files that were checked
         self.findings: dict[Finding, list[str]] = {}  # each with the ops that it concerns
         self.sets: dict[Finding, list[str]] = {}  # the sets that each finding belongs to
-        self.sources: dict[str, str] = {}  # a set's own file, for each copy of one in the tree
+        self.sources: dict[str, OwnFile] = {}  # a set's own file, for each copy of one in the tree
+
+    def own_place(self, finding: Finding) -> tuple[str, int] | None:
+        """Return a finding's file and line in its set, if the tree's file is a copy from there."""
+        own = self.sources.get(finding.file)
+        if not own:
+            return None
+        copy = self.subject.read(finding.file)
+        return own.path, _line_before_rewriting(finding.line, old=own.data, new=copy)
 
     @property
     def errors(self) -> list[Finding]:
@@ -60,3 +76,14 @@ class CheckResult:
                 finding = replace(finding, severity=Severity.WARNING)
             findings[finding] = ops
         self.findings = findings
+
+
+def _line_before_rewriting(line: int, *, old: bytes, new: bytes) -> int:
+    """Return the line of `old` that became this line of `new`, or else the nearest above it."""
+    if old == new:
+        return line
+    matcher = difflib.SequenceMatcher(a=old.splitlines(), b=new.splitlines(), autojunk=False)
+    for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if new_start < line <= new_end:
+            return max(min(old_start + line - new_start, old_end), 1)
+    return line

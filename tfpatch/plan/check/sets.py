@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from packaging.version import Version
 
 from tfpatch.ground.system.errors import Problem
-from tfpatch.model.layout import versions
+from tfpatch.model.layout import places, versions
 from tfpatch.model.sets import locations
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import PatchSet
@@ -13,7 +13,7 @@ from tfpatch.model.tree import view
 from tfpatch.model.tree.history import History
 from tfpatch.model.tree.view import Tree
 from tfpatch.plan.check import codes, run
-from tfpatch.plan.check.result import CheckResult
+from tfpatch.plan.check.result import CheckResult, OwnFile
 from tfpatch.plan.findings import Finding
 from tfpatch.plan.planning import other_projects, planner
 from tfpatch.plan.set_plan import SetPlan, combine
@@ -35,12 +35,21 @@ def check_planned(sets: Sequence[PatchSet], base: Tree, history: History) -> Che
     result = check_applied(subject, sets, plans)
 
     if misfits:
-        result.ignore(codes.of_wiring() | _CODES_OF_WHAT_IS_ABSENT)
+        result.keep(lambda finding, _: not _may_come_of_a_misfit(finding))
         sets_by_name = {patch_set.name: patch_set for patch_set in sets}
+        python_2_files = {error.file for error in result.errors if error.code == "python-2"}
         for problem in misfits:
             assert problem.set_name
+            if problem.path in python_2_files:
+                continue  # the entry failed on a syntax error, which has findings of its own
             result.add([_does_not_fit(problem, sets_by_name[problem.set_name])])
     return result
+
+
+def _may_come_of_a_misfit(finding: Finding) -> bool:
+    if finding.code == "not-exported" and finding.file.startswith(f"{places.ADOPTED}/"):
+        return False  # an adopted set exports nothing, so the name is TensorFlow's
+    return finding.code in codes.of_wiring() | _CODES_OF_WHAT_IS_ABSENT
 
 
 def check_applied(
@@ -116,13 +125,16 @@ def _drop_ignored(result: CheckResult, sets: Sequence[PatchSet]) -> None:
             del result.findings[finding]
 
 
-def _own_files(tree: Tree, sets: Sequence[PatchSet], release: Version) -> dict[str, str]:
-    """Return the set's own file for each path at which the tree has an unchanged copy of one."""
+def _own_files(tree: Tree, sets: Sequence[PatchSet], release: Version) -> dict[str, OwnFile]:
+    """Return the set's own file for each path at which the tree has what the set makes of one."""
     sources = {}
     for patch_set in sets:
         for file in patch_set.files:
-            if file.serves(release) and tree.read(file.file) == file.contents:
-                sources[file.file] = str(locations.folder_of(patch_set.source) / file.source)
+            if not file.serves(release) or tree.read(file.file) != file.contents:
+                continue
+            path = locations.folder_of(patch_set.source) / file.source
+            original = patch_set.contents.get(file.source, file.contents)
+            sources[file.file] = OwnFile(path=str(path), data=original.data)
     return sources
 
 

@@ -139,7 +139,10 @@ def _needs(draft: Draft, path: str, package: str) -> list[Dep]:
 
 def _uses(path: str, data: bytes) -> Sequence[Use]:
     if roles.is_python(path):
-        return python_edits.imported_names(data)
+        try:
+            return python_edits.imported_names(data)
+        except Misfit as error:
+            raise error.in_file(path) from error
     return list(cpp.includes(data))
 
 

@@ -174,7 +174,7 @@ def _require_readable(draft: Draft, path: str) -> None:
         try:
             syntax.parse(data)
         except Misfit as error:
-            raise Misfit(f"{path}: {error.message}") from error
+            raise error.in_file(path) from error
 
 
 def _require_registration(draft: Draft, op: Op, definition: str) -> None:
