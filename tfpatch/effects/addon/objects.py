@@ -15,7 +15,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfpatch.effects.addon import headers, preamble
+from tfpatch.effects.addon import headers, preamble, quotes
 from tfpatch.effects.addon.headers import HeaderSearch
 from tfpatch.effects.addon.toolchain import ADDON_CODE, Toolchain
 from tfpatch.ground.system import cache
@@ -204,7 +204,7 @@ class Compiler:
             make_rule = Path(scratch, "rule")
             command += ["-MD", "-MF", str(make_rule), *arguments]
             compiler = self.children.run(command, folder=self.stage, stdin=stdin)
-            messages = compiler.output.decode(errors="replace")
+            messages = quotes.corrected(compiler.output.decode(errors="replace"), self.files)
             if compiler.status:
                 return _CompilerRun(succeeded=False, messages=messages)
             listed = headers.listed_in(os.fsdecode(make_rule.read_bytes()))
