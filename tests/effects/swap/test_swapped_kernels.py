@@ -59,6 +59,19 @@ def test_a_release_without_priorities_takes_the_changed_kernel():
         assert try_change(old_pool, before, after).result == "passed"
 
 
+def test_stock_code_that_the_wheel_was_built_without_is_compiled_from_the_tree(pool):
+    unbuilt = {
+        "tensorflow/core/util/answer.h": "int Answer();\n",
+        "tensorflow/core/util/answer.cc": "int Answer() { return 42; }\n",
+    }
+    include = '#include "tensorflow/core/util/answer.h"\n'
+    after = {
+        KERNEL: include + OLD_KERNEL.replace("answer = 0", "answer = Answer()"),
+        TEST: python_test(SEES_CHANGE),
+    }
+    assert try_change(pool, {KERNEL: OLD_KERNEL, **unbuilt}, after).result == "passed"
+
+
 def test_onednn_does_not_run_its_own_kernel_instead(pool):
     case = """testPool:
         pool = tf.function(lambda x: tf.nn.avg_pool2d(x, 2, 2, "VALID"))

@@ -27,12 +27,13 @@ from tfpatch.plan.swap import includes
 _REGISTRIES = "tfpatch/registries.cc"
 _XLA_REGISTRY = "tfpatch/xla_registry.cc"
 _STAND_INS = Path(__file__).parent / "stand_ins"
+_SINGLETONS = Path(__file__).with_name("singletons.list")
 _HEADER_OF_LLVM = "llvm/ADT/ArrayRef.h"
 _FIRST_WITH_PRIORITIES = Version("2.4")
 _USES_EXCEPTIONS = re.compile(rb"^[^/\n]*\b(try\s*\{|catch\s*\(|throw\s)", re.MULTILINE)
 # Without this the wheel's functions and vtables would win over ours of the same names, and the
 # stock code would run in what looks like the new kernel.
-_OWN_SYMBOLS_FIRST = "-Wl,-Bsymbolic"
+OWN_SYMBOLS_FIRST = ("-Wl,-Bsymbolic", "-Xlinker", f"--dynamic-list={_SINGLETONS}")
 
 
 @dataclass(kw_only=True)
@@ -72,6 +73,7 @@ class Builder:
         self.say = say
         self.stage = Stage(folder=place / STAGE)
         self.objects: dict[str, Path] = {}
+        self.borrowed: list[str] = []  # stock sources that the wheel was built without
 
         files = {path: file.data for path, file in description.files.items()}
         cpp_files = {path: data for path, data in files.items() if roles.is_cpp(path)}
@@ -129,6 +131,17 @@ class Builder:
         if all(outcomes[path].object for path in paths):
             self._require_compiled({path: outcomes[path] for path in own_sources})
         return {path: outcomes[path] for path in paths}
+
+    def stage_stock_sources(self, files: Mapping[str, bytes], *, tree: Tree) -> None:
+        """Stage more sources of the tree, with the headers that they need."""
+        headers = includes.needed_by(files, tree=tree, wheel=self.wheel)
+        self.headers.outside_folders = sorted(
+            {*self.headers.outside_folders, *headers.outside_folders}
+        )
+        new_headers = {
+            name: data for name, data in headers.from_tree.items() if name not in self.stage.files
+        }
+        self.stage.add({**new_headers, **files})
 
     def _require_compiled(self, own_sources: Mapping[str, Compiled]) -> None:
         for compiled in own_sources.values():
@@ -202,7 +215,8 @@ class Builder:
         # registries.cc explains this order.
         order = [*self.description.swap.sources, *self._own_sources, *self.description.sources]
         order += self.description.helper_sources
-        flags = [_OWN_SYMBOLS_FIRST]
+        order += self.borrowed
+        flags = list(OWN_SYMBOLS_FIRST)
         if not self.settings.optimised:
             flags += gcov.LINK_FLAGS
         flags += linking.flags(self.wheel, self.settings, self.say)

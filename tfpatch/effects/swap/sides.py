@@ -17,7 +17,7 @@ from tfpatch.effects.addon.testing import Job, read_output
 from tfpatch.effects.addon.worker import Ending
 from tfpatch.effects.results import junit, logs
 from tfpatch.effects.results.report import Case, CaseVerdict, RunReport
-from tfpatch.effects.swap import constants, gcov
+from tfpatch.effects.swap import borrowing, constants, gcov
 from tfpatch.effects.swap.building import Builder
 from tfpatch.effects.swap.cpp_tests.building import BuiltTest
 from tfpatch.effects.swap.cpp_tests.of_side import CppTests
@@ -108,6 +108,12 @@ class Side:
         """Link the compiled objects, and load all of the side in a fork that runs no test."""
         loading = self._link_and_load()
         if loading.lacks_symbol and constants.define_missing(self.builder):
+            loading = self._link_and_load()
+        while loading.lacks_symbol and self._library:
+            if not borrowing.add_definers(
+                self.builder, library=self._library, tree=self._tests_tree
+            ):
+                break
             loading = self._link_and_load()
         return loading
 

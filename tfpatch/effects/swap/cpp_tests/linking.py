@@ -54,7 +54,7 @@ class Linker:
         linker = toolchain.run([*command, "-o", str(library)])
         if linker.returncode:
             raise LinkFailure("\n".join(linker.stderr.splitlines()[:TAIL_LINES]))
-        undefined = _undefined_in(library)
+        undefined = undefined_in(library)
 
         # Which files the linker read for LDFLAGS is not known.
         if not machine.flags("LDFLAGS"):
@@ -91,7 +91,7 @@ def demangled(symbols: Sequence[str]) -> list[str]:
     return _output_of(["c++filt"], stdin="\n".join(symbols)).splitlines()
 
 
-def _undefined_in(library: Path) -> list[str]:
+def undefined_in(library: Path) -> list[str]:
     """Ask the loader which of a library's symbols it cannot find. That runs none of its code."""
     symbols = set()
     for line in _UNDEFINED.finditer(_output_of(["ldd", "-r", str(library)])):
