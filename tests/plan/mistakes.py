@@ -233,6 +233,12 @@ WARNINGS = {
     "gpu-only": Mistake(
         "gpu-kernel-only", change(KERNEL, "DEVICE_CPU)", 'DEVICE_GPU).Label("other")')
     ),
+    "meant-for-xla-alone": Mistake(
+        "no-kernel",
+        both(
+            write(KERNEL, "\n"), change(WRAPPER, "@tf_export", "# Needs jit_compile.\n@tf_export")
+        ),
+    ),
     "host-loop": Mistake(
         "host-loop-on-gpu",
         both(

@@ -39,9 +39,11 @@ def test_code_that_may_compile_raises_no_alarm(project, code):
     assert not porting_findings(project, header=NEW_STATUS, code=code)
 
 
-def test_a_name_that_no_header_has_is_named(project):
-    code = "Status F() { return AddedLater(); }"
-    (finding,) = porting_findings(project, header=NEW_STATUS, code=code)
+@pytest.mark.parametrize("owner", ["", "ResourceHandle::"])
+def test_a_name_that_no_header_has_is_named(project, owner):
+    code = f"Status F() {{ return {owner}AddedLater(); }}"
+    header = NEW_STATUS + "class ResourceHandle {};\n"
+    (finding,) = porting_findings(project, header=header, code=code)
     assert finding["cause"].endswith("has AddedLater")
 
 

@@ -118,6 +118,8 @@ def _excuse_for_no_kernel(subject: Subject, op: Anatomy) -> str | None:
             return "; it is perhaps kept for old graphs"
         if _FOR_A_TPU.search(f"{op.path} {op.name}"):
             return "; it is a TPU's op, whose kernel may be in the TPU's own library"
+        if op.xla_kernels and any(b"jit_compile" in subject.read(path) for path in op.wrappers):
+            return " but XLA's; it runs only with jit_compile=True, of which its wrapper speaks"
 
     # A graph pass may replace the op, or another file's macro or constant may hide its name.
     folders = [places.CORE, places.COMPILER]

@@ -96,6 +96,8 @@ _NAMES_IN_BREAKS = {"OK", "OkStatus"}
 # Only names in TensorFlow's style are judged: the system and other libraries have the rest.
 _TENSORFLOWS_STYLE = re.compile(r"[A-Z]+[a-z][A-Za-z0-9]*|(TF|OP|DT|REGISTER)_[A-Za-z0-9_]+")
 _OWN_NAMESPACES = {"tensorflow", "tsl", "errors", "functor", "shape_inference", "data", "lookup"}
+# Their static methods are all declared in the tree's headers, unlike those of a proto.
+_OWN_CLASSES = {"ResourceHandle", "Tensor", "TensorShape", "TensorShapeUtils", "PartialTensorShape"}
 _CONTEXTS = {"c", "ctx", "context"}
 _BEFORE_A_USE = {"return", "new", "const", "public", "else", "static", "constexpr", "case"}
 _AFTER_A_USE = {"(", "<", ":"}
@@ -257,7 +259,7 @@ def _is_judged(words: Sequence[str], position: int) -> bool:
     if "RE2" in word:  # TensorFlow's headers include that library, whose names are global
         return False
     if before[1:] == [":", ":"]:
-        return before[0] in _OWN_NAMESPACES
+        return before[0] in _OWN_NAMESPACES or before[0] in _OWN_CLASSES
     return after in _AFTER_A_USE or after.isidentifier() or word.startswith("DT_")
 
 
