@@ -25,7 +25,6 @@ class LiftedSet:
 
     name: str
     folder: Path
-    ops: list[str]
     lifted: Lifted
 
 
@@ -60,4 +59,4 @@ def lift_ops(
             target = stack.enter_context(RevisionTree(place.folder, target_rev))
         lifted = lifting.lift(SourceIndex(source), names, set_name=set_name, target=target)
     set_folder.create(out, lifted.contents)
-    return LiftedSet(name=set_name, folder=out, ops=list(dict.fromkeys(names)), lifted=lifted)
+    return LiftedSet(name=set_name, folder=out, lifted=lifted)

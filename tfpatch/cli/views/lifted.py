@@ -5,6 +5,7 @@ import click
 from tfpatch.actions.lift import LiftedSet
 from tfpatch.cli import output
 from tfpatch.cli.output import Json
+from tfpatch.effects.authoring.lift.result import Form, Taken
 
 
 def show(lifted_set: LiftedSet, *, as_json: bool) -> None:
@@ -14,23 +15,35 @@ def show(lifted_set: LiftedSet, *, as_json: bool) -> None:
         return
     lifted = lifted_set.lifted
     for taken in lifted.taken:
-        remarks = []
-        if not taken.is_whole:
-            remarks.append(f"cut from {taken.origin}")
-        elif taken.origin != taken.path:
-            remarks.append(f"moved from {taken.origin}")
-        if taken.path in lifted.respelt:
-            remarks.append("success is now written Status()")
-        suffix = f" ({'; '.join(remarks)})" if remarks else ""
-        click.echo(f"  {taken.path}{suffix}")
-        for lender in taken.lenders:
-            click.echo(f"    with pieces of {lender}")
+        _show_file(taken)
+    for op, origin in lifted.companions.items():
+        click.echo(f"{op} was lifted too: the target lacks it, and {origin} needs it.")
     if lifted.left:
         click.echo("Not taken:")
     for left in lifted.left:
         click.echo(f"  {left.path}: {left.reason}")
-    click.echo(f"Wrote {', '.join(lifted_set.ops)} to the set {lifted_set.name}.")
+    click.echo(f"Wrote {', '.join(lifted.ops)} to the set {lifted_set.name}.")
     click.echo(f"`tfpatch check {lifted_set.folder}` on another release names what that one lacks.")
+
+
+def _show_file(taken: Taken) -> None:
+    remarks = []
+    if taken.form is Form.APPENDED:
+        remarks.append("a patch appends to the target's own file")
+    elif taken.form is Form.CUT:
+        remarks.append(f"cut from {taken.origin}")
+    elif taken.origin != taken.path:
+        remarks.append(f"moved from {taken.origin}")
+    remarks += taken.respellings
+
+    line = f"  {taken.path}"
+    if remarks:
+        line += f" ({'; '.join(remarks)})"
+    click.echo(line)
+    for lender in taken.lenders:
+        click.echo(f"    with pieces of {lender}")
+    if taken.revised:
+        click.echo(f"    with a newer {', '.join(taken.revised)}, beside the target's own")
 
 
 def _as_json(lifted_set: LiftedSet) -> Json:
@@ -42,13 +55,16 @@ def _as_json(lifted_set: LiftedSet) -> Json:
                 "file": taken.path,
                 "from": taken.origin,
                 "also_from": list(taken.lenders),
-                "whole": taken.is_whole,
-                "respelt": taken.path in lifted.respelt,
+                "whole": taken.form is Form.WHOLE,
+                "appended": taken.form is Form.APPENDED,
+                "revised": list(taken.revised),
+                "respelt": bool(taken.respellings),
             }
         )
     return {
         "name": lifted_set.name,
-        "ops": lifted_set.ops,
+        "ops": lifted.ops,
+        "companions": list(lifted.companions),
         "path": str(lifted_set.folder.resolve()),
         "taken": taken_files,
         "left": [{"file": left.path, "reason": left.reason} for left in lifted.left],

@@ -227,13 +227,22 @@ def python_exports(data: bytes, using: str = "") -> list[Export]:
             continue
         if using and not _uses(source, statement, using):
             continue
-        for decorator in statement.decorator_list:
-            for version, name in _exported_names(decorator):
-                signature = _function_signature(statement)
-                export = Export(
-                    api_version=version, name=name, signature=signature, line=decorator.lineno
-                )
-                exports.append(export)
+        exports += exports_of(statement)
+    return exports
+
+
+def exports_of(statement: ast.stmt) -> list[Export]:
+    """Return the names that `@tf_export` gives to one function or class."""
+    if not isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return []
+    exports = []
+    for decorator in statement.decorator_list:
+        for version, name in _exported_names(decorator):
+            signature = _function_signature(statement)
+            export = Export(
+                api_version=version, name=name, signature=signature, line=decorator.lineno
+            )
+            exports.append(export)
     return exports
 
 

@@ -95,6 +95,7 @@ STANDARD_OPS_PY = f"{PYTHON_OPS}/standard_ops.py"
 GRADIENTS_PY = f"{PYTHON_OPS}/gradients_impl.py"
 MODULES_WITH_EXPORTS_PY = f"{PYTHON}/modules_with_exports.py"
 GRADIENT_EXCLUSIONS = f"{PYTHON}/eager/pywrap_gradient_exclusions.cc"
+TESTING_OPS = f"{PYTHON}/framework/test_ops.cc"  # its ops are generated into a module of that name
 XLA_ALLOWLIST = f"{COMPILER}/jit/mark_for_compilation_pass.cc"
 XLA_TEST_BASE = f"{XLA_TESTS}/xla_test.py"
 XLA_TEST_MACROS = f"{XLA_TESTS}/build_defs.bzl"

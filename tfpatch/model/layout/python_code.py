@@ -85,7 +85,7 @@ class Module:
         return lines
 
     @functools.cached_property
-    def _imported_as(self) -> dict[str, str]:
+    def imported_as(self) -> dict[str, str]:
         """Each name that an import binds, with the full name that it stands for."""
         full_names = {}
         for statement in self.import_statements:
@@ -101,7 +101,7 @@ class Module:
     @property
     def takes_names_from_others(self) -> bool:
         """Whether the module has an `import *`."""
-        return "*" in self._imported_as
+        return "*" in self.imported_as
 
     # Names
 
@@ -116,7 +116,7 @@ class Module:
     @functools.cached_property
     def bound_names(self) -> set[str]:
         """Every name that the module binds, in any scope, since a function may make one global."""
-        names = {*self._imported_as, *self._assigned_names}
+        names = {*self.imported_as, *self._assigned_names}
         for statement in self.all_statements:
             if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
                 names.add(statement.name)
@@ -160,11 +160,11 @@ class Module:
         while isinstance(expression, ast.Attribute):
             attributes.append(expression.attr)
             expression = expression.value
-        if not isinstance(expression, ast.Name) or expression.id not in self._imported_as:
+        if not isinstance(expression, ast.Name) or expression.id not in self.imported_as:
             return None
         if expression.id in self._assigned_names:  # a variable may hide the import
             return None
-        return ".".join([self._imported_as[expression.id], *reversed(attributes)])
+        return ".".join([self.imported_as[expression.id], *reversed(attributes)])
 
     # Gradients
 

@@ -1,92 +1,112 @@
 """Makes a set of ops that a tree has. Whatever else names one of the ops is listed as left."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from tfpatch.effects.authoring import set_files
-from tfpatch.effects.authoring.lift import native, python_side
-from tfpatch.effects.authoring.lift.result import SEARCHED_FOLDERS, Left, Lifting, Taken
+from tfpatch.effects.authoring.lift import companions, leftovers, writing
+from tfpatch.effects.authoring.lift.cpp import cases as cpp_cases
+from tfpatch.effects.authoring.lift.cpp import respelling, sources, whole_files
+from tfpatch.effects.authoring.lift.python import cases as python_cases
+from tfpatch.effects.authoring.lift.python import gradients, moves, wrappers
+from tfpatch.effects.authoring.lift.python.calls import Calls
+from tfpatch.effects.authoring.lift.result import Left, Lifting, Searchable, Taken
+from tfpatch.effects.authoring.lift.writing import Assignment
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.files import File
 from tfpatch.model.layout import api, naming, places
-from tfpatch.model.layout.header_words import HeaderWords
-from tfpatch.model.ops import parts, roles
+from tfpatch.model.ops import parts
 from tfpatch.model.ops.parts import OpParts, Scope
 from tfpatch.model.ops.roles import Role
 from tfpatch.model.ops.source_index import SourceIndex
-from tfpatch.model.sets import bare
-from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.tree.view import Tree
-
-_FIRST_VERSION = "0.1.0"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lifted:
     """A set's files, and how they came about."""
 
+    ops: list[str]  # those that were asked for, and then their companions
+    companions: dict[str, str]  # the ops that had to come along, each with the file that needs it
     contents: dict[str, File]
     taken: list[Taken]
-    respelt: list[str]  # the files in which success is now written `Status()`
     left: list[Left]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Attempt:
+    """All that is taken for one choice of ops."""
+
+    lifting: Lifting
+    ops: list[OpParts]
+    assignment: Assignment
 
 
 def lift(
     index: SourceIndex, names: Sequence[str], *, set_name: str, target: Tree | None = None
 ) -> Lifted:
-    """Cut ops out of a tree, with the helpers that the target lacks. Nothing is written."""
-    lifting = Lifting(
-        index=index,
-        headers=HeaderWords(index.tree),
-        target=HeaderWords(target) if target else None,
-        ops=tuple(dict.fromkeys(names)),
+    """Cut ops out of a tree, with the helpers and the ops that the target lacks.
+
+    Nothing is written.
+    """
+    searchable_target = Searchable(SourceIndex(target)) if target else None
+    ops = tuple(dict.fromkeys(names))
+    attempt = _take(Lifting(source=Searchable(index), target=searchable_target, ops=ops))
+    attempt, added = _with_companions(attempt)
+
+    lifting = attempt.lifting
+    leftovers.name(lifting, attempt.ops)
+    if not attempt.assignment.tests:
+        definition = attempt.ops[0].definitions[0].path
+        lifting.leave(definition, "no test of the op was taken, so `try` has none to run")
+    return Lifted(
+        ops=list(lifting.ops),
+        companions=added,
+        contents=writing.contents(lifting, attempt.ops, attempt.assignment, set_name=set_name),
+        taken=sorted(lifting.taken.values(), key=lambda taken: taken.path),
+        left=sorted(lifting.left, key=lambda left: left.path),
     )
-    ops = [_discover(index, name) for name in lifting.ops]
+
+
+def _with_companions(attempt: _Attempt) -> tuple[_Attempt, dict[str, str]]:
+    """Start again with more ops, until the set needs no other."""
+    added: dict[str, str] = {}
+    while needed := companions.of(attempt.lifting):
+        lifting = attempt.lifting
+        ops = (*lifting.ops, *needed)
+        try:
+            attempt = _take(Lifting(source=lifting.source, target=lifting.target, ops=ops))
+        except Refused as refusal:
+            for op, origin in needed.items():
+                lifting.leave(origin, f"it also needs {op}, which the target lacks, but {refusal}")
+            break
+        added |= needed
+    return attempt, added
+
+
+def _take(lifting: Lifting) -> _Attempt:
+    ops = [_discover(lifting.source.index, name) for name in lifting.ops]
 
     kernels = []
     for op in ops:
         kernels += [*op.kernels, *op.xla_kernels]
         for path in op.paths(Role.API_DEF):
             lifting.take_whole(path)
-    definitions = [op.definitions[0].path for op in ops]
-    native.take_sources(lifting, definitions=definitions, kernels=kernels)
-    tests = native.take_tests(lifting)
-    respelt = native.respell(lifting)
+    sources.take(lifting, definitions=[op.definitions[0].path for op in ops], kernels=kernels)
+    tests = cpp_cases.take(lifting)
+    whole_files.take_protos(lifting)
+    respelling.respell(lifting)
 
-    moves = _moves_of_generated_functions(lifting, ops)
-    gradients = python_side.take_gradients(lifting)
-    wrappers, wrapper_names = python_side.take_wrappers(lifting, moves)
-    tests += python_side.take_tests(lifting, wrapper_names)
-    python_side.follow_moves(lifting, moves)
-    _name_the_rest(lifting, ops)
-    if target:
-        _name_other_new_ops(lifting, target)
-    if not tests:
-        lifting.leave(definitions[0], "no test of the op was taken, so `try` has none to run")
+    op_calls = Calls(lifting.source, lifting.ops)
+    taken_wrappers = wrappers.take(lifting, op_calls)
+    gradient_by_op = gradients.take(lifting, moves=taken_wrappers.moves)
+    tests += python_cases.take(lifting, op_calls, taken_wrappers, op_exports=_exports(lifting, ops))
+    generated = _new_generated_modules(lifting, ops)
+    moves.follow(lifting, op_calls, wrappers=taken_wrappers.moves, generated=generated)
 
-    manifest = bare.manifest_text(set_name, _FIRST_VERSION, top={}, patches=[])
-    files = set_files.SetFiles({MANIFEST: File(manifest.encode())})
-    for taken in lifting.taken.values():
-        files.files[f"files/{taken.path}"] = File(taken.data)
-    for op in ops:
-        entry = _op_entry(lifting, op, wrapper=wrappers.get(op.op))
-        if op.op in gradients:
-            entry["gradient"] = lifting.taken[gradients[op.op]].path
-        # One entry is enough to give each test its rule.
-        entry["tests"] = [lifting.taken[origin].path for origin in tests if op is ops[0]]
-        files.add_entry("op", entry)
-    for op in ops:
-        if op.xla_kernels:
-            paths = [lifting.taken[origin].path for origin in op.xla_kernels]
-            files.add_entry("xla_kernel", {"op": op.op, "kernels": paths})
-    return Lifted(
-        contents=dict(files.as_set(set_name).contents),
-        taken=sorted(lifting.taken.values(), key=lambda taken: taken.path),
-        respelt=respelt,
-        left=sorted(lifting.left, key=lambda left: left.path),
+    assignment = Assignment(
+        wrappers=taken_wrappers.path_by_op, gradients=gradient_by_op, tests=tests
     )
+    return _Attempt(lifting=lifting, ops=ops, assignment=assignment)
 
 
 def _discover(index: SourceIndex, name: str) -> OpParts:
@@ -96,80 +116,20 @@ def _discover(index: SourceIndex, name: str) -> OpParts:
     return op
 
 
-def _moves_of_generated_functions(lifting: Lifting, ops: Sequence[OpParts]) -> python_side.Moves:
-    """Say where each op's generated function is, now that its definition has another file."""
-    moves = {}
+def _exports(lifting: Lifting, ops: Sequence[OpParts]) -> list[api.Export]:
+    exports = []
+    for op in ops:
+        exports += api.op_exports(op.definitions[0].op, api.api_defs(lifting.source.tree, op.op))
+    return exports
+
+
+def _new_generated_modules(lifting: Lifting, ops: Sequence[OpParts]) -> dict[str, str]:
+    """Return the module that each op's function is generated into, if its definition has moved."""
+    modules = {}
     for op in ops:
         origin = op.definitions[0].path
-        new_path = lifting.taken[origin].path
-        if new_path == origin:
-            continue
-        new_file = f"{places.PYTHON_OPS}/{naming.generated_module(naming.stem(new_path))}.py"
-        function = naming.snake_case(op.op)
-        # A library of several files has a module that is named after none of them.
-        old_modules = {naming.generated_module(naming.stem(origin))}
-        for tests in (False, True):
-            for path in lifting.index.holding(SEARCHED_FOLDERS, ".py", f".{function}", tests):
-                old_modules.update(re.findall(rf"\b(gen_\w+)\.{function}\b", lifting.text(path)))
-        for old_module in sorted(old_modules):
-            moves[old_module, function] = naming.module_name(new_file)
-    return moves
-
-
-def _op_entry(lifting: Lifting, op: OpParts, *, wrapper: str | None) -> dict[str, Any]:
-    definition = lifting.taken[op.definitions[0].path].path
-    entry: dict[str, Any] = {"name": op.op}
-    if definition.startswith(places.USER_OPS):
-        entry["kind"] = "user"
-    entry["wrapper"] = "standard" if wrapper else "none"
-    entry["definition"] = definition
-    entry["kernels"] = _kernel_files(lifting, op, definition)
-    entry["module"] = wrapper
-    return entry
-
-
-def _kernel_files(lifting: Lifting, op: OpParts, definition: str) -> list[str]:
-    """Return the set's files that register an op's kernels, with the headers and helpers."""
-    origins = list(op.kernels)
-    for origin in [*origins, op.definitions[0].path]:
-        for header in lifting.headers.reached_from([origin]):
-            if header in lifting.taken and roles.is_header(header):
-                start = header.removesuffix(roles.HEADER_ENDING)
-                endings = (roles.SOURCE_ENDING, *roles.KERNEL_COMPANION_ENDINGS)
-                origins += [start + ending for ending in endings if start + ending in lifting.taken]
-    paths = [lifting.taken[origin].path for origin in dict.fromkeys(origins)]
-    return [path for path in paths if path != definition]
-
-
-def _name_other_new_ops(lifting: Lifting, target: Tree) -> None:
-    """List the ops that the set's Python uses, and that neither it nor the target has."""
-    folder = api.api_def_folder(api.BASE_API)
-    new_files = set(lifting.index.tree.entries(folder)) - set(target.entries(folder))
-    for op in filter(None, map(roles.op_of_api_def, sorted(new_files))):
-        if op in lifting.ops:
-            continue
-        use = re.compile(rf"ops\.({op}|{naming.snake_case(op)})\b")
-        for taken in lifting.taken.values():
-            if roles.is_python(taken.path) and use.search(taken.text):
-                lifting.leave(
-                    taken.origin, f"it also uses {op}, which the target lacks; add --op {op}"
-                )
-
-
-def _name_the_rest(lifting: Lifting, ops: Sequence[OpParts]) -> None:
-    """List each file that has an op's name as a string, and of which nothing was said yet."""
-    known = {*lifting.taken, *(left.path for left in lifting.left)}
-    known.add(places.XLA_ALLOWLIST)  # wiring makes that entry
-    for op in ops:
-        string = f'"{op.op}"'
-        paths = lifting.cpp_files_with(string)
-        paths += lifting.index.modules_with(string, SEARCHED_FOLDERS)
-        paths += lifting.index.modules_with(f"'{op.op}'", SEARCHED_FOLDERS)
-        paths += lifting.index.holding(SEARCHED_FOLDERS, roles.TABLEGEN_ENDING, string)
-        for path in paths:
-            if path not in known:
-                lifting.leave(path, f"it names {op.op}")
-        for path, _ in op.definitions[1:]:
-            lifting.leave(path, f"it has a second definition of {op.op}")
-        if not op.kernels and not op.xla_kernels:
-            lifting.leave(op.definitions[0].path, f"no kernel of {op.op} was found in the tree")
+        path = lifting.path_for(origin)
+        if path != origin:
+            generated = naming.generated_module(naming.stem(path))
+            modules[op.op] = naming.module_name(f"{places.PYTHON_OPS}/{generated}.py")
+    return modules

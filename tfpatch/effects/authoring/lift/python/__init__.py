@@ -1,0 +1,1 @@
+"""Lifts the Python of some ops: their wrappers, their gradients and their test cases."""
