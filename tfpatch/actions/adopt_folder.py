@@ -133,6 +133,8 @@ def _warnings(patch_set: PatchSet, used: Mapping[str, bytes]) -> list[str]:
     for op in patch_set.ops:
         if devices.get(op.name) == {"GPU"}:
             warnings.append(f"{op.name} has a kernel only for GPUs")
-    if not any(roles.is_python(path) for path in patch_set.adopted.tests):
-        warnings.append("no Python test was found, so `try` has nothing to run")
+    if not patch_set.adopted.tests:
+        warnings.append("no test was found, so `try` has nothing to run")
+    elif not any(map(roles.is_python, patch_set.adopted.tests)):
+        warnings.append("all its tests are in C++, which `try` runs only with --tree or --release")
     return warnings

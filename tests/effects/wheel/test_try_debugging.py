@@ -57,6 +57,18 @@ def test_gdb_stops_at_undefined_behaviour_in_the_users_frame(faulty):
 
 
 @pytest.mark.wheel
+def test_on_a_tree_gdb_stops_at_the_line_of_a_read_beyond_a_tensor(faulty, make_project):
+    command = [sys.executable, "-m", "tfpatch", "try", faulty.root, "--wheel", OLD]
+    command += ["--tree", make_project("1.15").root, "--gdb", "--sanitize", "address"]
+    done = subprocess.run(command, input="print size\n", capture_output=True, text=True)
+
+    assert done.returncode == 1
+    session, _, report = done.stdout.partition("(gdb) $1 = ")
+    assert "volatile int beyond" in session.splitlines()[-1]
+    assert "heap-buffer-overflow" in report
+
+
+@pytest.mark.wheel
 def test_benchmarks_need_a_figure_to_pass(user_ops):
     run_try(user_ops, user_ops.root, "--benchmarks", status=3)
 

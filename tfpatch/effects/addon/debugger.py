@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from tfpatch.effects.addon.library import Build
@@ -12,7 +13,7 @@ from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.addon.worker import Ending
 from tfpatch.effects.results.report import RunReport
 from tfpatch.effects.wheel.probe import INSIDE, Wheel
-from tfpatch.ground.system import machine
+from tfpatch.ground.system import cache, machine
 from tfpatch.ground.system.errors import EnvironmentFault
 from tfpatch.ground.system.say import Say
 
@@ -77,6 +78,7 @@ def stop_at_first_crash(
     program = ["env", *(f"{name}={value}" for name, value in variables.items())]
     program += [wheel.python, str(INSIDE / "serve.py"), *worker_arguments]
     command = [find(), "-quiet", "-ex", "set print thread-events off"]
+    command += [f"--directory={_folder_with_sources(build)}"]
     command += ["-ex", "run", "-ex", f"source {script}", "--args", *program]
 
     say(f"running {crashed[0]['test'] or 'the loading of the ops'} again, under gdb")
@@ -86,3 +88,11 @@ def stop_at_first_crash(
         subprocess.run(command, env={"TF_CPP_MIN_LOG_LEVEL": "1", **machine.environment()})
     finally:
         signal.signal(signal.SIGINT, earlier_handler)
+
+
+def _folder_with_sources(build: Build) -> Path:
+    """Write the files for gdb to list. In the stage, a #line has moved each of their lines."""
+    folder = build.place / "logs" / "sources"
+    folder.mkdir(exist_ok=True)
+    cache.mirror(folder, {path: file.data for path, file in build.description.files.items()})
+    return folder
