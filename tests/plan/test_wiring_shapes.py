@@ -104,6 +104,27 @@ def test_a_benchmark_is_a_program_of_its_own(project):
     assert listed(project, KERNEL, "srcs") == ["foo_op.cc"]
 
 
+def test_an_adopted_folder_needs_none_of_tensorflows_names(project, tmp_path):
+    add_macro(project, "tf_cc_binary")
+    folder = project.at(tmp_path / "acme", is_tree=False)
+    folder.write("ops.cc", ops.definition("Foo"))
+    folder.write("roll_op.cxx", ops.kernel("Foo", includes=["sums.hh", "sums.inl"]))
+    for name in ("sums.hh", "sums.inl", "speed_benchmark.cpp", "sums_test.cpp", "glue.pyx"):
+        folder.write(name, "")
+    for name in ("a", "b", "c"):
+        folder.write(f"{name}/foo_test.py", ops.python_test("[2.0]"))
+    found = folder.run("adopt", folder.root, "--json").json
+    assert list(found["left_out"]) == ["glue.pyx"]
+    project.run("apply", folder.root)
+
+    moved = "core/kernels/adopted/acme"
+    assert listed(project, f"{moved}/roll_op.cxx", "srcs") == ["adopted/acme/roll_op.cxx"]
+    assert len(listed(project, f"{moved}/roll_op.cxx", "hdrs")) == 2
+    assert ":acme_roll_op" in listed(project, f"{moved}/speed_benchmark.cpp", "deps")
+    assert ":acme_roll_op" in listed(project, f"{moved}/sums_test.cpp", "deps")
+    assert project.owner("tensorflow/adopted/acme/c/foo_test.py").label.name == "c_foo_test"
+
+
 def test_a_test_gets_the_data_that_it_names(project):
     test = "python/ops/foo_op_test.py"
     files = FILES | {

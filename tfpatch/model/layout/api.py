@@ -319,7 +319,7 @@ def added_exports(base: Tree, tree: Tree, paths: list[str], op_name: str = "") -
         new = contents(tree, path)
         if path.endswith(".py") and b"tf_export" in new:
             exports += _added_python_exports(old, new, op_name)
-        elif path.endswith((".cc", ".cpp")):
+        elif path.endswith((".cc", ".cpp", ".cxx")):
             old_ops = cpp.op_definitions(old)
             for name, op in cpp.op_definitions(new).items():
                 if name == op_name or name not in old_ops:

@@ -68,12 +68,13 @@ CPP_TEST_ENDING = "_test.cc"
 # A kernel `x.cc` may have these beside it, in place of its ending. They register nothing.
 KERNEL_COMPANION_ENDINGS = (".h", ".cu.cc", "_gpu.cu.cc")
 
-_CPP_SOURCE_ENDINGS = (SOURCE_ENDING, ".cpp")
-_HEADER_ENDINGS = (HEADER_ENDING, ".hpp", ".inc", ".cuh")
-_OTHER_SOURCE_ENDINGS = (".c", ".cxx", ".cu", ".S")
-_BENCHMARK_ENDINGS = ("_benchmark.cc", "_fuzz.cc")
+_CPP_SOURCE_ENDINGS = (SOURCE_ENDING, ".cpp", ".cxx")
+_HEADER_ENDINGS = (HEADER_ENDING, ".hpp", ".hh", ".hxx", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
+_OTHER_SOURCE_ENDINGS = (".c", ".cu", ".S")
+_CPP_TEST_ENDINGS = tuple(f"_test{ending}" for ending in _CPP_SOURCE_ENDINGS)
+_BENCHMARK_ENDINGS = ("_fuzz.cc", *(f"_benchmark{ending}" for ending in _CPP_SOURCE_ENDINGS))
 _ENDINGS_OF_LANGUAGE = {
-    Language.CPP: (*_CPP_SOURCE_ENDINGS, *_HEADER_ENDINGS, ".cxx"),
+    Language.CPP: (*_CPP_SOURCE_ENDINGS, *_HEADER_ENDINGS),
     Language.C: (".c",),
     Language.CUDA: (".cu",),
     Language.ASSEMBLY: (".S",),
@@ -86,7 +87,7 @@ _ENDINGS_OF_LANGUAGE = {
 _BAZEL_SETTINGS = (".bazelrc", ".bazelversion")
 
 # What follows the op's name, or that with `_op` or `_ops`, in the name of a file of each role.
-_KERNEL_NAME_ENDING = r"(_gpu|_cpu|_impl|_kernels?|_functor)*(\.cu)?\.(cc|cpp|h|hpp)"
+_KERNEL_NAME_ENDING = r"(_gpu|_cpu|_impl|_kernels?|_functor)*(\.cu)?\.(cc|cpp|cxx|h|hpp)"
 _NAME_ENDING_OF_ROLE = {
     Role.DEFINITION: r"\.cc",
     Role.KERNEL: _KERNEL_NAME_ENDING,  # which takes its header and its GPU file too
@@ -95,8 +96,8 @@ _NAME_ENDING_OF_ROLE = {
     Role.GRADIENT: r"_grad\.py",
     Role.PYTHON_TEST: r"_test\.py",
     Role.XLA_TEST: r"_xla_test\.py",
-    Role.CPP_TEST: r"_test\.cc",
-    Role.BENCHMARK: r"_(benchmark|fuzz)\.cc",
+    Role.CPP_TEST: r"_test\.(cc|cpp|cxx)",
+    Role.BENCHMARK: r"_(benchmark|fuzz)\.(cc|cpp|cxx)",
 }
 _TOPIC_AND_TEST_ENDING = r"(_(?!xla_)[a-z0-9]+)+_test\.(py|cc)"
 
@@ -249,12 +250,12 @@ def is_standard_cpp(path: str) -> bool:
 
 
 def is_cpp_source(path: str) -> bool:
-    """Whether a file is a C++ source that can be compiled against a wheel: `.cc` or `.cpp`."""
+    """Whether a file is a C++ source that can be compiled against a wheel, as a `.cc` is."""
     return path.endswith(_CPP_SOURCE_ENDINGS)
 
 
 def is_header(path: str) -> bool:
-    """Whether a file is meant to be included: `.h`, `.hpp`, `.inc` or `.cuh`."""
+    """Whether a file is meant to be included, as a `.h` or an `.inc` is."""
     return path.endswith(_HEADER_ENDINGS)
 
 
@@ -293,7 +294,7 @@ def is_xla_test(path: str) -> bool:
 
 def is_cpp_test(path: str) -> bool:
     """Whether a file is named as a C++ test."""
-    return path.endswith(CPP_TEST_ENDING)
+    return path.endswith(_CPP_TEST_ENDINGS)
 
 
 def is_test(path: str) -> bool:

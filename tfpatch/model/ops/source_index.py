@@ -130,7 +130,7 @@ class SourceIndex:
             needed.add(beside if self.is_own(beside) else posixpath.normpath(written))
         if roles.is_header(path):
             start = re.escape(posixpath.splitext(path)[0])
-            implementation = re.compile(rf"{start}(_\w+)?((\.cu)?\.cc|\.cpp)")
+            implementation = re.compile(rf"{start}(_\w+)?((\.cu)?\.cc|\.cpp|\.cxx)")
             needed.update(filter(implementation.fullmatch, self._own_cpp.texts))
             needed.add(f"{posixpath.splitext(path)[0]}.c")
         own = [file for file in needed if self.is_own(file) and not roles.is_program(file)]

@@ -53,7 +53,7 @@ def _add_proto_library(draft: Draft, path: str, *, importers: Sequence[str]) -> 
             needed.add(_library_of_import(draft, imported, importers=[*importers, path]))
 
     name = f"{naming.stem(path)}_proto"
-    kernel_targets.require_free_name(draft, package=package, name=name, path=path)
+    name = kernel_targets.free_name(draft, package=package, name=name, path=path)
     library: dict[str, Value] = {
         "name": name,
         "srcs": [within(package, path)],
@@ -147,24 +147,28 @@ class BenchmarksAreBuilt(WiringRule):
         packages = draft.packages
         for path in parts.benchmarks:
             macro = places.cc_binary_macro(packages)
-            if not macro or packages.compiler_of(path) or is_wired_by_hand(draft, path):
+            if not macro or is_wired_by_hand(draft, path):
                 continue
-            package = packages.label_of(path).package
-            name = naming.stem(path)
-            kernel_targets.require_free_name(draft, package=package, name=name, path=path)
-            program: dict[str, Value] = {
-                "name": name,
-                "testonly": 1,
-                "srcs": [within(package, path)],
-                "deps": [places.TEST_MAIN.written_in(package)],
-            }
-            draft.add_rule(package, macro, program)
+            if not packages.compiler_of(path):
+                draft.add_rule(packages.label_of(path).package, macro, _program(draft, path))
+            elif not draft.patch_set.adopted:  # where one benchmark may measure several ops
+                continue
 
             # It finds its op and kernel by name when it runs, so no #include shows these deps.
             measured = [parts.definition, *parts.kernels]
             libraries = [places.compiler_of(packages, source) for source in measured]
             deps.depend(draft, places.compiler_of(packages, path), libraries)
             deps.complete(draft, path)
+
+
+def _program(draft: Draft, path: str) -> dict[str, Value]:
+    package = draft.packages.label_of(path).package
+    return {
+        "name": kernel_targets.free_name(draft, package=package, name=naming.stem(path), path=path),
+        "testonly": 1,
+        "srcs": [within(package, path)],
+        "deps": [places.TEST_MAIN.written_in(package)],
+    }
 
 
 class DataIsListed(WiringRule):

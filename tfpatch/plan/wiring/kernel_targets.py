@@ -43,6 +43,15 @@ def require_free_name(draft: Draft, *, package: str, name: str, path: str) -> No
         raise Misfit(f"{cause}; give {path} another name", path=path)
 
 
+def free_name(draft: Draft, *, package: str, name: str, path: str) -> str:
+    """Return the name for a file's new rule, which is `name` unless that is taken."""
+    # An adopted file keeps its author's name, which TensorFlow may well use too.
+    if draft.patch_set.adopted and name in draft.packages.rules(package):
+        name = f"{posixpath.basename(draft.patch_set.adopted.folder)}_{name}"
+    require_free_name(draft, package=package, name=name, path=path)
+    return name
+
+
 def _holder_of(draft: Draft, siblings: list[str], definition: str) -> Rule | None:
     """Return the rule that already builds one of these sources, and so should have the rest."""
     candidates = siblings
@@ -92,8 +101,7 @@ def _add_source(draft: Draft, rule: Rule, path: str, siblings: Sequence[str]) ->
 
 def _add_kernel_library(draft: Draft, package: str, paths: Sequence[str]) -> None:
     main_file = _main_file(draft, paths)
-    name = naming.stem(main_file)
-    require_free_name(draft, package=package, name=name, path=main_file)
+    name = free_name(draft, package=package, name=naming.stem(main_file), path=main_file)
 
     files = [within(package, path) for path in paths]
     library: dict[str, Value] = {"name": name}

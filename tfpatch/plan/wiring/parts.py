@@ -67,7 +67,7 @@ def op_parts(draft: Draft, op: Op, index: SourceIndex) -> Parts:
     discovered = discover(index, op.name, stated=stated_by(op))
     definition = _definition(op, discovered)
     kernels = _kernels(draft, op, discovered, definition)
-    benchmarks = discovered.paths(Role.BENCHMARK)
+    benchmarks = _benchmarks(draft, discovered, index)
     tests = _tests(op, discovered)
     parts = Parts(
         op=op,
@@ -76,8 +76,10 @@ def op_parts(draft: Draft, op: Op, index: SourceIndex) -> Parts:
         wrapper=_wrapper(op, discovered),
         gradient=discovered.first(Role.GRADIENT, evidence=_STATED_OR_NAMED),
         tests=tests,
-        protos=_used_protos(index, [definition, *kernels, *filter(roles.is_cpp, tests)]),
-        benchmarks=tuple(itertools.filterfalse(roles.is_fuzzer, benchmarks)),
+        protos=_used_protos(
+            index, [definition, *kernels, *filter(roles.is_cpp, tests), *benchmarks]
+        ),
+        benchmarks=benchmarks,
     )
     for path in (definition, *parts.kernels, parts.wrapper, parts.gradient, *parts.tests):
         if path:
@@ -136,6 +138,13 @@ def _kernels(draft: Draft, op: Op, discovered: OpParts, definition: str) -> tupl
         )
     # The definition's own library builds a kernel that shares its file.
     return tuple(path for path in paths if path != definition)
+
+
+def _benchmarks(draft: Draft, discovered: OpParts, index: SourceIndex) -> tuple[str, ...]:
+    paths = discovered.paths(Role.BENCHMARK)
+    if draft.patch_set.adopted:  # whose files have any names, and whose ops share their kernels
+        paths = tuple(filter(roles.is_benchmark, index.own_paths))
+    return tuple(itertools.filterfalse(roles.is_fuzzer, paths))
 
 
 def _used_protos(index: SourceIndex, sources: Iterable[str]) -> tuple[str, ...]:

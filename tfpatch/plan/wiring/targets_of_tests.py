@@ -8,7 +8,7 @@ from tfpatch.model.layout import naming, places
 from tfpatch.model.layout.packages import within
 from tfpatch.model.ops import roles
 from tfpatch.plan.draft import Draft
-from tfpatch.plan.wiring import deps
+from tfpatch.plan.wiring import deps, kernel_targets
 
 
 def add(
@@ -24,7 +24,7 @@ def add(
     `tested` are the C++ files under test. `options` are further attributes for a new Python test.
     """
     draft.tests.append(path)
-    if roles.is_standard_source(path):
+    if roles.is_cpp_source(path):
         _add_cpp_test(draft, path, tested)
     elif roles.is_python(path):
         _add_python_test(draft, path, options)
@@ -50,6 +50,9 @@ def _add_cpp_test(draft: Draft, path: str, tested: Sequence[str]) -> None:
 
         package = packages.label_of(path).package
         test = _common_attributes(package, path)
+        test["name"] = kernel_targets.free_name(
+            draft, package=package, name=naming.stem(path), path=path
+        )
         test["deps"] = [places.TEST_MAIN.written_in(package)]
         draft.add_rule(package, places.cc_test_macro(packages), test)
 
@@ -69,7 +72,11 @@ def _add_python_test(draft: Draft, path: str, options: Mapping[str, Value]) -> N
     needed = deps.labels_for(draft, path, package=package)
     test[places.py_test_deps_attribute(packages)] = [label.written_in(package) for label in needed]
 
-    if naming.stem(path) in packages.rules(package):  # its C++ twin, in a package that holds both
-        test["name"] = f"{naming.stem(path)}_py"
-        test["main"] = within(package, path)
+    if naming.stem(path) in packages.rules(package):
+        file = within(package, path)
+        test["main"] = file
+        if draft.patch_set.adopted and "/" in file:  # its namesake is in another of the folders
+            test["name"] = file.removesuffix(roles.PYTHON_ENDING).replace("/", "_")
+        else:  # its C++ twin, in a package that holds both
+            test["name"] = f"{naming.stem(path)}_py"
     draft.add_rule(package, places.py_test_macro(packages), test)

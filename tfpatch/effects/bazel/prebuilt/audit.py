@@ -145,7 +145,7 @@ def _new_uses(changes: AppliedChanges, owners: Owners, path: str) -> Iterator[tu
             target = _target_of_module(changes, owners, module)
             if target:
                 yield target, module
-    elif path.endswith((".cc", ".cpp", ".h", ".hpp")):
+    elif path.endswith((".cc", ".cpp", ".cxx", ".h", ".hpp", ".hh", ".hxx")):
         for include in sorted(cpp.includes(new_text).keys() - cpp.includes(old_text).keys()):
             if include.for_gpu:
                 continue

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from tfpatch.ground.system.files import File
+from tfpatch.model.ops import roles
 from tfpatch.model.sets.folder import MANIFEST
 
 _BUILD_PRODUCT = re.compile(r".*\.(so(\.\d+)*|o|a|dylib|dll|pyc|whl)|.*\.egg-info/.*")
@@ -13,7 +14,6 @@ _BUILD_SCRIPT = re.compile(
     r"(.*/)?(BUILD|WORKSPACE|.*\.(bazel|bzl|cmake)|(GNUm|M|m)akefile|CMakeLists\.txt)|setup\.py"
 )
 _PYTHON_TEST = re.compile(r"(.*/)?(test_[^/]*|[^/]*_tests?|tests?)\.py")
-_CPP_TEST_ENDING = "_test.cc"
 # A module such as `test_utils.py` has a test's name, and only helps the tests.
 _CASE = re.compile(rb"^\s*(async )?def test", re.MULTILINE)
 _RUNS_CASES = re.compile(rb"(?<!py)test\.main\(")
@@ -35,6 +35,8 @@ def why_unused(path: str) -> str | None:
         return "an earlier build made it"
     if _BUILD_SCRIPT.fullmatch(path):
         return "it is for your own build, whose flags are not read"
+    if roles.language(path) is roles.Language.GENERATOR_INPUT and not path.endswith(".mlir"):
+        return "only your own build makes code of it"
     return None
 
 
@@ -49,7 +51,7 @@ def used_files(contents: Mapping[str, File], *, exclude: Iterable[str]) -> dict[
 
 def is_test(path: str, data: bytes) -> bool:
     """Whether a file is a test, by any of the usual conventions."""
-    if path.endswith(_CPP_TEST_ENDING):
+    if roles.is_cpp_test(path):
         return True
     if not _PYTHON_TEST.fullmatch(path):
         return False
