@@ -70,7 +70,7 @@ import os
 import pytest
 import toolz
 
-from . import api
+from .. import api
 
 
 @pytest.mark.parametrize("x", [1.0, 2.0])
@@ -79,7 +79,7 @@ def test_values(x, factor):
 
 
 def test_data():
-    assert os.path.exists(os.path.join(os.path.dirname(__file__), "table.txt"))
+    assert os.path.exists(os.path.join(os.path.dirname(__file__), "../table.txt"))
 """
 CASES = 3
 
@@ -95,7 +95,8 @@ FILES = {
     "__init__.py": "",
     "api.py": MODULE,
     "conftest.py": "import pytest\n\n\n@pytest.fixture\ndef factor():\n    return 3.0\n",
-    "test_api.py": TEST,
+    "tests/__init__.py": "",
+    "tests/test_api.py": TEST,
     "table.txt": "",
 }
 
@@ -111,7 +112,7 @@ def tf_proto_library(name, srcs, protodeps = [], **kwargs):
 def write(parent: Path) -> Path:
     """Write the folder below `parent`, and return its path."""
     folder = parent / "scaling"
-    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "tests").mkdir(parents=True, exist_ok=True)
     for name, text in FILES.items():
         (folder / name).write_text(text)
     return folder

@@ -84,6 +84,7 @@ class Job:
     stem: Path
     is_for_pytest: bool = False
     folder: Path | None = None  # the current folder, if the test is an adopted set's
+    arguments: Sequence[str] = ()
 
     @property
     def log(self) -> Path:
@@ -105,6 +106,7 @@ class Job:
             "pytest": self.is_for_pytest,
             "folder": str(self.folder) if self.folder else None,
             "test": self.test,
+            "arguments": list(self.arguments),
             "log": str(self.log),
             "report": str(self.report),
             "frames": str(self.frames),
@@ -173,7 +175,16 @@ class Tester:
             test = str(self.package.site / self.package.own_places[path])
             folder = self.package.working_folder / adopted.folder
         folder.mkdir(parents=True, exist_ok=True)
-        return Job(test=test, stem=stem, is_for_pytest=is_for_pytest, folder=folder)
+
+        arguments = []
+        has_fixtures = any(frameworks.is_conftest(entry.source) for entry in adopted.files)
+        if is_for_pytest and has_fixtures:
+            # With no file of settings, pytest would look for none above the test's own folder.
+            depth = path.removeprefix(f"{adopted.folder}/").count("/")
+            arguments.append(f"--confcutdir={Path(test).parents[depth]}")
+        return Job(
+            test=test, stem=stem, is_for_pytest=is_for_pytest, folder=folder, arguments=arguments
+        )
 
     def _adopted_folders(self) -> list[dict[str, Any]]:
         """Describe the adopted sets' own folders, as wheel/inside/adopted.py takes them."""

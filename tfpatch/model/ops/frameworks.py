@@ -1,5 +1,6 @@
 """Which Python tests need pytest to run them, and which only to be there."""
 
+import posixpath
 import re
 
 _CALLS_MAIN = re.compile(rb"^[^#\n]*\b((\w+_)?main|app\.run|TextTestRunner)\(", re.MULTILINE)
@@ -22,3 +23,8 @@ def is_for_pytest(test: bytes, *, is_adopted: bool) -> bool:
 def imports_pytest(source: bytes) -> bool:
     """Whether a module imports pytest."""
     return bool(_IMPORTS_PYTEST.search(source))
+
+
+def is_conftest(path: str) -> bool:
+    """Whether pytest takes fixtures and hooks from a file."""
+    return posixpath.basename(path) == "conftest.py"

@@ -20,6 +20,7 @@ Then it reads requests from stdin until that ends. A request is an object with t
         report  the file for a test's JUnit XML, or for the JSON answer of inspect_ops.py
         frames  the file for the C++ stack, if the job crashes
         pytest  optional: whether pytest runs the test
+        arguments  optional: what the test, or pytest, is given
         folder  optional: the current folder of an adopted set's test, which imports its neighbours
         benchmarks  optional: run the file's benchmarks instead; see run_benchmarks.py
 
@@ -150,7 +151,8 @@ def _run(request: dict[str, Any], job: dict[str, Any]) -> None:
         return
     if job.get("folder") and not job["pytest"]:
         adopted.put_first_on_path(os.path.dirname(job["test"]))
-    run_test.run_file([job["test"]], with_pytest=job.get("pytest", False))
+    arguments = [job["test"], *job.get("arguments", [])]
+    run_test.run_file(arguments, with_pytest=job.get("pytest", False))
 
 
 def _redirect_streams(log_path: str) -> None:

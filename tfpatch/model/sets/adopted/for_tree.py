@@ -18,15 +18,18 @@ from tfpatch.model.sets.adopted.moved_python import LIBRARY_MODULE, CannotMove, 
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import Adopted, NewFile, Op, OpKind, WrapperKind
 
-# Bazel runs a test as a script. This comes last, so that no line moves.
+# Bazel runs a test as a script. This comes last, so that no line moves. Without the option,
+# pytest would look for no conftest.py above the test's own folder.
 _RUN_BY_PYTEST = b"""
 
 if __name__ == "__main__":
+    import pathlib
     import sys
 
     import pytest
 
-    sys.exit(pytest.main([__file__, *sys.argv[1:]]))
+    top = pathlib.Path(__file__).absolute().parents[%d]
+    sys.exit(pytest.main([__file__, f"--confcutdir={top}", *sys.argv[1:]]))
 """
 
 
@@ -69,7 +72,7 @@ class _Converter:
                 except CannotMove as error:
                     self.form.obstacles.append(f"{path} cannot be moved into a tree: {error}")
                 if path in self.adopted.tests and frameworks.is_for_pytest(data, is_adopted=True):
-                    data = data.rstrip() + b"\n" + _RUN_BY_PYTEST
+                    data = data.rstrip() + b"\n" + _RUN_BY_PYTEST % path.count("/")
             elif roles.is_code(path):
                 data = self._moved_cpp(path, data)
             source = path if path in self.own_paths else MANIFEST

@@ -1,12 +1,11 @@
 """Telling apart the files of an adopted folder. Paths are relative to that folder."""
 
 import fnmatch
-import posixpath
 import re
 from collections.abc import Iterable, Mapping
 
 from tfpatch.ground.system.files import File
-from tfpatch.model.ops import roles
+from tfpatch.model.ops import frameworks, roles
 from tfpatch.model.sets.folder import MANIFEST
 
 _BUILD_PRODUCT = re.compile(r".*\.(so(\.\d+)*|o|a|dylib|dll|pyc|whl)|.*\.egg-info/.*")
@@ -65,4 +64,4 @@ def serves_only_tests(path: str) -> bool:
     """Whether a file is pytest's, or lies in a top folder of tests."""
     top_folder, _, below = path.partition("/")
     is_in_folder_of_tests = bool(below) and top_folder in ("test", "tests")
-    return is_in_folder_of_tests or posixpath.basename(path) == "conftest.py"
+    return is_in_folder_of_tests or frameworks.is_conftest(path)
