@@ -122,16 +122,16 @@ def _warnings(patch_set: PatchSet, used: Mapping[str, bytes]) -> list[str]:
     """Name what will keep the set from passing, as far as its source shows that."""
     assert patch_set.adopted
     warnings = []
-    devices: dict[str, set[str]] = {}
+    sources = []
     for path, data in used.items():
         if roles.is_python(path) and not python_spans.parse(data):
-            warnings.append(f"{path} is not valid Python 3")
+            warnings.append(f"{path} is not valid Python 3; `tfpatch check` names the edits")
         if roles.is_cpp_source(path) and not roles.is_program(path):
-            for kernel in cpp.code(data).kernels:
-                devices.setdefault(kernel.op, set()).add(kernel.device)
+            sources.append(data)
 
+    gpu_only_ops = cpp.gpu_only_ops(sources)
     for op in patch_set.ops:
-        if devices.get(op.name) == {"GPU"}:
+        if op.name in gpu_only_ops:
             warnings.append(f"{op.name} has a kernel only for GPUs")
     if not patch_set.adopted.tests:
         warnings.append("no test was found, so `try` has nothing to run")

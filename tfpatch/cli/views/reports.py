@@ -96,7 +96,10 @@ def _show_targets(report: RunReport) -> None:
         rows.append((target.result.words, target.label, _details(target)))
         for case in _cases_to_list(target):
             word = "excused" if case.is_excused else case.result
-            rows.append((f"  {word}", f"  {case.name}", ""))
+            details = ""
+            if case.needs_gpu:
+                word, details = Result.NOT_RUN.words, "it needs a GPU"
+            rows.append((f"  {word}", f"  {case.name}", details))
     output.table(rows)
 
 
@@ -166,6 +169,7 @@ def verdict(result: Result, reports: Sequence[RunReport]) -> str:
     Many readers see only the last line, so a pass must carry its limits there.
     """
     tests_not_run = []
+    gpu_cases = []
     untested_sets = []
     unproven_sets = []
     missing_changes = set()
@@ -178,6 +182,8 @@ def verdict(result: Result, reports: Sequence[RunReport]) -> str:
         for test in report.tests:
             if test.result is Result.NOT_RUN:
                 tests_not_run.append(test.label + where)
+            else:
+                gpu_cases += [case.name + where for case in test.cases if case.needs_gpu]
         if report.result is Result.FAILED:
             continue
         names = [name + where for name in report.untested_sets]
@@ -194,6 +200,8 @@ def verdict(result: Result, reports: Sequence[RunReport]) -> str:
         sentences.append(f"1 test was not run: {tests_not_run[0]}.")
     elif tests_not_run:
         sentences.append(f"{len(tests_not_run)} tests were not run: {_some_of(tests_not_run)}.")
+    if gpu_cases:
+        sentences.append(f"Not run, for want of a GPU: {_some_of(gpu_cases)}.")
     if untested_sets:
         sentences.append(f"No test was run for {_some_of(untested_sets)}.")
     if unproven_sets:
@@ -302,6 +310,7 @@ def _case_json(case: Case) -> Json:
         "seconds": case.seconds,
         "message": case.message,
         "is_unfinished": case.is_unfinished,
+        "needs_gpu": case.needs_gpu,
         "baseline": case.baseline,
         "baseline_message": case.baseline_message,
         "baseline_crashed": case.baseline_crashed,

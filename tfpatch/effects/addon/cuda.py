@@ -1,7 +1,9 @@
 """Compiling a set's GPU code with nvcc."""
 
 import os
+import re
 import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +24,7 @@ _NVCC_FLAGS = (
 )
 
 _FOLDER_LINE = "#$ TOP="
+_INCLUDE_OF_RUNTIME = re.compile(rb"""^\s*#\s*include\s*[<"]cuda_runtime(_api)?\.h""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,10 @@ class Toolkit:
             *machine.flags("NVCCFLAGS"),
         ]
 
-    def host_flags(self) -> list[str]:
-        """Return the flags that let the other files register and launch the GPU kernels."""
+    def host_flags(self, wheel: Wheel) -> list[str]:
+        """Return the flags that let the other files call CUDA, and register GPU kernels."""
+        if not wheel.has_cuda:
+            return self._includes()
         return [_GPU_BUILD, *self._includes()]
 
     def link_flags(self) -> list[str]:
@@ -56,6 +61,36 @@ class Toolkit:
         links = cache.folder("cuda", cache.key(self.folder))
         cache.mirror(links, {places.CUDA_HEADERS: headers})
         return toolchain.system_includes([str(links), str(headers)])
+
+
+def includes_runtime(source: bytes) -> bool:
+    """Whether host code includes a header of CUDA's runtime."""
+    return bool(_INCLUDE_OF_RUNTIME.search(source))
+
+
+def called_from(host_objects: Sequence[Path], gpu_objects: Mapping[str, Path]) -> list[str]:
+    """Return the GPU sources that the host code cannot be loaded without.
+
+    Code that has no `#if GOOGLE_CUDA` calls its launchers even in a wheel without CUDA. The other
+    GPU sources may use symbols that such a wheel lacks.
+    """
+    needed = _symbols(host_objects, "--undefined-only") - _symbols(host_objects, "--defined-only")
+    offers = {path: _symbols([file], "--defined-only") for path, file in gpu_objects.items()}
+    called = []
+    while found := [path for path in offers if not offers[path].isdisjoint(needed)]:
+        for path in found:
+            del offers[path]
+            called.append(path)
+            needed |= _symbols([gpu_objects[path]], "--undefined-only")
+    return called
+
+
+def _symbols(objects: Sequence[Path], kind: str) -> set[str]:
+    nm = toolchain.first_on_path(["nm", "llvm-nm"])
+    if not nm or not objects:
+        return set()
+    listing = toolchain.run([nm, kind, "--extern-only", "-P", *map(str, objects)])
+    return {line.partition(" ")[0] for line in listing.stdout.splitlines()}
 
 
 def find_toolkit() -> Toolkit | None:

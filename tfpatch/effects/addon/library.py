@@ -35,6 +35,7 @@ class Build:
     description: RunDescription
     place: Path  # in the cache; holds the stage and the logs
     library: Path | None  # None if there is no C++, or if it did not build
+    gpu_sources: tuple[str, ...] = ()  # those that are in the library
 
     def locate(self, path: str) -> str:
         """Return the user's own file for a path of the tree, or else the staged one."""
@@ -66,18 +67,14 @@ def build(
             report.missing_changes.append(path)
 
     toolkit = None
-    if gpu_sources and settings.cuda:
+    if settings.cuda and (gpu_sources or _calls_cuda(description)):
         toolkit = cuda.find_toolkit()
-    for path in gpu_sources:
-        report.not_covered.append(f"{path}: {_fate_of_gpu_code(toolkit, wheel, settings)}")
 
     compile_flags = settings.toolchain.flags(wheel, optimised=settings.optimised)
     compile_flags += settings.further_flags
-    linked_sources = [*description.sources, *description.helper_sources]
     gpu_link_flags = []
-    if toolkit and wheel.has_cuda:
-        compile_flags += toolkit.host_flags()
-        linked_sources += gpu_sources
+    if toolkit:
+        compile_flags += toolkit.host_flags(wheel)
         gpu_link_flags = toolkit.link_flags()
 
     compiler = Compiler(
@@ -104,10 +101,22 @@ def build(
             jobs[path] = partial(own_compiler.compile, path, precompile=False)
 
     objects = []
+    gpu_objects = {}
     for path, compiled in in_parallel(jobs, compiler.children).items():
         report_compile(path, compiled, report)
-        if compiled.object and path in linked_sources:
+        if compiled.object and path in gpu_sources:
+            gpu_objects[path] = compiled.object
+        elif compiled.object:
             objects.append(compiled.object)
+
+    linked_gpu_sources = list(gpu_objects)
+    if gpu_objects and not wheel.has_cuda:
+        linked_gpu_sources = cuda.called_from(objects, gpu_objects)
+    for path in gpu_sources:
+        if path in linked_gpu_sources:
+            objects.append(gpu_objects[path])
+        elif path in gpu_objects or not toolkit:
+            report.not_covered.append(f"{path}: {_why_not_linked(toolkit, settings)}")
 
     library = None
     if objects and report.result is not Result.FAILED:
@@ -122,7 +131,14 @@ def build(
             )
         except linking.LinkFailure as failure:
             report.problems.append(str(failure))
-    return Build(description=description, place=place, library=library)
+    return Build(
+        description=description, place=place, library=library, gpu_sources=tuple(linked_gpu_sources)
+    )
+
+
+def _calls_cuda(description: RunDescription) -> bool:
+    cpp_files = filter(roles.is_cpp, description.added)
+    return any(cuda.includes_runtime(description.files[path].data) for path in cpp_files)
 
 
 def flags_for_helper(
@@ -174,15 +190,13 @@ def _line_directive(name: str) -> bytes:
     return b'#line 1 "%s"\n' % escaped_name
 
 
-def _fate_of_gpu_code(toolkit: cuda.Toolkit | None, wheel: Wheel, settings: Settings) -> str:
-    """Say how far GPU code gets. It is never covered, since no test is known to have run it."""
+def _why_not_linked(toolkit: cuda.Toolkit | None, settings: Settings) -> str:
+    """Say how far GPU code got that is not in the library."""
     if not settings.cuda:
         return "left out"
     if not toolkit:
         return "not compiled, for want of nvcc"
-    if not wheel.has_cuda:
-        return "compiled, and not linked, since this wheel has no CUDA"
-    return "compiled and linked; only a test on a GPU runs it"
+    return "compiled, and not linked, since this wheel has no CUDA"
 
 
 def in_parallel(jobs: _CompileJobs, children: machine.Children) -> dict[str, Compiled]:

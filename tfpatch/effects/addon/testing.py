@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tfpatch.effects.addon import benchmarks, crashes, debugger, toolchain
+from tfpatch.effects.addon import benchmarks, crashes, debugger, gpu_cases, toolchain
 from tfpatch.effects.addon.library import STAGE, Build
 from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.addon.worker import Ending, Worker
@@ -31,8 +31,8 @@ _REGISTRATION = re.compile(rb"tf_export|RegisterGradient|NotDifferentiable")
 # unittest starts each failure with one of these words, below a line of equals signs.
 _FAILURE_HEADINGS = ("FAIL: ", "ERROR: ")
 _FAILURE_SEPARATOR = "=" * 20
+_CASES_FAILED = 1  # an exit status of unittest and of pytest
 _NO_CASE_COLLECTED = 5  # an exit status of pytest
-_NAMES_A_GPU = re.compile(r"gpu|cuda|rocm", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +137,8 @@ class Tester:
         request = self._request([*jobs.values(), inspection])
         *test_endings, inspection_ending = self.worker.run(request)
 
-        self._judge_inspection(inspection, inspection_ending, report)
+        gpus = self._judge_inspection(inspection, inspection_ending, report)
+        self._report_gpus(gpus, report)
         targets = {target.label: target for target in report.tests}
         for (path, job), ending in zip(jobs.items(), test_endings, strict=True):
             target = targets[path]
@@ -146,7 +147,7 @@ class Tester:
                 # The test would only repeat the inspection's error, so it stays "not run".
                 target.cause = "the ops could not be loaded"
             else:
-                self._judge_test(job, ending, target)
+                self._judge_test(job, ending, target, lacks_gpu=gpus == [])
 
         if self.settings.benchmarks:
             benchmarks.run(request, build=self.build, worker=self.worker, report=report)
@@ -244,11 +245,14 @@ class Tester:
             request["folder"] = str(self.package.working_folder)
         return request
 
-    def _judge_inspection(self, job: Job, ending: Ending, report: RunReport) -> None:
-        """Record whether the ops and their Python load, and the public names that they add."""
+    def _judge_inspection(self, job: Job, ending: Ending, report: RunReport) -> list[str] | None:
+        """Record whether the ops and their Python load, and the public names that they add.
+
+        Returns the GPUs that TensorFlow sees, or None if the inspection did not get that far.
+        """
         if ending.status or not read_output(job.report):
             report.problems.append(self._why_inspection_ended(job, ending))
-            return
+            return None
 
         findings = json.loads(read_output(job.report))
         if findings["load_error"]:
@@ -256,6 +260,15 @@ class Tester:
             report.problems.append(problem)
         report.problems += findings["problems"]
         report.public_names = shortest_names(findings["names"])
+        gpus: list[str] = findings["gpus"]
+        return gpus
+
+    def _report_gpus(self, gpus: list[str] | None, report: RunReport) -> None:
+        if gpus:
+            report.notes.append(f"the tests could use these GPUs: {', '.join(gpus)}")
+            return
+        for path in self.build.gpu_sources:
+            report.not_covered.append(f"{path}: compiled and linked, but TensorFlow sees no GPU")
 
     def _why_inspection_ended(self, job: Job, ending: Ending) -> str:
         """Explain an inspection that did not get as far as its findings."""
@@ -267,15 +280,20 @@ class Tester:
             details = telling_part(read_output(job.log))
         return f"loading the ops and their Python ended with {cause}\n{details}"
 
-    def _judge_test(self, job: Job, ending: Ending, target: TargetReport) -> None:
+    def _judge_test(
+        self, job: Job, ending: Ending, target: TargetReport, *, lacks_gpu: bool
+    ) -> None:
         target.seconds = ending.seconds
         target.log = str(job.log)
-        target.log_tail = telling_part(read_output(job.log))
         # pytest has a status of its own for a file that skips itself as a whole.
         has_ended_well = ending.status == 0 or (
             job.is_for_pytest and ending.status == _NO_CASE_COLLECTED
         )
-        if has_ended_well and _skipped_for_want_of_a_gpu(target):
+        if lacks_gpu and gpu_cases.set_aside(target, self.build.description):
+            has_ended_well = ending.status in (0, _CASES_FAILED)
+        target.log_tail = telling_part(gpu_cases.past_their_errors(read_output(job.log), target))
+
+        if has_ended_well and gpu_cases.are_all(target):
             target.result = Result.NOT_RUN
             target.cause = "it needs a GPU"
             target.log_tail = ""
@@ -298,12 +316,6 @@ class Tester:
             build=self.build,
             loaded_library=self._loaded_library,
         )
-
-
-def _skipped_for_want_of_a_gpu(target: TargetReport) -> bool:
-    if not target.skipped_every_case:
-        return False
-    return all(_NAMES_A_GPU.search(case.skip_reason) for case in target.cases)
 
 
 def read_output(file: Path) -> str:

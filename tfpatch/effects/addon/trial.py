@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
-from tfpatch.effects.addon import library
+from tfpatch.effects.addon import hints, library
 from tfpatch.effects.addon.library import Build
 from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.addon.testing import Tester
@@ -84,6 +84,7 @@ def built(
         _list_tests(description, report)
         report.not_covered.append(_NEVER_COVERED)
         yield build, report
+        report.notes += hints.after_failure(report)
 
 
 def _list_tests(description: RunDescription, report: RunReport) -> None:

@@ -19,6 +19,11 @@ from tfpatch.ground.system import machine, progress
 from tfpatch.ground.system.errors import EnvironmentFault
 
 _LOG_LINES_SHOWN = 6
+_DEFAULT_VARIABLES = {
+    "TF_CPP_MIN_LOG_LEVEL": "1",
+    # Tests run side by side, and otherwise the first would take all of a GPU's memory.
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +102,7 @@ def started(
 
     This does not wait for the import, which therefore runs beside the compiler.
     """
-    environment = {"TF_CPP_MIN_LOG_LEVEL": "1", **machine.environment(), **(variables or {})}
+    environment = {**_DEFAULT_VARIABLES, **machine.environment(), **(variables or {})}
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             [wheel.python, INSIDE / "serve.py", *arguments],

@@ -59,6 +59,7 @@ class Case:
     seconds: float = 0.0
     message: str = ""
     skip_reason: str = ""
+    needs_gpu: bool = False  # it counts as skipped, since the run had none
     is_unfinished: bool = False  # the test ended during this case, which is a failure
     # With `--baseline`: how the case went without the change, if it ran there.
     baseline: CaseVerdict | None = None

@@ -6,6 +6,7 @@ only those that a build certainly has.
 
 import functools
 import re
+from collections.abc import Iterable
 from dataclasses import field
 from typing import NamedTuple
 
@@ -299,6 +300,15 @@ def code(data: bytes, headers: tuple[bytes, ...] = ()) -> Code:
 def may_register(data: bytes) -> bool:
     """Whether a file may register an op or a kernel. This spares reading most files as C++."""
     return any(sign in data for sign in _SIGNS_OF_REGISTRATION)
+
+
+def gpu_only_ops(sources: Iterable[bytes]) -> set[str]:
+    """Return the ops to which these files give a kernel for a GPU, and for no other device."""
+    devices: dict[str, set[str]] = {}
+    for data in sources:
+        for kernel in code(data).kernels:
+            devices.setdefault(kernel.op, set()).add(kernel.device)
+    return {op for op in devices if devices[op] == {"GPU"}}
 
 
 def op_definitions(data: bytes) -> dict[str, OpDefinition]:

@@ -85,7 +85,8 @@ def by_word(
         if can_be_name:
             return by_name(word, library)
         reason = f"it has no {MANIFEST} or series" if path.exists() else "no such path"
-        raise BadInput(f"{word} is not a set: {reason}")
+        hint = "`tfpatch adopt` makes a set of an op's own folder." if path.is_dir() else ""
+        raise BadInput(f"{word} is not a set: {reason}", hint=hint)
     if can_be_name:
         _refuse_ambiguity(word, path, library)
     if has_manifest:

@@ -52,6 +52,17 @@ def inspect(description: dict[str, Any], add_ops: Callable[[], list[Any]]) -> di
     return {"load_error": None, "problems": problems, "names": sorted(names)}
 
 
+def visible_gpus() -> list[str]:
+    """Name the GPUs that TensorFlow can use. Only a fork may ask, since CUDA survives no fork."""
+    config = tf.config.experimental
+    names = []
+    for gpu in config.list_physical_devices("GPU"):
+        has_details = hasattr(config, "get_device_details")  # since 2.3
+        details = config.get_device_details(gpu) if has_details else {}
+        names.append(details.get("device_name", gpu.name))
+    return names
+
+
 def _mistakes_in_file(path: str, *, op: str, op_defs: dict[str, Any]) -> Iterator[str]:
     """Yield what is wrong with the api_def file that is named after `op`."""
     try:

@@ -135,6 +135,7 @@ def _run(request: dict[str, Any], job: dict[str, Any]) -> None:
             findings = swap.inspect(request)
         else:
             findings = inspect_ops.inspect(request["description"], lambda: _add_ops(request))
+            findings["gpus"] = inspect_ops.visible_gpus()
         with open(job["report"], "w") as stream:
             json.dump(findings, stream)
         return
