@@ -97,6 +97,27 @@ def test_a_tree_gets_rewritten_source_and_gives_none_back(acme, project):
     assert {path for path in project.snapshot() if "adopted" in path} <= set(before)
 
 
+def test_files_whose_names_would_clash_in_a_tree_get_longer_ones(acme, project):
+    acme.write("cc/other/relay_ops.cc", ops.definition("Other"))
+    acme.write("cc/third-op.cc", ops.definition("Third"))
+    acme.write("cc/other/kernels.cc", ops.kernel("Other", "Third"))
+    acme.write("python/relay_test.py", "def test_more(): pass\n")
+    acme.run("adopt", acme.root)
+    project.run("apply", acme.root)
+
+    assert '"Relay"' in project.read("tensorflow/core/ops/acme_cc_relay_ops.cc")
+    assert '"Other"' in project.read("tensorflow/core/ops/acme_cc_other_relay_ops.cc")
+    assert '"Third"' in project.read("tensorflow/core/ops/acme_third_op.cc")
+    assert "test_it" in project.read("tensorflow/adopted/acme/python/test_relay_test.py")
+    assert "test_more" in project.read("tensorflow/adopted/acme/python/relay_test.py")
+
+
+def test_a_clash_that_no_name_avoids_is_named_at_once(acme):
+    acme.write("generated_ops.py", "")
+    (warning,) = acme.run("adopt", acme.root, "--json").json["warnings"]
+    assert warning.startswith("generated_ops.py cannot be moved into a tree")
+
+
 def test_a_new_op_does_not_spoil_the_manifest(acme):
     acme.run("adopt", acme.root)
     acme.run("new", "Other", "--out", acme.root, status=1)

@@ -209,6 +209,11 @@ def is_code(path: str) -> bool:
     return language(path) not in (Language.STARLARK, Language.PROSE, Language.OTHER)
 
 
+def is_compiled(path: str) -> bool:
+    """Whether a file is code other than Python: a source, a header, a proto or the like."""
+    return is_code(path) and not is_python(path)
+
+
 def is_python(path: str) -> bool:
     """Whether a file is Python."""
     return path.endswith(PYTHON_ENDING)

@@ -5,15 +5,17 @@ Bazel package of its own.
 """
 
 import posixpath
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tfpatch.ground.system.files import File
-from tfpatch.ground.text.starlark.buildifier import quoted
+from tfpatch.ground.text.starlark import buildifier
+from tfpatch.ground.text.starlark.buildifier import Value
 from tfpatch.model.layout import api, cpp, naming, places, protos
 from tfpatch.model.layout.cpp import OpDefinition
 from tfpatch.model.ops import frameworks, roles
-from tfpatch.model.sets.adopted import api_defs, includes
+from tfpatch.model.sets.adopted import api_defs, includes, tree_places
 from tfpatch.model.sets.adopted.moved_python import LIBRARY_MODULE, CannotMove, Mover
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import Adopted, NewFile, Op, OpKind, WrapperKind
@@ -53,27 +55,17 @@ class _Converter:
         self.name = posixpath.basename(adopted.folder)
         self.sources = {entry.source: contents[entry.source] for entry in adopted.files}
         self.own_paths = set(self.sources)
-        self.places = {path: self._place(path, file.data) for path, file in self.sources.items()}
+        self.places = tree_places.choose(adopted, self.sources)
         self.definitions: list[tuple[OpDefinition, str]] = []  # each with its file in the tree
         self.form = TreeForm()
         self._supply_modules_of_protos()
 
     def run(self) -> TreeForm:
-        mover = Mover(
-            package=self.adopted.folder.replace("/", "."),
-            import_as=self.adopted.import_as,
-            modules=[path for path in self.sources if roles.is_python(path)],
-        )
         for path, file in self.sources.items():
             data = file.data
             if roles.is_python(path):
-                try:
-                    data = mover.rewritten(path, data, is_test=path in self.adopted.tests)
-                except CannotMove as error:
-                    self.form.obstacles.append(f"{path} cannot be moved into a tree: {error}")
-                if path in self.adopted.tests and frameworks.is_for_pytest(data, is_adopted=True):
-                    data = data.rstrip() + b"\n" + _RUN_BY_PYTEST % path.count("/")
-            elif roles.is_code(path):
+                data = self._moved_python(path, data)
+            elif roles.is_compiled(path):
                 data = self._moved_cpp(path, data)
             source = path if path in self.own_paths else MANIFEST
             self._add(self.places[path], File(data, file.mode), source=source)
@@ -81,6 +73,7 @@ class _Converter:
         self._add(f"{self.adopted.folder}/{LIBRARY_MODULE}.py", File(self._library_module()))
         self._add(f"{self.adopted.folder}/BUILD", File(self._build_file()))
         self._add_ops()
+        self._name_clashes()
         return self.form
 
     def _supply_modules_of_protos(self) -> None:
@@ -105,26 +98,21 @@ class _Converter:
         )
         self.form.files.append(entry)
 
-    def _place(self, path: str, data: bytes) -> str:
-        """Choose a file's path in the tree."""
-        if roles.is_python(path) and path in self.adopted.tests and not roles.is_test(path):
-            folder, name = posixpath.split(path)
-            name = naming.stem(name).removeprefix("test_") + roles.PYTHON_TEST_ENDING
-            return posixpath.join(self.adopted.folder, folder, name)
-        if roles.is_python(path) or not roles.is_code(path):
-            return f"{self.adopted.folder}/{path}"
-
-        if roles.is_cpp_source(path) and not roles.is_program(path) and cpp.op_definitions(data):
-            # These folders are flat, so the set's name keeps the file apart from TensorFlow's.
-            stem = naming.stem(path)
-            if not stem.startswith(f"{self.name}_"):
-                stem = f"{self.name}_{stem}"
-            # Only a user op may have its definition and its kernel in one file.
-            folder = places.USER_OPS if cpp.code(data).kernels else places.OPS
-            return f"{folder}/{stem}{roles.SOURCE_ENDING}"
-        if path.endswith(".cu"):
-            path += roles.SOURCE_ENDING
-        return f"{places.ADOPTED_KERNELS}/{self.name}/{path}"
+    def _moved_python(self, path: str, data: bytes) -> bytes:
+        mover = Mover(
+            package=naming.module_name(self.adopted.folder),
+            import_as=self.adopted.import_as,
+            modules=list(filter(roles.is_python, self.sources)),
+        )
+        is_test = path in self.adopted.tests
+        try:
+            data = mover.rewritten(path, data, is_test=is_test)
+        except CannotMove as error:
+            self.form.obstacles.append(f"{path} cannot be moved into a tree: {error}")
+        if is_test and frameworks.is_for_pytest(data, is_adopted=True):
+            depth = path.count("/")
+            data = data.rstrip() + b"\n" + _RUN_BY_PYTEST % depth
+        return data
 
     def _moved_cpp(self, path: str, data: bytes) -> bytes:
         moved = includes.with_generated_headers(self.places)
@@ -133,12 +121,11 @@ class _Converter:
             return data
 
         data, docs = api_defs.split_off_docs(data)
-        base_folder, python_folder = api.BASE_API, api.PYTHON_API
         for op in cpp.op_definitions(data).values():
             self.definitions.append((op, self.places[path]))
             base = api_defs.base(op, docs.get(op.name, ""))
-            self._add(api.api_def_path(op.name, base_folder), File(base))
-            self._add(api.api_def_path(op.name, python_folder), File(api_defs.hiding(op)))
+            self._add(api.api_def_path(op.name, api.BASE_API), File(base))
+            self._add(api.api_def_path(op.name, api.PYTHON_API), File(api_defs.hiding(op)))
         return data
 
     def _library_module(self) -> bytes:
@@ -169,12 +156,15 @@ class _Converter:
             elif not roles.is_code(path):
                 data.append(path)
 
-        lines = ['licenses(["notice"])', "", "py_library(", f'    name = "{self.name}",']
-        lines += _list_attribute("srcs", modules)
-        lines += _list_attribute("data", data)
-        lines += _list_attribute("visibility", ["//visibility:public"])
-        lines += _list_attribute("deps", [str(places.TENSORFLOW_PY)])
-        return "\n".join([*lines, ")", ""]).encode()
+        attributes: dict[str, Value] = {
+            "name": self.name,
+            "srcs": modules,
+            "data": data,
+            "visibility": ["//visibility:public"],
+            "deps": [str(places.TENSORFLOW_PY)],
+        }
+        rule = buildifier.call_text("py_library", attributes)
+        return f'licenses(["notice"])\n\n{rule}'.encode()
 
     def _add_ops(self) -> None:
         """Give all ops the one library of kernels, and the first op all the tests."""
@@ -199,11 +189,10 @@ class _Converter:
             )
             self.form.ops.append(entry)
 
-
-def _list_attribute(name: str, items: list[str]) -> list[str]:
-    """Write the lines of a list as buildifier does."""
-    if len(items) <= 1:
-        return [f"    {name} = [{quoted(item)}]," for item in items]
-    # buildifier sorts by the parts between dots.
-    in_order = sorted(items, key=lambda item: item.split("."))
-    return [f"    {name} = [", *(f"        {quoted(item)}," for item in in_order), "    ],"]
+    def _name_clashes(self) -> None:
+        """Name each file of the author's whose place another file has too."""
+        claims = Counter(entry.file for entry in self.form.files)
+        for path, place in self.places.items():
+            if claims[place] > 1 and path in self.own_paths:
+                reason = f"another file becomes {place} too"
+                self.form.obstacles.append(f"{path} cannot be moved into a tree: {reason}")

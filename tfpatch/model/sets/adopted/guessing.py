@@ -42,7 +42,7 @@ def read_source(folder: Path) -> dict[str, File]:
 
     contents = read_folder(folder)
     for path, file in contents.items():
-        if roles.is_code(path) and not roles.is_python(path) and cpp.op_definitions(file.data):
+        if roles.is_compiled(path) and cpp.op_definitions(file.data):
             return contents
     raise BadInput(f"{folder} is not a set: it has no {MANIFEST}, and no C++ with a REGISTER_OP")
 
@@ -66,7 +66,7 @@ def programs(files: Mapping[str, File]) -> list[str]:
     """List the sources of programs, which must not be linked into the library of the ops."""
     paths = []
     for path, file in files.items():
-        is_source = roles.is_code(path) and not roles.is_python(path) and not roles.is_header(path)
+        is_source = roles.is_compiled(path) and not roles.is_header(path)
         has_main = is_source and not roles.is_program(path) and _MAIN.search(file.data)
         if has_main and not cpp.may_register(file.data):
             paths.append(path)

@@ -68,7 +68,7 @@ def _entries(used: Mapping[str, File], *, folder: str, import_as: str) -> tuple[
     moved = includes.with_generated_headers({path: f"{folder}/{path}" for path in used})
     entries: list[NewFile] = []
     for path, file in used.items():
-        if roles.is_code(path) and not roles.is_python(path):
+        if roles.is_compiled(path):
             data = includes.rewritten(file.data, path=path, places=moved, import_as=import_as)
             file = File(data, file.mode)
         entry = NewFile(
