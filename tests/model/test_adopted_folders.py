@@ -4,7 +4,7 @@ import pytest
 
 import ops
 from tfpatch.model.sets import library
-from tfpatch.model.sets.adopted import api_defs
+from tfpatch.model.sets.adopted import api_defs, sorting
 from tfpatch.model.sets.adopted.moved_python import CannotMove, Mover
 
 DOC = '\n.Doc(R"doc(\nPasses x on.\n\nUnchanged.\n\nx: What goes\n  in.\n)doc")'
@@ -43,6 +43,20 @@ def test_each_file_is_accounted_for_and_none_is_changed(acme):
     del after["patchset.toml"]
     assert after == before
     assert "is a set already" in acme.run("adopt", acme.root, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "is_test"),
+    [
+        ("float_test.py", "class TestFloat(SortingBase, tf.test.TestCase): dtype = 1", True),
+        ("test_float.py", "class FloatTest(cases.SortingTest): dtype = 1", True),
+        ("base_test.py", "class SortingTest(tf.test.TestCase): dtype = 1", False),
+        ("test_models.py", "class TestLayer(keras.Layer): pass", False),
+        ("test_utils.py", "class SortingTest(TestBase): pass", False),
+    ],
+)
+def test_a_module_whose_cases_are_all_inherited_is_a_test(path, source, is_test):
+    assert sorting.is_test(path, source.encode()) is is_test
 
 
 def test_a_copy_keeps_the_name_of_its_package(acme, tmp_path):

@@ -5,7 +5,9 @@ import re
 
 _CALLS_MAIN = re.compile(rb"^[^#\n]*\b((\w+_)?main|app\.run|TextTestRunner)\(", re.MULTILINE)
 _PLAIN_CASE = re.compile(rb"^(def test|class Test\w*(\(\))?:)", re.MULTILINE)
-_ANY_CASE = re.compile(rb"^\s*def test", re.MULTILINE)
+_ANY_CASE = re.compile(rb"^\s*(async )?def test", re.MULTILINE)
+_TEST_CLASS = re.compile(rb"^class (?:Test\w*|\w+Tests?)\((?P<bases>[^()]*)\)", re.MULTILINE)
+_BASE_WITH_CASES = re.compile(rb"(Test|Tests|Base|Mixin|Cases)\s*(,|$)")
 _IMPORTS_PYTEST = re.compile(rb"^\s*(import|from) pytest\b", re.MULTILINE)
 
 
@@ -17,7 +19,19 @@ def is_for_pytest(test: bytes, *, is_adopted: bool) -> bool:
     """
     if _CALLS_MAIN.search(test):
         return False
-    return bool((_ANY_CASE if is_adopted else _PLAIN_CASE).search(test))
+    if is_adopted:
+        return defines_cases(test) or inherits_cases(test)
+    return bool(_PLAIN_CASE.search(test))
+
+
+def defines_cases(source: bytes) -> bool:
+    """Whether a module has a function or a method that is named as a test case."""
+    return bool(_ANY_CASE.search(source))
+
+
+def inherits_cases(source: bytes) -> bool:
+    """Whether a module has a class such as `TestFloat(SortingBase)`, whose base may have cases."""
+    return any(_BASE_WITH_CASES.search(bases) for bases in _TEST_CLASS.findall(source))
 
 
 def imports_pytest(source: bytes) -> bool:

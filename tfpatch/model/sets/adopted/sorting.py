@@ -13,8 +13,6 @@ _BUILD_SCRIPT = re.compile(
     r"(.*/)?(BUILD|WORKSPACE|.*\.(bazel|bzl|cmake)|(GNUm|M|m)akefile|CMakeLists\.txt)|setup\.py"
 )
 _PYTHON_TEST = re.compile(r"(.*/)?(test_[^/]*|[^/]*_tests?|tests?)\.py")
-# A module such as `test_utils.py` has a test's name, and only helps the tests.
-_CASE = re.compile(rb"^\s*(async )?def test", re.MULTILINE)
 _RUNS_CASES = re.compile(rb"(?<!py)test\.main\(")
 _PROGRAM_START = re.compile(rb"^(assert |if __name__)", re.MULTILINE)
 
@@ -54,7 +52,10 @@ def is_test(path: str, data: bytes) -> bool:
         return True
     if not _PYTHON_TEST.fullmatch(path):
         return False
-    if _CASE.search(data) or _RUNS_CASES.search(data):
+    if frameworks.defines_cases(data) or _RUNS_CASES.search(data):
+        return True
+    # A module such as `test_utils.py` has a test's name, and only helps the tests.
+    if frameworks.inherits_cases(data) and not roles.is_base_of_tests(f"/{path}"):
         return True
     # A script of bare assertions is meant as a test, so it must not be passed over in silence.
     return bool(_PROGRAM_START.search(data)) and b"pytest.main(" not in data
