@@ -9,11 +9,20 @@ from pathlib import Path
 import pytest
 from try_runs import OLD, USER_TEST, results_of_tests, run_try
 
+from tfpatch.effects.wheel.probe import INSIDE
+
 pytestmark = pytest.mark.wheel
 
 TUTORIAL = Path(__file__).parents[3] / "docs/adopting-an-op.md"
 FOLDER = "tensorflow/adopted/halve"
 GPU_TEST = 'import pytest\ndef test_it(): pytest.skip("There is no GPU")\n'
+# A result of `load_op_library` has its imports too, in later releases.
+LIBRARIES_COMPARED = r"""
+import types, typing, adopted
+ours = types.SimpleNamespace(Acme_Cut=lambda: None, List=typing.List)
+for library in (b"Acme>Cut\0", b"Acme>Other\0TensorList\0"):
+    print(adopted.has_an_op_of(library, ours))
+"""
 
 
 @pytest.fixture
@@ -60,6 +69,11 @@ def test_a_wheel_has_the_authors_names_and_is_tested_as_installed(halve):
     halve.run("adopt", halve.root, "--exclude", "factor.txt")
     halve.run("package", halve.root, "--wheel", OLD, status=1)
     assert not Path("dist").exists()
+
+
+def test_an_old_build_is_told_from_another_projects_library(wheel_python):
+    command = [wheel_python, "-B", "-c", LIBRARIES_COMPARED]
+    assert subprocess.check_output(command, cwd=INSIDE, text=True).split() == ["True", "False"]
 
 
 def test_a_plain_pytest_file_in_an_ordinary_set(user_ops):

@@ -15,6 +15,7 @@ import functools
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import inspect
 import os
 import sys
 from typing import Any
@@ -130,12 +131,21 @@ def _load_in_place_of(wanted: Any, *, library: str) -> Any:
         return ours
     with open(wanted, "rb") as stream:
         contents = stream.read()
-    # The module has each op under its own name too, and a namespace is joined to that.
-    for name in vars(ours):
-        spellings = [name] + [f"{name[:cut]}>{name[cut:]}" for cut in range(1, len(name))]
-        if name[0].isupper() and any(f"{op}\0".encode() in contents for op in spellings):
-            return ours
+    if has_an_op_of(contents, ours):
+        return ours
     return _stock_load(wanted)
+
+
+def has_an_op_of(contents: bytes, module: Any) -> bool:
+    """Whether a library's bytes have the name of an op from a result of `load_op_library`."""
+    for name, value in vars(module).items():
+        # Each op has a function under its own name. Other such names, as `List`, are imports.
+        if not name[0].isupper() or not inspect.isfunction(value):
+            continue
+        for op in (name, name.replace("_", ">")):  # `Acme_Cut` stands for `Acme>Cut`
+            if f"{op}\0".encode() in contents:
+                return True
+    return False
 
 
 @functools.lru_cache(maxsize=None)
