@@ -105,7 +105,8 @@ def test_a_kernels_class_that_has_changed_is_copied_under_a_new_name(upstream):
 
 def test_a_function_that_has_gained_an_argument_is_copied_under_a_new_name(upstream):
     upstream.commit({HEADER: in_namespace("inline int Size(int x) { return x; }")})
-    new_kernel = "class NewOp : public OpKernel { int size = Size(1, 2); };"
+    size = "// A sentence.\nSize(1, 2) + shape->Size()"
+    new_kernel = f"class NewOp : public OpKernel {{ int size = {size}; }};"
     backport(
         upstream,
         {
@@ -114,7 +115,7 @@ def test_a_function_that_has_gained_an_argument_is_copied_under_a_new_name(upstr
         },
     )
     text = lifted(upstream, "core/kernels/lifted_store_v2_op.cc")
-    assert "LiftedSize(int x, int y)" in text and "LiftedSize(1, 2)" in text
+    assert "LiftedSize(int x, int y)" in text and "LiftedSize(1, 2) + shape->Size()" in text
 
 
 def test_a_kernel_of_a_private_resource_is_appended_to_the_targets_file(upstream):

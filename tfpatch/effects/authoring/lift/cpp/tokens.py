@@ -1,7 +1,7 @@
 """Splits C++ into tokens that keep their places in the text. A directive is one token."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -54,14 +54,20 @@ def is_macro_name(word: str) -> bool:
 
 def renamed(text: str, new_names: Mapping[str, str]) -> str:
     """Replace names in some code, but not in its strings and comments, nor an object's members."""
-    for token in reversed(split(text)):
-        before = text[: token.start]
+    code = split(text)
+    for position, token in reversed(list(enumerate(code))):
         if token.is_directive:
             indent, sign, rest = text[token.start : token.end].partition("#")
             replacement = indent + sign + renamed(rest, new_names)
-        elif token.text in new_names and not before.rstrip().endswith((".", "->")):
+        elif token.text in new_names and not _is_member(code, position):
             replacement = new_names[token.text]
         else:
             continue
-        text = before + replacement + text[token.end :]
+        text = text[: token.start] + replacement + text[token.end :]
     return text
+
+
+def _is_member(code: Sequence[Token], position: int) -> bool:
+    """Tell whether the word at a position follows a dot or an arrow."""
+    before = [token.text for token in code[max(position - 2, 0) : position]]
+    return before[-1:] == ["."] or before == ["-", ">"]
