@@ -167,6 +167,30 @@ def test_whatever_else_names_the_op_is_reported(fork):
     assert left[1]["reason"].startswith("sixth calls the op")
 
 
+def test_a_statement_that_names_the_op_and_is_cut_away_is_reported(fork):
+    path = "tensorflow/python/ops/fraction_grad.py"
+    fork.write(path, GRADIENTS + '\n\nregister_read_only_resource_op("Halve")\n')
+    assert {"file": path, "reason": "line 10 names Halve"} in lift(fork, "--json").json["left"]
+
+
+def test_a_case_keeps_what_its_module_prepares_for_it(fork):
+    preparations = [
+        "TYPES = []",
+        "for size in (16, 32):\n  TYPES.append(size)",
+        "TYPES[0] = 8",
+        "def setUpModule():\n  pass",
+    ]
+    cases = TESTS.replace("halve(2.0)", "halve(TYPES)")
+    others = ["OTHERS = []", "OTHERS.append(TYPES)"]
+    module = "\n".join([*preparations, *others, cases])
+    fork.write("tensorflow/python/ops/fraction_ops_test.py", module)
+    lift(fork)
+
+    test = lifted(fork, "python/ops/lifted_halve_op_test.py")
+    assert all(statement in test for statement in preparations)
+    assert "OTHERS" not in test
+
+
 def test_kernels_that_cannot_be_separated_are_refused(fork):
     both = '#define BOTH(a, b) ONE(a) ONE(b)\nBOTH("Halve", "Third")\n'
     one = "#define ONE(op) REGISTER_KERNEL_BUILDER(Name(op).Device(DEVICE_CPU), Op);\n"

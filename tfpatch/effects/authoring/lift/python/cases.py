@@ -16,6 +16,7 @@ from tfpatch.model.ops import roles
 
 _SPELLINGS_OF_THE_TOP = ("tensorflow", "tensorflow.compat.v1", "tensorflow.compat.v2")
 _RUN_FOR_EVERY_CASE = ("setUp", "setUpClass", "__init__")
+_RUN_FOR_THE_MODULE = ("setUpModule", "tearDownModule")
 _ENDING = "_op_test.py"
 
 
@@ -113,6 +114,9 @@ def _cut(module: Module, cases_by_class: Mapping[ast.ClassDef, list[ast.stmt]]) 
     without: list[ast.AST] = []
     for test_class in classes:
         without += [case for case in filter(_is_case, test_class.body) if case not in chosen]
+
+    for hook in _RUN_FOR_THE_MODULE:
+        roots += module.statements_by_name.get(hook, [])
 
     # Some tests make further cases for their classes just before they run.
     other_classes = modules.names_bound_by(*classes) - modules.names_bound_by(*roots)

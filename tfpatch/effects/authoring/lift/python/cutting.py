@@ -33,8 +33,7 @@ def cut(
         for name in modules.global_names(user, without=without):
             used.add(name.id)
             if name.id not in elsewhere:
-                binders = module.statements_by_name.get(name.id, [])
-                kept += [binder for binder in binders if binder not in kept]
+                kept += [maker for maker in _makers_of(module, name.id) if maker not in kept]
 
     if used - module.code.bound_names - set(dir(builtins)):
         kept += module.statements_by_name.get("*", [])
@@ -44,6 +43,14 @@ def cut(
     data = _less(module, [*others, *without])
     imported = sorted(used.intersection(elsewhere) - modules.names_bound_by(*kept))
     return imports.added(data, [f"from {elsewhere[name]} import {name}" for name in imported])
+
+
+def _makers_of(module: Module, name: str) -> list[ast.stmt]:
+    """Return the statements that give a name its value."""
+    binders = module.statements_by_name.get(name, [])
+    # Without its items, a list of types would let a test pass that had tried none.
+    fillers = module.fillers_by_name.get(name, [])
+    return list(dict.fromkeys([*binders, *fillers]))
 
 
 def registering_decorators(statements: Iterable[ast.stmt]) -> list[ast.AST]:

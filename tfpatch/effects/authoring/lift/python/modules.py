@@ -12,6 +12,8 @@ from tfpatch.model.ops import roles
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
+_METHODS_THAT_FILL = ("append", "extend", "insert", "add", "update", "setdefault")
+
 
 class Module:
     """The code of a module, or of a part of one. To make one raises Misfit if it does not parse."""
@@ -29,6 +31,15 @@ class Module:
         by_name: dict[str, list[ast.stmt]] = {}
         for statement in self.statements:
             for name in names_bound_by(statement):
+                by_name.setdefault(name, []).append(statement)
+        return by_name
+
+    @functools.cached_property
+    def fillers_by_name(self) -> dict[str, list[ast.stmt]]:
+        """The statements that add to each collection, as `TYPES.append(x)` does."""
+        by_name: dict[str, list[ast.stmt]] = {}
+        for statement in self.statements:
+            for name in _collections_filled_by(statement):
                 by_name.setdefault(name, []).append(statement)
         return by_name
 
@@ -102,6 +113,23 @@ def names_bound_by(*statements: ast.stmt) -> set[str]:
             names.add(node.id)
         elif not isinstance(node, ast.comprehension):
             nodes += ast.iter_child_nodes(node)
+    return names
+
+
+def _collections_filled_by(statement: ast.stmt) -> set[str]:
+    """Return the names to whose values a statement adds items as soon as it runs."""
+    names = set()
+    nodes: list[ast.AST] = [statement]
+    for node in nodes:  # which grows
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                continue
+            case ast.Subscript(value=ast.Name(name), ctx=ast.Store()):
+                names.add(name)
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), method))):
+                if method in _METHODS_THAT_FILL:
+                    names.add(name)
+        nodes += ast.iter_child_nodes(node)
     return names
 
 
