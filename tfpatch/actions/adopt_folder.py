@@ -8,7 +8,7 @@ from tfpatch.effects.authoring import set_folder
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import File
 from tfpatch.ground.text import python_spans
-from tfpatch.model.layout import cpp
+from tfpatch.model.layout import cpp, python_code
 from tfpatch.model.ops import roles
 from tfpatch.model.sets import locations, manifest
 from tfpatch.model.sets.adopted import guessing, sorting
@@ -111,9 +111,9 @@ def _role(path: str, data: bytes) -> str:
     if not roles.is_python(path):
         return ", ".join(sorted(roles.classify(path, data))).replace("_", " ")
     found = []
-    if python_spans.uses_of(data, "load_op_library"):
+    if python_spans.uses_of(data, python_code.OP_LOADER):
         found.append("loader")
-    if b"RegisterGradient(" in data:
+    if roles.registers_a_gradient(data):
         found.append("gradient")
     return ", ".join(found) or "module"
 

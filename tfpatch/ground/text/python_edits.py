@@ -42,6 +42,24 @@ def add_import(data: bytes, line: str) -> bytes:
     return editor.data
 
 
+def add_leading_imports(data: bytes, lines: Sequence[str]) -> bytes:
+    """Add imports after the comments, docstring and imports with which a module starts.
+
+    They are then above all code. `add_import` may choose a place below some.
+    """
+    if not lines:
+        return data
+    offset = len(data) - len(data.removeprefix(plain_text.BOM))
+    while data.startswith(b"#", offset):
+        offset = plain_text.next_line_start(data, offset)
+    source = syntax.parse(data)
+    for statement in source.statements:
+        if not isinstance(statement, Import) and not syntax.is_docstring(statement):
+            break
+        offset = plain_text.next_line_start(data, source.end(statement))
+    return plain_text.insert_lines(data, offset, "".join(f"{line}\n" for line in lines))
+
+
 class _PlacedImport(NamedTuple):
     """A top-level import statement, by the whole lines that it takes."""
 

@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 from tfpatch.ground.text import syntax
 
+# The function of `tf` that loads a library of ops, and returns a module of their functions.
+OP_LOADER = "load_op_library"
+
 _REGISTER_GRADIENT = "RegisterGradient"
 # The others declare that an op has no gradient, and so take its place in the same registry.
 GRADIENT_FUNCTIONS = (_REGISTER_GRADIENT, "NotDifferentiable", "NoGradient", "no_gradient")

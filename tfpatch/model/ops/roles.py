@@ -139,7 +139,7 @@ def _python_roles(path: str, data: bytes) -> list[Role]:
         return [Role.BUILD]
     if is_gradient_module(path):
         return [Role.GRADIENT]
-    if b"RegisterGradient(" in data:
+    if registers_a_gradient(data):
         return [Role.WRAPPER, Role.GRADIENT]
     return [Role.WRAPPER]
 
@@ -178,6 +178,11 @@ def _role_by_path(path: str) -> Role:
     if is_for_the_build(path):
         return Role.BUILD
     return Role.DATA
+
+
+def registers_a_gradient(data: bytes) -> bool:
+    """Whether Python code gives some op a gradient."""
+    return b"RegisterGradient(" in data
 
 
 def uses_xla(data: bytes) -> bool:

@@ -17,12 +17,13 @@ from tfpatch.ground.text import plain_text
 from tfpatch.model.sets.folder import read_file, read_folder
 
 MADE_UP_MANIFEST = ".patchset.toml"  # hidden, so that no set's own folder can hold it
+FIRST_VERSION = "0.1.0"  # of a set that tfpatch starts for its user
 SERIES = "series"
 SUFFIXES = (".patch", ".diff")
 SERIES_ENTRY = re.compile(r"(?P<name>.+?)(?:\s+-p\s*(?P<strip>\d+))?")
 
-# The keys and values of one table of a manifest. Those that are None or "" are not written.
-Options = Mapping[str, str | int | bool | None]
+# The keys and values of one table of a manifest. Those that are None or empty are not written.
+Options = Mapping[str, str | int | bool | tuple[str, ...] | None]
 
 
 @frozen
@@ -145,8 +146,8 @@ def table_text(values: Options) -> str:
     """Write the keys of one table, each on a line."""
     text = ""
     for key, value in values.items():
-        if value not in (None, ""):
-            # JSON writes strings, numbers and booleans as TOML does.
+        if value not in (None, "", ()):
+            # JSON writes strings, lists of them, numbers and booleans as TOML does.
             text += f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
     return text
 

@@ -16,8 +16,6 @@ from tfpatch.model.sets import bare
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.plan.wiring import exclusions
 
-_FIRST_VERSION = "0.1.0"
-
 
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
@@ -32,7 +30,7 @@ def contents(
     lifting: Lifting, ops: Sequence[OpParts], assignment: Assignment, *, set_name: str
 ) -> dict[str, File]:
     """Return the files of the set."""
-    manifest = bare.manifest_text(set_name, _FIRST_VERSION, top={}, patches=[])
+    manifest = bare.manifest_text(set_name, bare.FIRST_VERSION, top={}, patches=[])
     files = set_files.SetFiles({MANIFEST: File(manifest.encode())})
     for taken in lifting.taken.values():
         if taken.form is Form.APPENDED:

@@ -12,8 +12,6 @@ from tfpatch.model.sets import bare, library, locations
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import OpKind, PatchSet, WrapperKind
 
-_FIRST_VERSION = "0.1.0"
-
 
 def existing_set(folder: Path) -> PatchSet | None:
     """Return the set in a folder, to which an op can be added. None if the folder is free."""
@@ -45,7 +43,7 @@ def with_op(old: PatchSet | None, op: OpDesign, folder: Path) -> PatchSet:
         files = set_files.SetFiles(old.contents)
     else:
         name = bare.safe_name(folder.resolve().name)
-        manifest_text = bare.manifest_text(name, _FIRST_VERSION, top={}, patches=[])
+        manifest_text = bare.manifest_text(name, bare.FIRST_VERSION, top={}, patches=[])
         files = set_files.SetFiles({MANIFEST: File(manifest_text.encode())})
 
     for path, text in texts.items():

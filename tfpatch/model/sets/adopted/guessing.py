@@ -1,6 +1,5 @@
 """Working out the manifest for a folder of out-of-tree source."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import File
 from tfpatch.model.layout import cpp, places
 from tfpatch.model.ops import roles
+from tfpatch.model.sets import bare
 from tfpatch.model.sets.adopted import includes, reading, sorting
 from tfpatch.model.sets.folder import MANIFEST, read_folder
 
@@ -108,19 +108,18 @@ def _means_the_folder(parts: list[str], folder_name: str, files: Mapping[str, Fi
 
 
 def manifest_file(choices: Choices) -> File:
-    """Write the manifest. JSON's strings and lists of them are TOML too."""
-
-    def line(key: str, value: object) -> list[str]:
-        return [f"{key} = {json.dumps(value, ensure_ascii=False)}"] if value else []
-
-    lines = ["format = 1", *line("name", choices.name), 'version = "0.1.0"']
-    lines += line("test_requirements", choices.test_requirements)
-    lines += ["", "[adopted]"]
-    lines += line("import_as", choices.import_as)
-    lines += line("exclude", choices.exclude)
-    lines += line("tests", choices.tests)
-    lines += line("requirements", choices.requirements)
-    return File("\n".join([*lines, ""]).encode(errors="replace"))
+    """Write the manifest, with only the keys that have a value."""
+    assert choices.name is not None, "the choices have been completed"
+    top = {"test_requirements": choices.test_requirements}
+    adopted: bare.Options = {
+        "import_as": choices.import_as,
+        "exclude": choices.exclude,
+        "tests": choices.tests,
+        "requirements": choices.requirements,
+    }
+    text = bare.manifest_text(choices.name, bare.FIRST_VERSION, top=top, patches=[])
+    text += f"\n[adopted]\n{bare.table_text(adopted)}"
+    return File(text.encode(errors="replace"))
 
 
 def read_as_set(folder: Path) -> dict[str, File]:

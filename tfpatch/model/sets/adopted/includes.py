@@ -17,8 +17,8 @@ def with_generated_headers(places: Mapping[str, str]) -> dict[str, str]:
     """Add to the files' places those of the headers that protoc makes of them."""
     headers = dict(places)
     for path, place in places.items():
-        if path.endswith(".proto"):
-            headers[path.removesuffix("proto") + "pb.h"] = place.removesuffix("proto") + "pb.h"
+        if roles.is_proto(path):
+            headers[protos.generated_header(path)] = protos.generated_header(place)
     return headers
 
 

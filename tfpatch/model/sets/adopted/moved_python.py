@@ -6,14 +6,14 @@ import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from tfpatch.ground.text import python_spans
+from tfpatch.ground.text import python_edits, python_spans
 from tfpatch.ground.text.python_spans import Node
 from tfpatch.model.layout import places
+from tfpatch.model.layout.python_code import OP_LOADER
+from tfpatch.model.ops import frameworks, roles
 
 # The module, in the set's package, that has the functions which `load_op_library` would return.
 LIBRARY_MODULE = "generated_ops"
-_LOADER = "load_op_library"
-_IMPORTED_BY_PYTEST = ("__init__.py", "conftest.py")
 
 
 class CannotMove(Exception):
@@ -47,7 +47,7 @@ class Mover:
         source = python_spans.replaced(source, texts)
         if loads:
             statement = f"from {self.package} import {LIBRARY_MODULE} as _{LIBRARY_MODULE}"
-            source = _with_import(source, statement)
+            source = python_edits.add_leading_imports(source, [statement])
         return source
 
     def _import(self, node: ast.Import | ast.ImportFrom, *, path: str, is_test: bool) -> str:
@@ -75,9 +75,10 @@ class Mover:
 
     def _relative_import(self, node: ast.ImportFrom, *, path: str, is_test: bool) -> str:
         """Spell out the package in a file that Bazel or pytest may run under another name."""
-        *folders, name = path.split("/")
+        folders = path.split("/")[:-1]
+        is_run_by_pytest = roles.is_package_init(path) or frameworks.is_conftest(path)
         steps_up = node.level - 1
-        if steps_up > len(folders) or not (is_test or name in _IMPORTED_BY_PYTEST):
+        if steps_up > len(folders) or not (is_test or is_run_by_pytest):
             return ast.unparse(node)
         parts = [self.package, *folders[: len(folders) - steps_up]]
         if node.module:
@@ -125,24 +126,9 @@ def _loads(module: ast.Module) -> list[Node]:
     calls: list[Node] = []
     uses = 0
     for node in ast.walk(module):
-        uses += python_spans.is_use_of(node, _LOADER)
-        if isinstance(node, ast.Call) and python_spans.is_use_of(node.func, _LOADER):
+        uses += python_spans.is_use_of(node, OP_LOADER)
+        if isinstance(node, ast.Call) and python_spans.is_use_of(node.func, OP_LOADER):
             calls.append(node)
     if uses != len(calls):
-        raise CannotMove(f"it passes {_LOADER} on, and only a call of that can be rewritten")
+        raise CannotMove(f"it passes {OP_LOADER} on, and only a call of that can be rewritten")
     return calls
-
-
-def _with_import(source: bytes, statement: str) -> bytes:
-    """Add an import after the docstring and the imports with which a module starts."""
-    module = python_spans.parse(source)
-    assert module
-    last_line = 0
-    for position, node in enumerate(module.body):
-        is_docstring = position == 0 and ast.get_docstring(module) is not None
-        if not is_docstring and not isinstance(node, ast.Import | ast.ImportFrom):
-            break
-        last_line = node.end_lineno or node.lineno
-    lines = source.splitlines(keepends=True)
-    lines.insert(last_line, f"{statement}\n".encode())
-    return b"".join(lines)

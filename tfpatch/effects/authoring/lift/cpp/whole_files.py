@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from tfpatch.effects.authoring.lift.cpp import borrowing, pieces, registering
 from tfpatch.effects.authoring.lift.result import Lifting
-from tfpatch.model.layout import cpp, naming
+from tfpatch.model.layout import cpp, naming, protos
 from tfpatch.model.ops import roles
 
 
@@ -93,7 +93,7 @@ def take_protos(lifting: Lifting) -> None:
 def _is_only_included_by_the_set(lifting: Lifting, proto: str) -> bool:
     if lifting.target is not None:
         return False
-    header = proto.removesuffix(".proto") + ".pb.h"
+    header = protos.generated_header(proto)
     includers = lifting.source.cpp_files_with(f'"{header}"')
     # A file that was cut has other users of the proto in it, and so has every other release.
     return bool(includers) and all(includer in lifting.taken for includer in includers)

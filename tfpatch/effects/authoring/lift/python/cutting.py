@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tfpatch.effects.authoring.lift.python import imports, modules
 from tfpatch.effects.authoring.lift.python.modules import Module
+from tfpatch.ground.text import python_edits
 from tfpatch.model.layout import python_code
 
 # With these, a copy would take the place of its original, or clash with it.
@@ -42,7 +43,8 @@ def cut(
     others = [statement for statement in module.statements if statement not in kept]
     data = _less(module, [*others, *without])
     imported = sorted(used.intersection(elsewhere) - modules.names_bound_by(*kept))
-    return imports.added(data, [f"from {elsewhere[name]} import {name}" for name in imported])
+    new_imports = [f"from {elsewhere[name]} import {name}" for name in imported]
+    return python_edits.add_leading_imports(data, new_imports)
 
 
 def _makers_of(module: Module, name: str) -> list[ast.stmt]:

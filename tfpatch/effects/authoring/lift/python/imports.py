@@ -1,8 +1,8 @@
-"""Adds and removes the imports of a module that was made from another."""
+"""Sorts out the imports of a module that was made from another."""
 
 import ast
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from tfpatch.effects.authoring.lift.python import modules
 from tfpatch.model.layout import python_code
@@ -11,25 +11,6 @@ from tfpatch.model.layout import python_code
 def is_from_future(statement: ast.stmt) -> bool:
     """Tell whether a statement is an import that changes the language."""
     return isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
-
-
-def added(data: bytes, statements: Sequence[str]) -> bytes:
-    """Put some imports after those at the top of a module."""
-    if not statements:
-        return data
-    lines = data.splitlines(keepends=True)
-    position = 0
-    while position < len(lines) and lines[position].startswith(b"#"):  # the licence
-        position += 1
-    for statement in python_code.module(data).statements:
-        is_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-        if not is_docstring and not isinstance(statement, python_code.ImportStatement):
-            break
-        assert statement.end_lineno
-        position = statement.end_lineno
-
-    lines[position:position] = [f"{statement}\n".encode() for statement in statements]
-    return b"".join(lines)
 
 
 def removed(data: bytes, names: Collection[str]) -> bytes:

@@ -7,7 +7,7 @@ from tfpatch.effects.authoring.lift.python import calls, imports
 from tfpatch.effects.authoring.lift.python.calls import Calls
 from tfpatch.effects.authoring.lift.python.modules import Module
 from tfpatch.effects.authoring.lift.result import Lifting, Taken
-from tfpatch.ground.text import python_spans
+from tfpatch.ground.text import python_edits, python_spans
 from tfpatch.model.layout import naming
 from tfpatch.model.ops import roles
 
@@ -40,10 +40,11 @@ def _followed(
         op = op_calls.op_of(full_name)
         if op and not calls.is_in_raw_ops(full_name):
             new_module = generated.get(op)
-        if new_module in (None, naming.module_name(taken.path)):
+        if not new_module or new_module == naming.module_name(taken.path):
             continue
-        assert new_module
-        texts[node] = f"{new_module.rpartition('.')[2]}.{full_name.rpartition('.')[2]}"
+        imported_name = new_module.rpartition(".")[2]
+        function = full_name.rpartition(".")[2]
+        texts[node] = f"{imported_name}.{function}"
         new_modules.add(new_module)
 
     old_imports = {ast.unparse(node).partition(".")[0] for node in texts}
@@ -53,5 +54,5 @@ def _followed(
         new_imports.append(f"from {package} import {name}")
 
     data = python_spans.replaced(taken.data, texts)
-    data = imports.added(data, new_imports)
+    data = python_edits.add_leading_imports(data, new_imports)
     return imports.removed(data, old_imports)
