@@ -3,6 +3,7 @@
 import pytest
 
 import ops
+from tfpatch.model.ops import frameworks
 from tfpatch.model.sets import library
 from tfpatch.model.sets.adopted import api_defs, sorting
 from tfpatch.model.sets.adopted.moved_python import CannotMove, Mover
@@ -14,6 +15,7 @@ FILES = {
     "python/relay_ops.py": LOADER,
     "python/test_relay.py": "import acme\nimport unittest\ndef test_it(): pass\nunittest.main()\n",
     "python/test_utils.py": "",
+    "python/run_all_test.py": 'import pytest\nif __name__ == "__main__": pytest.main(["."])\n',
     "cc/relay_ops.cpp": ops.definition("Relay", attrs=DOC),
     "cc/relay_kernel.cc": ops.kernel("Relay", includes=["acme/cc/op.h"]),
     "cc/op.h": "",
@@ -36,7 +38,8 @@ def test_each_file_is_accounted_for_and_none_is_changed(acme):
     found = acme.run("adopt", acme.root, "--json").json
 
     assert (found["ops"], found["import_as"]) == (["Relay"], "acme")
-    assert set(found["left_out"]) == {"cc/demo.cc", "python/_relay.so", "Makefile"}
+    programs = {"cc/demo.cc", "python/run_all_test.py"}
+    assert set(found["left_out"]) == {*programs, "python/_relay.so", "Makefile"}
     assert {*found["roles"], *found["left_out"]} == set(FILES)
     assert found["roles"]["python/test_utils.py"] == "module"
     after = acme.snapshot()
@@ -166,3 +169,8 @@ def test_a_doc_may_be_a_constant():
     rest, docs = api_defs.split_off_docs(source.encode())
     assert docs == {"Relay": "Passes x on."}
     assert b".Doc" not in rest
+
+
+def test_pytest_is_seen_among_other_imports():
+    assert frameworks.imports_pytest(b"if True:\n  import os.path as p, sys, pytest\n")
+    assert not frameworks.imports_pytest(b"import os, pytest_like\n")

@@ -8,7 +8,7 @@ _PLAIN_CASE = re.compile(rb"^(def test|class Test\w*(\(\))?:)", re.MULTILINE)
 _ANY_CASE = re.compile(rb"^\s*(async )?def test", re.MULTILINE)
 _TEST_CLASS = re.compile(rb"^class (?:Test\w*|\w+Tests?)\((?P<bases>[^()]*)\)", re.MULTILINE)
 _BASE_WITH_CASES = re.compile(rb"(Test|Tests|Base|Mixin|Cases)\s*(,|$)")
-_IMPORTS_PYTEST = re.compile(rb"^\s*(import|from) pytest\b", re.MULTILINE)
+_IMPORTS_PYTEST = re.compile(rb"^\s*(from |import ([\w. ]+, *)*)pytest\b", re.MULTILINE)
 
 
 def is_for_pytest(test: bytes, *, is_adopted: bool) -> bool:

@@ -169,6 +169,8 @@ def _note_unowned(draft: Draft, path: str, use: Use) -> None:
 
     if isinstance(use, str) and (is_adopted or _is_from_pip(draft, use)):
         package = use.partition(".")[0]
+        if package == places.TOP:  # such as tensorflow.keras, which has no file in the tree
+            package = ".".join(use.split(".")[:2])
         draft.note(f"no rule was found for {package}; a full build's Python must have it", origin)
         return
     name = use if isinstance(use, str) else use.path

@@ -63,12 +63,13 @@ def completed(choices: Choices, contents: Mapping[str, File], *, folder: Path) -
 
 
 def programs(files: Mapping[str, File]) -> list[str]:
-    """List the sources of programs, which must not be linked into the library of the ops."""
+    """List the programs, which must not be linked into the ops' library or taken for tests."""
     paths = []
     for path, file in files.items():
         is_source = roles.is_compiled(path) and not roles.is_header(path)
         has_main = is_source and not roles.is_program(path) and _MAIN.search(file.data)
-        if has_main and not cpp.may_register(file.data):
+        is_own_program = has_main and not cpp.may_register(file.data)
+        if is_own_program or sorting.only_starts_pytest(path, file.data):
             paths.append(path)
     return paths
 

@@ -61,6 +61,12 @@ def is_test(path: str, data: bytes) -> bool:
     return bool(_PROGRAM_START.search(data)) and b"pytest.main(" not in data
 
 
+def only_starts_pytest(path: str, data: bytes) -> bool:
+    """Whether a file has a test's name and no case, and has pytest run other files."""
+    is_named_as_test = bool(_PYTHON_TEST.fullmatch(path))
+    return is_named_as_test and b"pytest.main(" in data and not is_test(path, data)
+
+
 def serves_only_tests(path: str) -> bool:
     """Whether a file is pytest's, or lies in a top folder of tests."""
     top_folder, _, below = path.partition("/")
