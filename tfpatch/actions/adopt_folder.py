@@ -7,7 +7,7 @@ from pathlib import Path
 from tfpatch.effects.authoring import set_folder
 from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import File
-from tfpatch.ground.text import python_spans
+from tfpatch.ground.text import python_spans, syntax
 from tfpatch.model.layout import cpp, python_code
 from tfpatch.model.ops import roles
 from tfpatch.model.sets import locations, manifest
@@ -124,7 +124,7 @@ def _warnings(patch_set: PatchSet, used: Mapping[str, bytes]) -> list[str]:
     warnings = []
     sources = []
     for path, data in used.items():
-        if roles.is_python(path) and not python_spans.parse(data):
+        if roles.is_python(path) and not syntax.parses(data):
             warnings.append(f"{path} is not valid Python 3; `tfpatch check` names the edits")
         if roles.is_cpp_source(path) and not roles.is_program(path):
             sources.append(data)

@@ -3,7 +3,7 @@
 import ast
 import posixpath
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from tfpatch.ground.text import python_edits, python_spans
@@ -30,18 +30,15 @@ class Mover:
 
     def rewritten(self, path: str, source: bytes, *, is_test: bool) -> bytes:
         """Return a module as the tree gets it. One that does not parse is left for `check`."""
-        module = python_spans.parse(source)
-        if not module:
-            return source
-
+        nodes = python_spans.nodes_of(source)
         texts: dict[Node, str] = {}
-        for node in ast.walk(module):
+        for node in nodes:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 statement = self._import(node, path=path, is_test=is_test)
                 if statement != ast.unparse(node):
                     texts[node] = statement
 
-        loads = _loads(module)
+        loads = _loads(nodes)
         if loads:
             texts.update(dict.fromkeys(loads, f"_{LIBRARY_MODULE}"))
         source = python_spans.replaced(source, texts)
@@ -121,11 +118,11 @@ def _binding(module: str, name: str) -> str:
     return f"from {parent} import {last_name} as {name}"
 
 
-def _loads(module: ast.Module) -> list[Node]:
+def _loads(nodes: Iterable[ast.AST]) -> list[Node]:
     """List the calls of `load_op_library`."""
     calls: list[Node] = []
     uses = 0
-    for node in ast.walk(module):
+    for node in nodes:
         uses += python_spans.is_use_of(node, OP_LOADER)
         if isinstance(node, ast.Call) and python_spans.is_use_of(node.func, OP_LOADER):
             calls.append(node)
