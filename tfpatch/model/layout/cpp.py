@@ -25,6 +25,7 @@ _C_API_KERNEL = "TF_NewKernelBuilder"
 # A file that registers anything, even through a macro of its own, has one of these.
 _SIGNS_OF_REGISTRATION = (b"REGISTER", b"GENERATE", _C_API_OP.encode(), _C_API_KERNEL.encode())
 
+_QUOTED_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 _GPU_CONDITION = r"(?!!).*(GOOGLE_CUDA|TENSORFLOW_USE_ROCM|GOOGLE_TENSORRT)"
 # As much of the framework's macros for resource handles as gives the op's name.
 _HANDLE_MACROS = b"""
@@ -78,6 +79,14 @@ def includes(data: bytes) -> dict[Include, int]:
     for include in preprocessor.parse(data).includes:
         lines[Include(include.path, _needs_gpu(include.conditions))] = include.line
     return lines
+
+
+def quoted_includes(data: bytes) -> list[str]:
+    """Return the name in each `#include "..."` line, even one in a comment or a dead branch.
+
+    Unlike `includes`, this is quick enough for thousands of files.
+    """
+    return [name.decode(errors="replace") for name in _QUOTED_INCLUDE.findall(data)]
 
 
 def differs_only_for_gpu(before: bytes, after: bytes) -> bool:

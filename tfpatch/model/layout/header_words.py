@@ -4,11 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from tfpatch.model.layout import naming, places
+from tfpatch.model.layout import cpp, naming, places, protos
 from tfpatch.model.tree.view import Tree, contents
 
 _COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_INCLUDE = re.compile(rb'^\s*(?:#\s*include|import(?: public)?)\s*"([^"\n]+)"', re.MULTILINE)
 _WORD = re.compile(rb"[A-Za-z_]\w*")
 
 
@@ -30,7 +29,8 @@ class HeaderWords:
     def includes(self, path: str) -> dict[str, str | None]:
         """Return a file's quoted includes, each with the file that it means, if the tree has it."""
         if path not in self._includes:
-            written = [name.decode(errors="replace") for name in _INCLUDE.findall(self.code(path))]
+            code = self.code(path)
+            written = [*cpp.quoted_includes(code), *protos.imports(code)]
             self._includes[path] = {name: self._locate(name, path) for name in written}
         return self._includes[path]
 

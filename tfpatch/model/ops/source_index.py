@@ -19,7 +19,6 @@ from tfpatch.model.ops import roles
 from tfpatch.model.ops.text_search import TextSearch
 from tfpatch.model.tree.view import Tree, contents, walk
 
-_QUOTED_INCLUDE = re.compile(rb'^#\s*include\s*"([^"\n]+)"', re.MULTILINE)
 # The text before a macro's first or second argument, such as `REGISTER(` or `REGISTER(CPU, `.
 _MACRO_OPENING = re.compile(rb"[A-Z0-9]\((\w+,\s*)?\Z")
 _LONGEST_MACRO_OPENING = 80
@@ -276,8 +275,7 @@ class SourceIndex:
     def _kernel_headers_included_by(self, path: str) -> list[str]:
         """Return a file's includes that are own files or lie among the kernels."""
         headers = []
-        for include in _QUOTED_INCLUDE.findall(self.read(path)):
-            header = include.decode(errors="replace")
+        for header in cpp.quoted_includes(self.read(path)):
             if "/" not in header:
                 header = posixpath.join(posixpath.dirname(path), header)
             if header.startswith(places.KERNEL_FOLDERS) or self.is_own(header):

@@ -4,19 +4,16 @@ Every branch of a condition is followed, so both answers err towards too many fi
 """
 
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tfpatch.model.layout import places
+from tfpatch.model.layout import cpp, places
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import Tree, contents, walk
 from tfpatch.plan.swap import type_identity
 from tfpatch.plan.swap.installed import Installed
-
-_QUOTED_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
 
 @dataclass(kw_only=True)
@@ -90,8 +87,7 @@ def _in_tree(name: str, tree: Tree) -> bytes | None:
 def _included_by(path: str, text: bytes, tree: Tree) -> list[str]:
     """Name a file's includes. One that lies beside the file gets its path from the root."""
     names = []
-    for written in _QUOTED_INCLUDE.findall(text):
-        name = written.decode(errors="replace")
+    for name in cpp.quoted_includes(text):
         if not name.startswith(f"{places.TOP}/"):
             beside = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
             if tree.read(beside):
@@ -121,8 +117,7 @@ class Includers:
     def _direct_includers(self) -> Mapping[str, list[str]]:
         includers = defaultdict(list)
         for path in library_files(self._tree):
-            for written in _QUOTED_INCLUDE.findall(contents(self._tree, path)):
-                name = written.decode(errors="replace")
+            for name in cpp.quoted_includes(contents(self._tree, path)):
                 if not name.startswith(f"{places.TOP}/"):
                     name = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
                 includers[name].append(path)

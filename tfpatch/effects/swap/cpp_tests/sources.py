@@ -10,12 +10,10 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from tfpatch.effects.wheel.probe import Wheel
-from tfpatch.model.layout import places
+from tfpatch.model.layout import cpp, places
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import Tree
 
-# This matches in branches that are not taken too, which only stages a file that is not read.
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 # Where a header's source may lie, from the header's folder. The second is for portable code.
 _SOURCE_FOLDERS = ("", "default")
 _REGISTRATION = re.compile(rb"^\s*REGISTER_(OP|KERNEL_BUILDER|XLA_OP)\b", re.MULTILINE)
@@ -122,8 +120,9 @@ class Sources:
             return []  # it is generated, or another library's
         data = self.read(includer) if self._comes_from_tree(includer) else None
         names = []
-        for written in _INCLUDE.findall(data or self._from_wheel(includer) or b""):
-            name = posixpath.normpath(written.decode(errors="replace"))
+        # An include in a branch that is not taken only stages a file that is not read.
+        for written in cpp.quoted_includes(data or self._from_wheel(includer) or b""):
+            name = posixpath.normpath(written)
             beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), name))
             if not self._path_of(name) and self._path_of(beside):
                 name = beside

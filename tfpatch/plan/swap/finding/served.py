@@ -2,7 +2,6 @@
 
 import ast
 import posixpath
-import re
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
@@ -17,7 +16,6 @@ _CALLER_FOLDERS = (*places.KERNEL_FOLDERS, places.OPS)
 # To read a source takes some hundredths of a second, and a few ops are enough to reach a line.
 _MOST_SOURCES = 16
 _MOST_STEPS = 3  # from a helper to its callers, and on to theirs
-_INCLUDE = re.compile(rb'^#\s*include\s*"([^"\n]+)"', re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,16 +159,12 @@ def _registrations(index: SourceIndex, path: str) -> list[tuple[str, str, int]]:
     return registrations
 
 
-def _includes(index: SourceIndex, path: str) -> list[str]:
-    return [header.decode(errors="replace") for header in _INCLUDE.findall(index.read(path))]
-
-
 def _headers_near(index: SourceIndex, path: str) -> list[str]:
     """Return the kernels' headers that a file includes at any depth, and those beside it."""
     folder = posixpath.dirname(path)
     files = [path]
     for file in files:  # which grows
-        for header in _includes(index, file):
+        for header in cpp.quoted_includes(index.read(file)):
             is_own = file == path and header == posixpath.splitext(path)[0] + roles.HEADER_ENDING
             is_near = header.startswith(_CALLER_FOLDERS) and folder.startswith(_CALLER_FOLDERS)
             if (is_own or is_near) and header not in files:
