@@ -7,7 +7,7 @@ from tfpatch.model.layout import api, cpp, places
 from tfpatch.model.ops.source_index import SourceIndex
 from tfpatch.model.sets.model import XlaKernel
 from tfpatch.plan.draft import Draft
-from tfpatch.plan.wiring import further_parts, parts, rules
+from tfpatch.plan.wiring import data_of_tests, parts, rules
 
 
 def satisfy_rules(draft: Draft, release: Version) -> None:
@@ -33,7 +33,7 @@ def satisfy_rules(draft: Draft, release: Version) -> None:
                 _wire_xla_kernel(draft, kernel, index)
 
     if ops:
-        further_parts.note_unlisted_data(draft)
+        data_of_tests.note_unlisted_data(draft)
 
 
 def _own_paths(draft: Draft, release: Version) -> list[str]:

@@ -4,11 +4,14 @@ To add a rule, subclass WiringRule and list it here.
 """
 
 from tfpatch.plan.wiring import (
+    benchmarks,
     building,
+    data_of_tests,
     dep_lists,
     exclusions,
-    further_parts,
+    flag_lists,
     linking,
+    proto_libraries,
     public_api,
     python_package,
     xla_allowlist,
@@ -18,7 +21,7 @@ from tfpatch.plan.wiring.rule import WiringRule
 # A rule may count on the edits of those above it. The order also decides where new BUILD rules of
 # one kind go, so moving a line changes the diffs of existing sets.
 RULES: tuple[WiringRule, ...] = (
-    further_parts.ProtosAreBuilt(),
+    proto_libraries.ProtosAreBuilt(),
     building.DefinitionIsBuilt(),
     linking.OpLibraryIsLinked(),
     building.KernelsAreBuilt(),
@@ -39,7 +42,7 @@ RULES: tuple[WiringRule, ...] = (
     exclusions.UnusedTensorsAreListed(),
     xla_allowlist.XlaKernelIsAllowed(),
     building.TestsAreBuilt(),
-    further_parts.DataIsListed(),
-    further_parts.BenchmarksAreBuilt(),
-    further_parts.FlagsAreListed(),
+    data_of_tests.DataIsListed(),
+    benchmarks.BenchmarksAreBuilt(),
+    flag_lists.FlagsAreListed(),
 )
