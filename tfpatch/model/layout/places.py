@@ -88,6 +88,7 @@ OP_HISTORY = f"{OPS}/compat/"
 OP_HISTORY_FILES = f"{OP_HISTORY}ops_history"  # the start of their paths
 EXCLUDED_OPS = f"{API_DEFS}/excluded_ops.cc"
 OP_NAME_RULES = f"{FRAMEWORK_FOLDER}/op_def_util.cc"
+STATUS_HEADER = f"{CORE}/lib/core/status.h"
 TYPE_MACROS = f"{FRAMEWORK_FOLDER}/register_types.h"
 HEADERS_THAT_NEED_EIGEN = (f"{FRAMEWORK_FOLDER}/op_kernel.h", f"{FRAMEWORK_FOLDER}/tensor.h")
 USER_OPS_PY = f"{PYTHON}/user_ops/user_ops.py"

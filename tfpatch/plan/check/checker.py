@@ -73,12 +73,12 @@ class Checker:
 
     def check_porting(self) -> None:
         """Look in the release's headers and modules for what the changed files use."""
-        from tfpatch.plan.check import old_python, porting
+        from tfpatch.plan.check.porting import files, old_python
 
         for path in self.subject.changed:
             if not path.startswith(f"{places.TOP}/"):
                 continue
-            findings = self._attempt(porting.in_file, path)
+            findings = self._attempt(files.check, path)
             is_python_2 = any(map(old_python.is_about_syntax, findings))
             if is_python_2:  # these findings say more than the parser's first complaint
                 self._drop_syntax_errors(path)

@@ -56,7 +56,7 @@ def check_changes(
     if not is_quick or _may_add_names(subject):
         checker.check_added_names()
     checker.check_gains_and_losses()
-    if not as_gate:  # it reads hundreds of headers, and gives only warnings
+    if not as_gate:  # it reads hundreds of headers, and its only errors restate syntax errors
         checker.check_porting()
 
     result = checker.result

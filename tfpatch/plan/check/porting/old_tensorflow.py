@@ -1,44 +1,16 @@
-"""Finds what a new module takes over from Python 2 or TensorFlow 1, and this release lacks.
-
-A module in Python 2 is examined as it will be once it is respelt, so that one check names every
-edit. Only its syntax is an error: any other line may never run.
-"""
+"""Finds what a user's module takes over from another major version of TensorFlow's Python API."""
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from tfpatch.ground.system.errors import Misfit
-from tfpatch.ground.text import python2, syntax
+from tfpatch.ground.text import syntax
 from tfpatch.model.layout import places, python_code, versions
 from tfpatch.model.layout.python_code import Module
 from tfpatch.model.ops import roles
 from tfpatch.plan.check import public_names
-from tfpatch.plan.findings import Finding, Severity
-from tfpatch.plan.subject import Subject, Unreadable
-
-_PYTHON_2 = "python-2"
-
-_HEIRS_OF_BUILTINS = {
-    "xrange": "range",
-    "unicode": "str",
-    "basestring": "str",
-    "unichr": "chr",
-    "long": "int",
-    "raw_input": "input",
-    "reduce": "functools.reduce",
-}
-_HEIRS_OF_MODULES = {
-    "cPickle": "pickle",
-    "cStringIO": "io",
-    "StringIO": "io",
-    "Queue": "queue",
-    "ConfigParser": "configparser",
-    "__builtin__": "builtins",
-}
-# A branch on one of these may be meant for another release, or for another Python.
-_ASKS_FOR_A_VERSION = re.compile(r"version|hasattr|getattr|tf_?[12]|\bv[12]\b|py[23]", re.I)
+from tfpatch.plan.findings import Finding
+from tfpatch.plan.subject import Subject
 
 _KEEP_DIMENSIONS = {"disable_v2_behavior", "disable_v2_tensorshape"}
 _END_EAGER_EXECUTION = {"disable_v2_behavior", "disable_eager_execution"}
@@ -54,40 +26,10 @@ _DISABLE_EAGER_EXECUTION = (
 )
 
 
-def in_file(subject: Subject, path: str) -> Iterator[Finding]:
-    """Find each edit that a new module needs in order to run on this release."""
-    translation = python2.translate(subject.read(path))
-    for spelling in translation.spellings:
-        cause = f"{spelling.what} is Python 2"
-        yield Finding(code=_PYTHON_2, file=path, line=spelling.line, cause=cause, fix=spelling.fix)
-    if not syntax.parses(translation.data):
+def uses(subject: Subject, module: Module, path: str) -> Iterator[Finding]:
+    """Find each use of the public API that fails on this release."""
+    if not _imports_public_api(module):
         return
-
-    module = python_code.module(translation.data)
-    findings = [*_old_builtins(module, path), *_old_modules(module, path)]
-    if _imports_public_api(module):
-        findings += _uses_of_public_api(subject, module, path)
-
-    guarded_lines = _guarded_lines(module) if findings else set()
-    for finding in findings:
-        if finding.line not in guarded_lines:
-            yield replace(finding, severity=Severity.WARNING)
-
-
-def is_about_syntax(finding: Finding) -> bool:
-    """Whether a finding says that its file does not parse, because it is Python 2."""
-    return finding.code == _PYTHON_2 and finding.severity is Severity.ERROR
-
-
-def other_syntax_errors(subject: Subject, path: str) -> Iterator[Finding]:
-    """Find the first syntax error that a module will still have once it is respelt."""
-    try:
-        syntax.parse(python2.translate(subject.read(path)).data)
-    except Misfit as error:
-        yield Unreadable(path, error).finding
-
-
-def _uses_of_public_api(subject: Subject, module: Module, path: str) -> Iterator[Finding]:
     # Such a test's names have a check of their own, which gives errors, once the test parses.
     is_test_of_tensorflow = path.startswith(places.PYTHON) and roles.is_python_test(path)
     if not is_test_of_tensorflow or not syntax.parses(subject.read(path)):
@@ -102,57 +44,6 @@ def _uses_of_public_api(subject: Subject, module: Module, path: str) -> Iterator
 def _imports_public_api(module: Module) -> bool:
     """Whether a module is a user of TensorFlow. TensorFlow's own are written for both versions."""
     return any(re.fullmatch(r"tensorflow(\.compat\.v[12])?", name) for name in module.imports)
-
-
-def _guarded_lines(module: Module) -> set[int]:
-    """Return the lines that allow for a name to be absent, by a `try` or by a condition."""
-    lines: set[int] = set()
-    for node in module.nodes:
-        if isinstance(node, ast.Try) and any(map(_catches_an_absence, node.handlers)):
-            lines.update(_lines_of(node))
-        if isinstance(node, ast.If | ast.IfExp) and _asks_for_a_version(node.test):
-            lines.update(_lines_of(node))
-    return lines
-
-
-def _asks_for_a_version(condition: ast.expr) -> bool:
-    return bool(_ASKS_FOR_A_VERSION.search(ast.unparse(condition)))
-
-
-def _catches_an_absence(handler: ast.ExceptHandler) -> bool:
-    if handler.type is None:
-        return True
-    return bool(re.search("(Attribute|Name|Import)Error", ast.unparse(handler.type)))
-
-
-def _lines_of(node: syntax.Node) -> range:
-    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
-
-
-def _old_builtins(module: Module, path: str) -> Iterator[Finding]:
-    if module.takes_names_from_others:
-        return
-    parameters = {node.arg for node in module.nodes if isinstance(node, ast.arg)}
-    for node in module.nodes:
-        if not isinstance(node, ast.Name) or node.id not in _HEIRS_OF_BUILTINS:
-            continue
-        if node.id not in module.bound_names and node.id not in parameters:
-            yield Finding(
-                code=_PYTHON_2,
-                file=path,
-                line=node.lineno,
-                cause=f"{node.id} is Python 2",
-                fix=f"Write `{_HEIRS_OF_BUILTINS[node.id]}`.",
-            )
-
-
-def _old_modules(module: Module, path: str) -> Iterator[Finding]:
-    for name, line in module.imports.items():
-        top, _, _ = name.partition(".")
-        if top in _HEIRS_OF_MODULES:
-            cause = f"the module {top} is Python 2"
-            fix = f"Import `{_HEIRS_OF_MODULES[top]}`."
-            yield Finding(code=_PYTHON_2, file=path, line=line, cause=cause, fix=fix)
 
 
 def _api_break(path: str, *, line: int, cause: str, fix: str) -> Finding:
