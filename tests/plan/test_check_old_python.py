@@ -76,3 +76,10 @@ def test_a_name_of_version_2_gets_a_spelling_for_version_1(make_project, tmp_pat
     code = "import tensorflow as tf\ntf.only_new()\n"
     (finding,) = findings_in(make_project("1.15"), tmp_path, code)
     assert finding["fix"] == "Write tf.compat.v2.only_new."
+
+
+@pytest.mark.parametrize(("ignore", "codes"), [("[]", ["python-2"]), ("['syntax']", [])])
+def test_a_set_that_ignores_syntax_may_have_python_2(project, ignore, codes):
+    folder = project.write_set("old", f"ignore = {ignore}\n", {"tools/old.py": "print 1\n"})
+    findings = project.run("check", folder, "--json").json["findings"]
+    assert [finding["code"] for finding in findings] == codes

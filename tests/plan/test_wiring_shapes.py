@@ -81,6 +81,27 @@ def test_protos_get_rules_that_follow_their_imports(project):
     assert listed(project, "core/kernels/inner.proto", "protodeps") == []
 
 
+def test_a_proto_may_import_one_of_a_repository_inside_the_tree(project):
+    add_macro(project, "tf_proto_library")
+    project.append("WORKSPACE", 'tf_vendored(name = "local_xla", path = "third_party/xla")\n')
+    library = 'tf_proto_library(name = "data_proto", srcs = ["data.proto"])\n'
+    project.commit({"third_party/xla/xla/BUILD": library, "third_party/xla/xla/data.proto": ""})
+    files = FILES | {
+        KERNEL: ops.kernel("Foo", includes=["tensorflow/core/kernels/foo.pb.h"]),
+        "core/kernels/foo.proto": 'import "xla/data.proto";\n',
+    }
+    project.run("apply", project.write_set("foo", ENTRY, files))
+    assert listed(project, "core/kernels/foo.proto", "protodeps") == ["@local_xla//xla:data_proto"]
+
+
+@pytest.mark.parametrize(("ending", "severity"), [("", "error"), ("run_all()\n", "warning")])
+def test_plain_cases_are_an_error_only_if_nothing_could_run_them(project, ending, severity):
+    files = FILES | {"python/ops/foo_op_test.py": f"def test_it(): pass\n{ending}"}
+    folder = project.write_set("foo", ENTRY, files)
+    (finding,) = project.run("check", folder, "--json", status=(0, 1)).json["findings"]
+    assert (finding["code"], finding["severity"]) == ("test-never-runs", severity)
+
+
 def test_a_proto_beside_cores_own_joins_their_library(project):
     add_macro(project, "tf_proto_library")
     project.append(CORE_BUILD, 'alias(name = "protos_all_cc", actual = ":framework")\n')

@@ -19,7 +19,8 @@ def test_runs(subject: Subject, path: str) -> Iterator[Finding]:
     if main is not None and main != subject.packages.label_of(path).name:
         return
     is_for_pytest = frameworks.is_for_pytest(subject.read(path), is_adopted=False)
-    if is_for_pytest or not subject.module(path).runs_its_tests:
+    may_have_a_runner = subject.module(path).runs_its_tests
+    if is_for_pytest or not may_have_a_runner:
         runner = "sys.exit(pytest.main([__file__]))" if is_for_pytest else "test.main()"
         last_line = subject.read(path).rstrip().count(b"\n") + 1
         yield Finding(
@@ -28,6 +29,7 @@ def test_runs(subject: Subject, path: str) -> Iterator[Finding]:
             line=last_line,
             cause="it never calls main(), so Bazel prints PASSED although no case ran",
             fix=f'End it with `if __name__ == "__main__":` and `{runner}`.',
+            severity=Severity.WARNING if may_have_a_runner else Severity.ERROR,
         )
 
 

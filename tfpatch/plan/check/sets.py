@@ -118,7 +118,7 @@ def _drop_ignored(result: CheckResult, sets: Sequence[PatchSet]) -> None:
     ignored_by_set = {}
     for patch_set in sets:
         codes.require_known(patch_set.ignore, where=f"{patch_set.name}: `ignore`")
-        ignored_by_set[patch_set.name] = patch_set.ignore
+        ignored_by_set[patch_set.name] = codes.silenced_by(patch_set.ignore)
 
     for finding in list(result.findings):
         if any(finding.code in ignored_by_set.get(name, ()) for name in result.sets[finding]):

@@ -81,13 +81,23 @@ def _add_to_core_protos(draft: Draft, path: str, *, importers: Sequence[str]) ->
 
 def _library_of_import(draft: Draft, imported: str, *, importers: Sequence[str]) -> Label:
     library = None
-    if draft.tree.read(imported):
-        _add_proto_library(draft, imported, importers=importers)
-        library = _proto_library(draft, imported)
+    path = _imported_file(draft, imported)
+    if path:
+        _add_proto_library(draft, path, importers=importers)
+        library = _proto_library(draft, path)
     if not library:
         cause = f"{importers[-1]} imports {imported}, which no rule builds"
         raise Misfit(f"{cause}; an import is a path from the tree's root", path=importers[-1])
     return library.label
+
+
+def _imported_file(draft: Draft, imported: str) -> str | None:
+    """Find an import from the tree's root, or from that of a repository inside it, such as XLA."""
+    for root in ("", *draft.packages.vendored.values()):
+        path = posixpath.join(root, imported)
+        if draft.tree.read(path):
+            return path
+    return None
 
 
 def _proto_library(draft: Draft, path: str) -> Rule | None:
