@@ -48,12 +48,12 @@ class _DraftPackages(Packages):
 class Draft:
     """Collects what one set changes. `tree` is `base` with the changes so far.
 
-    `adopted` are files that the base has already, and that are to be wired as if they were new.
+    `rewired` are files that the base has already, and that are to be wired as if they were new.
     """
 
-    def __init__(self, patch_set: PatchSet, base: Tree, adopted: Collection[str] = ()) -> None:
+    def __init__(self, patch_set: PatchSet, base: Tree, rewired: Collection[str] = ()) -> None:
         self.patch_set = patch_set
-        self.adopted = adopted
+        self.rewired = rewired
         self.base = base
         self.base_packages = Packages(base)
         self.tree = Overlay(base, {})
@@ -168,7 +168,7 @@ class Draft:
 
     def is_new(self, path: str) -> bool:
         """Return whether no rule built the file before this set, even if it lay in the tree."""
-        if path in self.adopted or self.base.read(path) is None:
+        if path in self.rewired or self.base.read(path) is None:
             return True
         return self.base_packages.compiler_of(path) is None
 

@@ -69,7 +69,7 @@ def to_apply(
     checkout: Checkout,
     chosen: Sequence[PatchSet],
     library_folder: Path,
-    adopted: Baselines | None = None,
+    captured: Baselines | None = None,
     *,
     names: Names | None = None,
     note: Say = say_nothing,
@@ -78,7 +78,7 @@ def to_apply(
 
     `names` select their entries. With none, those that the checkout remembers do.
     `note` takes the remarks on the required sets that are read from the library.
-    `capture` gives `adopted`: the baselines of the files whose edits it has just put into a set.
+    `capture` gives `captured`: the baselines of the files whose edits it has just put into a set.
     """
     applied_sets = stored_patch_sets(checkout.sets)
     aside_sets = stored_patch_sets(checkout.aside)
@@ -97,17 +97,17 @@ def to_apply(
     goal = _Goal(
         sets=library.in_order(list(wanted_sets.values()), absent=aside_sets),
         outcomes=outcomes,
-        captured_paths=adopted or (),
+        captured_paths=captured or (),
     )
 
-    if adopted is None:
+    if captured is None:
         refusals.refuse_conflict_markers(checkout, outcomes)
         partial.refuse_uncaptured_resolution(checkout, chosen)
         edits_on_top = baselines.of_files(checkout, renewed=outcomes)
     else:
         # Capturing some files must not undo what the user took out of the others.
         edits_on_top = baselines.of_files(checkout, renewed=())
-        edits_on_top.update(adopted)
+        edits_on_top.update(captured)
     edits_in_base = baselines.with_later_edits(checkout, edits_on_top)
 
     if set(outcomes.values()) == {SetOutcome.UNCHANGED}:

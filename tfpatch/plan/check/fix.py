@@ -37,16 +37,16 @@ def plan(result: CheckResult) -> SetPlan:
     ops = [op for op in result.ops if op.name in names]
 
     # Wiring leaves alone what the tree already built, so the files at fault must count as new.
-    adopted: set[str] = set()
+    rewired: set[str] = set()
     for op in ops:
-        adopted.update(path for path in op.files if _is_at_fault(subject, path, findings))
+        rewired.update(path for path in op.files if _is_at_fault(subject, path, findings))
 
     made_up_set = PatchSet(
         name="fix",
         ops=tuple(map(_op_entry, ops)),
         xla_kernels=tuple(_xla_entry(op) for op in ops if op.xla_kernels),
     )
-    draft = Draft(made_up_set, subject.tree, adopted=adopted)
+    draft = Draft(made_up_set, subject.tree, rewired=rewired)
     planner.wire(draft, versions.release(subject.tree))
     if draft.problems:
         problems = [replace(problem, set_name=None) for problem in dict.fromkeys(draft.problems)]

@@ -156,7 +156,7 @@ def _best(draft: Draft, candidates: Sequence[Dep], package: str) -> Dep | None:
 
 def _is_added(draft: Draft, rule: Rule) -> bool:
     """Return whether the set adds this rule, or the rule builds a file that counts as new."""
-    for path in draft.adopted:
+    for path in draft.rewired:
         if rule.holds(within(rule.label.package, path), "srcs"):
             return True
     return not draft.base_packages.rule(rule.label)

@@ -301,12 +301,12 @@ class GeneratedModuleIsLinked(_ModuleLinkRule):
     def _is_used(self, draft: Draft, parts: Parts, name: str) -> bool:
         """Return whether one of the set's modules names the generated one."""
         # The op's own wrapper comes first only because it is the likeliest.
-        for path in (parts.wrapper or "", *draft.tree.files, *draft.adopted):
+        for path in (parts.wrapper or "", *draft.tree.files, *draft.rewired):
             if not roles.is_python(path):
                 continue
             if roles.is_python_test(path) or roles.is_gradient_module(path):
                 continue
-            is_own = path in draft.tree.files or path in draft.adopted
+            is_own = path in draft.tree.files or path in draft.rewired
             if is_own and name.encode() in draft.read(path):
                 return True
         return False
