@@ -25,7 +25,7 @@ from tfpatch.effects.swap.workers import Pool
 from tfpatch.effects.wheel import extra_packages
 from tfpatch.ground.system import cache, machine
 from tfpatch.ground.system.errors import EnvironmentFault
-from tfpatch.model.layout import naming, places
+from tfpatch.model.layout import naming, places, protos
 from tfpatch.model.ops import frameworks, roles
 from tfpatch.model.tree.view import Tree, contents
 from tfpatch.plan.swap import support_files
@@ -364,7 +364,7 @@ class Side:
         if not module.startswith(f"{places.TOP}."):
             return f"it needs the module {module}, which {self.builder.wheel.python} lacks"
         _, _, last_name = module.rpartition(".")
-        if naming.is_generated_module(last_name) or naming.proto_of_module(module):
+        if naming.is_generated_module(last_name) or protos.source_of_module(module):
             return f"it needs {module}, which only a full build generates"
         return ""
 

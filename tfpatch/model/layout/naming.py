@@ -4,6 +4,8 @@ import functools
 import posixpath
 import re
 
+from tfpatch.model.layout import protos
+
 # `tf_gen_op_libs` declares one library for each name in this attribute.
 OP_LIB_NAMES = "op_lib_names"
 # The library that takes every source in the folder of user ops, by a glob.
@@ -66,14 +68,6 @@ def extension_file(module: str) -> str:
     return module.replace(".", "/") + ".so"
 
 
-def proto_of_module(module: str) -> str | None:
-    """Return the proto from which a module is generated, if its name says that it is."""
-    for suffix in ("_pb2", "_pb2_grpc"):
-        if module.endswith(suffix):
-            return module.removesuffix(suffix).replace(".", "/") + ".proto"
-    return None
-
-
 # A group is the ops of one file. `manip_ops.cc` is built by `manip_ops_op_lib`, from which the
 # rule `manip_ops_gen` generates the module `gen_manip_ops`.
 
@@ -125,6 +119,6 @@ def is_generated_module(name: str) -> bool:
 
 def source_of_header(include: str) -> str:
     """Return the file that an include stands for: the header, or the proto that generates it."""
-    if include.endswith(".pb.h"):
-        return include.removesuffix(".pb.h") + ".proto"
+    if include.endswith(protos.HEADER_ENDING):
+        return include.removesuffix(protos.HEADER_ENDING) + protos.ENDING
     return include

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from tfpatch.ground.text import plain_text
 from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.layout import naming, places
+from tfpatch.model.layout import naming, places, protos
 from tfpatch.model.layout.packages import Packages
 from tfpatch.model.layout.rules import Rule, preference
 from tfpatch.model.tree.view import contents, parents
@@ -117,7 +117,7 @@ class Owners:
 
     def of_header(self, path: str) -> list[Rule]:
         """Return the libraries that offer a header of the tree, the best first."""
-        if path.endswith(".proto"):
+        if path.endswith(protos.ENDING):
             return []
         header = self.packages.label_of(path)
         if path.startswith(f"{places.CORE}/") and not path.startswith(places.KERNELS):
@@ -174,18 +174,26 @@ class Owners:
         """Return the library with a proto's C++, if a rule builds the proto."""
         if path.startswith(places.CORE_PROTO_FOLDERS):
             return places.CORE_PROTOS
-        for rule in self.packages.owners(path):
-            if "proto_library" in rule.kind:
-                return rule.label._replace(name=f"{rule.label.name}_cc")
-        return None
+        return self._target_of_proto(path, suffix="_cc")
 
     def of_proto_for_python(self, path: str) -> Label | None:
         """Return the library with a proto's module, if a rule builds the proto."""
         if path.startswith(places.CORE_PROTO_FOLDERS):
             return places.CORE_PYTHON_PROTOS
+        return self._target_of_proto(path, suffix="_py")
+
+    def _target_of_proto(self, path: str, *, suffix: str) -> Label | None:
+        """Return one of the targets that TensorFlow's macro declares for a proto's rule."""
+        rule = self.proto_library(path)
+        if not rule:
+            return None
+        return rule.label._replace(name=rule.label.name + suffix)
+
+    def proto_library(self, path: str) -> Rule | None:
+        """Return the rule that lists a proto."""
         for rule in self.packages.owners(path):
             if "proto_library" in rule.kind:
-                return rule.label._replace(name=f"{rule.label.name}_py")
+                return rule
         return None
 
     # Python modules of the tree

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 
 IMPORT = re.compile(rb'^(\s*import\s+(?:public\s+|weak\s+)?)(")([^"\n]+)"', re.MULTILINE)
-_ENDING = ".proto"
+ENDING = ".proto"
+HEADER_ENDING = ".pb.h"
 
 
 def imports(data: bytes) -> list[str]:
@@ -15,17 +16,25 @@ def imports(data: bytes) -> list[str]:
 
 def generated_header(proto: str) -> str:
     """Return the path of a proto's C++ header."""
-    return proto.removesuffix(_ENDING) + ".pb.h"
+    return proto.removesuffix(ENDING) + HEADER_ENDING
 
 
 def generated_source(proto: str) -> str:
     """Return the path of a proto's C++ source."""
-    return proto.removesuffix(_ENDING) + ".pb.cc"
+    return proto.removesuffix(ENDING) + ".pb.cc"
 
 
 def generated_module(proto: str) -> str:
     """Return the path of a proto's Python module."""
-    return proto.removesuffix(_ENDING).replace("-", "_") + "_pb2.py"
+    return proto.removesuffix(ENDING).replace("-", "_") + "_pb2.py"
+
+
+def source_of_module(module: str) -> str | None:
+    """Return the proto from which a module is generated, if its name says that it is."""
+    for suffix in ("_pb2", "_pb2_grpc"):
+        if module.endswith(suffix):
+            return module.removesuffix(suffix).replace(".", "/") + ENDING
+    return None
 
 
 def is_named_in(proto: str, modules: Iterable[bytes]) -> bool:

@@ -12,7 +12,7 @@ import posixpath
 import re
 from enum import StrEnum
 
-from tfpatch.model.layout import naming, places
+from tfpatch.model.layout import naming, places, protos
 from tfpatch.model.layout.packages import BUILD_NAMES
 
 
@@ -79,7 +79,7 @@ _ENDINGS_OF_LANGUAGE = {
     Language.CUDA: (".cu",),
     Language.ASSEMBLY: (".S",),
     Language.PYTHON: (PYTHON_ENDING,),
-    Language.PROTO: (".proto",),
+    Language.PROTO: (protos.ENDING,),
     Language.STARLARK: (".bzl", ".BUILD", ".bazel"),
     Language.GENERATOR_INPUT: (".pyx", ".i", TABLEGEN_ENDING, ".fbs", ".mlir"),
     Language.PROSE: (".md", ".rst"),

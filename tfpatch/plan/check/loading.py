@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tfpatch.ground.system.errors import Misfit, did_you_mean
 from tfpatch.ground.text import syntax
-from tfpatch.model.layout import declared, naming, places, python_code
+from tfpatch.model.layout import declared, naming, places, protos, python_code
 from tfpatch.model.layout.python_code import ImportStatement, Module
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import parents
@@ -124,7 +124,7 @@ def _lacking_module(
         if _may_be_generated(subject, ".".join(parts[:end])):
             return None
 
-    is_certain = naming.proto_of_module(missing) is None  # it may be another repository's proto
+    is_certain = protos.source_of_module(missing) is None  # it may be another repository's proto
     package_path = naming.package_file(".".join(parts[: depth - 1]))
     if may_be_member and depth == len(parts) and subject.tree.read(package_path):
         member_lack = _lacking_member(subject, package_path, missing)
@@ -168,7 +168,7 @@ def _may_be_generated(subject: Subject, module: str) -> bool:
         return True
     if subject.tree.read(naming.stub_file(module)):
         return True
-    proto = naming.proto_of_module(module)
+    proto = protos.source_of_module(module)
     if proto:
         return bool(subject.tree.read(proto))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text import python_edits
 from tfpatch.ground.text.starlark.labels import Label
-from tfpatch.model.layout import cpp, naming, places, visibility
+from tfpatch.model.layout import cpp, naming, places, protos, visibility
 from tfpatch.model.layout.packages import Rule, within
 from tfpatch.model.ops import roles
 from tfpatch.model.tree.view import contents
@@ -216,7 +216,7 @@ def _module_owners(draft: Draft, name: str) -> Candidates:
 def _owners_in_set(draft: Draft, name: str) -> Sequence[Dep]:
     """Find the rule for a name that has no module's file: a new proto's, or an adopted package."""
     for module in (name, name.rpartition(".")[0]):
-        proto = naming.proto_of_module(module)
+        proto = protos.source_of_module(module)
         if proto and proto.startswith(f"{places.TOP}/") and draft.is_new(proto):
             return _listed(draft.owners.of_proto_for_python(proto))
 
@@ -256,7 +256,9 @@ def _is_gpu_library(path: str, include: cpp.Include, header: str | None) -> bool
 
 def _outside_header_owners(draft: Draft, path: str, include: str) -> Candidates:
     """Return the candidates for a header that the tree does not hold."""
-    if include.startswith(f"{places.TOP}/") and not include.endswith((".pb.h", ".inc")):
+    if include.startswith(f"{places.TOP}/") and not include.endswith(
+        (protos.HEADER_ENDING, ".inc")
+    ):
         draft.note(f"{path} includes {include}, which is not in this tree")
         return None
     if "/" not in include or include.startswith(_SYSTEM_HEADER_FOLDERS):

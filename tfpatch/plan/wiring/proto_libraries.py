@@ -10,7 +10,7 @@ from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text.starlark.buildifier import Value
 from tfpatch.ground.text.starlark.labels import Label
 from tfpatch.model.layout import naming, places, protos
-from tfpatch.model.layout.packages import Rule, within
+from tfpatch.model.layout.packages import within
 from tfpatch.plan.draft import Draft
 from tfpatch.plan.wiring import kernel_targets
 from tfpatch.plan.wiring.building import SourcesAreBuilt
@@ -34,7 +34,7 @@ class ProtosAreBuilt(WiringRule):
 def _add_proto_library(draft: Draft, path: str, *, importers: Sequence[str]) -> None:
     if path in importers:
         raise Misfit(f"{path} imports itself, through {importers[-1]}", path=path)
-    if not draft.is_new(path) or _proto_library(draft, path) or is_wired_by_hand(draft, path):
+    if not draft.is_new(path) or draft.owners.proto_library(path) or is_wired_by_hand(draft, path):
         return
     if path.startswith(places.CORE_PROTO_FOLDERS):
         _add_to_core_protos(draft, path, importers=importers)
@@ -62,7 +62,7 @@ def _add_proto_library(draft: Draft, path: str, *, importers: Sequence[str]) -> 
 
 def _add_to_core_protos(draft: Draft, path: str, *, importers: Sequence[str]) -> None:
     """List a proto beside a stock one, since all code expects it in the one library of those."""
-    library = _proto_library(draft, places.MODEL_PROTO)
+    library = draft.owners.proto_library(places.MODEL_PROTO)
     label = draft.packages.label_of(path)
     imports = protos.imports(draft.read(path))
     at_hand = (*places.CORE_PROTO_FOLDERS, _PROTOBUFS_OWN)
@@ -84,7 +84,7 @@ def _library_of_import(draft: Draft, imported: str, *, importers: Sequence[str])
     path = _imported_file(draft, imported)
     if path:
         _add_proto_library(draft, path, importers=importers)
-        library = _proto_library(draft, path)
+        library = draft.owners.proto_library(path)
     if not library:
         cause = f"{importers[-1]} imports {imported}, which no rule builds"
         raise Misfit(f"{cause}; an import is a path from the tree's root", path=importers[-1])
@@ -97,11 +97,4 @@ def _imported_file(draft: Draft, imported: str) -> str | None:
         path = posixpath.join(root, imported)
         if draft.tree.read(path):
             return path
-    return None
-
-
-def _proto_library(draft: Draft, path: str) -> Rule | None:
-    for rule in draft.packages.owners(path):
-        if "proto_library" in rule.kind:
-            return rule
     return None

@@ -31,7 +31,7 @@ def rewritten(data: bytes, *, path: str, places: Mapping[str, str], import_as: s
         if include[2] == b"<" and "/" not in name:
             return include[0]
         own_file = resolve(name, path=path, own_files=places, import_as=import_as)
-        usual_name = _GOOGLES_PROTO_HEADER.sub(".pb.h", name)
+        usual_name = _GOOGLES_PROTO_HEADER.sub(protos.HEADER_ENDING, name)
         if not own_file:
             own_file = resolve(usual_name, path=path, own_files=places, import_as=import_as)
         if own_file:
