@@ -10,10 +10,17 @@ from tfpatch.model.sets.adopted.moved_python import CannotMove, Mover
 
 DOC = '\n.Doc(R"doc(\nPasses x on.\n\nUnchanged.\n\nx: What goes\n  in.\n)doc")'
 LOADER = 'import tensorflow as tf\nrelay = tf.load_op_library(\n    "_relay.so").relay\n'
+OWN_RUNNER = """
+class SortingTest(tf.test.TestCase):
+    def test_it(self): pass
+
+if __name__ == "__main__":
+    tf.test.main()
+"""
 FILES = {
     "__init__.py": "from acme.python.relay_ops import relay\n",
     "python/relay_ops.py": LOADER,
-    "python/test_relay.py": "import acme\nimport unittest\ndef test_it(): pass\nunittest.main()\n",
+    "python/test_relay.py": f"import acme\nimport tensorflow as tf\n{OWN_RUNNER}",
     "python/test_utils.py": "",
     "python/run_all_test.py": 'import pytest\nif __name__ == "__main__": pytest.main(["."])\n',
     "cc/relay_ops.cpp": ops.definition("Relay", attrs=DOC),
@@ -56,10 +63,30 @@ def test_each_file_is_accounted_for_and_none_is_changed(acme):
         ("base_test.py", "class SortingTest(tf.test.TestCase): dtype = 1", False),
         ("test_models.py", "class TestLayer(keras.Layer): pass", False),
         ("test_utils.py", "class SortingTest(TestBase): pass", False),
+        ("testSorting.py", OWN_RUNNER, True),
+        ("sorting_unittest.py", OWN_RUNNER, True),
+        ("tests/sorting.py", OWN_RUNNER, True),
+        ("sorting.py", OWN_RUNNER, False),
+        ("testing.md", OWN_RUNNER, False),
     ],
 )
-def test_a_module_whose_cases_are_all_inherited_is_a_test(path, source, is_test):
+def test_a_test_is_known_by_its_name_and_its_cases(path, source, is_test):
     assert sorting.is_test(path, source.encode()) is is_test
+
+
+@pytest.mark.parametrize(
+    ("more", "is_for_pytest"),
+    [
+        ("", False),
+        ("def test_plain(): pass", True),
+        ("class TestPlain:\n    def test_more(self): pass", True),
+        ("def test_data(): pass\ndata = test_data()", False),
+        ("class TestMixin: pass\nclass MoreTest(TestMixin, SortingTest): pass", False),
+    ],
+)
+def test_pytest_runs_a_file_whose_main_would_miss_a_case(more, is_for_pytest):
+    source = (OWN_RUNNER + more).encode()
+    assert frameworks.is_for_pytest(source, is_adopted=True) is is_for_pytest
 
 
 def test_a_copy_keeps_the_name_of_its_package(acme, tmp_path):

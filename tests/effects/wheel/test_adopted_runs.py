@@ -16,6 +16,21 @@ pytestmark = pytest.mark.wheel
 TUTORIAL = Path(__file__).parents[3] / "docs/adopting-an-op.md"
 FOLDER = "tensorflow/adopted/halve"
 GPU_TEST = 'import pytest\ndef test_it(): pytest.skip("There is no GPU")\n'
+CHILD_TEST = """
+import subprocess, sys
+def test_it():
+    program = "import halving; halving.halve(4.0)"
+    subprocess.run([sys.executable, "-c", program], cwd="/", check=True)
+"""
+LOADS_KERNELS = """
+import os, halving, tensorflow as tf
+def test_it(): tf.load_library(os.path.join(os.path.dirname(halving.__file__), "halve.so"))
+"""
+FALLBACK = """
+import os, tensorflow as tf
+path = os.path.join(os.path.dirname(__file__), "halve.so")
+halve = tf.load_op_library(path).halve if os.path.exists(path) else lambda x: tf.constant(x) / 2
+"""
 # A result of `load_op_library` has its imports too, in later releases.
 LIBRARIES_COMPARED = r"""
 import types, typing, adopted
@@ -41,6 +56,10 @@ def test_each_style_of_test_is_judged_by_its_cases(halve):
     halve.write("gpu_test.py", GPU_TEST)
     halve.write("skipped_test.py", GPU_TEST.replace("GPU", "time"))
     halve.write("script_test.py", "assert True\n")
+    with_main = (halve.root / "test_halving.py").read_text()
+    halve.write("mixed_test.py", f"def test_wrong(): assert False\n{with_main}")
+    halve.write("child_test.py", CHILD_TEST)
+    halve.write("kernels_test.py", LOADS_KERNELS)
     before = halve.snapshot()
 
     assert results_of_tests(run_try(halve, halve.root, status=1)) == {
@@ -50,6 +69,9 @@ def test_each_style_of_test_is_judged_by_its_cases(halve):
         f"{FOLDER}/gpu_test.py": "not-run",
         f"{FOLDER}/skipped_test.py": "failed",
         f"{FOLDER}/script_test.py": "failed",
+        f"{FOLDER}/mixed_test.py": "failed",
+        f"{FOLDER}/child_test.py": "passed",
+        f"{FOLDER}/kernels_test.py": "passed",
     }
     assert halve.snapshot() == before
 
@@ -68,6 +90,19 @@ def test_a_wheel_has_the_authors_names_and_is_tested_as_installed(halve):
     shutil.rmtree("dist")
     halve.run("adopt", halve.root, "--exclude", "factor.txt")
     halve.run("package", halve.root, "--wheel", OLD, status=1)
+    assert not Path("dist").exists()
+
+
+def test_a_fallback_to_python_is_no_evidence(halve):
+    halve.write("halving.py", FALLBACK)
+    halve.write("embedded.py", (halve.root / "test_halving.py").read_text())
+    report = run_try(halve, halve.root, status=3)
+    assert results_of_tests(report) == {f"{FOLDER}/test_halving.py": "not-run"}
+    assert any("embedded.py: its cases were not run" in line for line in report["not_covered"])
+
+    # With this file the folder's loader would be content, but the wheel does not have it.
+    halve.write("halve.so", "left from an earlier build")
+    halve.run("package", halve.root, "--wheel", OLD, status=3)
     assert not Path("dist").exists()
 
 

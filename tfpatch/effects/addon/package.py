@@ -40,6 +40,7 @@ _VALID_NAME = re.compile(r"[a-z]([a-z0-9_]*[a-z0-9])?")
 
 _NO_OP = "the sets have no op, or one that cannot be built against this wheel"
 _NEEDS_CHANGES = "the tests depend on changes to existing code, which a package cannot hold"
+_NOT_LOADED = "the installed Python did not load the ops, so the wheel would not use them"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +132,8 @@ def make(
         return Packaging(report=report)
     if report.result is Result.NOT_RUN and _has_test_of_changes(build.description):
         return Packaging(report=report, obstacle=_NEEDS_CHANGES)
+    if any(test.is_required and test.result is Result.NOT_RUN for test in report.tests):
+        return Packaging(report=report, obstacle=_NOT_LOADED)
     return Packaging(report=report, package=package)
 
 

@@ -31,6 +31,10 @@ _REGISTRATION = re.compile(rb"tf_export|RegisterGradient|NotDifferentiable")
 # unittest starts each failure with one of these words, below a line of equals signs.
 _FAILURE_HEADINGS = ("FAIL: ", "ERROR: ")
 _FAILURE_SEPARATOR = "=" * 20
+_NEVER_LOADED = (
+    "its cases passed without your C++, since no test called load_op_library; "
+    "if your loader first looks for the file, remove that check"
+)
 _CASES_FAILED = 1  # an exit status of unittest and of pytest
 _NO_CASE_COLLECTED = 5  # an exit status of pytest
 
@@ -101,6 +105,11 @@ class Job:
         """What the crash handler writes."""
         return self.stem.with_suffix(".frames")
 
+    @property
+    def load_mark(self) -> Path:
+        """It exists if an adopted set's Python asked for the library."""
+        return self.stem.with_suffix(".loaded")
+
     def as_document(self) -> dict[str, Any]:
         return {
             "pytest": self.is_for_pytest,
@@ -110,6 +119,7 @@ class Job:
             "log": str(self.log),
             "report": str(self.report),
             "frames": str(self.frames),
+            "load_mark": str(self.load_mark),
         }
 
 
@@ -148,6 +158,7 @@ class Tester:
                 target.cause = "the ops could not be loaded"
             else:
                 self._judge_test(job, ending, target, lacks_gpu=gpus == [])
+        self._require_loads(jobs, targets)
 
         if self.settings.benchmarks:
             benchmarks.run(request, build=self.build, worker=self.worker, report=report)
@@ -308,6 +319,22 @@ class Tester:
                     cause += f" in {case.name}"
             target.fail(cause)
             target.log_tail = self._account_of_crash(job)
+
+    def _require_loads(self, jobs: Mapping[str, Job], targets: Mapping[str, TargetReport]) -> None:
+        """Take back the passes of an adopted set of whose tests none loaded its library.
+
+        A loader may fall back to Python where it finds no file, and its tests then pass.
+        """
+        description = self.build.description
+        for name in description.adopted:
+            paths = [path for path in jobs if description.tests[path].set_name == name]
+            if any(jobs[path].load_mark.exists() for path in paths):
+                continue
+            for path in paths:
+                if targets[path].result is Result.PASSED:
+                    targets[path].result = Result.NOT_RUN
+                    targets[path].cause = _NEVER_LOADED
+                    targets[path].is_required = True
 
     def _account_of_crash(self, job: Job) -> str:
         return crashes.account(

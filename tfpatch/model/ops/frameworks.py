@@ -5,6 +5,7 @@ import re
 
 _CALLS_MAIN = re.compile(rb"^[^#\n]*\b((\w+_)?main|app\.run|TextTestRunner)\(", re.MULTILINE)
 _PLAIN_CASE = re.compile(rb"^(def test|class Test\w*(\(\))?:)", re.MULTILINE)
+_NAME_OF_PLAIN_CASE = re.compile(rb"^(?:def (test\w*)|class (Test\w*)(?:\(\))?:)", re.MULTILINE)
 _ANY_CASE = re.compile(rb"^\s*(async )?def test", re.MULTILINE)
 _TEST_CLASS = re.compile(rb"^class (?:Test\w*|\w+Tests?)\((?P<bases>[^()]*)\)", re.MULTILINE)
 _BASE_WITH_CASES = re.compile(rb"(Test|Tests|Base|Mixin|Cases)\s*(,|$)")
@@ -18,10 +19,21 @@ def is_for_pytest(test: bytes, *, is_adopted: bool) -> bool:
     pass it without running it.
     """
     if _CALLS_MAIN.search(test):
-        return False
+        return is_adopted and _has_case_that_main_misses(test)
     if is_adopted:
         return defines_cases(test) or inherits_cases(test)
     return bool(_PLAIN_CASE.search(test))
+
+
+def _has_case_that_main_misses(test: bytes) -> bool:
+    """Whether a test has a plain case, which unittest does not find and nothing else in it uses."""
+    if b"pytest.main(" in test:
+        return False
+    for function, class_name in _NAME_OF_PLAIN_CASE.findall(test):
+        mentions = re.findall(rb"\b%s\b" % (function or class_name), test)
+        if len(mentions) == 1:
+            return True
+    return False
 
 
 def defines_cases(source: bytes) -> bool:

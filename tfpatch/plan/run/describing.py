@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from tfpatch.model.layout import cpp, naming, places
 from tfpatch.model.ops import parts, roles
 from tfpatch.model.ops.roles import Role
+from tfpatch.model.sets.adopted import sorting
 from tfpatch.model.tree.view import contents
 from tfpatch.plan.run import impact, new_ops
 from tfpatch.plan.run.dependence import Dependence, ReachedCode
@@ -33,7 +34,7 @@ class _SortedFiles:
     user_wrappers: list[str] = field(default_factory=list)
     api_defs: list[str] = field(default_factory=list)
     data_files: list[str] = field(default_factory=list)
-    not_compiled: list[Omission] = field(default_factory=list)
+    omissions: list[Omission] = field(default_factory=list)
 
 
 class _Describer:
@@ -79,7 +80,7 @@ class _Describer:
         absent_ops = dict(sorted(self.absent_ops.items()))
         not_covered = _uncovered_changes(self.dependence.changes)
         not_covered += [Omission(path=None, reason=reason) for reason in absent_ops.values()]
-        not_covered += files.not_compiled
+        not_covered += files.omissions
 
         return RunDescription(
             files=self.files,
@@ -178,9 +179,9 @@ class _Describer:
     def _place_source(self, path: str, files: _SortedFiles) -> None:
         file = self.files[path]
         if file.set_name in self.unbuildable_sets or self._has_only_absent_ops(file.data):
-            files.not_compiled.append(Omission(path=path, reason=Reason(Cause.NOT_COMPILED)))
+            files.omissions.append(Omission(path=path, reason=Reason(Cause.NOT_COMPILED)))
         elif roles.uses_xla(file.data) and not self.wheel.has_xla_headers:
-            files.not_compiled.append(Omission(path=path, reason=self.no_xla_headers))
+            files.omissions.append(Omission(path=path, reason=self.no_xla_headers))
         elif roles.is_gpu_code(path):
             files.gpu_sources.append(path)
         else:
@@ -205,7 +206,8 @@ class _Describer:
             if self.op_of_wrapper[path] not in self.absent_ops:
                 files.user_wrappers.append(path)
         elif roles.is_python(path) and self.files[path].set_name in self.adopted:
-            return
+            if sorting.runs_own_cases(data):
+                files.omissions.append(Omission(path=path, reason=Reason(Cause.CASES_IN_MODULE)))
         elif Role.API_DEF in file_roles:
             files.api_defs.append(path)
         elif roles.is_python(path) and path.startswith(f"{places.TOP}/"):

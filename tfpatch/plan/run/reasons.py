@@ -56,6 +56,7 @@ class Cause(Enum):
     # For tests.
     TEST_IS_UNREAD = "it is a file of TensorFlow's own"
     TEST_IS_MISNAMED = "a test's name must end in _test.py, or be listed under `tests`"
+    CASES_IN_MODULE = "its cases were not run, since its path does not have the word test"
     NO_GTEST = "a C++ test runs only on a tree; name one with --tree or --release"
     NO_XLA_TEST_MODULE = "the wheel has no xla_test.py"
     DEPENDS_ON_CHANGE = "it depends on the change to {path}, which the wheel lacks"

@@ -10,6 +10,8 @@ import each other by bare names, since they run as files and not as a part of tf
     hotfix_init.py   the same for a hotfix, which holds changes to existing code
     graft.py         puts new ops and their Python where a full build would have put them
     adopted.py       lets an author's own Python import, and load the library that we built
+    own_loads.py     answers that Python's calls of `load_op_library` in a test and its children
+    startup/         what such a child runs first
     wrappers.py      gives an op's generated functions the names that its api_def asks for
     inspect_ops.py   compares api_def files with the ops that were loaded
     case_report.py   reports each case of a test as it runs

@@ -18,13 +18,9 @@ import importlib.util
 import inspect
 import os
 import sys
-from typing import Any
-
-import tensorflow as tf
-from tensorflow.python.framework import load_library
+from typing import Any, Callable
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
-_stock_load = load_library.load_op_library
 
 
 def make_importable(folder: dict[str, Any]) -> None:
@@ -96,44 +92,24 @@ class _ParentFinder(importlib.abc.MetaPathFinder):
         return None
 
 
-def redirect_loads(library: str, folders: list[dict[str, str]]) -> None:
-    """Answer the folders' calls of `load_op_library` with our library."""
-    roots = tuple(os.path.join(os.path.realpath(folder["path"]), "") for folder in folders)
-
-    def is_theirs(file: Any) -> bool:
-        path = os.path.realpath(os.fsdecode(file))
-        # A virtual environment may lie in the folder.
-        return any(
-            path.startswith(root) and "site-packages" not in path[len(root) :] for root in roots
-        )
-
-    def load_op_library(library_filename: Any) -> Any:
-        # A library in the folder is left from an earlier build, and says nothing of this source.
-        if is_theirs(library_filename):
-            return _loaded(library)
-        if is_theirs(sys._getframe(1).f_code.co_filename):
-            return _load_in_place_of(library_filename, library=library)
-        return _stock_load(library_filename)
-
-    for module in (load_library, tf, tf.compat.v1, tf.compat.v2):
-        module.load_op_library = load_op_library
-
-
 def load_shipped(library_filename: Any) -> Any:
     """Stand for `load_op_library` in the modules of a package."""
-    return _load_in_place_of(library_filename, library=os.path.join(_HERE, "_ops.so"))
+    from tensorflow.python.framework import load_library
+
+    library = os.path.join(_HERE, "_ops.so")
+    return load_in_place_of(library_filename, library=library, load=load_library.load_op_library)
 
 
-def _load_in_place_of(wanted: Any, *, library: str) -> Any:
+def load_in_place_of(wanted: Any, *, library: str, load: Callable[[Any], Any]) -> Any:
     """Return our library, unless the wanted one exists and is another project's."""
-    ours = _loaded(library)
+    ours = _loaded(library, load)
     if not os.path.isfile(wanted):
         return ours
     with open(wanted, "rb") as stream:
         contents = stream.read()
     if has_an_op_of(contents, ours):
         return ours
-    return _stock_load(wanted)
+    return load(wanted)
 
 
 def has_an_op_of(contents: bytes, module: Any) -> bool:
@@ -149,5 +125,5 @@ def has_an_op_of(contents: bytes, module: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=None)
-def _loaded(library: str) -> Any:
-    return _stock_load(library)
+def _loaded(library: str, load: Callable[[Any], Any]) -> Any:
+    return load(library)

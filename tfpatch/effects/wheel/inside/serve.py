@@ -22,6 +22,7 @@ Then it reads requests from stdin until that ends. A request is an object with t
         pytest  optional: whether pytest runs the test
         arguments  optional: what the test, or pytest, is given
         folder  optional: the current folder of an adopted set's test, which imports its neighbours
+        load_mark  optional: a file to create if an adopted set's Python asks for the library
         benchmarks  optional: run the file's benchmarks instead; see run_benchmarks.py
 
 As each job ends, the worker writes `[index, wait status, seconds]`, where the index is the job's
@@ -147,6 +148,8 @@ def _run(request: dict[str, Any], job: dict[str, Any]) -> None:
         swap.run(request, job)
         return
     _add_ops(request)
+    if request.get("adopted") and request["description"]["library"]:
+        _answer_own_loads(request, job)
     if job.get("benchmarks"):
         run_benchmarks.run_file(job["test"], report_path=job["report"])
         return
@@ -178,16 +181,25 @@ def _add_ops(request: dict[str, Any]) -> list[Any]:
     """Give TensorFlow the sets' ops, and return the new functions and classes."""
     package = request["package"]
     if not package:
-        folders = request.get("adopted", [])
-        for folder in folders:
+        for folder in request.get("adopted", []):
             adopted.make_importable(folder)
-        members = list(graft.graft(request["description"]))
-        if folders and request["description"]["library"]:
-            adopted.redirect_loads(request["description"]["library"], folders)
-        return members
+        return list(graft.graft(request["description"]))
     adopted.put_first_on_path(package["site"])
     sys.modules.pop(package["name"], None)
     return list(importlib.import_module(package["name"])._exported)
+
+
+def _answer_own_loads(request: dict[str, Any], job: dict[str, Any]) -> None:
+    package = request["package"]
+    settings = {
+        "library": request["description"]["library"],
+        "folders": request["adopted"],
+        "site": package["site"] if package else None,
+        "path_start": request["path_start"],
+        "path_end": request["path_end"],
+        "mark": job.get("load_mark", os.devnull),
+    }
+    own_loads.take_over(settings)
 
 
 def _import_hotfix(*, name: str, site: str) -> None:
@@ -229,6 +241,7 @@ if __name__ == "__main__":
     import adopted  # type: ignore[import-not-found,unused-ignore]
     import graft
     import inspect_ops
+    import own_loads  # type: ignore[import-not-found,unused-ignore]
     import run_benchmarks  # type: ignore[import-not-found,unused-ignore]
     import run_test  # type: ignore[import-not-found,unused-ignore]
     import swap  # type: ignore[import-not-found,unused-ignore]

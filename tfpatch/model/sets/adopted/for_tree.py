@@ -5,6 +5,7 @@ Bazel package of its own.
 """
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -33,6 +34,7 @@ if __name__ == "__main__":
     top = pathlib.Path(__file__).absolute().parents[%d]
     sys.exit(pytest.main([__file__, f"--confcutdir={top}", *sys.argv[1:]]))
 """
+_OWN_START = re.compile(rb"^if __name__ *== *(['\"])__main__\1 *:", re.MULTILINE)
 
 
 @dataclass(kw_only=True)
@@ -42,6 +44,12 @@ class TreeForm:
     files: list[NewFile] = field(default_factory=list)
     ops: list[Op] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
+
+
+def _run_by_pytest(test: bytes, *, depth: int) -> bytes:
+    """Have a test start pytest, and no runner of its own, which would miss its plain cases."""
+    without_own_start = _OWN_START.sub(b"if False:", test)
+    return without_own_start.rstrip() + b"\n" + _RUN_BY_PYTEST % depth
 
 
 def convert(adopted: Adopted, contents: Mapping[str, File]) -> TreeForm:
@@ -110,8 +118,7 @@ class _Converter:
         except CannotMove as error:
             self.form.obstacles.append(f"{path} cannot be moved into a tree: {error}")
         if is_test and frameworks.is_for_pytest(data, is_adopted=True):
-            depth = path.count("/")
-            data = data.rstrip() + b"\n" + _RUN_BY_PYTEST % depth
+            data = _run_by_pytest(data, depth=path.count("/"))
         return data
 
     def _moved_cpp(self, path: str, data: bytes) -> bytes:

@@ -51,7 +51,8 @@ def is_test(path: str, data: bytes) -> bool:
     if roles.is_cpp_test(path):
         return True
     if not _PYTHON_TEST.fullmatch(path):
-        return False
+        # This takes in `testHalve.py`, `halve_unittest.py` and `tests/halve.py`.
+        return roles.is_python(path) and "test" in path.lower() and runs_own_cases(data)
     if frameworks.defines_cases(data) or _RUNS_CASES.search(data):
         return True
     # A module such as `test_utils.py` has a test's name, and only helps the tests.
@@ -59,6 +60,11 @@ def is_test(path: str, data: bytes) -> bool:
         return True
     # A script of bare assertions is meant as a test, so it must not be passed over in silence.
     return bool(_PROGRAM_START.search(data)) and b"pytest.main(" not in data
+
+
+def runs_own_cases(data: bytes) -> bool:
+    """Whether a module has cases, and starts a runner on them."""
+    return frameworks.defines_cases(data) and bool(_RUNS_CASES.search(data))
 
 
 def only_starts_pytest(path: str, data: bytes) -> bool:
