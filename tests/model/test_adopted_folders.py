@@ -138,7 +138,7 @@ def test_a_tree_gets_rewritten_source_and_gives_none_back(acme, project):
     assert acme.read("python/relay_ops.py") == LOADER
     project.replace(module, "# more\n", "")
     project.run("revert")
-    assert {path for path in project.snapshot() if "adopted" in path} <= set(before)
+    assert project.snapshot() == before
 
 
 def test_files_whose_names_would_clash_in_a_tree_get_longer_ones(acme, project):
@@ -164,7 +164,9 @@ def test_a_clash_that_no_name_avoids_is_named_at_once(acme):
 
 def test_a_new_op_does_not_spoil_the_manifest(acme):
     acme.run("adopt", acme.root)
-    acme.run("new", "Other", "--out", acme.root, status=1)
+    before = acme.snapshot()
+    assert "is adopted" in acme.run("new", "Other", "--out", acme.root, status=1).err
+    assert acme.snapshot() == before
 
 
 @pytest.mark.parametrize(
