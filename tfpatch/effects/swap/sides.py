@@ -109,13 +109,15 @@ class Side:
         loading = self._link_and_load()
         if loading.lacks_symbol and constants.define_missing(self.builder):
             loading = self._link_and_load()
-        while loading.lacks_symbol and self._library:
-            if not borrowing.add_definers(
-                self.builder, library=self._library, tree=self._tests_tree
-            ):
-                break
+        while loading.lacks_symbol and self._borrow_sources():
             loading = self._link_and_load()
         return loading
+
+    def _borrow_sources(self) -> bool:
+        """Add the stock sources that define what the library lacks. Say if there was one."""
+        if not self._library:
+            return False
+        return borrowing.add_definers(self.builder, library=self._library, tree=self._tests_tree)
 
     def _link_and_load(self) -> Loading:
         try:
