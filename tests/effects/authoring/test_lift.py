@@ -173,6 +173,93 @@ def test_a_statement_that_names_the_op_and_is_cut_away_is_reported(fork):
     assert {"file": path, "reason": "line 10 names Halve"} in lift(fork, "--json").json["left"]
 
 
+def reasons(fork, path):
+    return [left["reason"] for left in lift(fork, "--json").json["left"] if left["file"] == path]
+
+
+def with_divide(code):
+    return KERNELS.replace("int Divide(int x, int by) { return x / by; }", code)
+
+
+def test_a_specialisation_that_a_macro_defines_is_taken(fork):
+    code = """\
+template <typename T> T Divide(T x, T by) { return x / by; }
+template <typename T> T Other() { return 0; }
+int Shift(int x) { return x >> 1; }
+#define FAST(T) template <> T Divide<T>(T x, T by) { return Shift(x); }
+FAST(int)
+#define ONE(T) template <> T Other<T>() { return 1; }
+ONE(int)"""
+    fork.write(KERNEL_FILE, with_divide(code))
+    lift(fork)
+    kernel = lifted(fork, "core/kernels/lifted_halve_op.cc")
+    assert "namespace {\nFAST(int)" in kernel and "int Shift" in kernel
+    assert "Other" not in kernel
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        (
+            "namespace {\nstruct Divide {};\nREGISTER_DECODER(Divide);\n}",
+            "REGISTER_DECODER is used",
+        ),
+        ("struct Divide {};\n#define ADD(T) REGISTER_COPY(T)\nADD(Divide);", "ADD is used"),
+        ("struct Divide {};\nconst bool is_added = Add<Divide>();", "is_added is used"),
+        (
+            "int mode = 0;\nint Divide() { return mode; }\nvoid Set() { mode = 1; }",
+            "mode holds state, and its copy is not shared with Set",
+        ),
+        (
+            "Map* Divide() { static Map* const map = New(); return map; }\nint F() { Divide(); }",
+            "Divide holds state",
+        ),
+        ("const int kBy = 2;\nint Divide() { return kBy; }\nint Get() { return kBy; }", None),
+    ],
+)
+def test_code_that_acts_on_the_original_of_a_copy_is_reported(fork, code, reason):
+    fork.write(KERNEL_FILE, with_divide(code))
+    found = reasons(fork, KERNEL_FILE)
+    assert [text.startswith(reason) for text in found] == ([True] if reason else [])
+
+
+def test_a_functor_in_a_header_that_another_includes_is_taken(fork):
+    functors = "tensorflow/core/kernels/functors.h"
+    common = "tensorflow/core/kernels/functors_common.h"
+    fork.write(functors, "struct halver {};\nstruct rounder {};\n")
+    fork.write(common, f'#include "{functors}"\nusing Default = rounder;\n')
+    kernel = 'REGISTER_KERNEL_BUILDER(Name("{}").Device(DEVICE_CPU), Unary<{}>);\n'
+    kernels = kernel.format("Halve", "halver, rounder") + kernel.format("Third", "rounder")
+    fork.write(KERNEL_FILE, f'#include "{common}"\n{kernels}')
+
+    [reason] = reasons(fork, functors)
+    assert reason.startswith("rounder also serves other ops")
+    assert "struct halver" in lifted(fork, "core/kernels/lifted_halve_op.cc")
+
+
+def test_what_uses_a_wrapper_and_is_not_taken_is_reported(fork):
+    module = "tensorflow/python/ops/fraction_ops.py"
+    dispatchers = "tensorflow/python/ops/ragged_fractions.py"
+    fork.write(module, WRAPPERS + 'tf_export("math.halve")(halve)\n')
+    fork.write(
+        dispatchers,
+        "from tensorflow.python.ops import fraction_ops\n"
+        "@dispatch_for_api(fraction_ops.halve)\ndef _ragged(x):\n  pass\n",
+    )
+    left = lift(fork, "--json").json["left"]
+    assert {"file": dispatchers, "reason": "_ragged uses the wrapper halve"} in left
+    assert any(item["reason"].startswith("line 12 makes halve public") for item in left)
+
+
+def test_the_flags_of_a_kernels_rule_are_reported(fork):
+    rule = (
+        'cc_library(name = "x", srcs = ["fraction_ops.cc"], copts = ["-O3"], defines = ["A=1"])\n'
+    )
+    fork.write("tensorflow/core/kernels/BUILD", rule)
+    [reason] = reasons(fork, KERNEL_FILE)
+    assert reason.startswith("its rule has -O3 -DA=1;")
+
+
 def test_a_case_keeps_what_its_module_prepares_for_it(fork):
     preparations = [
         "TYPES = []",

@@ -118,6 +118,18 @@ def test_a_function_that_has_gained_an_argument_is_copied_under_a_new_name(upstr
     assert "LiftedSize(int x, int y)" in text and "LiftedSize(1, 2) + shape->Size()" in text
 
 
+def test_a_helper_whose_body_has_changed_is_left_to_the_target_and_named(upstream):
+    same = "inline int Rank() { return 1; }"
+    upstream.commit({HEADER: in_namespace(same, "inline int Size() { return 1; }")})
+    new_kernel = "class NewOp : public OpKernel { int size = Size() + Rank(); };"
+    files = {
+        HEADER: in_namespace(same, "inline int Size() { return 2; }"),
+        KERNELS: in_namespace(new_kernel, kernel("StoreV2", "NewOp"), include=HEADER),
+    }
+    reason = "the ops will use the target's version of Size, which differs"
+    assert {"file": HEADER, "reason": reason} in backport(upstream, files)["left"]
+
+
 def test_a_kernel_of_a_private_resource_is_appended_to_the_targets_file(upstream):
     old = [
         "class Shelf : public ResourceBase {};",

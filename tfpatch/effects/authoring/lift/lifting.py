@@ -39,6 +39,7 @@ class _Attempt:
     lifting: Lifting
     ops: list[OpParts]
     assignment: Assignment
+    wrappers: set[str]  # by their full names in the source
 
 
 def lift(
@@ -55,6 +56,8 @@ def lift(
 
     lifting = attempt.lifting
     leftovers.name(lifting, attempt.ops)
+    leftovers.name_users_of(lifting, attempt.wrappers)
+    leftovers.name_flags(lifting)
     if not attempt.assignment.tests:
         definition = attempt.ops[0].definitions[0].path
         lifting.leave(definition, "no test of the op was taken, so `try` has none to run")
@@ -106,7 +109,7 @@ def _take(lifting: Lifting) -> _Attempt:
     assignment = Assignment(
         wrappers=taken_wrappers.path_by_op, gradients=gradient_by_op, tests=tests
     )
-    return _Attempt(lifting=lifting, ops=ops, assignment=assignment)
+    return _Attempt(lifting=lifting, ops=ops, assignment=assignment, wrappers=taken_wrappers.new)
 
 
 def _discover(index: SourceIndex, name: str) -> OpParts:

@@ -86,8 +86,7 @@ def _read_headers(lifting: Lifting, path: str, around: Surroundings, *, reading:
         reading.add(header)
         if lifting.target_lacks(header):
             around.dissolved.add(header)
-        if lifting.target is not None:
-            _read_headers(lifting, header, around, reading=reading)
+        _read_headers(lifting, header, around, reading=reading)
         header_pieces = registering.pieces_for_the_ops(lifting, header)
         around.pieces_by_file[header] = _without_guard(header_pieces)
 

@@ -13,8 +13,10 @@ from tfpatch.effects.authoring.lift.cpp import (
     declarations,
     includes,
     joining,
+    losses,
     pieces,
     registering,
+    specialising,
     tokens,
     versions,
 )
@@ -85,7 +87,14 @@ class _Cut:
         self, path: str, form: Form, text: str, *, kept: set[Piece], outdated: set[str]
     ) -> Taken:
         self._name_what_stays(kept)
-        self._name_dropped_statements(kept)
+        losses.name_dropped_code(
+            self._lifting,
+            self._origin,
+            [*self._around.all_pieces, *self._pieces],
+            kept=kept,
+            copies=self._copies(kept),
+        )
+        losses.name_changed_helpers(self._lifting, self._around, kept=kept)
         return Taken(
             path=path,
             origin=self._origin,
@@ -114,7 +123,20 @@ class _Cut:
         return is_exported and not piece.names.isdisjoint(self._header_by_name)
 
     def _needed(self, usable: Sequence[Piece]) -> set[Piece]:
-        return pieces.needed_by(self._roots, [*self._around.copyable, *usable])
+        available = [*self._around.copyable, *usable]
+        kept = pieces.needed_by(self._roots, available)
+        # A specialisation may use a further template, which has specialisations of its own.
+        while more := set(self._specialisations(kept)) - kept:
+            kept |= pieces.needed_by(more, available)
+        return kept
+
+    def _copies(self, kept: set[Piece]) -> set[Piece]:
+        """Return the declarations that will stand beside their originals, and apart from them."""
+        declared = [piece for piece in kept if piece.is_declaration]
+        return {piece for piece in declared if piece.names.isdisjoint(self._header_by_name)}
+
+    def _specialisations(self, kept: set[Piece]) -> list[Piece]:
+        return specialising.of(pieces.names_of(self._copies(kept)), self._pieces)
 
     def _shared_resources(self, kept: set[Piece]) -> set[str]:
         """Return the classes of resources among the kept pieces that other kernels use too."""
@@ -162,12 +184,8 @@ class _Cut:
 
     def _hidden(self, kept: set[Piece]) -> set[Piece]:
         """Return the pieces that would clash with their originals, were they not made private."""
-        hidden = set()
-        for piece in kept:
-            is_copy = piece.is_declaration and piece.names.isdisjoint(self._header_by_name)
-            if is_copy and not piece.is_private:
-                hidden.add(piece)
-        return hidden
+        copies = [*self._copies(kept), *self._specialisations(kept)]
+        return {piece for piece in copies if not piece.is_private}
 
     # Reporting.
 
@@ -177,25 +195,7 @@ class _Cut:
             return
         names = pieces.names_of(set(self._pieces) - set(self._usable))
         names |= registering.kernel_classes(self._lifting, self._origin)
+        names |= pieces.words_of(self._roots)  # such as the functor of an element-wise op
         for name in sorted(names & pieces.words_of(kept) & self._header_by_name.keys()):
             reason = f"{name} also serves other ops, so the target's own is used"
             self._lifting.leave(self._header_by_name[name], f"{reason}, which may be older")
-
-    def _name_dropped_statements(self, kept: set[Piece]) -> None:
-        """Name what was cut away although it mentions an op, or registers a copied type."""
-        strings = {f'"{op}"' for op in self._lifting.ops}
-        copied = pieces.names_of(self._hidden(kept))
-        for piece in [*self._around.all_pieces, *self._pieces]:
-            if piece in kept or piece.kind is not Kind.CODE:
-                continue
-            macro = piece.words[0]
-            if macro in registering.MACROS:
-                continue  # it is another op's, or goes into another file of the set
-            if "REGISTER_" in macro and copied.intersection(piece.words):
-                reason = f"{macro} is used on code that was copied for the op"
-            elif strings.intersection(piece.words):
-                name = ", ".join(sorted(piece.names)) or macro
-                reason = f"{name} names the op, but no registration of the op uses it"
-            else:
-                continue
-            self._lifting.leave(self._origin, reason)

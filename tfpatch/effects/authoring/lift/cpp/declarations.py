@@ -1,5 +1,6 @@
 """Reads what a top-level declaration declares, from its words alone."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ from tfpatch.effects.authoring.lift.cpp import tokens
 
 _TYPE_KEYWORDS = ("class", "struct", "union", "enum")
 _AFTER_A_NAME = ("(", "{", "=", ";", "[", ":")
+_AFTER_A_VARIABLE = ("{", "=", ";", "[")
+_CONSTANT_KEYWORDS = ("const", "constexpr")
 _ACCESS_KEYWORDS = ("public", "protected", "private", "virtual")
 _WORDS_IN_OPERANDS = 8  # an operator's types are among so many words after its name
 
@@ -72,6 +75,29 @@ def is_class(words: Sequence[str]) -> bool:
     """Tell whether some code defines a class, with its members."""
     head = _head_of(words).words
     return bool(head) and head[0] in _TYPE_KEYWORDS and "{" in words
+
+
+def is_variable(words: Sequence[str]) -> bool:
+    """Tell whether a declaration is of a variable. `Type name(...);` is taken for a function."""
+    head, rest = _head_of(words)
+    is_a_type = any(word in _TYPE_KEYWORDS for word in head)
+    return bool(rest) and rest[0] in _AFTER_A_VARIABLE and not is_a_type and "operator" not in head
+
+
+def has_state(words: Sequence[str]) -> bool:
+    """Tell whether a declaration is of a variable that may change, or of a function with one."""
+    if is_variable(words):
+        return _may_change(words)
+    if is_class(words) or "{" not in words:
+        return False
+    body = words[words.index("{") :]
+    return any(_may_change(body[start:]) for start, word in enumerate(body) if word == "static")
+
+
+def _may_change(variable: Sequence[str]) -> bool:
+    # In `Table* const table`, only the pointer is constant.
+    before_any_pointer = itertools.takewhile(lambda word: word != "*", _head_of(variable).words)
+    return not any(word in _CONSTANT_KEYWORDS for word in before_any_pointer)
 
 
 def bases_of(words: Sequence[str]) -> list[str]:

@@ -194,3 +194,15 @@ def needed_by(roots: Iterable[Piece], pieces: Sequence[Piece]) -> set[Piece]:
                     seen.add(use)
                     uses.append(use)
     return {piece for piece, _ in uses}
+
+
+def macros_by_use(pieces: Sequence[Piece]) -> dict[Piece, list[Piece]]:
+    """Return, for each statement that uses a macro, the definitions through which it expands."""
+    without_declarations = [
+        piece for piece in pieces if piece.kind is not Kind.CODE or not piece.names
+    ]
+    by_use = {}
+    for use in without_declarations:
+        if use.is_macro_use:
+            by_use[use] = list(needed_by([use], without_declarations) - {use})
+    return by_use

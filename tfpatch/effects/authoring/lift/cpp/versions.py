@@ -50,6 +50,14 @@ def outdated(
     return names
 
 
+def changed(names: Iterable[str], *, ours: Sequence[Piece], theirs: Sequence[Piece]) -> set[str]:
+    """Return those of the names that both sides declare, and whose code is not the same."""
+    our_pieces = _by_name(ours)
+    their_pieces = _by_name(theirs)
+    in_both = set(names) & our_pieces.keys() & their_pieces.keys()
+    return {name for name in in_both if _code_of(our_pieces[name]) != _code_of(their_pieces[name])}
+
+
 def _by_name(pieces: Iterable[Piece]) -> dict[str, list[Piece]]:
     by_name = defaultdict(list)
     for piece in pieces:
