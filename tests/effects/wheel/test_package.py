@@ -195,6 +195,13 @@ def test_a_library_of_the_system_is_named_as_needed(mine, tmp_path, monkeypatch)
     assert b"Requires-External: libresolv.so.2\n" in metadata
 
 
+def test_a_library_that_the_manifest_links_is_bundled(mine, tmp_path):
+    compile_library(tmp_path / "build/libouter.so", "int outer() { return 42; }")
+    mine.append("patchset.toml", f'linkopts = ["-L{tmp_path}/build", "-louter"]\n')
+    (run,) = package(mine, "--json", check="assert library.answer() == 42").json["runs"]
+    assert run["bundled_libraries"] == ["libouter.so"]
+
+
 def test_a_library_that_the_loader_cannot_find_is_an_error(mine, tmp_path, monkeypatch):
     # The linker finds it by its file's name, and the loader looks for its soname.
     compile_library(tmp_path / "build/libouter.so", "", "-Wl,-soname,libouter.so.3")

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,12 +35,12 @@ class Bundle:
     missing: list[str] = field(default_factory=list)
 
 
-def gather(library: Path, wheel: Wheel) -> Bundle:
+def gather(library: Path, wheel: Wheel, *, linkopts: Sequence[str]) -> Bundle:
     """Gather the libraries that this one links, at any depth, and take build folders out of all."""
     queue = elf.needed(library)
     search_path = linking.package_search_path(wheel)
     bundle = Bundle(library=elf.portable_copy(library, search_path=search_path))
-    locations = _ask_loader(library)
+    locations = _ask_loader(library, linkopts)
     # TensorFlow's own libraries are taken for granted.
     settled = {os.path.basename(path) for path in wheel.libraries}
 
@@ -61,10 +62,10 @@ def gather(library: Path, wheel: Wheel) -> Bundle:
     return bundle
 
 
-def _ask_loader(library: Path) -> dict[str, str]:
+def _ask_loader(library: Path, linkopts: Sequence[str]) -> dict[str, str]:
     """Ask the loader where each linked library is. It also gets the folders that the linker had."""
     folders = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
-    folders += _linker_folders()
+    folders += _linker_folders(linkopts)
     environment = machine.environment()
     # An empty entry would stand for the current folder.
     environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
@@ -77,10 +78,10 @@ def _ask_loader(library: Path) -> dict[str, str]:
     return locations
 
 
-def _linker_folders() -> list[str]:
+def _linker_folders(linkopts: Sequence[str]) -> list[str]:
     """List the folders in which the user's settings had the linker look for libraries."""
     folders = []
-    flags = iter(machine.flags("LDFLAGS"))
+    flags = iter([*machine.flags("LDFLAGS"), *linkopts])
     for flag in flags:
         if flag == "-L":
             folders.append(next(flags, ""))

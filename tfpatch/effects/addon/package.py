@@ -116,7 +116,8 @@ def make(
             paths = ", ".join(layout.not_shipped)
             report.notes.append(f"not in the wheel, since no Python of yours names them: {paths}")
         with progress.step("building the wheel"):
-            bundle = bundling.gather(linking.stripped(build.library), wheel)
+            linkopts = build.description.flags.linkopts
+            bundle = bundling.gather(linking.stripped(build.library), wheel, linkopts=linkopts)
             package = _pack(name, sets[-1], build.description, bundle, wheel, layout)
         if bundle.missing:
             report.problems += map(explain_missing_library, bundle.missing)
@@ -144,7 +145,7 @@ def _has_failed(report: RunReport) -> bool:
 def explain_missing_library(name: str) -> str:
     return (
         f"the ops link {name}, which the loader cannot find\n"
-        "  Name its folder with -L in LDFLAGS, or in LD_LIBRARY_PATH."
+        "  Name its folder with -L in `linkopts` or LDFLAGS, or in LD_LIBRARY_PATH."
     )
 
 

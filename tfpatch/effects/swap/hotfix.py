@@ -210,7 +210,8 @@ class _Shipment:
         if not linked:
             return None
 
-        bundle = bundling.gather(linking.stripped(linked), self.wheel)
+        linkopts = self.description.flags.linkopts
+        bundle = bundling.gather(linking.stripped(linked), self.wheel, linkopts=linkopts)
         self.report.problems += map(package.explain_missing_library, bundle.missing)
         return bundle
 
