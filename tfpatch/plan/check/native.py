@@ -94,6 +94,8 @@ def _has_a_kernel(subject: Subject, op: Anatomy) -> Iterator[Finding]:
 
 def _no_kernel(subject: Subject, op: Anatomy) -> Finding:
     cause = f"nothing registers a kernel for {op.name}"
+    if op.xla_kernels:
+        cause = f"{op.name} has only an XLA kernel, so its wrapper fails outside XLA"
     severity = Severity.ERROR
     excuse = _excuse_for_no_kernel(subject, op)
     if excuse:
