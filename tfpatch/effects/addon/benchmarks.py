@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tfpatch.effects.addon import crashes
+from tfpatch.effects.addon.jobs import Job, cause_of_ending, read_output
 from tfpatch.effects.addon.library import Build
 from tfpatch.effects.addon.worker import Worker
 from tfpatch.effects.results import logs
@@ -22,23 +22,14 @@ def run(request: dict[str, Any], *, build: Build, worker: Worker, report: RunRep
         return
 
     for number, path in enumerate(_files_with_benchmarks(build)):
-        log = build.place / "logs" / f"benchmark{number}.log"
-        job = {
-            "test": build.locate(path),
-            "log": str(log),
-            "report": str(log.with_suffix(".report")),
-            "frames": str(log.with_suffix(".frames")),
-            "benchmarks": True,
-        }
+        job = Job(test=build.locate(path), stem=build.place / "logs" / f"benchmark{number}")
         # One at a time, or they would slow each other down.
-        (ending,) = worker.run({**request, "jobs": [job]})
-        if ending.status == 0 and log.with_suffix(".report").exists():
-            report.benchmarks += _measurements(path, log.with_suffix(".report"))
+        (ending,) = worker.run({**request, "jobs": [{**job.as_document(), "benchmarks": True}]})
+        if ending.status == 0 and job.report.exists():
+            report.benchmarks += _measurements(path, job.report)
             continue
-        cause = "an error" if ending.status else "a call of exit()"
-        if ending.status < 0:
-            cause = crashes.cause(-ending.status, timeout=request["timeout"])
-        tail = logs.tail(log.read_text(errors="replace"))
+        cause = cause_of_ending(ending, timeout=request["timeout"])
+        tail = logs.tail(read_output(job.log))
         report.problems.append(f"the benchmarks of {path} ended with {cause}\n{tail}")
 
     if not report.benchmarks and not report.problems:

@@ -11,6 +11,7 @@ from tfpatch.ground.system.errors import BadInput
 from tfpatch.ground.system.files import File
 from tfpatch.ground.text import python_spans
 from tfpatch.model.layout import places
+from tfpatch.model.layout.python_code import OP_LOADER
 from tfpatch.model.ops import roles
 from tfpatch.model.sets.adopted import sorting
 from tfpatch.model.sets.model import Adopted
@@ -140,5 +141,5 @@ def _shipped_paths(adopted: Adopted) -> set[str]:
 def _with_our_loader(source: bytes, *, loader: str) -> bytes:
     """Have a module load the package's library, whichever file it asks for. No line moves."""
     function = f'__import__("importlib").import_module("{loader}._adopted").load_shipped'
-    spans = python_spans.uses_of(source, "load_op_library")
+    spans = python_spans.uses_of(source, OP_LOADER)
     return python_spans.replaced(source, dict.fromkeys(spans, function))

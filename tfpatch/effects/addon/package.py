@@ -16,7 +16,7 @@ from pathlib import Path
 
 import uv
 
-from tfpatch.effects.addon import archive, bundling, linking, own_names, testing, trial
+from tfpatch.effects.addon import archive, bundling, linking, loading, own_names, trial
 from tfpatch.effects.addon.bundling import Bundle
 from tfpatch.effects.addon.crashes import PACKAGED_SOURCES
 from tfpatch.effects.addon.library import STAGE, Build
@@ -213,7 +213,7 @@ def _loader_files(
         "tensorflow": wheel.version,
         "has_xla": description.has_xla,
         "needs": bundle.needs,
-        "description": testing.graft_document(description, library=LIBRARY, locate=packaged_path),
+        "description": loading.graft_document(description, library=LIBRARY, locate=packaged_path),
     }
     files = {}
     if description.adopted:

@@ -5,32 +5,24 @@ inspection, only loads the build. It tells a fault of the ops from a fault of th
 """
 
 import json
-import re
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tfpatch.effects.addon import benchmarks, crashes, debugger, gpu_cases, toolchain
+from tfpatch.effects.addon import benchmarks, crashes, debugger, gpu_cases, loading
+from tfpatch.effects.addon.jobs import Job, cause_of_ending, read_output
 from tfpatch.effects.addon.library import STAGE, Build
 from tfpatch.effects.addon.settings import Settings
 from tfpatch.effects.addon.worker import Ending, Worker
 from tfpatch.effects.results import junit, logs
-from tfpatch.effects.results.logs import TAIL_LINES
 from tfpatch.effects.results.report import Result, RunReport, TargetReport
 from tfpatch.effects.wheel import extra_packages
 from tfpatch.ground.system import machine
 from tfpatch.ground.system.say import Say
-from tfpatch.model.layout import naming, places
 from tfpatch.model.ops import frameworks, roles
-from tfpatch.plan.run.description import RunDescription
 
-# A module with one of these has an effect when it is imported, even if no test imports it.
-_REGISTRATION = re.compile(rb"tf_export|RegisterGradient|NotDifferentiable")
-# unittest starts each failure with one of these words, below a line of equals signs.
-_FAILURE_HEADINGS = ("FAIL: ", "ERROR: ")
-_FAILURE_SEPARATOR = "=" * 20
 _NEVER_LOADED = (
     "its cases passed without your C++, since no test called load_op_library; "
     "if your loader first looks for the file, remove that check"
@@ -50,77 +42,6 @@ class InstalledPackage:
     working_folder: Path  # the tests' current folder
     # The adopted sets' files, tests included, by their paths in the run. They lie below `site`.
     own_places: Mapping[str, str] = field(default_factory=dict)
-
-
-def graft_document(
-    description: RunDescription, *, library: str | None, locate: Callable[[str], str]
-) -> dict[str, Any]:
-    """Say what to load, in the form that wheel/inside/graft.py takes.
-
-    `locate` gives the file that holds each path of the tree.
-    """
-    modules = {}
-    public_modules = []
-    for path in description.modules:
-        name = naming.module_name(path)
-        modules[name] = locate(path)
-        if _REGISTRATION.search(description.files[path].data):
-            public_modules.append(name)
-
-    user_ops = naming.module_name(places.USER_OPS_PY)
-    return {
-        "library": library,
-        "generated": {},  # for Bazel, which knows these modules by their C++ files
-        "wrapped": description.generated_modules,
-        "absent_ops": list(description.absent_ops),
-        "api_defs": [locate(path) for path in description.api_defs],
-        "modules": modules,
-        "appended": [(user_ops, locate(path)) for path in description.user_wrappers],
-        "public": public_modules,
-    }
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    """One fork of the worker, and the files that it writes."""
-
-    test: str | None  # None for the inspection
-    stem: Path
-    is_for_pytest: bool = False
-    folder: Path | None = None  # the current folder, if the test is an adopted set's
-    arguments: Sequence[str] = ()
-
-    @property
-    def log(self) -> Path:
-        """Its stdout and stderr."""
-        return self.stem.with_suffix(".log")
-
-    @property
-    def report(self) -> Path:
-        """A test's cases as JUnit XML, or the inspection's findings as JSON."""
-        return self.stem.with_suffix(".report")
-
-    @property
-    def frames(self) -> Path:
-        """What the crash handler writes."""
-        return self.stem.with_suffix(".frames")
-
-    @property
-    def load_mark(self) -> Path:
-        """It exists if an adopted set's Python asked for the library."""
-        return self.stem.with_suffix(".loaded")
-
-    def as_document(self) -> dict[str, Any]:
-        return {
-            "pytest": self.is_for_pytest,
-            "folder": str(self.folder) if self.folder else None,
-            "test": self.test,
-            "arguments": list(self.arguments),
-            "log": str(self.log),
-            "report": str(self.report),
-            "frames": str(self.frames),
-            "load_mark": str(self.load_mark),
-        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -239,7 +160,7 @@ class Tester:
     def _request(self, jobs: Sequence[Job]) -> dict[str, Any]:
         """Write the request that wheel/inside/serve.py takes."""
         library = str(self._loaded_library) if self._loaded_library else None
-        graft = graft_document(self.build.description, library=library, locate=self._locate)
+        graft = loading.graft_document(self.build.description, library=library, locate=self._locate)
         request = {
             "description": graft,
             "package": None,
@@ -267,10 +188,10 @@ class Tester:
 
         findings = json.loads(read_output(job.report))
         if findings["load_error"]:
-            problem = explain_load_error(findings["load_error"], self.build.description)
+            problem = loading.explain_error(findings["load_error"], self.build.description)
             report.problems.append(problem)
         report.problems += findings["problems"]
-        report.public_names = shortest_names(findings["names"])
+        report.public_names = loading.shortest_names(findings["names"])
         gpus: list[str] = findings["gpus"]
         return gpus
 
@@ -283,12 +204,11 @@ class Tester:
 
     def _why_inspection_ended(self, job: Job, ending: Ending) -> str:
         """Explain an inspection that did not get as far as its findings."""
+        cause = cause_of_ending(ending, timeout=self.settings.timeout)
         if ending.status < 0:
-            cause = crashes.cause(-ending.status, timeout=self.settings.timeout)
             details = self._account_of_crash(job)
         else:
-            cause = "an error" if ending.status else "a call of exit()"
-            details = telling_part(read_output(job.log))
+            details = logs.telling_part(read_output(job.log))
         return f"loading the ops and their Python ended with {cause}\n{details}"
 
     def _judge_test(
@@ -302,7 +222,8 @@ class Tester:
         )
         if lacks_gpu and gpu_cases.set_aside(target, self.build.description):
             has_ended_well = ending.status in (0, _CASES_FAILED)
-        target.log_tail = telling_part(gpu_cases.past_their_errors(read_output(job.log), target))
+        log = gpu_cases.past_their_errors(read_output(job.log), target)
+        target.log_tail = logs.telling_part(log)
 
         if has_ended_well and gpu_cases.are_all(target):
             target.result = Result.NOT_RUN
@@ -343,75 +264,3 @@ class Tester:
             build=self.build,
             loaded_library=self._loaded_library,
         )
-
-
-def read_output(file: Path) -> str:
-    """Read a job's file. One that it never wrote counts as empty."""
-    if not file.exists():
-        return ""
-    return file.read_text(encoding="utf-8", errors="replace")
-
-
-def shortest_names(names: Sequence[str]) -> list[str]:
-    """Write public names as users do, leaving out `compat.v2.x` where `x` is there too."""
-    shortest = []
-    for name in names:
-        if name.startswith("compat.v"):
-            _, _, plain_name = name.split(".", maxsplit=2)
-            if plain_name in names:
-                continue
-        shortest.append(f"tf.{name}")
-    return shortest
-
-
-def telling_part(log: str) -> str:
-    """Return the first failure that unittest printed, or else the end of the log."""
-    failure: list[str] = []
-    for line in log.splitlines():
-        if failure and line.startswith(_FAILURE_SEPARATOR):
-            break
-        if failure or line.startswith(_FAILURE_HEADINGS):
-            failure.append(line)
-
-    if not failure:
-        return logs.tail(log)
-    if len(failure) > 2 * TAIL_LINES:
-        failure = [*failure[:TAIL_LINES], "...", *failure[-TAIL_LINES:]]
-    return "\n".join(failure)
-
-
-def explain_load_error(error: str, description: RunDescription) -> str:
-    """Say why the library did not load, and what to do about a symbol that it lacks."""
-    undefined = re.search(r"undefined symbol: (\w+)", error)
-    if not undefined:
-        return f"the library did not load: {error}"
-
-    symbol = toolchain.demangled(undefined[1])
-    lines = [f"the library did not load: nothing defines {symbol}"]
-    users = _files_that_name(symbol, description)
-    if users:
-        lines.append(f"It is named in {', '.join(users)}.")
-    lines += [
-        "If it is yours, define it in a .cc file of the set.",
-        "A template needs an instantiation for these types.",
-        "If it is TensorFlow's, the wheel does not export it, and only a full build can link it.",
-        "If it is another library's, name that in the manifest's `linkopts`, or in LDFLAGS.",
-    ]
-    return "\n  ".join(lines)
-
-
-def _files_that_name(symbol: str, description: RunDescription) -> list[str]:
-    """List the sets' C++ files that use the last name in a demangled symbol."""
-    without_parameters = symbol.rpartition("(")[0] or symbol
-    # An operator has no name to search for, so its class's name is taken.
-    qualified_name = re.sub(r"<.*>|\[abi:\w+\]|operator\W+$", "", without_parameters)
-    names = re.findall(r"\w+", qualified_name)
-    if not names:
-        return []
-
-    use = re.compile(rf"\b{names[-1]}\b\s*[(;{{:<]".encode())
-    users = []
-    for path, file in description.files.items():
-        if roles.is_cpp(path) and use.search(file.data):
-            users.append(description.shown(path))
-    return users

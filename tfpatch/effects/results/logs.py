@@ -6,11 +6,30 @@ ERROR_LINES = 2 * TAIL_LINES
 
 # How compilers word the lines that lead from the user's file to an error in a header.
 _LEADING_PHRASES = ("included from", "required from", "In instantiation")
+# unittest starts each failure with one of these words, below a line of equals signs.
+_FAILURE_HEADINGS = ("FAIL: ", "ERROR: ")
+_FAILURE_SEPARATOR = "=" * 20
 
 
 def tail(log: str) -> str:
     """Return the last lines of a log."""
     return "\n".join(log.splitlines()[-TAIL_LINES:])
+
+
+def telling_part(log: str) -> str:
+    """Return the first failure that unittest printed, or else the end of the log."""
+    failure: list[str] = []
+    for line in log.splitlines():
+        if failure and line.startswith(_FAILURE_SEPARATOR):
+            break
+        if failure or line.startswith(_FAILURE_HEADINGS):
+            failure.append(line)
+
+    if not failure:
+        return tail(log)
+    if len(failure) > 2 * TAIL_LINES:
+        failure = [*failure[:TAIL_LINES], "...", *failure[-TAIL_LINES:]]
+    return "\n".join(failure)
 
 
 def first_lines(text: str) -> str:

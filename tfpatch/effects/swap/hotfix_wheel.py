@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tfpatch.effects.addon import archive, testing
+from tfpatch.effects.addon import archive, loading
 from tfpatch.effects.addon.bundling import Bundle
 from tfpatch.effects.addon.package import LIBRARY, Package, packaged_path
 from tfpatch.effects.addon.settings import BUNDLED_FOLDER
@@ -91,7 +91,7 @@ def _facts(
         modules.append({"name": name, "file": packaged_path(path), "is_measured": False})
 
     library = LIBRARY if bundle else None
-    graft = testing.graft_document(description, library=library, locate=packaged_path)
+    graft = loading.graft_document(description, library=library, locate=packaged_path)
     graft["modules"] = {}  # they are among those above
     graft["public"] = [module["name"] for module in modules if module["name"] in graft["public"]]
     for path in description.changed_modules:

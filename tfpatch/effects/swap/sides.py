@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tfpatch.effects.addon import crashes, debugger, linking, testing
+from tfpatch.effects.addon import crashes, debugger, linking, loading
+from tfpatch.effects.addon.jobs import Job, read_output
 from tfpatch.effects.addon.library import Build
-from tfpatch.effects.addon.testing import Job, read_output
 from tfpatch.effects.addon.worker import Ending
 from tfpatch.effects.results import junit, logs
 from tfpatch.effects.results.report import Case, CaseVerdict, RunReport
@@ -106,12 +106,12 @@ class Side:
 
     def load(self) -> Loading:
         """Link the compiled objects, and load all of the side in a fork that runs no test."""
-        loading = self._link_and_load()
-        if loading.lacks_symbol and constants.define_missing(self.builder):
-            loading = self._link_and_load()
-        while loading.lacks_symbol and self._borrow_sources():
-            loading = self._link_and_load()
-        return loading
+        outcome = self._link_and_load()
+        if outcome.lacks_symbol and constants.define_missing(self.builder):
+            outcome = self._link_and_load()
+        while outcome.lacks_symbol and self._borrow_sources():
+            outcome = self._link_and_load()
+        return outcome
 
     def _borrow_sources(self) -> bool:
         """Add the stock sources that define what the library lacks. Say if there was one."""
@@ -156,7 +156,7 @@ class Side:
     def _loading_of(self, findings: Mapping[str, Any]) -> Loading:
         error = findings["load_error"]
         if error:
-            explanation = testing.explain_load_error(error, self._description)
+            explanation = loading.explain_error(error, self._description)
             return Loading(error=explanation, lacks_symbol="undefined symbol" in error)
 
         for path, lines in findings["executable"].items():
@@ -168,7 +168,7 @@ class Side:
                 redirected.add(path)
         return Loading(
             problems=findings["problems"],
-            public_names=testing.shortest_names(findings["names"]),
+            public_names=loading.shortest_names(findings["names"]),
             redirected=redirected,
         )
 
@@ -194,7 +194,7 @@ class Side:
     def _request(self, jobs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         """Write the request that inside/serve.py and inside/swap.py take."""
         library = str(self._library) if self._library else None
-        graft = testing.graft_document(self._description, library=library, locate=self._locate)
+        graft = loading.graft_document(self._description, library=library, locate=self._locate)
         graft["modules"] = {}  # they are among the staged ones
         for path in self._description.changed_modules:
             graft["appended"].append((naming.module_name(path), self._locate(f"{path}.added")))
@@ -377,7 +377,7 @@ class Side:
                 for case in junit.read(read_output(job.report)):
                     if case.result is CaseVerdict.FAILED:
                         return logs.first_lines(f"{case.name}\n{case.message}")
-            return testing.telling_part(read_output(job.log))
+            return logs.telling_part(read_output(job.log))
         return crashes.account(
             log=read_output(job.log),
             recorded=read_output(job.frames),

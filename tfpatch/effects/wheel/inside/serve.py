@@ -22,7 +22,7 @@ Then it reads requests from stdin until that ends. A request is an object with t
         pytest  optional: whether pytest runs the test
         arguments  optional: what the test, or pytest, is given
         folder  optional: the current folder of an adopted set's test, which imports its neighbours
-        load_mark  optional: a file to create if an adopted set's Python asks for the library
+        load_mark  a file to create if an adopted set's Python asks for the library
         benchmarks  optional: run the file's benchmarks instead; see run_benchmarks.py
 
 As each job ends, the worker writes `[index, wait status, seconds]`, where the index is the job's
@@ -197,7 +197,7 @@ def _answer_own_loads(request: dict[str, Any], job: dict[str, Any]) -> None:
         "site": package["site"] if package else None,
         "path_start": request["path_start"],
         "path_end": request["path_end"],
-        "mark": job.get("load_mark", os.devnull),
+        "mark": job["load_mark"],
     }
     own_loads.take_over(settings)
 
