@@ -260,6 +260,21 @@ def test_the_flags_of_a_kernels_rule_are_reported(fork):
     assert reason.startswith("its rule has -O3 -DA=1;")
 
 
+def test_gpu_code_that_does_not_go_with_a_whole_file_is_reported(fork):
+    path = "tensorflow/core/kernels/halve_op.cc"
+    fork.write(path, 'REGISTER_KERNEL_BUILDER(Name("Halve").Device(DEVICE_GPU), HalveOp);\n')
+    assert reasons(fork, path) == ["its GPU kernels are registered, but no .cu.cc file is taken"]
+
+
+def test_a_header_that_only_forwards_to_eigens_is_skipped(fork):
+    fork.write("third_party/eigen3/Eigen/Core", '#include "Eigen/Core"\n')
+    fork.write("third_party/eigen3/Eigen/Ours", "struct Ours {};\n")
+    ours = '#include "third_party/eigen3/Eigen/Ours"\n'
+    fork.write(KERNEL_FILE, f'#include "third_party/eigen3/Eigen/Core"\n{ours}{KERNELS}')
+    lift(fork)
+    assert f'#include "Eigen/Core"\n{ours}' in lifted(fork, "core/kernels/lifted_halve_op.cc")
+
+
 def test_a_case_keeps_what_its_module_prepares_for_it(fork):
     preparations = [
         "TYPES = []",

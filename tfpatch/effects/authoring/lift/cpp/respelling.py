@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from tfpatch.effects.authoring.lift.result import Form, Lifting, Taken, as_text
+from tfpatch.model.layout import places
 from tfpatch.model.ops import roles
 
 _SUCCESS = re.compile(r"(?<![\w:])(?:(?:absl::)?OkStatus|Status::OK)\(\)")
@@ -11,6 +12,7 @@ _OF_THE_TYPE_STATUS_OR = re.compile(r"\bStatusOr<[^;(){}]*>[\s&]+(\w+)")
 # A variable, or a call with one more level of brackets at most, and then `.value()`.
 _VALUE = re.compile(r"\b(?P<owner>(?P<name>\w+)(\(([^()]|\([^()]*\))*\))?\s*)\.value\(\)")
 _HEADER_OF_STATUS_OR = "/statusor.h"
+_FORWARDER_TO_EIGEN = re.compile(rf'#include "(?P<path>{places.EIGEN}/(?P<header>[^"]+))"')
 
 
 def respell(lifting: Lifting) -> None:
@@ -68,7 +70,19 @@ def _has_only_value_or_die(lifting: Lifting, headers: list[str]) -> bool:
     return b" ValueOrDie()" in code and b" value()" not in code
 
 
+def _with_eigens_own_headers(lifting: Lifting, taken: Taken, text: str) -> str:
+    """Skip the headers that only forward to Eigen's, as they are gone from 2.16 on."""
+
+    def respelt(include: re.Match[str]) -> str:
+        direct = f'#include "{include["header"]}"'
+        is_forwarder = direct in lifting.source.text(include["path"])
+        return direct if is_forwarder and not lifting.target_has(include["path"]) else include[0]
+
+    return _FORWARDER_TO_EIGEN.sub(respelt, text)
+
+
 _RULES = (
+    (_with_eigens_own_headers, "Eigen's headers are now included directly"),
     (_with_plain_success, "success is now written Status()"),
     (_with_value_or_die, "value() is now written ValueOrDie()"),
 )

@@ -10,6 +10,7 @@ from tfpatch.effects.authoring.lift.result import Form, Lifting, Searchable, Tak
 from tfpatch.ground.system.errors import Refused
 from tfpatch.ground.system.files import File
 from tfpatch.model.layout import places
+from tfpatch.model.ops import roles
 from tfpatch.model.ops.source_index import SourceIndex
 from tfpatch.model.tree.view import Overlay
 
@@ -29,6 +30,7 @@ def take(lifting: Lifting, *, definitions: Sequence[str], kernels: Sequence[str]
             lifting.take_whole(origin)
 
     for origin in registrars:
+        _name_missing_gpu_code(lifting, origin, whole=whole)
         if origin in whole:
             continue
         folder = places.KERNELS
@@ -75,5 +77,12 @@ def _confirm(lifting: Lifting, taken: Taken) -> None:
     for op in lifting.ops:
         if actual.get(op) != expected.get(op):
             raise Refused(f"what {origin} registers for {op} cannot be cut out of it")
-        if "GPU" in actual.get(op, ()):
-            lifting.leave(origin, "its GPU kernels are registered, but no .cu.cc file is taken")
+
+
+def _name_missing_gpu_code(lifting: Lifting, origin: str, *, whole: Sequence[str]) -> None:
+    """Say so if a file has kernels for a GPU, and no GPU code goes with it."""
+    if origin in whole and any(map(roles.is_gpu_code, whole)):
+        return
+    devices_by_op = registering.registered_by(lifting.source.index, origin)
+    if any("GPU" in devices_by_op.get(op, ()) for op in lifting.ops):
+        lifting.leave(origin, "its GPU kernels are registered, but no .cu.cc file is taken")
