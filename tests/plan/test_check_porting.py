@@ -47,6 +47,15 @@ def test_a_name_that_no_header_has_is_named(project, owner):
     assert finding["cause"].endswith("has AddedLater")
 
 
+def test_a_forwarder_to_eigen_that_the_tree_lacks_gets_eigens_own_path(project):
+    project.commit({"third_party/eigen3/Eigen/LU": '#include "Eigen/LU"\n'})
+    code = '#include "third_party/eigen3/Eigen/LU"\n#include "third_party/eigen3/Eigen/QR"\n'
+    folder = project.write_set("mine", files={"core/kernels/mine.cc": code})
+    findings = project.run("check", folder, "--json").json["findings"]
+    (finding,) = [each for each in findings if each["code"] == "unknown-include"]
+    assert (finding["line"], finding["fix"]) == (2, 'Write `#include "Eigen/QR"`.')
+
+
 def test_a_member_that_a_module_lacks_is_named(project):
     code = "from tensorflow.python.ops import manip_ops\nmanip_ops.roll\nmanip_ops.unroll\n"
     (finding,) = porting_findings(project, header=NEW_STATUS, code=code, path="python/ops/mine.py")

@@ -101,8 +101,17 @@ def _is_linked_twice(subject: Subject, path: str, rule: Rule) -> bool:
 
 
 def includes_exist(subject: Subject, path: str) -> Iterator[Finding]:
-    """Find a new include of a header under tensorflow/ that the tree lacks."""
+    """Find a new include that the tree lacks: under tensorflow/, or of its forwarders to Eigen."""
     for include, line in dep_lists.new_includes(subject, path).items():
+        if include.startswith(f"{places.EIGEN}/") and not subject.tree.read(include):
+            yield Finding(
+                code="unknown-include",
+                file=path,
+                line=line,
+                cause=f"{include} is not in this tree",
+                fix=f'Write `#include "{posixpath.relpath(include, places.EIGEN)}"`.',
+                severity=Severity.WARNING,
+            )
         if not include.startswith(f"{places.TOP}/") or subject.owners.header_path(include, path):
             continue
         folder, name = posixpath.split(include)
