@@ -158,6 +158,15 @@ def test_a_shared_helper_is_copied_only_if_the_target_lacks_it(fork):
     assert "int Floor" not in kernel and "Unused" not in kernel
 
 
+def test_an_op_with_no_api_def_gets_one_from_its_doc(fork):
+    documented = DEFINITIONS.replace("(OtherShape)", '(OtherShape).Doc("Divides by three.")')
+    fork.write("tensorflow/core/ops/fraction_ops.cc", documented)
+    assert "since the source has none" in lift(fork, "--op", "Third").out
+    assert '"Divides by three."' in lifted(fork, "core/api_def/base_api/api_def_Third.pbtxt")
+    assert "HIDDEN" in lifted(fork, "core/api_def/base_api/api_def_Halve.pbtxt")
+    assert ".Doc" not in lifted(fork, "core/ops/fraction_ops.cc")
+
+
 def test_whatever_else_names_the_op_is_reported(fork):
     left = lift(fork, "--json").json["left"]
     assert [item["file"] for item in left] == [

@@ -32,6 +32,8 @@ def _show_file(taken: Taken) -> None:
         remarks.append("a patch appends to the target's own file")
     elif taken.form is Form.CUT:
         remarks.append(f"cut from {taken.origin}")
+    elif taken.form is Form.WRITTEN:
+        remarks.append("written from the op's definition, since the source has none")
     elif taken.origin != taken.path:
         remarks.append(f"moved from {taken.origin}")
     remarks += taken.respellings

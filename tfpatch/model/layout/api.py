@@ -79,6 +79,11 @@ def api_def_name(op: str) -> str:
     return f"api_def_{op}.pbtxt"
 
 
+def is_internal(op: str) -> bool:
+    """Whether only TensorFlow itself adds an op to graphs. Such an op needs no api_def."""
+    return op.startswith("_")
+
+
 def api_def_path(op: str, folder: str = BASE_API) -> str:
     """Return the path at which TensorFlow looks for an op's api_def."""
     return f"{api_def_folder(folder)}/{api_def_name(op)}"
@@ -113,7 +118,7 @@ def _last_values(definitions: Sequence[Message], name: str) -> list[str]:
 def op_exports(op: OpDefinition, definitions: list[Message]) -> list[Export]:
     """Return the names that an op's generated wrapper exports. `definitions` are its api_defs."""
     visibility = ["VISIBLE", *_last_values(definitions, "visibility")][-1]
-    if visibility == "SKIP" or op.name.startswith("_"):
+    if visibility == "SKIP" or is_internal(op.name):
         return []
 
     names = [(version, f"raw_ops.{naming.identifier(op.name)}") for version in API_VERSIONS]

@@ -63,8 +63,7 @@ def of_op(subject: Subject, op: Anatomy) -> Iterator[Finding]:
 
 def _is_seen_by_api_test(subject: Subject, op: Anatomy) -> bool:
     """Whether api_test links an op, or will once the op is wired, and does not exempt it."""
-    is_internal = op.name.startswith("_")
-    if is_internal or f'"{op.name}"'.encode() in subject.read(places.EXCLUDED_OPS):
+    if api.is_internal(op.name) or f'"{op.name}"'.encode() in subject.read(places.EXCLUDED_OPS):
         return False
     if subject.is_new(op.path) and op.path.startswith((places.OPS, places.USER_OPS)):
         return True

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tfpatch.ground.system.errors import did_you_mean
-from tfpatch.model.layout import cpp, places, specs
+from tfpatch.model.layout import api, cpp, places, specs
 from tfpatch.model.layout.cpp import Kernel
 from tfpatch.model.ops import roles
 from tfpatch.model.ops.anatomy import Anatomy
@@ -114,7 +114,7 @@ def _no_kernel(subject: Subject, op: Anatomy) -> Finding:
 def _excuse_for_no_kernel(subject: Subject, op: Anatomy) -> str | None:
     """Return a clause that says why an op may be meant to have no kernel, if there is a reason."""
     if not _had_a_kernel(subject, op.name):
-        if op.name.startswith("_"):
+        if api.is_internal(op.name):
             return "; it is an internal op, which a graph pass may replace"
         if subject.is_released(op.name):
             return "; it is perhaps kept for old graphs"

@@ -87,7 +87,7 @@ def op_parts(draft: Draft, op: Op, index: SourceIndex) -> Parts:
     _require_registration(draft, op, definition)
 
     api_def = api.api_def_path(op.name)
-    is_internal = op.name.startswith("_")
+    is_internal = api.is_internal(op.name)
     if not is_internal and not draft.tree.read(api_def):
         draft.note(f"there is no {api_def}, so TensorFlow's api_test will fail")
     return parts

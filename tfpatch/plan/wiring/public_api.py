@@ -178,5 +178,6 @@ def _is_left_out(subject: Subject, path: str) -> bool:
     """
     if not roles.is_cpp_source(path) or not subject.is_changed(path):
         return False
-    old_ops = [op for op in cpp.op_definitions(subject.read_base(path)) if not op.startswith("_")]
+    definitions = cpp.op_definitions(subject.read_base(path))
+    old_ops = [op for op in definitions if not api.is_internal(op)]
     return bool(old_ops) and not any(exports.has_raw_op(subject.base, op) for op in old_ops)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tfpatch.effects.authoring.lift import companions, leftovers, writing
+from tfpatch.effects.authoring.lift import companions, documenting, leftovers, writing
 from tfpatch.effects.authoring.lift.cpp import cases as cpp_cases
 from tfpatch.effects.authoring.lift.cpp import respelling, sources, whole_files
 from tfpatch.effects.authoring.lift.python import cases as python_cases
@@ -58,6 +58,7 @@ def lift(
     leftovers.name(lifting, attempt.ops)
     leftovers.name_users_of(lifting, attempt.wrappers)
     leftovers.name_flags(lifting)
+    documenting.add_missing_api_defs(lifting, attempt.ops)
     if not attempt.assignment.tests:
         definition = attempt.ops[0].definitions[0].path
         lifting.leave(definition, "no test of the op was taken, so `try` has none to run")

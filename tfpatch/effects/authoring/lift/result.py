@@ -32,6 +32,7 @@ class Form(StrEnum):
     WHOLE = "whole"
     CUT = "cut"  # some pieces, in a new file
     APPENDED = "appended"  # some pieces, at the end of the target's file of the same name
+    WRITTEN = "written"  # an api_def that the source lacks, made from the op's definition
 
 
 @dataclass(frozen=True, kw_only=True)
