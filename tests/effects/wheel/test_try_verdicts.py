@@ -86,9 +86,9 @@ def test_the_last_line_names_the_code_that_a_pass_does_not_speak_for(sets, wheel
     files = {
         "python/ops/mine.py": "",
         "python/ops/mine_test.py": ops.python_test("tf.constant([2.0])"),
-        "core/kernels/fast.c": "this is not C",
+        "core/kernels/fast.S": "this is not assembly",
     }
     mine = sets.write_set("mine", "", files)
     change = sets.write_set("change", change_to(ROLL))
     result = sets.run("try", mine, change, "--python", wheel_python)
-    assert f"fast.c, {ROLL} was neither built nor run" in last_line(result)
+    assert f"fast.S, {ROLL} was neither built nor run" in last_line(result)
