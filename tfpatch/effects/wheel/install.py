@@ -32,7 +32,8 @@ class _Needs:
 # The newest come first.
 _NEEDS = (
     _Needs(since=Version("2.23.dev0"), python="3.11"),
-    _Needs(since=Version("2.12.dev0"), python="3.11", pins=("numpy<2.6",)),
+    _Needs(since=Version("2.18.dev0"), python="3.11", pins=("numpy<2.6",)),
+    _Needs(since=Version("2.12.dev0"), python="3.11", pins=("numpy<2",)),
     _Needs(since=Version("2.5.dev0"), python="3.9", pins=("numpy<1.24", "protobuf<3.21")),
     _Needs(since=Version("2.2.dev0"), python="3.8", pins=("numpy<1.24", "protobuf<3.21")),
     _Needs(since=Version("0"), python="3.7", pins=("protobuf<3.21",)),

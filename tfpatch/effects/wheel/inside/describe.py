@@ -6,6 +6,7 @@ The last line of stdout is a JSON object. Its keys are `search_path` and the fie
 
 from __future__ import annotations
 
+import ctypes
 import glob
 import json
 import os
@@ -22,6 +23,8 @@ _EXTRA_INCLUDES = ("external/highwayhash", "external/farmhash_archive/src")
 _XLA_KERNEL_HEADER = "tensorflow/compiler/tf2xla/xla_op_kernel.h"
 # How the linker is given a library by its exact file name.
 _BY_FILE_NAME = "-l:"
+# tensorflow::io::Basename(std::string_view)
+_SYMBOL_OF_CPP17 = "_ZN10tensorflow2io8BasenameESt17basic_string_viewIcSt11char_traitsIcEE"
 
 
 def describe() -> dict[str, object]:
@@ -46,7 +49,7 @@ def describe() -> dict[str, object]:
         "version": tf.__version__,
         "package": tf.__file__,
         "includes": _includes(include_folder),
-        "compile_flags": _compile_flags(),
+        "compile_flags": _compile_flags(framework=libraries[0]),
         "link_flags": link_flags,
         "libraries": libraries,
         "has_xla_headers": os.path.exists(os.path.join(include_folder, _XLA_KERNEL_HEADER)),
@@ -72,12 +75,22 @@ def _includes(include_folder: str) -> list[str]:
     return includes
 
 
-def _compile_flags() -> list[str]:
+def _compile_flags(*, framework: str) -> list[str]:
     """List the compiler's flags, other than those that name folders."""
     flags = [flag for flag in tf.sysconfig.get_compile_flags() if not flag.startswith("-I")]
     if not any("-std=" in flag for flag in flags):
-        flags.append("-std=c++14")  # with C++17 the library links, and then fails to load
+        flags.append(f"-std={_standard_of(framework)}")
     return flags
+
+
+def _standard_of(framework: str) -> str:
+    """Find the C++ standard of a wheel that does not state it: C++14, but for 2.10.
+
+    It decides the type of Abseil's string_view. With the wrong one a library fails to load.
+    """
+    if hasattr(ctypes.CDLL(framework), _SYMBOL_OF_CPP17):
+        return "c++17"
+    return "c++14"
 
 
 def _library_with_xla(library_folder: str) -> str:
