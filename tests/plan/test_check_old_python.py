@@ -46,7 +46,7 @@ def findings_in(project, tmp_path, code):
 def test_every_edit_is_named_at_the_authors_own_line(project, tmp_path):
     findings = findings_in(project, tmp_path, OLD_TEST)
     assert sorted((each["source_line"], each["code"], each["fix"][:32]) for each in findings) == [
-        (7, "python-2", "Write `print(x)`."),
+        (7, "syntax", "Write `print(x)`."),
         (8, "api-break", "Write `tf.compat.dimension_value"),
         (8, "python-2", "Write `range`."),
         (9, "v1-only-name", "Write tf.compat.v1.reduce_sum."),
@@ -78,7 +78,7 @@ def test_a_name_of_version_2_gets_a_spelling_for_version_1(make_project, tmp_pat
     assert finding["fix"] == "Write tf.compat.v2.only_new."
 
 
-@pytest.mark.parametrize(("ignore", "codes"), [("[]", ["python-2"]), ("['syntax']", [])])
+@pytest.mark.parametrize(("ignore", "codes"), [("[]", ["syntax"]), ("['syntax']", [])])
 def test_a_set_that_ignores_syntax_may_have_python_2(project, ignore, codes):
     folder = project.write_set("old", f"ignore = {ignore}\n", {"tools/old.py": "print 1\n"})
     findings = project.run("check", folder, "--json").json["findings"]

@@ -79,11 +79,11 @@ class Checker:
             if not path.startswith(f"{places.TOP}/"):
                 continue
             findings = self._attempt(files.check, path)
-            is_python_2 = any(map(old_python.is_about_syntax, findings))
-            if is_python_2:  # these findings say more than the parser's first complaint
-                self._drop_syntax_errors(path)
             self.result.add(finding for finding in findings if finding.code != "syntax")
-            if is_python_2:
+            respellings = list(filter(old_python.is_about_syntax, findings))
+            if respellings:  # these say more than the parser's first complaint
+                self._drop_syntax_errors(path)
+                self.result.add(respellings)
                 self.result.add(old_python.other_syntax_errors(self.subject, path))
 
     def _drop_syntax_errors(self, path: str) -> None:

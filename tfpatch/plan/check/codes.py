@@ -95,14 +95,6 @@ def known() -> frozenset[str]:
     return _OTHERS | SELF_CONTAINED | of_wiring()
 
 
-def silenced_by(ignored: Iterable[str]) -> set[str]:
-    """Return the codes to leave out for a user who ignores these."""
-    codes = set(ignored)
-    if "syntax" in codes:  # it was once the code for Python 2 too, and manifests count on that
-        codes.add("python-2")
-    return codes
-
-
 def require_known(codes: Iterable[str], where: str) -> None:
     """Raise BadInput for a code that does not exist. `where` says where the user wrote it."""
     for code in codes:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from tfpatch.plan.check import codes
 from tfpatch.plan.findings import Finding, Severity
 from tfpatch.plan.subject import Subject
 
@@ -65,10 +64,9 @@ class CheckResult:
             if not is_wanted(finding, ops):
                 del self.findings[finding]
 
-    def ignore(self, ignored: Collection[str]) -> None:
+    def ignore(self, codes: Collection[str]) -> None:
         """Drop the findings with these codes."""
-        silenced = codes.silenced_by(ignored)
-        self.keep(lambda finding, _: finding.code not in silenced)
+        self.keep(lambda finding, _: finding.code not in codes)
 
     def soften(self, *, unless: Callable[[Finding], bool] | None = None) -> None:
         """Turn the errors into warnings, but for those that `unless` accepts."""

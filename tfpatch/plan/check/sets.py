@@ -35,9 +35,11 @@ def check_planned(sets: Sequence[PatchSet], base: Tree, history: History) -> Che
     result = check_applied(subject, sets, plans)
 
     if misfits:
+        from tfpatch.plan.check.porting import old_python
+
         result.keep(lambda finding, _: not _may_come_of_a_misfit(finding))
         sets_by_name = {patch_set.name: patch_set for patch_set in sets}
-        python_2_files = {error.file for error in result.errors if error.code == "python-2"}
+        python_2_files = {error.file for error in filter(old_python.is_about_syntax, result.errors)}
         for problem in misfits:
             assert problem.set_name
             if problem.path in python_2_files:
@@ -118,7 +120,7 @@ def _drop_ignored(result: CheckResult, sets: Sequence[PatchSet]) -> None:
     ignored_by_set = {}
     for patch_set in sets:
         codes.require_known(patch_set.ignore, where=f"{patch_set.name}: `ignore`")
-        ignored_by_set[patch_set.name] = codes.silenced_by(patch_set.ignore)
+        ignored_by_set[patch_set.name] = patch_set.ignore
 
     for finding in list(result.findings):
         if any(finding.code in ignored_by_set.get(name, ()) for name in result.sets[finding]):

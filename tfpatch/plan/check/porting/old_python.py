@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from tfpatch.ground.system.errors import Misfit
 from tfpatch.ground.text import python2, syntax
 from tfpatch.model.layout.python_code import Module
-from tfpatch.plan.findings import Finding, Severity
+from tfpatch.plan.findings import Finding
 from tfpatch.plan.subject import Subject, Unreadable
 
 _CODE = "python-2"
+_END_OF_CAUSE = " is Python 2"
 
 _HEIRS_OF_BUILTINS = {
     "xrange": "range",
@@ -33,13 +34,13 @@ _HEIRS_OF_MODULES = {
 def syntax_errors(translation: python2.Translation, path: str) -> Iterator[Finding]:
     """Report each place that had to be respelt."""
     for spelling in translation.spellings:
-        cause = f"{spelling.what} is Python 2"
-        yield Finding(code=_CODE, file=path, line=spelling.line, cause=cause, fix=spelling.fix)
+        cause = spelling.what + _END_OF_CAUSE
+        yield Finding(code="syntax", file=path, line=spelling.line, cause=cause, fix=spelling.fix)
 
 
 def is_about_syntax(finding: Finding) -> bool:
     """Whether a finding says that its file does not parse, because it is Python 2."""
-    return finding.code == _CODE and finding.severity is Severity.ERROR
+    return finding.code == "syntax" and finding.cause.endswith(_END_OF_CAUSE)
 
 
 def other_syntax_errors(subject: Subject, path: str) -> Iterator[Finding]:
