@@ -1,11 +1,14 @@
 """`adopt FOLDER` finds an op's files in any layout, and rewrites them only for a tree."""
 
+import subprocess
+import sys
+
 import pytest
 
 import ops
 from tfpatch.model.ops import frameworks
 from tfpatch.model.sets import library
-from tfpatch.model.sets.adopted import api_defs, sorting
+from tfpatch.model.sets.adopted import api_defs, pytest_start, sorting
 from tfpatch.model.sets.adopted.moved_python import CannotMove, Mover
 
 DOC = '\n.Doc(R"doc(\nPasses x on.\n\nUnchanged.\n\nx: What goes\n  in.\n)doc")'
@@ -80,6 +83,8 @@ def test_a_test_is_known_by_its_name_and_its_cases(path, source, is_test):
         ("", False),
         ("def test_plain(): pass", True),
         ("class TestPlain:\n    def test_more(self): pass", True),
+        ("# test_plain is slow\ndef test_plain(): pass", True),
+        ("class TestPlain: pass\nclass TestMore(TestPlain): pass", True),
         ("def test_data(): pass\ndata = test_data()", False),
         ("class TestMixin: pass\nclass MoreTest(TestMixin, SortingTest): pass", False),
     ],
@@ -87,6 +92,20 @@ def test_a_test_is_known_by_its_name_and_its_cases(path, source, is_test):
 def test_pytest_runs_a_file_whose_main_would_miss_a_case(more, is_for_pytest):
     source = (OWN_RUNNER + more).encode()
     assert frameworks.is_for_pytest(source, is_adopted=True) is is_for_pytest
+
+
+@pytest.mark.parametrize("condition", ['__name__ == "__main__"', "('__main__' == __name__)"])
+def test_in_a_tree_pytest_starts_in_place_of_such_a_main(tmp_path, condition):
+    test = tmp_path / "mixed_test.py"
+    source = f"import unittest\ndef test_wrong(): assert False\nif {condition}: unittest.main()\n"
+    test.write_bytes(pytest_start.added_to(source.encode(), depth=0))
+    run = subprocess.run([sys.executable, test], cwd=tmp_path, capture_output=True, text=True)
+    assert "1 failed" in run.stdout
+
+
+def test_a_main_that_cannot_be_switched_off_is_refused():
+    with pytest.raises(CannotMove, match="under `if __name__"):
+        pytest_start.added_to(b"def test_wrong(): assert False\nunittest.main()\n", depth=0)
 
 
 def test_a_copy_keeps_the_name_of_its_package(acme, tmp_path):

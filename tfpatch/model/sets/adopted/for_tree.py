@@ -5,7 +5,6 @@ Bazel package of its own.
 """
 
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,25 +15,10 @@ from tfpatch.ground.text.starlark.buildifier import Value
 from tfpatch.model.layout import api, cpp, naming, places, protos
 from tfpatch.model.layout.cpp import OpDefinition
 from tfpatch.model.ops import frameworks, roles
-from tfpatch.model.sets.adopted import api_defs, includes, tree_places
+from tfpatch.model.sets.adopted import api_defs, includes, pytest_start, tree_places
 from tfpatch.model.sets.adopted.moved_python import LIBRARY_MODULE, CannotMove, Mover
 from tfpatch.model.sets.folder import MANIFEST
 from tfpatch.model.sets.model import Adopted, NewFile, Op, OpKind, WrapperKind
-
-# Bazel runs a test as a script. This comes last, so that no line moves. Without the option,
-# pytest would look for no conftest.py above the test's own folder.
-_RUN_BY_PYTEST = b"""
-
-if __name__ == "__main__":
-    import pathlib
-    import sys
-
-    import pytest
-
-    top = pathlib.Path(__file__).absolute().parents[%d]
-    sys.exit(pytest.main([__file__, f"--confcutdir={top}", *sys.argv[1:]]))
-"""
-_OWN_START = re.compile(rb"^if __name__ *== *(['\"])__main__\1 *:", re.MULTILINE)
 
 
 @dataclass(kw_only=True)
@@ -44,12 +28,6 @@ class TreeForm:
     files: list[NewFile] = field(default_factory=list)
     ops: list[Op] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
-
-
-def _run_by_pytest(test: bytes, *, depth: int) -> bytes:
-    """Have a test start pytest, and no runner of its own, which would miss its plain cases."""
-    without_own_start = _OWN_START.sub(b"if False:", test)
-    return without_own_start.rstrip() + b"\n" + _RUN_BY_PYTEST % depth
 
 
 def convert(adopted: Adopted, contents: Mapping[str, File]) -> TreeForm:
@@ -115,10 +93,10 @@ class _Converter:
         is_test = path in self.adopted.tests
         try:
             data = mover.rewritten(path, data, is_test=is_test)
+            if is_test and frameworks.is_for_pytest(data, is_adopted=True):
+                data = pytest_start.added_to(data, depth=path.count("/"))
         except CannotMove as error:
             self.form.obstacles.append(f"{path} cannot be moved into a tree: {error}")
-        if is_test and frameworks.is_for_pytest(data, is_adopted=True):
-            data = _run_by_pytest(data, depth=path.count("/"))
         return data
 
     def _moved_cpp(self, path: str, data: bytes) -> bytes:
